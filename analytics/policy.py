@@ -1,0 +1,73 @@
+"""The policy: the thresholds, and what each gate demands."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from oversight_health.connectors.settings import Section, TimeZone
+
+Share = Annotated[float, Field(gt=0, le=1)]
+Hour = Annotated[int, Field(ge=0, le=24)]
+Reversibility = Literal["irreversible", "costly", "reversible"]
+
+
+class Thresholds(Section):
+    """Alert thresholds. Only judging reads them, so trying another measures nothing again."""
+
+    approval_rate: Share = 0.95
+    fast_share: Share = 0.2
+    top_approver_share: Share = 0.5
+    decisions_per_day: PositiveFloat = 40
+    unanswered_share: Share = 0.2
+    pending_days: PositiveFloat = 7
+
+
+class GatePolicy(Section):
+    """One `[gates.NAME]` table. A threshold left unset is the overall one."""
+
+    reversibility: Reversibility | None = None
+    roles: list[str] = []
+    signatures: PositiveInt = 1
+
+    approval_rate: Share | None = None
+    fast_share: Share | None = None
+    top_approver_share: Share | None = None
+    decisions_per_day: PositiveFloat | None = None
+    unanswered_share: Share | None = None
+    pending_days: PositiveFloat | None = None
+
+
+class WorkingHours(Section):
+    """When a decision is not after hours, in the configured time zone. Monday is day 1."""
+
+    start: Hour = 8
+    end: Hour = 18
+    days: list[Annotated[int, Field(ge=1, le=7)]] = [1, 2, 3, 4, 5]
+
+    @model_validator(mode="after")
+    def _starts_first(self) -> Self:
+        if self.start >= self.end:
+            raise ValueError("start must be an earlier hour than end")
+        return self
+
+
+class Policy(Section):
+    """The analytics' part of the settings file."""
+
+    timezone: TimeZone = "UTC"
+    thresholds: Thresholds = Thresholds()
+    gates: dict[str, GatePolicy] = {}
+    working_hours: WorkingHours = WorkingHours()
+
+    def gate(self, name: str | None) -> GatePolicy:
+        return self.gates.get(name or "", _NO_DEMANDS)
+
+    def thresholds_for(self, gate: str | None) -> Thresholds:
+        """The thresholds in force on a gate; with None, on the whole queue."""
+        if gate not in self.gates:
+            return self.thresholds
+        own = self.gate(gate).model_dump(include=set(Thresholds.model_fields), exclude_none=True)
+        return self.thresholds.model_copy(update=own)
+
+
+_NO_DEMANDS = GatePolicy()

@@ -1,0 +1,105 @@
+"""One merge for every command, because a duplicate looks like a decision made in no time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from oversight_health.connectors.identity import digests
+from oversight_health.connectors.reading import DUPLICATE, Reading, SourceAccount
+from oversight_health.connectors.record import RECORD_TIME, SCHEMA, no_records
+
+# Added to a source's own id when another record has the same one. It is taken off again on reading.
+_QUALIFIER = r"~[0-9a-f]{8}$"
+
+# Columns that only make sense together, under the column whose presence decides which copy gives them.
+_TOGETHER = {
+    "outcome": ("outcome", "automatic", "channel", "refusable", "source", "origin"),
+    "decided_at": ("decided_at", "time_precision", "wait_is_upper_bound"),
+    "shown_words": ("shown_words", "shown_recorded"),
+}
+
+
+def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccount, ...]]:
+    """Make one record of every set of copies, and count the dropped copies against their sources.
+
+    The result is in time order, and the order of rows within a source makes no difference to it.
+    """
+    frames = [
+        reading.records.with_columns(reading=pl.lit(number, pl.UInt16), kept=reading.account.kind == "history")
+        for number, reading in enumerate(readings)
+    ]
+    if not frames:
+        return no_records(), ()
+    rows = pl.concat(frames).with_columns(pl.col("record_id").str.replace(_QUALIFIER, ""))
+    repeated = pl.col("record_id").is_duplicated()
+    if rows["pause_id"].null_count() < rows.height:
+        repeated |= _IS_PAUSE & pl.struct(_PAUSE).is_duplicated()
+    is_repeated = rows.select(repeated).to_series()
+    if is_repeated.any():
+        rows = pl.concat([rows.filter(~is_repeated), _fold(_share_ids(rows.filter(is_repeated)))])
+    used = Counter(dict(rows["reading"].value_counts().rows()))
+    accounts = tuple(_without_copies(reading, used[number]) for number, reading in enumerate(readings))
+    return rows.sort(RECORD_TIME, "record_id").select(SCHEMA.names()), accounts
+
+
+_PAUSE = ("thread_id", "pause_id", pl.col("position").fill_null(0))
+_IS_PAUSE = pl.col("thread_id").is_not_null() & pl.col("pause_id").is_not_null()
+
+
+def _share_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    """Give copies one id, and namesakes on other gates or threads ids of their own."""
+    # The history's id comes first, then the checkpoints': those are the ids that reviews and packs already cite.
+    rows = rows.sort(~pl.col("kept"), pl.col("origin") == "recorder", "record_id")
+    record_id = pl.col("record_id")
+    rows = rows.with_columns(pl.when(_IS_PAUSE).then(record_id.first().over(_PAUSE)).otherwise(record_id))
+
+    # One pause is one record even when its copies name the gate differently, as when one could not be decrypted.
+    differ = [
+        (pl.col("gate").drop_nulls().n_unique() > 1) & ~_IS_PAUSE.any(),
+        pl.col("thread_id").drop_nulls().n_unique() > 1,
+    ]
+    namesake = pl.any_horizontal(differ).over("record_id")
+    qualified = record_id + "~" + digests(pl.col("gate"), pl.col("thread_id")).str.head(8)
+    is_namesake = rows.select(namesake).to_series()
+    return pl.concat([rows.filter(~is_namesake), rows.filter(is_namesake).with_columns(qualified)])
+
+
+def _fold(copies: pl.DataFrame) -> pl.DataFrame:
+    """Take each column from the best copy that has it."""
+    outcome, origin = pl.col("outcome"), pl.col("origin")
+    ranked = copies.sort(
+        outcome == "pending",
+        outcome.is_in(["unknown", "abandoned"]),
+        origin != "recorder",
+        "kept",
+        -pl.col("decided_at").dt.epoch(),
+        "reading",
+        "outcome",
+        "approver",
+        "requested_at",
+        nulls_last=True,
+    )
+    columns = {name: pl.col(name).drop_nulls().first() for name in SCHEMA if name != "record_id"}
+    for leader, names in _TOGETHER.items():
+        columns |= {name: pl.col(name).get(pl.col(leader).is_not_null().arg_max()) for name in names}
+
+    # The recorder knows what was sent; only the checkpoints know which answer the graph used, and what then ran.
+    seen = origin == "checkpoints"
+    used = outcome.filter(seen & outcome.is_in(["approved", "edited", "rejected", "bypassed"])).first()
+    columns["outcome"] = (
+        pl.when((origin.first() == "recorder") & (outcome.first() != "expired"))
+        .then(used.fill_null(outcome.first()))
+        .otherwise(outcome.first())
+    )
+    columns["executed"] = pl.col("executed").filter(seen).drop_nulls().first().fill_null(columns["executed"])
+    columns["planted"] = pl.col("planted").any()
+    folded = ranked.group_by("record_id").agg(pl.col("reading", "kept").first(), **columns)
+    return folded.select(copies.columns)
+
+
+def _without_copies(reading: Reading, used: int) -> SourceAccount:
+    account = reading.account
+    skipped = Counter(account.skipped) + Counter({DUPLICATE: reading.records.height - used})
+    return replace(account, records=used, skipped=dict(skipped))

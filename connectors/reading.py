@@ -1,0 +1,57 @@
+"""What a reader returns: the records, and an account of every row it saw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+import polars as pl
+
+SourceKind = Literal["checkpoints", "server", "table", "events", "telemetry", "recorder", "history", "mixed"]
+
+# Reasons for a skip that lose nothing: the row's facts are in another record.
+DUPLICATE = "duplicate"
+JOINED = "joined to its request's record"
+
+
+@dataclass(frozen=True)
+class SkippedRow:
+    reason: str
+    place: str
+    """Where to look: "approvals.csv line 12", or a thread and checkpoint."""
+
+
+@dataclass(frozen=True)
+class SourceAccount:
+    """What was read from one source. `rows_read` equals `records` plus everything in `skipped`."""
+
+    name: str
+    kind: SourceKind
+    rows_read: int
+    records: int
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    first_skipped: tuple[SkippedRow, ...] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Record column to the source's field that was taken for it."""
+    fields: tuple[str, ...] = ()
+    """Every field that a `columns` setting could name."""
+    unknown_answers: Mapping[str, int] = field(default_factory=dict)
+    """Answers that an `outcomes` setting could map, with how often each was given."""
+    suspected_static_gates: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Whole sentences with their next step, for what the fields above do not already say."""
+    digest: str | None = None
+    """SHA-256 of what was read, for files."""
+    snapshot_at: datetime | None = None
+    """For a database or server, the time of the newest entry seen."""
+
+    @property
+    def rows_lost(self) -> int:
+        """Skipped rows whose facts are in no record."""
+        return sum(count for reason, count in self.skipped.items() if reason not in (DUPLICATE, JOINED))
+
+
+@dataclass(frozen=True)
+class Reading:
+    records: pl.DataFrame
+    account: SourceAccount

@@ -1,0 +1,53 @@
+"""From a source's location to the reader for what is there. Kinds are recognised by content, never by file name.
+
+Readers are imported when needed, so that a CSV does not wait for SQLAlchemy or the LangGraph SDK to load.
+"""
+
+from pathlib import Path
+
+from oversight_health.connectors.locations import is_url
+from oversight_health.connectors.reading import Reading
+from oversight_health.connectors.settings import Progress, ReadSettings, Source, require_variables
+
+_SQLITE = b"SQLite format 3\0"
+
+
+def read_source(source: Source, settings: ReadSettings, progress: Progress = lambda _: None) -> Reading:
+    """Read one source without changing it. Copies of a record are left for the merge."""
+    location = require_variables(source.location)
+    if location.startswith(("http://", "https://")):
+        from oversight_health.connectors.langgraph.server import read_server
+
+        return read_server(source, settings, progress)
+    if is_url(location) or _is_sqlite(Path(location)):
+        return _read_database(source, settings, progress)
+    from oversight_health.connectors.logs.files import read_files
+
+    return read_files(source, settings, progress)
+
+
+def _is_sqlite(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_SQLITE)) == _SQLITE
+
+
+def _read_database(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+    from sqlalchemy import inspect
+
+    from oversight_health.connectors.database import reading_snapshot
+
+    with reading_snapshot(source.location) as connection:
+        tables = set() if source.table or source.query else set(inspect(connection).get_table_names())
+        if "checkpoints" in tables and tables & {"writes", "checkpoint_writes"}:
+            from oversight_health.connectors.langgraph.checkpointer import read_checkpointer
+
+            return read_checkpointer(connection, source, settings, progress)
+        if "oversight_records" in tables:
+            from oversight_health.connectors.history.records import read_history
+
+            return read_history(connection, source, progress)
+        from oversight_health.connectors.logs.sql import read_table
+
+        return read_table(connection, source, settings, progress)

@@ -1,0 +1,23 @@
+"""The `oversight` command."""
+
+import typer
+
+from oversight_health.cli.check import check
+from oversight_health.cli.console import reporting_errors
+from oversight_health.cli.records import records
+
+app = typer.Typer(
+    help="Is the human approval of your AI agents still working, or has it become a rubber stamp?",
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's own tracebacks can print local variables, and those hold passwords.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in (check, records):
+    app.command()(reporting_errors(command))
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,72 @@
+"""Talking to the user: results on standard output; warnings, progress and errors on standard error."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, ParamSpec
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from oversight_health.connectors.errors import OversightError
+
+if TYPE_CHECKING:
+    from oversight_health.workspace import Snapshot, Workspace
+
+P = ParamSpec("P")
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text that neither Rich nor the terminal will take for an instruction."""
+    return Text(_CONTROL_CHARACTERS.sub(" ", text), style)
+
+
+def say(message: str) -> None:
+    """Print a line of the result."""
+    Console(soft_wrap=True).print(plain(message))
+
+
+def warn(message: str, style: str = "yellow") -> None:
+    Console(stderr=True, soft_wrap=True).print(plain(message, style))
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[str], None]]:
+    """Yield a function that says what is going on. Only a terminal shows it."""
+    with Console(stderr=True).status("Reading") as status:
+        yield lambda doing: status.update(plain(doing))
+
+
+def read_aloud(workspace: "Workspace") -> "Snapshot":
+    """Read the workspace's sources, and tell the user what was understood and what was not."""
+    with showing_progress() as progress:
+        snapshot = workspace.read(progress)
+    for note in snapshot.notes:
+        warn(note, "dim")
+    for warning in snapshot.warnings:
+        warn(warning)
+    return snapshot
+
+
+def reporting_errors(command: Callable[P, None]) -> Callable[P, None]:
+    """Turn bad input and Ctrl-C into one message and an exit code."""
+
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            command(*args, **kwargs)
+        except OversightError as error:
+            warn(f"Error: {error}", "red")
+            raise typer.Exit(BAD_INPUT) from None
+        except KeyboardInterrupt:
+            warn("Stopped. Nothing was left half-written; run the command again when you are ready.")
+            raise typer.Exit(INTERRUPTED) from None
+
+    return run

@@ -1,0 +1,1 @@
+"""What is kept and handed on: sync, reviews, alerts and the report pack."""

@@ -1,0 +1,1 @@
+"""Telling somebody about new, worsened and resolved findings."""

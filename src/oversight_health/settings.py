@@ -1,0 +1,113 @@
+"""`oversight.toml`: the layers' settings as one model, loaded and saved."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args
+
+import tomlkit
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from tomlkit.exceptions import TOMLKitError
+
+from oversight_health.analytics.policy import Policy
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.locations import is_url
+from oversight_health.connectors.settings import VARIABLE, ReadSettings, require_variables
+from oversight_health.evidence.output import replacing
+from oversight_health.evidence.settings import DEFAULT_HISTORY, EvidenceSettings
+
+DEFAULT_FILE = Path("oversight.toml")
+
+# Keys that name a file or a server. Their variables may be unset until a command needs them.
+_LOCATIONS = {"location", "roster", "history", "font_folder", "signing_key", "urls"}
+
+
+class Settings(ReadSettings, Policy, EvidenceSettings):
+    @property
+    def policy(self) -> Policy:
+        """The analytics' part alone, which holds no path or secret."""
+        return Policy(**{name: getattr(self, name) for name in Policy.model_fields})
+
+
+def load_settings(file: Path) -> Settings:
+    """Read a settings file, with variables filled in and paths made absolute."""
+    return settings_from(_parse(file).unwrap(), file)
+
+
+def settings_from(values: Mapping[str, Any], file: Path) -> Settings:
+    """Check settings as if they were the contents of `file`."""
+    try:
+        return Settings.model_validate(_resolve({"history": DEFAULT_HISTORY, **values}, "", file.absolute().parent))
+    except ValidationError as error:
+        raise SettingsError(f"{file.name}: " + " ".join(map(_explain, error.errors()))) from None
+
+
+@contextmanager
+def editing_settings(file: Path) -> Iterator[tomlkit.TOMLDocument]:
+    """Change a settings file, or start one. Comments and `${NAME}` stay; a change that is not valid saves nothing."""
+    document = _parse(file) if file.exists() else tomlkit.document()
+    yield document
+    settings_from(document.unwrap(), file)
+    with replacing(file) as draft:
+        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+
+
+def _parse(file: Path) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot read the settings file {file}: {error.strerror}. Check the path, or write one with `oversight init`."
+        ) from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{file.name} is not UTF-8 text. Save it again as UTF-8.") from None
+    except TOMLKitError as error:
+        raise SettingsError(
+            f"{file.name} is not valid TOML: {error}. Text needs quotes, and a Windows path needs 'single quotes'."
+        ) from None
+
+
+def _resolve(value: Any, key: str, folder: Path) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _resolve(item, name, folder) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_resolve(item, key, folder) for item in value]
+    if not isinstance(value, str):
+        return value
+    text = VARIABLE.sub(lambda variable: os.environ.get(variable[1]) or variable[0], value)
+    if key not in _LOCATIONS:
+        return require_variables(text)
+    if key == "urls" or VARIABLE.search(text):
+        return text
+    if relative := re.fullmatch(r"(sqlite(?:\+\w+)?:///)(?!/|file:)(.+)", text):
+        return f"{relative[1]}{folder / relative[2]}"
+    return text if is_url(text) else str(folder / Path(text).expanduser())
+
+
+def _explain(error: ErrorDetails) -> str:
+    *tables, key = [part for part in error["loc"] if part != "[key]"] or [""]
+    place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in (*tables, key))
+    if error["type"] == "extra_forbidden":
+        known = _keys_of(tables)
+        nearest = get_close_matches(str(key).lower(), known, n=1, cutoff=0.5)
+        hint = f"Did you mean {nearest[0]}?" if nearest else f"The keys there are {', '.join(known)}."
+        return f"{place} is not a setting. {hint}"
+    hint = " Write a share as a fraction: 0.95 for 95%." if error.get("ctx") == {"le": 1} else ""
+    return f"{place}: {error['msg'].removeprefix('Value error, ')}.{hint}"
+
+
+def _keys_of(tables: list[int | str]) -> list[str]:
+    model: type[BaseModel] = Settings
+    steps = iter(tables)
+    for step in steps:
+        annotation: Any = model.model_fields[str(step)].annotation
+        if contents := get_args(annotation):
+            # A list or dictionary of tables: the next step is an index or a name, not a key.
+            annotation = contents[-1]
+            next(steps, None)
+        model = annotation
+    return list(model.model_fields)
