@@ -61,7 +61,7 @@ def _parse(file: Path) -> tomlkit.TOMLDocument:
         return tomlkit.parse(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise SettingsError(
-            f"Cannot read the settings file {file}: {error.strerror}. Check the path, or write one with `oversight init`."
+            f"Cannot read the settings file {file}: {error.strerror}. Check the path, or run `oversight init`."
         ) from None
     except UnicodeDecodeError:
         raise SettingsError(f"{file.name} is not UTF-8 text. Save it again as UTF-8.") from None

@@ -1,0 +1,37 @@
+"""The words people use for an outcome. A word that could mean two outcomes is left out, for the settings to place."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from oversight_health.connectors.record import Outcome
+
+_WORDS: dict[Outcome, str] = {
+    "approved": "approved, approve, accept, accepted, allow, allowed, grant, granted, yes, y, true, 1, ok, okay, "
+    "confirm, confirmed, proceed, continue, go ahead, authorised, authorized, permit, permitted, signed off",
+    "edited": "edited, edit, modify, modified, amend, amended, approved with changes, approved with edits",
+    "rejected": "rejected, reject, deny, denied, decline, declined, refuse, refused, no, n, false, 0, block, blocked, "
+    "not approved, disapprove, disapproved, cancel, abort, stop",
+    "responded": "responded, respond, response, replied, answered, feedback, changes requested, request changes",
+    "expired": "expired, expire, timeout, timed out, lapsed",
+    "pending": "pending, waiting, open, requested, in review, awaiting approval, awaiting review, pending approval",
+    "abandoned": "abandoned, withdrawn, cancelled, canceled, superseded",
+    "bypassed": "bypassed",
+    "unknown": "unknown",
+}
+
+
+def word_key(word: str) -> str:
+    """A word without its letter case, spacing, joining marks or closing punctuation."""
+    return re.sub(r"\s+|(?<=\w)[_-]+(?=\w)|[.!]+\s*$", "", word.casefold())
+
+
+class Vocabulary:
+    """The everyday words, with a source's `outcomes` setting on top."""
+
+    def __init__(self, outcomes: Mapping[Outcome, Sequence[str]]) -> None:
+        self._everyday = {word_key(word): outcome for outcome, words in _WORDS.items() for word in words.split(",")}
+        self._own = {word_key(word): outcome for outcome, words in outcomes.items() for word in words}
+
+    def outcome_of(self, word: str) -> Outcome | None:
+        key = word_key(word)
+        return self._own.get(key) or self._everyday.get(key)
