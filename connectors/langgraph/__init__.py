@@ -1,0 +1,1 @@
+"""Approvals in what LangGraph stores."""
