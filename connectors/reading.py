@@ -9,9 +9,11 @@ import polars as pl
 
 SourceKind = Literal["checkpoints", "server", "table", "events", "telemetry", "recorder", "history", "mixed"]
 
-# Reasons for a skip that lose nothing: the row's facts are in another record.
+# Reasons for a skip that lose nothing.
 DUPLICATE = "duplicate"
 JOINED = "joined to its request's record"
+UNRELATED = "not about an approval"
+HARMLESS = (DUPLICATE, JOINED, UNRELATED)
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,8 @@ class SourceAccount:
 
     @property
     def rows_lost(self) -> int:
-        """Skipped rows whose facts are in no record."""
-        return sum(count for reason, count in self.skipped.items() if reason not in (DUPLICATE, JOINED))
+        """Skipped rows that may have held a decision."""
+        return sum(count for reason, count in self.skipped.items() if reason not in HARMLESS)
 
 
 @dataclass(frozen=True)

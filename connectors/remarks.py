@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 
-from oversight_health.connectors.reading import DUPLICATE, JOINED, SourceAccount
+from oversight_health.connectors.reading import HARMLESS, SourceAccount
 
 _MOST_ANSWERS = 10
 
@@ -19,7 +19,7 @@ def warnings_on(account: SourceAccount) -> list[str]:
     """Everything that makes the picture less than whole, each with its next step."""
     warnings = []
     for reason, count in account.skipped.items():
-        if reason not in (DUPLICATE, JOINED):
+        if reason not in HARMLESS:
             places = "; ".join(row.place for row in account.first_skipped if row.reason == reason)
             warnings.append(
                 f"skipped {count:,} of {account.rows_read:,} rows: {reason}{f' (first at {places})' if places else ''}."

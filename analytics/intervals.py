@@ -1,0 +1,24 @@
+"""How far a figure could be from the truth by chance alone. Each bound is one-sided, at 95%."""
+
+import polars as pl
+
+Z = 1.6448536269514722
+
+
+def share(count: pl.Expr, total: pl.Expr) -> pl.Expr:
+    """Null, never zero, when there is nothing to take a share of."""
+    return pl.when(total > 0).then(count / total)
+
+
+def wilson_low(count: pl.Expr, total: pl.Expr) -> pl.Expr:
+    return _wilson(count, total, -Z)
+
+
+def wilson_high(count: pl.Expr, total: pl.Expr) -> pl.Expr:
+    return _wilson(count, total, Z)
+
+
+def _wilson(count: pl.Expr, total: pl.Expr, z: float) -> pl.Expr:
+    count, total = count.cast(pl.Float64), total.cast(pl.Float64)
+    spread = (count * (total - count) / total + z * z / 4).sqrt()
+    return pl.when(total > 0).then(((count + z * z / 2 + z * spread) / (total + z * z)).clip(0, 1))

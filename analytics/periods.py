@@ -1,0 +1,124 @@
+"""Periods: runs of whole days in the configured time zone."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from oversight_health.connectors.errors import SettingsError
+
+Step = Literal["month", "week"]
+
+ALL = "all"
+_DAY = timedelta(days=1)
+_YEARS = range(1900, 3000)
+
+
+@dataclass(frozen=True)
+class Period:
+    """`first` and `last` both count. The label is the period's key in every frame and finding."""
+
+    label: str
+    first: date
+    last: date
+
+    @classmethod
+    def month(cls, day: date) -> Self:
+        first = day.replace(day=1)
+        return cls(f"{first:%Y-%m}", first, (first + timedelta(days=31)).replace(day=1) - _DAY)
+
+    @classmethod
+    def week(cls, day: date) -> Self:
+        monday = day - timedelta(days=day.weekday())
+        return cls(f"{monday:%G-W%V}", monday, monday + 6 * _DAY)
+
+    @classmethod
+    def quarter(cls, day: date) -> Self:
+        number = (day.month + 2) // 3
+        last = cls.month(date(day.year, number * 3, 1)).last
+        return cls(f"{day.year}-Q{number}", date(day.year, number * 3 - 2, 1), last)
+
+    @classmethod
+    def between(cls, first: date, last: date) -> Self:
+        return cls(f"{first}..{last}", first, last)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read any label but `all`, which depends on the data."""
+        label = text.strip().upper()
+        try:
+            if match := re.fullmatch(r"(\d{4})-(\d\d?)", label):
+                period = cls.month(date(int(match[1]), int(match[2]), 1))
+            elif match := re.fullmatch(r"(\d{4})-?Q([1-4])", label):
+                period = cls.quarter(date(int(match[1]), int(match[2]) * 3, 1))
+            elif match := re.fullmatch(r"(\d{4})-?W(\d\d)", label):
+                period = cls.week(date.fromisocalendar(int(match[1]), int(match[2]), 1))
+            else:
+                first, last = (date.fromisoformat(day.strip()) for day in label.split(".."))
+                period = cls.between(first, last)
+            if period.first.year not in _YEARS or period.last.year not in _YEARS:
+                raise ValueError(text)
+        except (ValueError, OverflowError):
+            raise SettingsError(
+                f'"{text}" is not a period. Write 2026-03, 2026-Q1, 2026-W11, 2026-03-01..2026-03-15 or all.'
+            ) from None
+        if period.last < period.first:
+            raise SettingsError(f'The period "{text}" ends before it starts. Put the earlier day first.')
+        return period
+
+    @property
+    def days(self) -> int:
+        return (self.last - self.first).days + 1
+
+    @property
+    def title(self) -> str:
+        if self == Period.month(self.first):
+            return f"{self.first:%B %Y}"
+        if self == Period.quarter(self.first):
+            return f"{self.label[-2:]} {self.first.year}"
+        return f"{self.first.day} {self.first:%b %Y} to {self.last.day} {self.last:%b %Y}"
+
+    @property
+    def previous(self) -> "Period":
+        """The period of the same kind or length just before."""
+        before = self.first - _DAY
+        kinds = (Period.month, Period.quarter, Period.week)
+        same_kind = (kind(before) for kind in kinds if self == kind(self.first))
+        return next(same_kind, Period.between(self.first - self.days * _DAY, before))
+
+    def trailing(self, days: int) -> Self:
+        """This period reaching back to at least `days` days, under the same label."""
+        return replace(self, first=min(self.first, self.last - (days - 1) * _DAY))
+
+    def contains(self, other: "Period") -> bool:
+        return self.first <= other.first and other.last <= self.last
+
+    def end(self, timezone: str) -> datetime:
+        """The first moment after the period, in UTC."""
+        return datetime.combine(self.last + _DAY, time(), ZoneInfo(timezone)).astimezone(UTC)
+
+
+def periods_between(first: date, last: date, step: Step) -> list[Period]:
+    """Every month or week that holds one of these days."""
+    containing = Period.month if step == "month" else Period.week
+    periods = []
+    while first <= last:
+        periods.append(containing(first))
+        first = periods[-1].last + _DAY
+    return periods
+
+
+def rows_in(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
+    """The rows of a frame sorted by `day` that fall in the period. Nothing is copied."""
+    start = frame["day"].search_sorted(period.first, "left")
+    return frame.slice(start, frame["day"].search_sorted(period.last, "right") - start)
+
+
+def by_period(frame: pl.DataFrame, periods: Iterable[Period]) -> pl.LazyFrame:
+    """The rows of a frame sorted by `day`, once for each period they fall in, with its label as `period`."""
+    parts = [rows_in(frame, period).lazy().with_columns(period=pl.lit(period.label)) for period in periods]
+    return pl.concat(parts or [frame.clear().lazy().with_columns(period=pl.lit(None, pl.String))])

@@ -1,0 +1,65 @@
+"""What every measure starts from: the records with their timing, and the periods to cover."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from oversight_health.analytics.periods import Period
+from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.timing import as_they_stood, with_timing
+from oversight_health.connectors.record import IS_DECISION, PUSHBACK, RECORD_TIME
+
+NO_GATE = "(no gate recorded)"
+
+# A request that policy put to a person, whatever became of it.
+IS_REQUEST = (pl.col("channel") == "approval") & ~pl.col("planted")
+
+
+def prepare(records: pl.DataFrame, timezone: str, as_of: datetime) -> pl.DataFrame:
+    """The records as they stood at `as_of`, in time order, with the columns of `with_timing` and these:
+
+    - `day`: the local date that places the row in a period.
+    - `decision`: the row is a person's decision on the approval channel.
+    - `rated`: a decision where a refusal could have shown. Approval and push-back rates count only these.
+    - `pushback`: a rated decision that was edited, rejected or responded to.
+    """
+    rated = IS_DECISION & pl.col("refusable")
+    records = as_they_stood(records, as_of).filter(RECORD_TIME.is_not_null())
+    return with_timing(
+        records.sort(RECORD_TIME, "record_id").with_columns(
+            pl.col("gate").fill_null(NO_GATE),
+            day=RECORD_TIME.dt.convert_time_zone(timezone).dt.date(),
+            decision=IS_DECISION,
+            rated=rated,
+            pushback=rated & pl.col("outcome").is_in(PUSHBACK),
+        )
+    )
+
+
+@dataclass(frozen=True)
+class Scope:
+    records: pl.DataFrame
+    """From `prepare`. Sorted by `day`, so `rows_in` and `by_period` work on it and on anything filtered from it."""
+    roster: pl.DataFrame
+    policy: Policy
+    """For the time zone, working hours and what gates demand. Thresholds come with the policy passed to a judge."""
+    periods: tuple[Period, ...]
+    """The months in `months`, and whatever else was asked for. They can overlap."""
+    months: tuple[Period, ...]
+    """Each calendar month with a record or just after one, up to the end of the last period asked for."""
+    as_of: datetime
+
+    @cached_property
+    def decisions(self) -> pl.DataFrame:
+        return self.records if self.records["decision"].all() else self.records.filter("decision")
+
+    @property
+    def today(self) -> date:
+        return self.as_of.astimezone(ZoneInfo(self.policy.timezone)).date()
+
+    def end_of(self, period: Period) -> datetime:
+        """The moment as of which a period is judged: its end, or `as_of` while it is still open."""
+        return min(period.end(self.policy.timezone), self.as_of)

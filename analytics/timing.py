@@ -1,0 +1,135 @@
+"""How long each decision could have taken, set against how long its request takes to read."""
+
+from datetime import datetime
+
+import polars as pl
+
+from oversight_health.connectors.record import ANSWERED
+
+SKIMMING_WORDS_A_MINUTE = 500
+READING_WORDS_A_MINUTE = 238
+# Decision time grows more slowly than length, so a long request is not expected to take proportionally long.
+LONGEST_SKIM_SECONDS = 12
+UNKNOWN_LENGTH_SKIM_SECONDS = 6
+TYPICAL_WORDS = 100
+SLOW_SECONDS = (10, 60)
+
+# A longer gap is a break, and a longer wait is mostly queue: neither says anything about attention.
+SITTING_GAP_SECONDS = 600
+ATTENDED_WAIT_SECONDS = 60
+MACHINE_SECONDS = 0.5
+
+# Without names, several people's clicks interleave. Past this many answers a day, one in ten would land within
+# a skim of the last by chance.
+_BUSIEST_NAMELESS_DAY = 250
+
+
+def as_they_stood(records: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
+    """The records at a moment: later requests are left out, and later answers are still pending."""
+    later = pl.col("decided_at") > as_of
+    if not records.select((later | (pl.col("requested_at") > as_of)).any()).item():
+        return records
+    return records.filter(pl.min_horizontal("requested_at", "opened_at", "decided_at") <= as_of).with_columns(
+        pl.when(later).then(None).otherwise(pl.col("approver", "comment", "on_timeout", "executed")).name.keep(),
+        pl.when(pl.col("opened_at") <= as_of).then("opened_at"),
+        outcome=pl.when(later).then(pl.lit("pending", records.schema["outcome"])).otherwise("outcome"),
+        automatic=pl.col("automatic") & ~later.fill_null(False),
+        decided_at=pl.when(~later).then("decided_at"),
+    )
+
+
+def with_timing(records: pl.DataFrame) -> pl.DataFrame:
+    """Add these columns to records that have `day` and are in time order. All but the first are null or false on
+    rows that no person answered and on rows whose times are coarser than a second.
+
+    - `wait_seconds`: decided minus requested; null when that is negative.
+    - `gap_seconds`: since the same person's previous answer on any gate or channel.
+    - `open_seconds`: decided minus opened.
+    - `review_seconds`: the least of those three, which is the most attention the decision can have had.
+    - `review_words`, `skim_seconds`, `reading_seconds`: the length of all that the answer covered, the time to
+      skim it, and the time past which a review counts as slow.
+    - `leads_answer`: the one row that stands for its answer on its gate, so that a batch counts once.
+    - `timed`: the row leads its answer, and its review time says something about attention.
+    - `fast`: timed, and quicker than a skim.
+    - `machine`: answered sooner after the request than a person can react.
+    """
+    records = records.with_columns(wait_seconds=_seconds_since("requested_at"))
+    answered = (
+        pl.col("outcome").is_in([*ANSWERED, "unknown"])
+        & ~pl.col("automatic")
+        & (pl.col("time_precision") == "second")
+        & pl.col("decided_at").is_not_null()
+    )
+    words = pl.col("shown_words")
+    rows = (
+        records.lazy()
+        .with_row_index("row")
+        .filter(answered)
+        .select(
+            *("row", "day", "gate", "batch_id", "decided_at", "wait_seconds"),
+            actor=pl.coalesce("approver", "source", pl.lit("")).cast(pl.Categorical),
+            named=pl.col("approver").is_not_null(),
+            open_seconds=_seconds_since("opened_at"),
+            review_words=words,
+            skim_seconds=(words * 60 / SKIMMING_WORDS_A_MINUTE)
+            .clip(upper_bound=LONGEST_SKIM_SECONDS)
+            .fill_null(UNKNOWN_LENGTH_SKIM_SECONDS),
+        )
+        .collect()
+    )
+    timing = _review_times(_answers(rows))
+    placed = pl.DataFrame({"row": pl.int_range(records.height, dtype=pl.UInt32, eager=True)}).join(
+        timing, on="row", how="left", maintain_order="left"
+    )
+    return records.hstack(placed.drop("row").with_columns(pl.col(pl.Boolean).fill_null(False)))
+
+
+def _seconds_since(start: str) -> pl.Expr:
+    seconds = (pl.col("decided_at") - pl.col(start)).dt.total_microseconds() / 1e6
+    return pl.when(seconds >= 0).then(seconds)
+
+
+def _answers(rows: pl.DataFrame) -> pl.DataFrame:
+    """Group rows into answers: one person's rows with one `batch_id`, or with the very same time."""
+    if rows["batch_id"].null_count() < rows.height:
+        batch_time = pl.col("decided_at").max().over("actor", "batch_id", "day")
+        rows = rows.with_columns(pl.when(pl.col("batch_id").is_null()).then("decided_at").otherwise(batch_time))
+    rows = rows.sort(pl.col("actor").to_physical(), "decided_at", maintain_order=True)
+    same_actor = pl.col("actor") == pl.col("actor").shift()
+    gap = pl.when(same_actor).then(pl.col("decided_at").diff().dt.total_microseconds() / 1e6)
+    rows = rows.with_columns(gap_seconds=gap, answer=gap.ne_missing(0).cum_sum(), leads_answer=True)
+
+    in_batch = pl.col("answer").eq_missing(pl.col("answer").shift()) | pl.col("answer").eq_missing(
+        pl.col("answer").shift(-1)
+    )
+    batches = rows.filter(in_batch).with_columns(
+        pl.col("gap_seconds").first().over("answer"),
+        # Reading can have begun as soon as the first request came or was opened.
+        pl.col("wait_seconds", "open_seconds").max().over("answer"),
+        pl.when(pl.col("review_words").is_not_null()).then(pl.col("review_words").sum().over("answer")),
+        pl.col("skim_seconds").sum().over("answer").round(6),
+        leads_answer=pl.struct("answer", "gate").is_first_distinct(),
+    )
+    return pl.concat([rows.filter(~in_batch), batches])
+
+
+def _review_times(rows: pl.DataFrame) -> pl.DataFrame:
+    if not rows["named"].all():
+        readable = pl.col("named") | (pl.col("answer").n_unique().over("actor", "day") <= _BUSIEST_NAMELESS_DAY)
+        rows = rows.with_columns(pl.when(readable).then("gap_seconds"))
+    review = pl.min_horizontal("open_seconds", "wait_seconds", "gap_seconds")
+    informative = (
+        pl.col("open_seconds").is_not_null()
+        | (pl.col("gap_seconds") < SITTING_GAP_SECONDS)
+        | (pl.col("wait_seconds") < ATTENDED_WAIT_SECONDS)
+    )
+    timed = pl.col("leads_answer") & informative
+    reading = pl.col("review_words").fill_null(TYPICAL_WORDS) * 60 / READING_WORDS_A_MINUTE
+    return rows.select(
+        *("row", "gap_seconds", "open_seconds", "review_words", "skim_seconds", "leads_answer"),
+        review_seconds=review,
+        reading_seconds=pl.max_horizontal(reading.clip(*SLOW_SECONDS), "skim_seconds"),
+        timed=timed,
+        fast=timed & (review < pl.col("skim_seconds")),
+        machine=pl.col("leads_answer") & (pl.col("wait_seconds") < MACHINE_SECONDS),
+    )
