@@ -1,0 +1,1 @@
+"""Verdicts on people: haste and lost push-back together, against colleagues and the person's own past."""
