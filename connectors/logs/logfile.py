@@ -1,0 +1,117 @@
+"""One file's content: within the limits, decompressed, and in UTF-8 if it is text."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+from oversight_health.connectors.errors import LimitError, SourceError
+from oversight_health.connectors.logs.errors import MappingError, NoApprovalsError
+from oversight_health.connectors.settings import MEGABYTE, Limits
+
+Container = Literal["text", "parquet", "workbook"]
+
+_CONTAINERS: dict[bytes, Container] = {b"PAR1": "parquet", b"PK\3\4": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+_DECOMPRESSORS: dict[bytes, Callable[[io.BufferedIOBase], io.BufferedIOBase]] = {
+    b"\x1f\x8b": lambda packed: gzip.GzipFile(fileobj=packed),
+    b"BZh9": bz2.BZ2File,
+    b"\xfd7zXZ": lambda packed: lzma.LZMAFile(packed),  # type: ignore[arg-type]
+}
+_HEAD = 4096
+
+
+@dataclass(frozen=True)
+class LogFile:
+    name: str
+    """What messages call it."""
+    content: bytes = field(repr=False)
+    container: Container
+    digest: str
+    """SHA-256 of the file as it is stored."""
+    limits: Limits
+
+
+def load(path: Path, name: str, encoding: str, limits: Limits) -> LogFile:
+    """Read a file. It is measured first, so that one past a limit is never held in memory."""
+    try:
+        with path.open("rb") as file:
+            size = file.seek(0, io.SEEK_END)
+            if size > limits.file_mb * MEGABYTE:
+                raise LimitError(f"The size of {name}", "file_mb", limits.file_mb)
+            container = _measure(_unpacked(file), name, encoding, limits)
+            file.seek(0)
+            stored = file.read(size)
+        packed = io.BytesIO(stored)
+        unpacked = _unpacked(packed)
+        content = stored if unpacked is packed else unpacked.read()
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        if reason := getattr(error, "strerror", None):
+            raise SourceError(f"Cannot read {name}: {reason}. Check the path and its permissions.") from None
+        raise SourceError(f"Cannot read {name}: it is compressed, and cut off or damaged. Try a fresh copy.") from None
+    if container == "text":
+        content = _as_utf8(content, name, encoding)
+    return LogFile(name, content, container, sha256(stored).hexdigest(), limits)
+
+
+def _unpacked(file: io.BufferedIOBase) -> io.BufferedIOBase:
+    file.seek(0)
+    head = file.read(8)
+    file.seek(0)
+    return next((unpack(file) for magic, unpack in _DECOMPRESSORS.items() if head.startswith(magic)), file)
+
+
+def _measure(stream: io.BufferedIOBase, name: str, encoding: str, limits: Limits) -> Container:
+    head = stream.read(_HEAD)
+    container = _CONTAINERS.get(head[:4], "text")
+    size, line = len(head), len(head.splitlines()[-1]) if head else 0
+    # No limit is under a megabyte, so only a line that crosses from one block to the next can be too long.
+    for block in iter(partial(stream.read, MEGABYTE), b""):
+        size += len(block)
+        if size > limits.decompressed_mb * MEGABYTE:
+            raise LimitError(f"The decompressed size of {name}", "decompressed_mb", limits.decompressed_mb)
+        line_end = b"\n" if b"\n" in block else b"\r"
+        first = block.find(line_end)
+        line += len(block) if first < 0 else first
+        if container == "text" and line > limits.line_mb * MEGABYTE:
+            raise LimitError(f"A line of {name}", "line_mb", limits.line_mb)
+        if first >= 0:
+            line = len(block) - block.rfind(line_end) - 1
+    if container == "text" and _is_binary(head, encoding):
+        raise NoApprovalsError(
+            f"{name} is not a kind of file that can be read. Export the approvals as CSV, Excel, Parquet or JSON. "
+            'If it is text in UTF-16, set encoding = "utf-16-le" in its [[sources]] entry in oversight.toml.',
+            "location",
+        )
+    return container
+
+
+def _is_binary(head: bytes, encoding: str) -> bool:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return False
+    text = head.decode(encoding, errors="replace")
+    return text.startswith("%PDF") or ("\0" in text and ("\ufffd" in text or text.count("\0") > len(text) / 3))
+
+
+def _as_utf8(content: bytes, name: str, encoding: str) -> bytes:
+    if not (encoding == "utf-8" and content.isascii()):
+        try:
+            # A log that is still being written can end inside a character, so the end is not taken as final.
+            content = codecs.getincrementaldecoder(encoding)().decode(content).removeprefix("\ufeff").encode()
+        except UnicodeError as error:
+            line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise MappingError(
+                f"{name} is not {encoding.upper()} text (see line {line}). Save it again as UTF-8 (in Excel, "
+                '"CSV UTF-8"), or name its encoding in its [[sources]] entry in oversight.toml: encoding = "cp1252" '
+                'for Excel in Western Europe and the Americas, or encoding = "utf-16" for "Unicode text".',
+                "encoding",
+                ("cp1252", "utf-16", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac-roman", "utf-8"),
+            ) from None
+    return content if b"\n" in content else content.replace(b"\r", b"\n")
