@@ -1,0 +1,1 @@
+"""The seeded script behind the sample data. It needs the development dependencies."""
