@@ -1,0 +1,8 @@
+"""Run the migrations on the connection, and inside the transaction, that the caller holds."""
+
+from alembic import context
+
+from oversight_health.connectors.history.tables import VERSION
+
+context.configure(connection=context.config.attributes["connection"], version_table=VERSION.name)
+context.run_migrations()
