@@ -1,0 +1,222 @@
+"""From an answer to its outcome, approver and comment. What is not understood is `unknown`, never `approved`."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from oversight_health.connectors.langgraph.edits import alters, is_edit
+from oversight_health.connectors.langgraph.fields import as_json, at_path, by_name, field_key, first, names, person
+from oversight_health.connectors.langgraph.payloads import Action
+from oversight_health.connectors.record import ANSWERED, Outcome
+from oversight_health.connectors.settings import Source
+from oversight_health.connectors.vocabulary import Vocabulary, word_key
+
+APPROVER_FIELDS = names(
+    "approver approver_email approved_by reviewer reviewer_email reviewed_by decided_by rejected_by denied_by "
+    "signed_off_by approver_name reviewer_name approver_id reviewer_id langgraph_auth_user_id"
+)
+# In metadata these name the thread's owner as often as not. In an answer they name whoever gave it.
+_SENDER_FIELDS = names("by actor responder user_email user username user_id")
+_COMMENT_FIELDS = names("comment comments reason message feedback note notes rationale justification explanation")
+_YES_FIELDS = frozenset(
+    names(
+        "approve approved is_approved approval user_approved human_approved accept accepted is_accepted allow allowed "
+        "confirm confirmed is_confirmed confirmation proceed should_proceed continue should_continue granted "
+        "authorised authorized"
+    )
+)
+_NO_FIELDS = frozenset(names("reject rejected is_rejected deny denied decline declined refuse refused cancel abort"))
+# The first of these that an answer has is the one that must be understood.
+_WORD_FIELDS = names(
+    "decision verdict outcome approval_status review_action action choice type answer response user_response status "
+    "result resolution review value ok resume"
+)
+_DECIDING_FIELDS = _WORD_FIELDS[:3]
+_KNOWN_FIELDS = frozenset((*APPROVER_FIELDS, *_SENDER_FIELDS, *_COMMENT_FIELDS))
+# What differs from answer to answer, or is secret, cannot stand for an answer in the settings.
+_NOT_TELLING = re.compile(r".*(id|edat|time|timestamp|date|key|token|secret|password)")
+_EVERYDAY = Vocabulary({})
+_MOST_CHARACTERS = 80
+_MOST_DEPTH = 3
+
+
+@dataclass(slots=True)
+class Verdict:
+    outcome: Outcome
+    approver: str | None = None
+    comment: str | None = None
+    unplaced: str | None = None
+    """For an unknown outcome, the text that maps it when put in the `outcomes` setting."""
+    is_free_text: bool = False
+    """Whether it could be a reply to a question: text that does not open with a yes or a no."""
+
+
+class Interpreter:
+    """Understands answers, with a source's `outcomes` and `columns` settings on top of the usual shapes."""
+
+    def __init__(self, source: Source) -> None:
+        self._own = {word_key(word): outcome for outcome, words in source.outcomes.items() for word in words}
+        self._columns = {column: path.removeprefix("answer.") for column, path in source.columns.items()}
+        self._word = lru_cache(maxsize=4096)(self._look_up)
+
+    def verdicts(self, answer: Any, actions: Sequence[Action]) -> list[Verdict]:
+        """A verdict for each action. One answer can decide them all, or list a decision for each."""
+        answer = _opened(answer)
+        parts = answer.get("decisions") if isinstance(answer, dict) else answer
+        if isinstance(answer, dict) and all(action.call_id and action.call_id in answer for action in actions):
+            parts = [answer[action.call_id] for action in actions]
+        if not isinstance(parts, list):
+            return [self._verdict(answer, action) for action in actions]
+        if len(parts) == len(actions):
+            verdicts = [self._verdict(_opened(part), action) for part, action in zip(parts, actions, strict=True)]
+        else:
+            verdicts = [self._verdict(parts, action) for action in actions]
+        if isinstance(answer, dict) and len(answer) > 1:
+            for verdict, action in zip(verdicts, actions, strict=True):
+                verdict.approver = verdict.approver or self._approver(answer, by_name(answer), action)
+                verdict.comment = verdict.comment or self._comment(answer, by_name(answer))
+        return verdicts
+
+    def _verdict(self, answer: Any, action: Action) -> Verdict:
+        fields = by_name(answer)
+        verdict = Verdict("unknown", self._approver(answer, fields, action), self._comment(answer, fields))
+        chosen = at_path(answer, self._columns["outcome"]) if "outcome" in self._columns else None
+        said = answer if chosen is None else chosen
+        outcome = self._own_outcome(said, action) if self._own else None
+        if outcome := outcome or self._outcome(said, action, _MOST_DEPTH):
+            changed = outcome == "approved" and (is_edit(fields, action) or alters(fields, action))
+            verdict.outcome = "edited" if changed else outcome
+        else:
+            verdict.unplaced = _telling_text(said, action)
+            if isinstance(answer, str):
+                verdict.comment = answer
+                verdict.is_free_text = self._word(re.split(r"[,.;:!(]| - ", answer, maxsplit=1)[0]) is None
+        return verdict
+
+    def _look_up(self, word: str) -> Outcome | None:
+        everyday = _EVERYDAY.outcome_of(word)
+        # Words such as "open" and "cancelled" describe a request in a log. As answers they could mean anything.
+        return self._own.get(word_key(word)) or (everyday if everyday in (*ANSWERED, "expired") else None)
+
+    def _own_outcome(self, answer: Any, action: Action) -> Outcome | None:
+        if outcome := self._own.get(word_key(_telling_text(answer, action))):
+            return outcome
+        # The usual fields are left to `_outcome`, which weighs them against each other.
+        fields = {name: value for name, value in _telling_fields(answer).items() if name not in _WORD_FIELDS}
+        texts = [text for name, value in fields.items() for text in (f"{name}={value}", value) if type(text) is str]
+        found = {self._own.get(word_key(text)) for text in texts} - {None}
+        return found.pop() if len(found) == 1 and not self._outcome(answer, action, _MOST_DEPTH) else None
+
+    def _outcome(self, answer: Any, action: Action, depth: int) -> Outcome | None:
+        if isinstance(answer, str | int):
+            return self._word(str(answer)) if len(str(answer)) <= _MOST_CHARACTERS else None
+        if not depth or not (fields := by_name(answer)):
+            return None
+        flags = list(self._flags(fields, action, depth))
+        words = {
+            name: self._outcome(fields[name], action, depth - 1)
+            for name in _WORD_FIELDS
+            if name in fields and fields[name] not in (action.name, "")
+        }
+        if fields.get("type") == "ignore":
+            words["type"] = words["type"] or "rejected"
+        found = {outcome for outcome in (*flags, *words.values()) if outcome}
+        if found == {"approved"}:
+            unclear = [name for name, outcome in words.items() if outcome is None]
+            leading = _DECIDING_FIELDS if flags else list(words)[:1]
+            return None if None in flags or any(name in leading for name in unclear) else "approved"
+        if not found:
+            return "edited" if not flags and not words and is_edit(fields, action) else None
+        return _strongest(found)
+
+    def _flags(self, fields: Mapping[str, Any], action: Action, depth: int) -> Iterator[Outcome | None]:
+        for name, value in fields.items():
+            if name in _YES_FIELDS:
+                yield self._outcome(value, action, depth - 1)
+            elif name in _NO_FIELDS and value:
+                said = self._outcome(value, action, 0)
+                if said != "rejected":
+                    yield "rejected" if said else None
+
+    def _approver(self, answer: Any, fields: Mapping[str, Any], action: Action) -> str | None:
+        if not fields:
+            return None
+        if "approver" in self._columns and (named := person(at_path(answer, self._columns["approver"]))):
+            return named
+        for scope in (
+            fields,
+            *(by_name(fields[name]) for name in ("metadata", "review", "decision") if name in fields),
+        ):
+            if named := approver_in(scope):
+                return named
+        senders = [name for name in _SENDER_FIELDS if name in fields]
+        # A field that the request has too is about the action, such as the user whose account is being closed.
+        return person(fields[senders[0]]) if senders and senders[0] not in by_name(action.arguments) else None
+
+    def _comment(self, answer: Any, fields: Mapping[str, Any]) -> str | None:
+        comment = at_path(answer, self._columns["comment"]) if "comment" in self._columns else None
+        comment = comment or first(fields, (*_COMMENT_FIELDS, "args"))
+        return comment.strip() or None if isinstance(comment, str) else None
+
+
+def approver_in(fields: Mapping[str, Any]) -> str | None:
+    """The person in a field whose name can only mean the approver. `fields` comes from `by_name`."""
+    for name in APPROVER_FIELDS:
+        if name in fields and (named := person(fields[name])):
+            return named
+    return None
+
+
+def _strongest(found: set[Outcome]) -> Outcome | None:
+    """An edit can come with a yes or a no, and a reply with a no. Any other mix contradicts itself."""
+    if len(found) == 1:
+        return found.pop()
+    if found in ({"edited", "approved"}, {"edited", "rejected"}):
+        return "edited"
+    return "rejected" if found == {"rejected", "responded"} else None
+
+
+def _opened(answer: Any) -> Any:
+    """Web clients often send their answer as JSON text."""
+    if isinstance(answer, str) and answer.lstrip().startswith(("{", "[")):
+        try:
+            return orjson.loads(answer)
+        except orjson.JSONDecodeError:
+            return answer
+    return answer
+
+
+def _telling_fields(answer: Any, depth: int = _MOST_DEPTH) -> dict[str, Any]:
+    """The plain values in an answer that could say what was decided."""
+    found: dict[str, Any] = {}
+    for name, value in answer.items() if isinstance(answer, dict) and depth else ():
+        key = field_key(name)
+        if key in _KNOWN_FIELDS or (_NOT_TELLING.fullmatch(key) and not isinstance(value, bool)):
+            continue
+        if isinstance(value, str | int | float):
+            found[key] = value
+        else:
+            found |= {f"{key}.{inner}": item for inner, item in _telling_fields(value, depth - 1).items()}
+    return found
+
+
+def _telling_text(answer: Any, action: Action) -> str:
+    """Short text that is the same for every answer of one kind."""
+    if isinstance(answer, dict):
+        fields = {name: value for name, value in _telling_fields(answer).items() if value != action.name}
+        usual = {name: value for name, value in fields.items() if name in (*_YES_FIELDS, *_NO_FIELDS, *_WORD_FIELDS)}
+        fields = usual or fields
+        word = next(iter(fields.values())) if len(fields) == 1 else None
+        pairs = ", ".join(f"{name}={str(value).lower()}" for name, value in sorted(fields.items()))
+        # A bare yes or no under a field of unknown meaning must keep the field's name.
+        is_word = isinstance(word, str) and word.strip() and not _EVERYDAY.outcome_of(word)
+        text = str(word) if is_word else pairs or "{" + ", ".join(sorted(map(str, answer))) + "}"
+    elif isinstance(answer, list):
+        text = "[" + "; ".join(_telling_text(item, action) for item in answer[:10] if not isinstance(item, list)) + "]"
+    else:
+        text = answer if isinstance(answer, str) and answer.strip() else as_json(answer)
+    return " ".join(text.split())[:_MOST_CHARACTERS].strip()

@@ -1,0 +1,50 @@
+"""Approvals from a LangGraph checkpointer's database."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import Connection
+
+from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.langgraph.blobs import KEY_VARIABLE, Decoder
+from oversight_health.connectors.langgraph.survey import read_threads
+from oversight_health.connectors.langgraph.tables import PostgresTables, Sized, SqliteTables, Tables
+from oversight_health.connectors.langgraph.threads import Thread
+from oversight_health.connectors.locations import source_name
+from oversight_health.connectors.reading import Reading
+from oversight_health.connectors.settings import Progress, ReadSettings, Source
+
+_TABLES: dict[str, type[Tables]] = {"sqlite": SqliteTables, "postgresql": PostgresTables}
+_RECENT_THREADS = 5_000
+_SAMPLE_THREADS = 60
+_PROGRESS_THREADS = 1_000
+
+
+def read_checkpointer(connection: Connection, source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+    """Read the pauses that a snapshot holds. A checkpointer with none gives no records, and a warning that says so."""
+    name = source_name(source)
+    if connection.dialect.name not in _TABLES:
+        raise SourceError(
+            f"Cannot read {name}: only SQLite and PostgreSQL checkpointers are read directly. "
+            "Pass your saver to oversight_health.read() in Python instead."
+        )
+    progress(f"Looking for pauses in {name}")
+    tables = _TABLES[connection.dialect.name](connection, Decoder(settings.limits, os.environ.get(KEY_VARIABLE)))
+    paused = tables.paused_threads()
+    wanted = tables.all_threads() if source.static_gates else paused
+
+    def threads() -> Iterator[Thread]:
+        for done, thread in enumerate(tables.threads(wanted)):
+            if done % _PROGRESS_THREADS == 0:
+                progress(f"Reading {name}: {done:,} of {len(wanted):,} threads")
+            yield thread
+
+    sample = list(tables.threads(_sample(tables.recent_threads(_RECENT_THREADS), paused)))
+    return read_threads(threads(), sample, source)
+
+
+def _sample(recent: Sequence[Sized], paused: Sequence[Sized]) -> list[Sized]:
+    """Threads spread over the recent ones. Those without an interrupt get their own share, however few they are."""
+    paused_ids = {thread_id for thread_id, _ in paused}
+    groups = ([thread for thread in recent if (thread[0] in paused_ids) == is_paused] for is_paused in (False, True))
+    return [thread for group in groups for thread in group[:: len(group) // _SAMPLE_THREADS + 1]]

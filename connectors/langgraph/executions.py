@@ -1,0 +1,144 @@
+"""Whether a proposed tool call then ran. Only a tool's result message shows it, so other actions stay unknown."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from oversight_health.connectors.langgraph.ledger import Row
+from oversight_health.connectors.langgraph.messages import ToolCall, messages_in, tool_calls
+from oversight_health.connectors.langgraph.pauses import Placed
+from oversight_health.connectors.langgraph.payloads import Action, is_middleware_batch, is_middleware_call
+from oversight_health.connectors.langgraph.tasks import node_in
+from oversight_health.connectors.langgraph.threads import Checkpoint, Thread, Write
+
+# A call is made a few steps before its gate and run a few after. The bound keeps long threads from costing more.
+_MOST_STEPS = 40
+_GRANTED = ("approved", "edited")
+_DENIAL = re.compile(
+    r"reject|den(y|ied|ial)|declin|refus|cancel|abort|skip|block|not (been )?(approved|run|exec)", re.I
+)
+
+
+class _Result(NamedTuple):
+    message: dict[str, Any]
+    checkpoint: Checkpoint
+    write: Write
+
+
+def mark_executions(thread: Thread, entered: Sequence[tuple[Placed, list[Row]]]) -> None:
+    """Set `executed` on each pause's rows, and give the signatures on one call one `request_id`."""
+    askings: dict[str, list[tuple[Placed, Row]]] = {}
+    for placed, rows in entered:
+        if placed.pause.actions[0].name and placed.pause.outcome != "pending":
+            for call_id, row in zip(_call_ids(thread, placed), rows, strict=True):
+                if call_id:
+                    askings.setdefault(call_id, []).append((placed, row))
+    for call_id, asked in askings.items():
+        for (placed, row), following in zip(asked, [*asked[1:], None], strict=True):
+            result = None if row["outcome"] == "abandoned" else _result(thread, placed, call_id)
+            if following and (result is None or result.checkpoint.id >= following[0].checkpoint.id):
+                is_parallel = following[0].checkpoint is placed.checkpoint
+                if is_parallel or (row["outcome"] in _GRANTED and following[1]["gate"] == row["gate"]):
+                    following[1]["request_id"] = row.get("request_id", row["record_id"])
+                elif row["outcome"] not in _GRANTED:
+                    # Whatever ran belongs to the later answer.
+                    row["executed"] = False
+                    continue
+            row["executed"] = _executed(thread, placed, row["outcome"], result)
+
+
+def open_calls(thread: Thread, checkpoint: Checkpoint) -> list[ToolCall]:
+    """The calls in the model's last message that had no result when the thread reached this checkpoint."""
+    done = set()
+    for earlier in islice(_before(thread, checkpoint), _MOST_STEPS):
+        for _, messages in _messages(thread, earlier):
+            for message in reversed(messages):
+                if calls := tool_calls(message):
+                    return [call for call in calls if call.id not in done]
+                done.add(str(message.get("tool_call_id")))
+    return []
+
+
+def _before(thread: Thread, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
+    yield from thread.ancestors(checkpoint)
+    # A gate can be a subgraph of its own, whose messages were written in the graph around it.
+    outer = checkpoint.namespace.rpartition("|")[0]
+    if checkpoint.namespace:
+        around = [other for other in thread.checkpoints if other.namespace == outer and other.id < checkpoint.id]
+        yield from _before(thread, around[-1]) if around else ()
+
+
+def _messages(thread: Thread, checkpoint: Checkpoint) -> list[tuple[Write, list[dict[str, Any]]]]:
+    return [
+        (write, messages_in(thread.value(write))) for write in checkpoint.writes if write.channel.endswith("messages")
+    ]
+
+
+def _call_ids(thread: Thread, placed: Placed) -> list[str | None]:
+    actions = placed.pause.actions
+    if all(action.call_id for action in actions):
+        return [action.call_id for action in actions]
+    calls = open_calls(thread, placed.checkpoint)
+    return [_take(calls, action) for action in actions]
+
+
+def _take(calls: list[ToolCall], action: Action) -> str | None:
+    """One message can call a tool twice, so the name alone settles it only when there is no other."""
+    named = [call for call in calls if call.name == action.name]
+    same = [call for call in named if call.arguments == action.arguments]
+    if not same and len(named) != 1:
+        return None
+    call = (same or named)[0]
+    calls.remove(call)
+    return call.id
+
+
+def _result(thread: Thread, placed: Placed, call_id: str) -> _Result | None:
+    start = bisect_left(thread.checkpoints, placed.checkpoint.id, key=lambda checkpoint: checkpoint.id)
+    for checkpoint in thread.checkpoints[start : start + _MOST_STEPS]:
+        found = [
+            _Result(message, checkpoint, write)
+            for write, messages in _messages(thread, checkpoint)
+            for message in messages
+            if message.get("tool_call_id") == call_id
+        ]
+        if found:
+            # After a jump past the gate, the tool's result can lie beside the gate's own refusal.
+            return min(found, key=lambda result: _is_own(placed, result))
+    return None
+
+
+def _is_own(placed: Placed, result: _Result) -> bool:
+    return placed.task is not None and result.write.task_id == placed.task.id
+
+
+def _executed(thread: Thread, placed: Placed, outcome: str, result: _Result | None) -> bool | None:
+    granted = outcome in _GRANTED
+    refused = outcome in ("rejected", "responded", "abandoned")
+    if result is None:
+        return False if refused else None
+    message, extras = result.message, result.message.get("additional_kwargs")
+    if isinstance(extras, dict) and extras.get("lc_source") == "hitl_interrupt_decision" and not granted:
+        return False
+    if thread.written_by_hand(result.checkpoint, result.write):
+        return False
+    payload, is_own = placed.pause.payload, _is_own(placed, result)
+    if is_own and is_middleware_batch(payload):
+        return False
+    if is_own and not is_middleware_call(payload):
+        # A gate's own denial and the result of a tool that asked for itself look alike.
+        return False if refused and message.get("status") == "error" else None
+    if message.get("status") == "error" or (is_own and placed.task and placed.task.resume):
+        return granted if granted or refused else None
+    return True if granted or not _reads_as_denial(result) else None
+
+
+def _reads_as_denial(result: _Result) -> bool:
+    """A gate may route a refusal to a node that tells the model so, in a message marked as a success."""
+    node, path = node_in(result.write.path), result.write.path or ""
+    if node == "tools" or path.startswith("~__pregel_push"):
+        return False
+    content = str(result.message.get("content"))[:200].replace(str(result.message.get("name")), "")
+    return _DENIAL.search(f"{node} {content}") is not None

@@ -1,0 +1,75 @@
+"""Finding fields in data whose shape the application chose."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+
+def names(text: str) -> tuple[str, ...]:
+    """Field names, as `by_name` spells them, from a spaced list."""
+    return tuple(field_key(name) for name in text.split())
+
+
+@lru_cache(maxsize=4096)
+def field_key(name: object) -> str:
+    return re.sub(r"[\s_-]", "", str(name)).casefold()
+
+
+def by_name(value: Any) -> dict[str, Any]:
+    """A map's fields that have a value, so keyed that `approvedBy` and `approved_by` are one name."""
+    if not isinstance(value, dict):
+        return {}
+    return {field_key(name): item for name, item in value.items() if item is not None}
+
+
+def first(fields: Mapping[str, Any], wanted: Iterable[str]) -> Any:
+    for name in wanted:
+        if name in fields:
+            return fields[name]
+    return None
+
+
+def at_path(value: Any, path: str) -> Any:
+    """The value at a dotted path. A list of one item stands for that item."""
+    while isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if not isinstance(value, dict):
+        return None
+    if path in value:
+        return value[path]
+    head, dot, rest = path.partition(".")
+    return at_path(value.get(head), rest) if dot else None
+
+
+_PERSON_PARTS = names("email mail username user_name login name display_name id user_id sub identity")
+
+
+def person(value: Any) -> str | None:
+    """A person given as text, as a number or as an object with an email, name or id."""
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, dict):
+        value = first({name: part for name, part in by_name(value).items() if part != ""}, _PERSON_PARTS)
+    return str(value).strip() or None if type(value) in (str, int) else None
+
+
+def as_text(value: Any) -> str:
+    """Data as a person would read it, so that its words can be counted."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict):
+        return "\n".join([f"{name}: {as_text(item)}" for name, item in value.items() if item is not None])
+    if isinstance(value, list | tuple):
+        return "\n".join([as_text(item) for item in value])
+    return f"({len(value)} bytes)" if isinstance(value, bytes) else str(value)
+
+
+def as_json(value: Any) -> str:
+    try:
+        return orjson.dumps(value, default=repr, option=orjson.OPT_NON_STR_KEYS).decode()
+    except orjson.JSONEncodeError:
+        # MessagePack allows keys, such as lists, that JSON has no form for.
+        return orjson.dumps(repr(value)).decode()

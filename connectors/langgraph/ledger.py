@@ -1,0 +1,235 @@
+"""From pauses, wherever they were found, to records and an account of them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.identity import digest
+from oversight_health.connectors.langgraph.answers import Interpreter, Verdict, approver_in
+from oversight_health.connectors.langgraph.blobs import KEY_VARIABLE, NO_KEY, NOT_STORED, PICKLED, WRONG_KEY, Unreadable
+from oversight_health.connectors.langgraph.edits import alters
+from oversight_health.connectors.langgraph.fields import as_json, at_path, by_name, first, names, person
+from oversight_health.connectors.langgraph.payloads import Action, actions_in
+from oversight_health.connectors.locations import source_name
+from oversight_health.connectors.reading import Reading, SkippedRow, SourceAccount, SourceKind
+from oversight_health.connectors.record import SCHEMA, Origin, Outcome, complete
+from oversight_health.connectors.settings import Source
+
+Row = dict[str, Any]
+
+_SETTABLE = ("approver", "requester", "gate", "outcome", "comment", "policy_reason")
+_REQUESTER_FIELDS = names("requester requestor requested_by requester_email requester_id initiator initiated_by")
+_MOST_PLACES = 3
+
+_REMEDIES = {
+    NOT_STORED: 'LangGraph keeps no answer under durability="exit", nor some that are sent by interrupt id. '
+    "Use the recorder to keep them.",
+    PICKLED: "Unpickling can run code, so it is never done. Pause and resume with plain data.",
+    NO_KEY: f"Put the key in the environment variable {KEY_VARIABLE}.",
+    WRONG_KEY: f"Check the key in the environment variable {KEY_VARIABLE}.",
+}
+
+
+@dataclass(slots=True)
+class Pause:
+    """One question put to a person. Payloads, answers and metadata are plain data, or an `Unreadable`."""
+
+    thread_id: str
+    key: tuple[object, ...]
+    """What tells it from the thread's other pauses. Record ids come from it, so it must outlast the answer."""
+    payload: Any
+    answer: Any = NOT_STORED
+    outcome: Outcome | None = None
+    """Set when no answer gives the outcome: pending, abandoned, bypassed, expired, or a static pause."""
+    pause_id: str | None = None
+    first_position: int = 0
+    """Above 0 when an earlier question has the same `pause_id`."""
+    node: str | None = None
+    """The gate, when the payload names no action."""
+    requested_at: datetime | None = None
+    decided_at: datetime | None = None
+    wait_is_upper_bound: bool = True
+    batch: tuple[object, ...] | None = None
+    """Shared by the thread's pauses that have one decision time between them."""
+    refusable: bool = True
+    asking_metadata: Mapping[str, Any] = field(default_factory=dict)
+    answering_metadata: Mapping[str, Any] = field(default_factory=dict)
+    update: Mapping[str, Any] = field(default_factory=dict)
+    """What was written to the state by hand, with the answer or while it was awaited."""
+    actions: list[Action] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.actions = actions_in(self.payload)
+
+    @property
+    def size(self) -> int:
+        """How many records it makes. Where the payload is lost, the answer may still list a decision for each."""
+        is_listed = isinstance(self.payload, Unreadable) and isinstance(self.answer, dict) and not self.outcome
+        decisions = self.answer.get("decisions") if is_listed else None
+        return len(decisions) if isinstance(decisions, list) and decisions else len(self.actions)
+
+
+class Ledger:
+    """Collects one source's pauses. Of their metadata it keeps only people's names: the rest can hold secrets."""
+
+    def __init__(self, source: Source, origin: Origin = "checkpoints") -> None:
+        self._name = source_name(source)
+        if unusable := source.columns.keys() - _SETTABLE:
+            raise SettingsError(
+                f"{self._name}: columns cannot set {', '.join(sorted(unusable))} for a LangGraph source. "
+                f"It can set {', '.join(_SETTABLE)}."
+            )
+        self._columns = source.columns
+        self._origin = origin
+        self._interpreter = Interpreter(source)
+        self._rows: list[Row] = []
+        self._not_understood: list[tuple[Row, Verdict]] = []
+        self._approval_gates: set[str | None] = set()
+        self._unreadable: Counter[tuple[str, Unreadable]] = Counter()
+        self._skipped: Counter[str] = Counter()
+        self._first_skipped: list[SkippedRow] = []
+        self._columns_found: set[str] = set()
+        self._owners_answers = 0
+
+    def add(self, pause: Pause) -> list[Row]:
+        """Enter a row for each action. Until `reading`, the caller may set any record column on the rows returned."""
+        actions = pause.actions
+        if isinstance(pause.payload, Unreadable) and pause.payload != NOT_STORED:
+            self._unreadable["requests", pause.payload] += 1
+        if pause.outcome:
+            verdicts = [Verdict(pause.outcome) for _ in actions]
+        elif isinstance(pause.answer, Unreadable):
+            verdicts = [Verdict("unknown") for _ in actions]
+            self._unreadable["answers", pause.answer] += len(actions)
+        else:
+            if isinstance(pause.payload, Unreadable):
+                actions = actions * pause.size
+            verdicts = self._interpreter.verdicts(pause.answer, actions)
+        batch = pause.batch or (pause.key if len(actions) > 1 else None)
+        shared = {
+            "pause_id": pause.pause_id,
+            "batch_id": digest(pause.thread_id, *batch) if batch else None,
+            "thread_id": pause.thread_id,
+            "requester": self._requester(pause),
+            "requested_at": pause.requested_at,
+            "decided_at": pause.decided_at,
+            "wait_is_upper_bound": pause.wait_is_upper_bound and pause.decided_at is not None,
+        }
+        rows = [shared | self._row(pause, index, actions[index], verdicts[index]) for index in range(len(actions))]
+        self._not_understood += [pair for pair in zip(rows, verdicts, strict=True) if pair[1].unplaced is not None]
+        self._rows += rows
+        return rows
+
+    def skip(self, reason: str, place: str) -> None:
+        self._skipped[reason] += 1
+        if self._skipped[reason] <= _MOST_PLACES:
+            self._first_skipped.append(SkippedRow(reason, place))
+
+    def reading(self, kind: SourceKind) -> Reading:
+        """The records, once every pause is in: whether free text is a reply depends on its gate's other answers."""
+        unknown_answers = self._settle_free_text()
+        present = set[str]().union(*self._rows) | {"record_id"}
+        columns = [pl.Series(name, [row.get(name) for row in self._rows], SCHEMA[name]) for name in present]
+        records = pl.DataFrame(columns).with_columns(source=pl.lit(self._name), origin=pl.lit(self._origin))
+        recorded = pl.col("shown_recorded").fill_null(False) if "shown_recorded" in present else pl.lit(False)
+        account = SourceAccount(
+            self._name,
+            kind,
+            rows_read=len(self._rows) + self._skipped.total(),
+            records=len(self._rows),
+            skipped=dict(self._skipped),
+            first_skipped=tuple(self._first_skipped),
+            columns={column: path for column, path in self._columns.items() if column in self._columns_found},
+            unknown_answers=unknown_answers,
+            warnings=tuple(self._warnings()),
+        )
+        return Reading(complete(records.with_columns(shown_recorded=recorded)), account)
+
+    def _row(self, pause: Pause, index: int, action: Action, verdict: Verdict) -> Row:
+        outcome = verdict.outcome
+        if outcome == "approved" and pause.update and alters(by_name(pause.update), action):
+            outcome = "edited"
+        named = person(self._configured("gate", payload=pause.payload)) or action.name
+        gate = named or pause.node
+        if named or not pause.refusable or outcome in ("approved", "edited", "rejected"):
+            self._approval_gates.add(gate)
+        allowed = action.allowed
+        is_answered = pause.outcome not in ("pending", "abandoned", "bypassed")
+        return {
+            "record_id": digest(pause.thread_id, *pause.key, index),
+            "position": pause.first_position + index,
+            "gate": gate,
+            "channel": "help" if allowed == {"respond"} else "approval",
+            "outcome": outcome,
+            "automatic": outcome == "expired",
+            "approver": self._approver(pause, verdict) if is_answered else None,
+            "shown": action.shown,
+            "refusable": pause.refusable and allowed != {"approve"},
+            "parameters": None if action.arguments is None else as_json(action.arguments),
+            "policy_reason": person(self._configured("policy_reason", payload=pause.payload)) or action.policy_reason,
+            "comment": verdict.comment,
+        }
+
+    def _configured(self, column: str, **places: Any) -> Any:
+        """The value at a `columns` path, in the first place that has it. A path may start with a place's name."""
+        if path := self._columns.get(column):
+            for place in (*places.values(), places):
+                if (value := at_path(place, path)) is not None:
+                    self._columns_found.add(column)
+                    return value
+        return None
+
+    def _approver(self, pause: Pause, verdict: Verdict) -> str | None:
+        if "approver" in self._columns:
+            if named := person(self._configured("approver", answer=pause.answer, update=pause.update)):
+                return named
+            named = person(self._configured("approver", metadata=pause.answering_metadata))
+            if named and named != person(self._configured("approver", metadata=pause.asking_metadata)):
+                return named
+        else:
+            named = None
+        usual = verdict.approver or approver_in(by_name(pause.update)) or approver_in(by_name(pause.answering_metadata))
+        self._owners_answers += bool(named and not usual)
+        return usual
+
+    def _requester(self, pause: Pause) -> str | None:
+        named = self._configured("requester", metadata=pause.asking_metadata, payload=pause.payload)
+        return person(named or first(by_name(pause.payload) | by_name(pause.asking_metadata), _REQUESTER_FIELDS))
+
+    def _settle_free_text(self) -> dict[str, int]:
+        """Make replies of free text at gates that only ask questions, and count the answers that stay unknown."""
+        asking = {row["gate"] for row, verdict in self._not_understood if verdict.is_free_text} - self._approval_gates
+        unknown: Counter[str] = Counter()
+        for row, verdict in self._not_understood:
+            if row["outcome"] != "unknown":
+                continue
+            if verdict.is_free_text and row["gate"] in asking:
+                row["outcome"] = "responded"
+            else:
+                unknown[verdict.unplaced or ""] += 1
+        for row in self._rows if asking else ():
+            if row["gate"] in asking and row["outcome"] != "unknown":
+                row["channel"] = "help"
+        return dict(unknown.most_common())
+
+    def _warnings(self) -> list[str]:
+        warnings = []
+        for (what, why), count in self._unreadable.items():
+            effect = "count as unknown" if what == "answers" else "go by their node's name, without their details"
+            warnings.append(f"{what} that are {why.reason} {effect} ({count:,}). {_REMEDIES.get(why, '')}".strip())
+        if self._owners_answers:
+            warnings.append(
+                f'answers whose "{self._columns["approver"]}" is the same on the run that asked have no approver '
+                f"({self._owners_answers:,}): it may only name the thread's owner. "
+                'Pass "approver" in the metadata of the call that resumes.'
+            )
+        for column in ("approver", "requester", "gate", "policy_reason"):
+            unused = self._rows and column in self._columns and not any(row[column] for row in self._rows)
+            if unused or (column == "gate" and self._rows and column in self._columns.keys() - self._columns_found):
+                warnings.append(f'no pause gives a {column} in "{self._columns[column]}". Check the columns setting.')
+        return warnings

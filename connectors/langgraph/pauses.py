@@ -1,0 +1,129 @@
+"""From a thread's interrupts to its pauses: one for each question put to a person."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from oversight_health.connectors.langgraph.blobs import NOT_STORED, Unreadable
+from oversight_health.connectors.langgraph.fates import Fate, fate_of
+from oversight_health.connectors.langgraph.interrupts import Interrupt, interrupts_in
+from oversight_health.connectors.langgraph.ledger import Pause
+from oversight_health.connectors.langgraph.payloads import is_middleware_batch
+from oversight_health.connectors.langgraph.tasks import Task, interrupt_id, node_of
+from oversight_health.connectors.langgraph.threads import NULL_TASK, RESUME, Checkpoint, Thread
+
+
+class Placed(NamedTuple):
+    """A pause, with its place in the thread."""
+
+    pause: Pause
+    checkpoint: Checkpoint
+    task: Task | None
+    """The task that took the answer or still waits for it. A static pause has none."""
+
+
+def pauses_in(thread: Thread) -> list[Placed]:
+    placed: list[Placed] = []
+    first_askings: dict[tuple[Checkpoint, str], Interrupt] = {}
+    for interrupt in interrupts_in(thread):
+        places = [(level.checkpoint, level.task.id) for level in (interrupt, *interrupt.copies)]
+        first = next((first_askings.pop(place) for place in places if place in first_askings), interrupt)
+        fate = fate_of(thread, interrupt)
+        if (heir := fate.asked_again_by) and not fate.answers:
+            # Nobody answered in between, so it is still one request, and it keeps its id.
+            first_askings[heir.checkpoint, heir.id] = first
+            continue
+        for pause in _questions(thread, interrupt, first, fate):
+            pause.asking_metadata = asking_metadata(thread, first.checkpoint, is_first=not placed)
+            placed.append(Placed(pause, interrupt.checkpoint, fate.task))
+    return placed
+
+
+def asking_metadata(thread: Thread, checkpoint: Checkpoint, *, is_first: bool) -> Mapping[str, Any]:
+    """The metadata of the run that asked. After a resume, checkpoints carry the previous approver's instead."""
+    for earlier in () if is_first else thread.ancestors(checkpoint):
+        if thread.source(earlier) == "input":
+            return thread.metadata(earlier)
+    return thread.metadata(checkpoint)
+
+
+def _questions(thread: Thread, interrupt: Interrupt, first: Interrupt, fate: Fate) -> Iterator[Pause]:
+    """Only the last question's payload is stored, and only the last answer has a time and metadata."""
+    count = len(fate.answers) + bool(fate.unanswered)
+    key = (first.checkpoint.id, _lasting_task_id(thread, first))
+    requested_at = thread.paused_at(first.checkpoint)
+    position = 0
+    for question in range(count):
+        is_last = question == count - 1
+        pause = Pause(thread.id, (*key, question), interrupt.payload if is_last else NOT_STORED)
+        pause.requested_at, pause.pause_id = requested_at, interrupt.id
+        if question < len(fate.answers):
+            pause.answer = fate.answers[question]
+        else:
+            pause.outcome = fate.unanswered
+        if count > 1 or interrupt.id is None or pause.actions[0].name is None:
+            pause.node = node_of(thread, interrupt.task, interrupt.fields)
+            _identify(pause, interrupt, question, count)
+        if pause.pause_id == interrupt.id and _shares_ids(interrupt, pause.node, count):
+            pause.first_position = position
+            position += pause.size
+        if is_last and not _was_answered_early(fate.task, interrupt.step):
+            _end(thread, pause, interrupt, fate)
+            pause.wait_is_upper_bound |= count > 1 or first is not interrupt
+        yield pause
+
+
+def _lasting_task_id(thread: Thread, interrupt: Interrupt) -> str:
+    """Without paths, a waiting `@task` cannot be told from its entrypoint, so their shared interrupt id stands in."""
+    task = interrupt.task
+    is_functional = not task.path and interrupt.id and thread.source(interrupt.checkpoint) == "input"
+    return (interrupt.id or "") if is_functional and "response_schema" not in interrupt.fields else task.id
+
+
+def _shares_ids(interrupt: Interrupt, node: str | None, count: int) -> bool:
+    """Whether all the node's questions had one id, as they do before LangGraph 1.3."""
+    if count == 1 or "response_schema" not in interrupt.fields:
+        return True
+    return node is not None and interrupt.id == interrupt_id(interrupt.task, node)
+
+
+def _identify(pause: Pause, interrupt: Interrupt, question: int, count: int) -> None:
+    """Work out the id of a question whose own was overwritten or cannot be read."""
+    task, node = interrupt.task, pause.node
+    if isinstance(interrupt.payload, Unreadable):
+        pause.pause_id = interrupt_id(task, node, question) if node else None
+    elif question < count - 1 and not _shares_ids(interrupt, node, count):
+        is_derivable = node and interrupt.id == interrupt_id(task, node, count - 1)
+        pause.pause_id = interrupt_id(task, node, question) if node and is_derivable else None
+
+
+def _end(thread: Thread, pause: Pause, interrupt: Interrupt, fate: Fate) -> None:
+    task = fate.task
+    pause.update = fate.update
+    if fate.ended_by is None or fate.unanswered == "abandoned":
+        return
+    pause.decided_at = thread.time(fate.ended_by)
+    if not (task.failed and _was_answered_twice(thread, task, pause.answer)):
+        pause.answering_metadata = thread.metadata(fate.ended_by)
+    is_shared = sum(other.interrupt is not None for other in interrupt.step.values()) > 1
+    if is_shared:
+        pause.batch = (fate.ended_by.id,)
+    # The batching middleware is the one gate known to do no work of its own.
+    is_exact = is_middleware_batch(pause.payload) and task is interrupt.task and task.resume and not task.failed
+    pause.wait_is_upper_bound = not is_exact or len(interrupt.step.keys() - {NULL_TASK}) > 1
+
+
+def _was_answered_twice(thread: Thread, task: Task, answer: Any) -> bool:
+    """After a failure the node keeps its first answer, so the run that finished it may be another person's."""
+    sent = [write for write in task.checkpoint.writes if write.task_id == NULL_TASK and write.channel == RESUME]
+    return any(thread.value(write) != answer for write in sent)
+
+
+def _was_answered_early(task: Task, step: dict[str, Task]) -> bool:
+    """Whether another task asked after this one had its answer. The step's end then belongs to that other answer."""
+    asked, answered = (write.order if write else None for write in (task.interrupt, task.resume))
+    if asked is None or answered is None or asked >= answered:
+        return False
+    return any(
+        other.resume and other.interrupt and answered < (other.interrupt.order or 0) < (other.resume.order or 0)
+        for other in step.values()
+    )

@@ -1,0 +1,130 @@
+"""From a pause's payload to the actions it proposes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from oversight_health.connectors.langgraph.blobs import Unreadable
+from oversight_health.connectors.langgraph.fields import as_text, by_name, field_key, first, names
+
+_BATCHES = names("action_requests tool_calls actions pending_tool_calls")
+_WRAPPERS = names("action_request tool_call lg_tool_call proposed_action action tool function request")
+_NAMES = names("tool_name action_name tool action proposed_action action_type operation function_name function")
+_ARGUMENTS = names("args arguments tool_args action_args tool_input action_input parameters params")
+_CALL_IDS = names("tool_call_id call_id")
+_PROSE = names("question prompt message description instruction instructions text title type kind options choices")
+_REASONS = names("policy_reason approval_reason policy")
+_NOT_SHOWN = frozenset(names("config review_configs allowed_decisions tool_call_id call_id"))
+_INBOX_DECISIONS = {"allowaccept": "approve", "allowedit": "edit", "allowrespond": "respond", "allowignore": "reject"}
+_MOST_NAME_WORDS = 4
+
+
+@dataclass(slots=True)
+class Action:
+    name: str | None = None
+    arguments: Any = None
+    call_id: str | None = None
+    shown: str | None = None
+    policy_reason: str | None = None
+    allowed: frozenset[str] | None = None
+    """The decisions on offer, in the middleware's words, where the payload lists them."""
+
+
+def actions_in(payload: Any) -> list[Action]:
+    """One action for each thing proposed, and always at least one. It has no name when the payload names none."""
+    if payload is None or isinstance(payload, Unreadable):
+        return [Action()]
+    fields = by_name(payload)
+    items = payload if isinstance(payload, list) else first(fields, _BATCHES)
+    if isinstance(items, list) and items:
+        batch = [_action(item, by_name(item)) for item in items]
+        if all(action.name for action in batch):
+            if isinstance(configs := fields.get("reviewconfigs"), list):
+                allowed = {str(config.get("actionname")): _allowed(config) for config in map(by_name, configs)}
+                for action in batch:
+                    action.allowed = allowed.get(action.name or "")
+            return batch
+    return [_action(payload, fields)]
+
+
+def is_middleware_batch(payload: Any) -> bool:
+    return isinstance(payload, dict) and ("review_configs" in payload or "reviewConfigs" in payload)
+
+
+def is_middleware_call(payload: Any) -> bool:
+    return isinstance(payload, dict) and payload.get("type") == "tool_approval"
+
+
+def _action(item: Any, fields: Mapping[str, Any]) -> Action:
+    if not fields:
+        return Action(shown=as_text(item))
+    call, inner = item, fields
+    # A provider's tool call wraps its function, and a payload wraps that.
+    call_id = first(fields, _CALL_IDS)
+    for _ in range(2):
+        wrapped = next((inner[name] for name in _WRAPPERS if isinstance(inner.get(name), dict)), None)
+        if wrapped is None or not _name(by_name(wrapped), is_call=True):
+            break
+        call_id = call_id or (inner.get("id") if "function" in inner else None)
+        call, inner = wrapped, by_name(wrapped)
+    arguments = first(inner, _ARGUMENTS)
+    name = _name(inner, is_call=call is not item or arguments is not None)
+    if arguments is None:
+        arguments = _loose_arguments(call, name)
+    else:
+        arguments = _parsed(arguments)
+        call_id = call_id or first(inner, _CALL_IDS) or (inner.get("id") if "name" in inner else None)
+    reason = first(fields, _REASONS)
+    return Action(
+        name,
+        arguments,
+        call_id if isinstance(call_id, str) else None,
+        _shown(item, fields),
+        reason if isinstance(reason, str) else None,
+        _allowed(fields),
+    )
+
+
+def _name(fields: Mapping[str, Any], *, is_call: bool) -> str | None:
+    """`name` alone could be a customer's, and a sentence would make a gate of every request."""
+    for key in ("name", *_NAMES) if is_call and "action" not in fields and "tool" not in fields else _NAMES:
+        name = fields.get(key)
+        if isinstance(name, str) and 0 < len(name.split()) <= _MOST_NAME_WORDS and "?" not in name:
+            return name.strip()
+    return None
+
+
+def _loose_arguments(call: dict[Any, Any], name: str | None) -> dict[Any, Any] | None:
+    """The fields beside the action's name. A bare question has none, so that two askings are not taken for one."""
+    rest = {key: value for key, value in call.items() if not (name and value == name) and _is_shown(key)}
+    return rest if by_name(rest).keys() - _PROSE else None
+
+
+def _parsed(arguments: Any) -> Any:
+    try:
+        return orjson.loads(arguments) if isinstance(arguments, str) else arguments
+    except orjson.JSONDecodeError:
+        return arguments
+
+
+def _is_shown(key: object) -> bool:
+    return field_key(key) not in _NOT_SHOWN
+
+
+def _shown(item: dict[Any, Any], fields: Mapping[str, Any]) -> str:
+    # The middleware's own description repeats the arguments, and counting them twice would overstate the reading.
+    description = fields.get("description")
+    if isinstance(description, str) and "\nArgs: " in description:
+        return description
+    return as_text({key: value for key, value in item.items() if _is_shown(key)})
+
+
+def _allowed(fields: Mapping[str, Any]) -> frozenset[str] | None:
+    if isinstance(listed := fields.get("alloweddecisions"), list):
+        return frozenset(map(str, listed))
+    config = by_name(fields.get("config"))
+    if config.keys() >= _INBOX_DECISIONS.keys():
+        return frozenset(decision for flag, decision in _INBOX_DECISIONS.items() if config[flag])
+    return None

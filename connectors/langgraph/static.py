@@ -1,0 +1,152 @@
+"""Static pauses (`interrupt_before`, `interrupt_after`), which leave no row of their own."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from itertools import chain, islice, zip_longest
+
+from oversight_health.connectors.langgraph.executions import open_calls
+from oversight_health.connectors.langgraph.fates import by_hand
+from oversight_health.connectors.langgraph.ledger import Pause
+from oversight_health.connectors.langgraph.messages import ToolCall, sent_calls
+from oversight_health.connectors.langgraph.pauses import Placed, asking_metadata
+from oversight_health.connectors.langgraph.threads import (
+    CONTROL,
+    ERROR,
+    INTERRUPT,
+    SENDS,
+    Checkpoint,
+    State,
+    Thread,
+    time_of,
+)
+
+Triggers = Mapping[str, frozenset[str]]
+"""Each static gate, with the channels known to start it."""
+
+_MOST_STEPS_EXAMINED = 300
+
+
+def triggers_of(gates: Sequence[str], threads: Iterable[Thread]) -> Triggers:
+    """LangGraph 0.2 names a node that follows a plain edge only once it has run, so other threads must tell."""
+    triggers: dict[str, frozenset[str]] = dict.fromkeys(gates, frozenset())
+    for thread in threads if gates else ():
+        state = thread.state(thread.checkpoints[-1])
+        for gate in gates:
+            if state and isinstance(seen := state.seen.get(gate), dict):
+                triggers[gate] |= set(map(str, seen))
+    return triggers
+
+
+def static_pauses(thread: Thread, triggers: Triggers) -> list[Placed]:
+    placed: list[Placed] = []
+    followed: set[Checkpoint] = set()
+    for checkpoint in thread.checkpoints:
+        if checkpoint in followed or not _may_wait(thread, checkpoint, triggers) or _is_dynamic(thread, checkpoint):
+            continue
+        for gate in _waiting(thread.state(checkpoint), triggers):
+            if pause := _pause(thread, checkpoint, gate, triggers, followed):
+                pause.asking_metadata = asking_metadata(thread, checkpoint, is_first=not placed)
+                placed.append(Placed(pause, checkpoint, None))
+    return placed
+
+
+def suspected_gates(threads: Iterable[Thread]) -> list[str]:
+    """The nodes before which a run was picked up again, with no interrupt or error to explain it.
+
+    Each thread's longest steps are examined first, up to a fixed number in all.
+    """
+    by_rank = chain.from_iterable(zip_longest(*map(_longest_steps, threads)))
+    found: set[tuple[str, str]] = set()
+    for thread, checkpoint, child in islice(filter(None, by_rank), _MOST_STEPS_EXAMINED):
+        before, after = thread.state(checkpoint), thread.state(child)
+        if before and after and before.reentry != after.reentry and _is_unexplained(thread, checkpoint, child):
+            ran = [node for node, seen in after.seen.items() if node != INTERRUPT and seen != before.seen.get(node)]
+            found |= {(checkpoint.namespace, str(node)) for node in before.waiting or ran}
+    # A pause inside a subgraph makes every graph around it look paused too.
+    around = {part.partition(":")[0] for namespace, _ in found for part in namespace.split("|")}
+    return sorted({node for _, node in found if not node.startswith("__")} - around)
+
+
+def _longest_steps(thread: Thread) -> list[tuple[Thread, Checkpoint, Checkpoint]]:
+    def length(parent: Checkpoint) -> timedelta:
+        start, end = time_of(parent.id), time_of(parent.children[0].id)
+        return end - start if start and end else timedelta()
+
+    quiet = [parent for parent in thread.checkpoints if parent.children and not _has(parent, (INTERRUPT, ERROR))]
+    return [(thread, parent, parent.children[0]) for parent in sorted(quiet, key=length, reverse=True)]
+
+
+def _is_unexplained(thread: Thread, checkpoint: Checkpoint, child: Checkpoint) -> bool:
+    is_plain = thread.source(child) == "loop" and thread.source(checkpoint) in ("loop", "update")
+    return is_plain and not _is_dynamic(thread, checkpoint)
+
+
+def _has(checkpoint: Checkpoint, channels: Iterable[str]) -> bool:
+    return any(write.channel in channels for write in checkpoint.writes)
+
+
+def _is_dynamic(thread: Thread, checkpoint: Checkpoint) -> bool:
+    """Whether an `interrupt()` waits here, or on the checkpoint that this one is an update of."""
+    for step in chain([checkpoint], thread.ancestors(checkpoint)):
+        if any(write.channel == INTERRUPT and thread.value(write) != [] for write in step.writes):
+            return True
+        if thread.source(step) not in ("update", "fork"):
+            break
+    return False
+
+
+def _may_wait(thread: Thread, checkpoint: Checkpoint, triggers: Triggers) -> bool:
+    """Rules most checkpoints out by the writes that led to them, which spares reading their bodies."""
+    parent = thread.parent(checkpoint)
+    channels = [write.channel for write in parent.writes if write.channel not in CONTROL] if parent else []
+    return not channels or any(
+        channel == SENDS or channel in known or channel.endswith(f":{gate}")
+        for channel in channels
+        for gate, known in triggers.items()
+    )
+
+
+def _waiting(state: State | None, triggers: Triggers) -> list[str]:
+    if state is None:
+        return []
+    named = state.waiting
+    return [gate for gate, known in triggers.items() if gate in named or (not named and known & state.channels)]
+
+
+def _pause(thread: Thread, start: Checkpoint, gate: str, triggers: Triggers, followed: set[Checkpoint]) -> Pause | None:
+    calls = _calls(thread, start, gate)
+    payload = {"tool_calls": [{"id": call.id, "name": call.name, "args": call.arguments} for call in calls]}
+    pause = Pause(thread.id, (start.id, gate, "static"), payload if calls else None, node=gate, refusable=False)
+    pause.requested_at = thread.paused_at(start)
+    checkpoint, update = start, {}
+    while checkpoint.children and not thread.next_step(checkpoint):
+        child = checkpoint.children[-1]
+        if thread.source(child) not in ("update", "fork"):
+            break
+        update |= by_hand(thread, checkpoint)
+        followed.add(checkpoint := child)
+        if gate not in _waiting(thread.state(child), triggers):
+            # Someone wrote the node's result themselves, or steered the run away from it.
+            pause.outcome, pause.decided_at = "responded", thread.time(child)
+            pause.answering_metadata = thread.metadata(child)
+            return pause
+    ended_by = thread.next_step(checkpoint)
+    if ended_by:
+        before, after = thread.state(checkpoint), thread.state(ended_by)
+        if checkpoint is start and before and after and before.reentry == after.reentry:
+            return None
+        pause.decided_at, pause.answering_metadata = thread.time(ended_by), thread.metadata(ended_by)
+        pause.batch = (ended_by.id,) if len(_waiting(before, triggers)) > 1 else None
+    if ended_by or _has(checkpoint, (ERROR,)):
+        pause.update = update
+        pause.outcome = "edited" if not calls and update.keys() - {"messages"} else "approved"
+    else:
+        has_moved_on = any(not other.namespace and other.id > checkpoint.id for other in thread.checkpoints)
+        pause.outcome = "abandoned" if has_moved_on else "pending"
+    return pause
+
+
+def _calls(thread: Thread, checkpoint: Checkpoint, gate: str) -> list[ToolCall]:
+    state = thread.state(checkpoint)
+    sent = [call for node, argument in (state.sends if state else ()) if node == gate for call in sent_calls(argument)]
+    return sent or open_calls(thread, checkpoint)

@@ -1,0 +1,97 @@
+"""From threads to a reading, whichever store the threads came from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from oversight_health.connectors.langgraph.blobs import Unreadable
+from oversight_health.connectors.langgraph.executions import mark_executions
+from oversight_health.connectors.langgraph.ledger import Ledger
+from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
+from oversight_health.connectors.langgraph.static import static_pauses, suspected_gates, triggers_of
+from oversight_health.connectors.langgraph.threads import Thread, time_of
+from oversight_health.connectors.reading import Reading, SourceKind
+from oversight_health.connectors.settings import Source
+
+_PRUNED = (
+    "the earlier checkpoints of some threads are gone, as after pruning or with a shallow saver, and their decisions "
+    "with them. Run oversight sync before each pruning, or use the recorder."
+)
+_NO_PAUSES = (
+    "no run in this checkpointer has paused for a person. Check that it is the one your agent uses. If its gates are "
+    "set with interrupt_before, name them in static_gates in its [[sources]] entry in oversight.toml."
+)
+
+
+def read_threads(
+    threads: Iterable[Thread], sample: Sequence[Thread], source: Source, kind: SourceKind = "checkpoints"
+) -> Reading:
+    """Read `threads`: those with an interrupt, or all of them when the source has static gates.
+
+    `sample` is a few recent threads, with and without interrupts. It is searched for signs of what cannot be read.
+    """
+    ledger = Ledger(source)
+    sample = [thread for thread in sample if thread.checkpoints]
+    triggers = triggers_of(source.static_gates, sample)
+    newest = max((thread.checkpoints[-1].id for thread in sample), key=_time_order, default="")
+    static_gates: set[str | None] = set()
+    for thread in threads:
+        found = pauses_in(thread)
+        if triggers:
+            static = static_pauses(thread, triggers)
+            static_gates |= {placed.pause.node for placed in static}
+            found = sorted(found + static, key=lambda placed: placed.checkpoint.id)
+        usable = [placed for placed in found if _is_usable(placed, ledger)]
+        mark_executions(thread, [(placed, ledger.add(placed.pause)) for placed in usable])
+    reading = ledger.reading(kind)
+    suspected = [gate for gate in suspected_gates(sample) if gate not in source.static_gates]
+    warnings = [*reading.account.warnings, *_static_warnings(source.static_gates, static_gates)]
+    if any(map(_is_pruned, sample)):
+        warnings.append(_PRUNED)
+    elif not reading.account.rows_read and not suspected and not source.static_gates:
+        warnings.append(_NO_PAUSES)
+    account = replace(
+        reading.account,
+        warnings=tuple(warnings),
+        # The line that is printed from these replaces the setting, so it must keep the gates already there.
+        suspected_static_gates=(*source.static_gates, *suspected) if suspected else (),
+        snapshot_at=time_of(newest),
+    )
+    return Reading(reading.records, account)
+
+
+def _time_order(checkpoint_id: str) -> tuple[bool, str]:
+    return time_of(checkpoint_id) is not None, checkpoint_id
+
+
+def _is_usable(placed: Placed, ledger: Ledger) -> bool:
+    pause = placed.pause
+    if isinstance(pause.payload, Unreadable) and pause.payload.broken:
+        reason = f"the request is {pause.payload.reason}"
+    elif pause.requested_at is None and pause.decided_at is None:
+        reason = "no readable time"
+    else:
+        return True
+    ledger.skip(reason, f"thread {pause.thread_id}, checkpoint {placed.checkpoint.id}")
+    return False
+
+
+def _static_warnings(configured: Sequence[str], found: set[str | None]) -> list[str]:
+    warnings = []
+    if used := [gate for gate in configured if gate in found]:
+        warnings.append(
+            f"the static pauses before {', '.join(used)} stay out of every approval rate, because a refusal there "
+            "looks the same as a request that still waits. Use interrupt() to make refusals visible."
+        )
+    if unused := [gate for gate in configured if gate not in found]:
+        warnings.append(
+            f"no run has paused before {', '.join(unused)}. In static_gates, name the node that waits: the one in "
+            "interrupt_before, or the one that follows a node in interrupt_after."
+        )
+    return warnings
+
+
+def _is_pruned(thread: Thread) -> bool:
+    """Whether the thread had already been resumed at the oldest checkpoint it has."""
+    oldest = next((checkpoint for checkpoint in thread.checkpoints if not checkpoint.namespace), None)
+    state = thread.state(oldest) if oldest and thread.metadata(oldest).get("step") != -1 else None
+    return state is not None and state.reentry is not None

@@ -1,0 +1,204 @@
+"""Threads from the tables of LangGraph's SQLite and PostgreSQL savers."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+from sqlalchemy import Connection, inspect
+
+from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
+from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Store, Thread, Write
+
+# A value up to this size costs little more than its row's keys. A larger one is fetched only if it is needed.
+_SMALL_BYTES = 4_000
+_PAGE_THREADS = 200
+_PAGE_ROWS = 4_000
+
+Sized = tuple[str, int]
+"""A thread's id, and roughly how many rows it has."""
+
+
+class Tables(Store):
+    """The queries that both savers share. A write stores its row, and a checkpoint its own."""
+
+    writes: str
+    checkpoints = "checkpoints"
+
+    def __init__(self, connection: Connection, decoder: Decoder) -> None:
+        self._connection = connection
+        self._decoder = decoder
+        self._path = "task_path" if "task_path" in self._columns(self.writes) else "NULL"
+
+    def paused_threads(self) -> list[Sized]:
+        paused = f"SELECT thread_id FROM {self.writes} WHERE channel = '{INTERRUPT}'"
+        return self._rows(f"SELECT thread_id, count(*) FROM {self.writes} WHERE thread_id IN ({paused}) GROUP BY 1")
+
+    def all_threads(self) -> list[Sized]:
+        return self._rows(f"SELECT thread_id, 2 * count(*) FROM {self.checkpoints} GROUP BY 1")
+
+    def recent_threads(self, most: int) -> list[Sized]:
+        return self._rows(
+            f"SELECT thread_id, 2 * count(*) FROM {self.checkpoints} GROUP BY 1 "
+            f"ORDER BY max(checkpoint_id) DESC, 1 LIMIT {most}"
+        )
+
+    def threads(self, wanted: Sequence[Sized]) -> Iterator[Thread]:
+        """The threads, loaded a page at a time so that memory does not follow the size of the database."""
+        page: list[str] = []
+        rows = 0
+        for thread_id, size in wanted:
+            page.append(thread_id)
+            rows += size
+            if len(page) >= _PAGE_THREADS or rows >= _PAGE_ROWS:
+                yield from self._page(page)
+                page, rows = [], 0
+        if page:
+            yield from self._page(page)
+
+    def value(self, write: Write) -> Any:
+        kind, size, blob = write.stored[8:]
+        if blob is None and size:
+            if size > self._decoder.most_bytes:
+                return self._decoder.too_big
+            blob = self._large_value(write.stored)
+        return self._decoder.decode(kind, blob or b"")
+
+    def _page(self, thread_ids: list[str]) -> Iterator[Thread]:
+        threads: dict[str, dict[tuple[str, str], Checkpoint]] = {thread_id: {} for thread_id in thread_ids}
+        for row in self._checkpoint_rows(thread_ids):
+            threads[row[0]][row[1], row[2]] = Checkpoint(row[1], row[2], row[3], row)
+        new_write = tuple.__new__  # Write's own constructor takes several times as long, for every row.
+        for row in self._write_rows(thread_ids):
+            checkpoints, key = threads[row[0]], row[1:3]
+            # A write can outlive its checkpoint's row, or be saved ahead of it.
+            checkpoint = checkpoints.get(key) or checkpoints.setdefault(key, Checkpoint(row[1], row[2], None, None))
+            checkpoint.writes.append(new_write(Write, (row[3], row[4], row, row[5], row[6], row[7])))
+        for thread_id, checkpoints in threads.items():
+            yield Thread(str(thread_id), checkpoints.values(), self)
+
+    def _columns(self, table: str) -> set[str]:
+        return {column["name"] for column in inspect(self._connection).get_columns(table)}
+
+    def _rows(self, query: str, *parameters: Any) -> list[Any]:
+        raise NotImplementedError
+
+    def _checkpoint_rows(self, thread_ids: list[str]) -> list[Any]:
+        """Thread, namespace, id, parent's id, then whatever `metadata` and `body` need."""
+        raise NotImplementedError
+
+    def _write_rows(self, thread_ids: list[str]) -> list[Any]:
+        """Thread, namespace, checkpoint, task, channel, idx, path, order, type, size, and the value if it is small."""
+        raise NotImplementedError
+
+    def _large_value(self, row: Any) -> Any:
+        raise NotImplementedError
+
+
+class SqliteTables(Tables):
+    writes = "writes"
+
+    def __init__(self, connection: Connection, decoder: Decoder) -> None:
+        super().__init__(connection, decoder)
+        # Several small queries are made for each pause, and SQLAlchemy's share of each would be most of its time.
+        self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+
+    def metadata(self, checkpoint: Checkpoint) -> Any:
+        # The column lies behind the whole state in the file, so it is read only for the checkpoints that need it.
+        return self._column(checkpoint, "'json'", "metadata")
+
+    def body(self, checkpoint: Checkpoint) -> Any:
+        return self._column(checkpoint, "type", "checkpoint")
+
+    def _column(self, checkpoint: Checkpoint, kind: str, column: str) -> Any:
+        if checkpoint.stored is None:
+            return NOT_STORED
+        query = f"SELECT {kind}, CAST({column} AS BLOB) FROM checkpoints WHERE rowid = ? AND length({column}) <= ?"
+        row = self._driver.execute(query, (checkpoint.stored[4], self._decoder.most_bytes)).fetchone()
+        return self._decoder.decode(row[0], row[1], outline=True) if row else NOT_STORED
+
+    def _rows(self, query: str, *parameters: Any) -> list[Any]:
+        return self._driver.execute(query, parameters).fetchall()
+
+    def _checkpoint_rows(self, thread_ids: list[str]) -> list[Any]:
+        return self._rows(
+            "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, rowid FROM checkpoints "
+            f"WHERE thread_id IN ({', '.join('?' * len(thread_ids))})",
+            *thread_ids,
+        )
+
+    def _write_rows(self, thread_ids: list[str]) -> list[Any]:
+        return self._rows(
+            f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, channel, CAST(idx AS INTEGER), {self._path}, "
+            f"rowid, type, length(value), CASE WHEN length(value) <= {_SMALL_BYTES} THEN CAST(value AS BLOB) END "
+            f"FROM writes WHERE thread_id IN ({', '.join('?' * len(thread_ids))})",
+            *thread_ids,
+        )
+
+    def _large_value(self, row: Any) -> Any:
+        return self._rows("SELECT CAST(value AS BLOB) FROM writes WHERE rowid = ?", row[7])[0][0]
+
+
+class PostgresTables(Tables):
+    writes = "checkpoint_writes"
+
+    def __init__(self, connection: Connection, decoder: Decoder) -> None:
+        super().__init__(connection, decoder)
+        self._same_version = "AND b.version = c.checkpoint -> 'channel_versions' ->> b.channel"
+        if "checkpoint_id" not in self._columns("checkpoints"):
+            # The shallow saver keeps one checkpoint for each namespace, and one value for each channel.
+            ids = "checkpoint ->> 'id' AS checkpoint_id, NULL AS parent_checkpoint_id"
+            self.checkpoints = f"(SELECT *, {ids} FROM checkpoints) AS shallow"
+            self._same_version = ""
+
+    def metadata(self, checkpoint: Checkpoint) -> Any:
+        if checkpoint.stored is None:
+            return NOT_STORED
+        return self._decoder.decode("json", (checkpoint.stored[4] or "").encode(), outline=True)
+
+    def body(self, checkpoint: Checkpoint) -> Any:
+        if checkpoint.stored is None:
+            return NOT_STORED
+        rows = self._rows(
+            f"SELECT c.checkpoint::text, b.channel, b.type, CASE WHEN b.channel = '{SENDS}' "
+            f"AND length(b.blob) <= {self._decoder.most_bytes} THEN b.blob END "
+            f"FROM (SELECT * FROM {self.checkpoints} WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s"
+            ") AS c LEFT JOIN checkpoint_blobs AS b ON b.thread_id = c.thread_id AND b.checkpoint_ns = c.checkpoint_ns "
+            f"AND b.type <> 'empty' {self._same_version}",
+            *checkpoint.stored[:3],
+        )
+        body = self._decoder.decode("json", rows[0][0].encode(), outline=True)
+        if isinstance(body, dict) and isinstance(values := body.setdefault("channel_values", {}), dict):
+            for _, channel, kind, blob in rows:
+                if channel is not None:
+                    values[channel] = blob and self._decoder.decode(kind, blob, outline=True)
+        return body
+
+    def _rows(self, query: str, *parameters: Any) -> list[Any]:
+        with self._connection.exec_driver_sql(query, parameters) as result:
+            # The driver's own rows are plain tuples, which are quicker to make and to read.
+            return list(result.cursor.fetchall())
+
+    def _checkpoint_rows(self, thread_ids: list[str]) -> list[Any]:
+        # Older releases copy each step's writes into its metadata. Only an update's are of use.
+        return self._rows(
+            "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, (CASE WHEN metadata ->> 'source' "
+            f"<> 'update' THEN metadata - 'writes' ELSE metadata END)::text FROM {self.checkpoints} "
+            "WHERE thread_id = ANY(%s)",
+            thread_ids,
+        )
+
+    def _write_rows(self, thread_ids: list[str]) -> list[Any]:
+        return self._rows(
+            f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, channel, idx, {self._path}, xmin::text::bigint, "
+            f"type, length(blob), CASE WHEN length(blob) <= {_SMALL_BYTES} THEN blob END "
+            "FROM checkpoint_writes WHERE thread_id = ANY(%s)",
+            thread_ids,
+        )
+
+    def _large_value(self, row: Any) -> Any:
+        return self._rows(
+            "SELECT blob FROM checkpoint_writes "
+            "WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s AND task_id = %s AND idx = %s",
+            *row[:4],
+            row[5],
+        )[0][0]

@@ -1,0 +1,170 @@
+"""One thread's checkpoints and writes, whichever store they came from."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+INTERRUPT, RESUME, ERROR, SENDS = "__interrupt__", "__resume__", "__error__", "__pregel_tasks"
+CONTROL = frozenset((INTERRUPT, RESUME, ERROR))
+BRANCH = "branch:to:"
+# What the caller sends with a `Command` is filed under this task.
+NULL_TASK = "00000000-0000-0000-0000-000000000000"
+
+_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
+
+
+class Write(NamedTuple):
+    task_id: str
+    channel: str
+    stored: Any
+    """Whatever the thread's `Store` needs to give the value."""
+    idx: int | None = None
+    path: str | None = None
+    order: int | None = None
+    """Rises with the time of writing, in stores that show it."""
+
+
+@dataclass(slots=True, eq=False)
+class Checkpoint:
+    namespace: str
+    id: str
+    parent_id: str | None
+    stored: Any
+    """Whatever the thread's `Store` needs to give the metadata and the body."""
+    writes: list[Write] = field(default_factory=list)
+    children: list["Checkpoint"] = field(default_factory=list, init=False)
+
+
+class Store:
+    """Gives a thread's contents as plain data, or as an `Unreadable`. This one is for contents already at hand.
+
+    A write then stores its value, and a checkpoint the pair of its metadata and its body.
+    """
+
+    def value(self, write: Write) -> Any:
+        return write.stored
+
+    def metadata(self, checkpoint: Checkpoint) -> Any:
+        return checkpoint.stored[0]
+
+    def body(self, checkpoint: Checkpoint) -> Any:
+        """LangGraph's checkpoint map. Of the channels' values only the waiting `Send`s are looked at."""
+        return checkpoint.stored[1]
+
+
+class State(NamedTuple):
+    """What a checkpoint's body says about the step to come."""
+
+    saved_at: datetime | None
+    channels: frozenset[str]
+    sends: list[tuple[str, Any]]
+    seen: Mapping[str, Any]
+    """The channel versions that each node has acted on."""
+
+    @property
+    def waiting(self) -> list[str]:
+        """The nodes due to run. LangGraph 0.2 does not name those that follow a plain edge."""
+        routed = [name.rpartition(":")[2] for name in self.channels if name.startswith(("branch:", "start:"))]
+        return sorted({*routed, *(node for node, _ in self.sends)})
+
+    @property
+    def reentry(self) -> Any:
+        """A mark that changes whenever a run is picked up again."""
+        return self.seen.get(INTERRUPT) or None
+
+
+class Thread:
+    def __init__(self, thread_id: str, checkpoints: Iterable[Checkpoint], store: Store | None = None) -> None:
+        self.id = thread_id
+        self.checkpoints = sorted(checkpoints, key=lambda checkpoint: checkpoint.id)
+        """Oldest first, in every namespace."""
+        self._store = store or Store()
+        self.value = self._store.value
+        self._by_id = {(checkpoint.namespace, checkpoint.id): checkpoint for checkpoint in self.checkpoints}
+        self._metadata: dict[Checkpoint, Mapping[str, Any]] = {}
+        self._states: dict[Checkpoint, State | None] = {}
+        for checkpoint in self.checkpoints:
+            if parent := self.parent(checkpoint):
+                parent.children.append(checkpoint)
+
+    def parent(self, checkpoint: Checkpoint) -> Checkpoint | None:
+        # A parent is always older, which also keeps damaged links from forming a loop.
+        parent_id = checkpoint.parent_id
+        return self._by_id.get((checkpoint.namespace, parent_id)) if parent_id and parent_id < checkpoint.id else None
+
+    def ancestors(self, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
+        parent = self.parent(checkpoint)
+        while parent:
+            yield parent
+            parent = self.parent(parent)
+
+    def metadata(self, checkpoint: Checkpoint) -> Mapping[str, Any]:
+        if checkpoint not in self._metadata:
+            metadata = self._store.metadata(checkpoint)
+            self._metadata[checkpoint] = metadata if isinstance(metadata, dict) else {}
+        return self._metadata[checkpoint]
+
+    def source(self, checkpoint: Checkpoint) -> Any:
+        """What made the checkpoint: "input", "loop", "update" or "fork"."""
+        return self.metadata(checkpoint).get("source", "loop")
+
+    def next_step(self, checkpoint: Checkpoint) -> Checkpoint | None:
+        """The checkpoint made when this one's step first finished. Later ones are replays."""
+        return next((child for child in checkpoint.children if self.source(child) == "loop"), None)
+
+    def state(self, checkpoint: Checkpoint) -> State | None:
+        if checkpoint not in self._states:
+            self._states[checkpoint] = _state(self._store.body(checkpoint))
+        return self._states[checkpoint]
+
+    def time(self, checkpoint: Checkpoint) -> datetime | None:
+        if made_at := time_of(checkpoint.id):
+            return made_at
+        state = self.state(checkpoint)
+        return state.saved_at if state else None
+
+    def paused_at(self, checkpoint: Checkpoint) -> datetime | None:
+        """A run that saves only on exit leaves no earlier writes, and its checkpoint's id is older than its pause."""
+        parent = self.parent(checkpoint)
+        state = (
+            None if parent and any(write.channel not in CONTROL for write in parent.writes) else self.state(checkpoint)
+        )
+        return (state and state.saved_at) or self.time(checkpoint)
+
+    def written_by_hand(self, checkpoint: Checkpoint, write: Write) -> bool:
+        """Whether a write came from `update_state` or a `Command`, and not from a node that ran."""
+        if write.task_id == NULL_TASK or write.path:
+            return write.task_id == NULL_TASK or (write.path or "").startswith(f"~{INTERRUPT}")
+        return bool(checkpoint.children) and all(self.source(child) == "update" for child in checkpoint.children)
+
+
+def time_of(checkpoint_id: str) -> datetime | None:
+    """The time in a version 6 UUID, which counts tenths of microseconds."""
+    try:
+        ticks = int(checkpoint_id[:8] + checkpoint_id[9:13] + checkpoint_id[15:18], 16)
+        return _UUID_EPOCH + timedelta(microseconds=ticks // 10) if checkpoint_id[14] == "6" else None
+    except (ValueError, IndexError):
+        return None
+
+
+def sends_in(value: Any) -> list[tuple[str, Any]]:
+    """The node and argument of each `Send`: a list in Python, a map in JavaScript."""
+    sends = [[send.get("node"), send.get("args")] if isinstance(send, dict) else send for send in _listed(value)]
+    return [(send[0], send[1]) for send in sends if len(_listed(send)) > 1 and isinstance(send[0], str)]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _state(body: Any) -> State | None:
+    if not isinstance(body, dict) or not isinstance(values := body.get("channel_values", {}), dict):
+        return None
+    try:
+        saved_at = datetime.fromisoformat(body["ts"]).astimezone(UTC)
+    except (KeyError, TypeError, ValueError, OverflowError):
+        saved_at = None
+    seen = body.get("versions_seen")
+    sends = sends_in(values.get(SENDS) or body.get("pending_sends"))
+    return State(saved_at, frozenset(map(str, values)), sends, seen if isinstance(seen, dict) else {})
