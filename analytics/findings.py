@@ -12,13 +12,13 @@ from oversight_health.connectors.names import name_key
 Status = Literal["alert", "watch", "clear", "insufficient_data"]
 Severity = Literal["alert", "watch", "info"]
 
-STATUS_WORDS: dict[Status, str] = {
+STATUS_WORDS: dict[Status | Severity, str] = {
     "alert": "Alert",
     "watch": "Watch",
+    "info": "Note",
     "clear": "No signs found",
     "insufficient_data": "Not enough data",
 }
-SEVERITY_WORDS: dict[Severity, str] = {"alert": "Alert", "watch": "Watch", "info": "Note"}
 
 # Lower is worse.
 RANK: dict[Status | Severity, int] = {"alert": 0, "watch": 1, "info": 2, "insufficient_data": 2, "clear": 3}

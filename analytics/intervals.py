@@ -22,3 +22,16 @@ def _wilson(count: pl.Expr, total: pl.Expr, z: float) -> pl.Expr:
     count, total = count.cast(pl.Float64), total.cast(pl.Float64)
     spread = (count * (total - count) / total + z * z / 4).sqrt()
     return pl.when(total > 0).then(((count + z * z / 2 + z * spread) / (total + z * z)).clip(0, 1))
+
+
+def median_low(values: pl.Expr) -> pl.Expr:
+    """The bound from the values' ranks, which assumes nothing about their distribution. They must hold no null."""
+    return _ranked(values, (values.len() / 2 - Z * values.len().sqrt() / 2).floor() - 1)
+
+
+def median_high(values: pl.Expr) -> pl.Expr:
+    return _ranked(values, (values.len() / 2 + Z * values.len().sqrt() / 2).ceil())
+
+
+def _ranked(values: pl.Expr, index: pl.Expr) -> pl.Expr:
+    return values.sort().get(index.clip(0, values.len() - 1).cast(pl.Int64))

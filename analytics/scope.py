@@ -49,7 +49,7 @@ class Scope:
     periods: tuple[Period, ...]
     """The months in `months`, and whatever else was asked for. They can overlap."""
     months: tuple[Period, ...]
-    """Each calendar month with a record or just after one, up to the end of the last period asked for."""
+    """The calendar months from the first record up to the end of the last period asked for."""
     as_of: datetime
 
     @cached_property

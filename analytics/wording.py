@@ -12,11 +12,13 @@ def duration(seconds: float | None) -> str:
         return NOT_KNOWN
     if seconds < 9.95:
         return f"{round(seconds, 1 if seconds >= 0.1 else 2):g} s"
-    for large, small, step, per in (("min", "s", 1, 60), ("h", "min", 60, 60), ("d", "h", 3600, 24)):
-        whole, rest = divmod(round(seconds / step), per)
-        if large == "d" or whole < (60 if large == "min" else 24):
-            break
-    return " ".join(f"{number:,} {unit}" for number, unit in ((whole, large), (rest, small)) if number)
+    if round(seconds) < 3600:
+        units, amounts = ("min", "s"), divmod(round(seconds), 60)
+    elif round(seconds / 60) < 24 * 60:
+        units, amounts = ("h", "min"), divmod(round(seconds / 60), 60)
+    else:
+        units, amounts = ("d", "h"), divmod(round(seconds / 3600), 24)
+    return " ".join(f"{amount:,} {unit}" for amount, unit in zip(amounts, units, strict=True) if amount)
 
 
 def percent(share: float | None) -> str:

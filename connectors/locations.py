@@ -6,6 +6,7 @@ from pathlib import Path
 from oversight_health.connectors.settings import Source
 
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
+_SECRET_IN_QUERY = re.compile(r"[?&;]\w*(?:pass|pwd|secret|token|key|connect)\w*=", re.IGNORECASE)
 
 
 def is_url(location: str) -> bool:
@@ -16,7 +17,7 @@ def safe_name(location: str) -> str:
     """A file's name, or a URL without its user, password and query."""
     if url := _URL.match(location):
         # A password typed without escapes can hold any character, so everything up to the last "@" goes.
-        address = re.split(r"[?#;]", url[2].rpartition("@")[2])[0]
+        address = re.split(r"[?#;]", _SECRET_IN_QUERY.split(url[2])[0].rpartition("@")[2])[0]
         return Path(address).name if url[1].startswith("sqlite") else f"{url[1]}://{address}"
     return Path(location).name or Path(location).resolve().name
 

@@ -41,7 +41,8 @@ class SourceAccount:
     """Answers that an `outcomes` setting could map, with how often each was given."""
     suspected_static_gates: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    """Whole sentences with their next step, for what the fields above do not already say."""
+    """Whole sentences with their next step, for what the fields above do not already say.
+    Anything taken from a record goes in double quotes, which is how a pseudonymised view knows to blank it."""
     digest: str | None = None
     """SHA-256 of what was read, for files."""
     snapshot_at: datetime | None = None
@@ -51,6 +52,11 @@ class SourceAccount:
     def rows_lost(self) -> int:
         """Skipped rows that may have held a decision."""
         return sum(count for reason, count in self.skipped.items() if reason not in HARMLESS)
+
+    @property
+    def share_lost(self) -> float:
+        """`rows_lost` as a share of the rows that were about approvals."""
+        return self.rows_lost / max(self.rows_read - self.skipped.get(UNRELATED, 0), 1)
 
 
 @dataclass(frozen=True)

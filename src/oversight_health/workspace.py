@@ -3,24 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib.resources import files
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from oversight_health.connectors.errors import SettingsError
+from oversight_health.analytics.periods import Step
+from oversight_health.connectors.errors import SettingsError, SourceError
+from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.locations import is_url, source_name
 from oversight_health.connectors.merge import merge
 from oversight_health.connectors.names import unify_names
 from oversight_health.connectors.reading import Reading, SourceAccount
 from oversight_health.connectors.remarks import notes_on, warnings_on
-from oversight_health.connectors.roster import no_roster
+from oversight_health.connectors.roster import no_roster, read_roster
 from oversight_health.connectors.settings import Progress, Source
 from oversight_health.connectors.sources import read_source
+from oversight_health.evidence.pseudonyms import Pseudonyms
 from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, settings_from
 
-SAMPLE_FILE = Path(__file__).parent / "sample_data" / "oversight.toml"
+if TYPE_CHECKING:
+    from oversight_health.analytics.assessment import Assessment
+    from oversight_health.evidence.reviews import Review
 
 
 @dataclass(frozen=True)
@@ -48,56 +54,135 @@ class Workspace:
     """Where the settings are, or would be once saved."""
     is_sample: bool = False
     uses_history: bool = True
+    savers: tuple[Any, ...] = ()
+    """Checkpointer objects that the user's own code passed in."""
 
     @classmethod
     def open(
         cls,
         locations: Sequence[str] = (),
         *,
+        savers: Sequence[Any] = (),
         config: Path | None = None,
         sample: bool = False,
         pseudonymise: bool = False,
     ) -> Self:
-        """Load the settings. Locations given here stand in for the configured sources and the history."""
+        """Load the settings. Sources given here stand in for the configured ones and the history."""
         if sample and (locations or config):
             raise SettingsError("--sample has its own sources and settings. Leave out --sample, or the others.")
-        file = (SAMPLE_FILE if sample else config or DEFAULT_FILE).absolute()
+        file = (
+            Path(str(files("oversight_health.sample_data") / DEFAULT_FILE.name)) if sample else config or DEFAULT_FILE
+        )
         settings = load_settings(file) if config or file.exists() else settings_from({}, file)
-        sources = [_configured(location, settings) for location in locations] or settings.sources
-        changes = {"sources": sources, "pseudonymise": pseudonymise or settings.pseudonymise}
-        return cls(settings.model_copy(update=changes), file, sample, uses_history=not (locations or sample))
+        given = bool(locations or savers)
+        sources = [_configured(location, settings) for location in locations] if given else settings.sources
+        changes = {"sources": _named_apart(sources), "pseudonymise": pseudonymise or settings.pseudonymise}
+        return cls(settings.model_copy(update=changes), file.absolute(), sample, not (given or sample), tuple(savers))
+
+    @property
+    def has_sources(self) -> bool:
+        return bool(self.settings.sources or self.savers) or self._has_history
+
+    @property
+    def _has_history(self) -> bool:
+        return self.uses_history and history_exists(self.settings.history)
+
+    @property
+    def pseudonyms(self) -> Pseudonyms | None:
+        return Pseudonyms.from_environment() if self.settings.pseudonymise else None
 
     def read(self, progress: Progress = lambda _: None) -> Snapshot:
-        """Read every source. If one fails, the read fails: a partial picture must not pass for a whole one."""
-        return self.snapshot([read_source(source, self.settings, progress) for source in self.settings.sources])
+        """Read the sources and the history. If one fails, so does the read: a part must not pass for the whole."""
+        if not self.has_sources:
+            raise SettingsError(
+                "There is nothing to read. Name a source, as in `oversight check checkpoints.sqlite`; "
+                "write a settings file with `oversight init SOURCE`; or try the simulated data with --sample."
+            )
+        snapshot = self.snapshot([*self.read_sources(progress), *self.read_history(progress)])
+        if snapshot.records.is_empty() and not any(account.kind == "table" for account in snapshot.accounts):
+            names = ", ".join(account.name for account in snapshot.accounts)
+            raise SourceError(
+                "\n".join(snapshot.warnings) or f"{names} holds no approval. Check that it is the right source."
+            )
+        return snapshot
+
+    def read_sources(self, progress: Progress = lambda _: None) -> list[Reading]:
+        readings = [read_source(source, self.settings, progress) for source in self.settings.sources]
+        if self.savers:
+            from oversight_health.connectors.langgraph.saver import read_saver
+
+            readings += [read_saver(saver, self.settings) for saver in self.savers]
+        return readings
+
+    def read_history(self, progress: Progress = lambda _: None) -> list[Reading]:
+        """The history's reading, when there is one to use."""
+        history = Source(location=self.settings.history)
+        return [read_source(history, self.settings, progress)] if self._has_history else []
 
     def snapshot(self, readings: Sequence[Reading]) -> Snapshot:
+        settings = self.settings
         records, accounts = merge(readings)
-        records, roster = unify_names(records, no_roster(), self.settings.aliases, self.settings.bots)
+        roster = read_roster(settings.roster, settings) if settings.roster else no_roster()
+        records, roster = unify_names(records, roster, settings.aliases, settings.bots)
+        if pseudonyms := self.pseudonyms:
+            records, roster, accounts = pseudonyms.apply(records, roster, accounts)
         return Snapshot(records, roster, accounts, datetime.now(UTC))
+
+    def assess(
+        self, snapshot: Snapshot, period: str | None = None, by: Step | None = None, as_of: datetime | str | None = None
+    ) -> "Assessment":
+        # Imported here so that `oversight records` does not wait for SciPy.
+        from oversight_health.analytics.assessment import judge, measure
+
+        policy, moment = self.settings.policy, self.moment(as_of) if as_of else snapshot.read_at
+        return judge(measure(snapshot.records, policy, snapshot.roster, snapshot.accounts, moment, period, by), policy)
+
+    def reviews(self) -> list["Review"]:
+        """The history's reviews, as this view may see them. The sample data has none of its own."""
+        from oversight_health.evidence.reviews import load_reviews, pseudonymise_reviews
+
+        reviews = [] if self.is_sample else load_reviews(self.settings.history)
+        pseudonyms = self.pseudonyms
+        return pseudonymise_reviews(reviews, pseudonyms.person, pseudonyms.identifier) if pseudonyms else reviews
 
     def moment(self, as_of: datetime | str | None) -> datetime:
         """`as_of` in UTC, or now. A time with no offset is in the configured zone."""
         try:
             moment = datetime.fromisoformat(as_of) if isinstance(as_of, str) else as_of or datetime.now(UTC)
-            return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.settings.timezone)).astimezone(UTC)
-        except (ValueError, OverflowError):
+            if not 1900 <= moment.year < 3000:
+                raise ValueError(as_of)
+        except ValueError:
             raise SettingsError(f'"{as_of}" is not a time. Write it as 2026-04-01 or 2026-04-01T09:00:00Z.') from None
+        return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.settings.timezone)).astimezone(UTC)
 
     def refuse_to_overwrite(self, output: Path) -> None:
         inputs = [source.location for source in self.settings.sources]
         inputs += [self.settings.history, self.settings.roster or "", str(self.settings_file)]
-        if any(_same_place(str(output), location.removeprefix("sqlite:///")) for location in inputs):
-            raise SettingsError(f"{output} is one of the inputs, and those are never changed. Choose another --output.")
+        target = output.resolve()
+        for location in (location.removeprefix("sqlite:///") for location in inputs if location):
+            place = Path(location).resolve()
+            if target == place or (target.exists() and (target.is_relative_to(place) or target.match(str(place)))):
+                raise SettingsError(f"{output} is one of the inputs, which are never changed. Choose another --output.")
 
 
 def _configured(location: str, settings: Settings) -> Source:
     """The settings' entry for a location or name, so that its mappings hold on the command line too."""
     for source in settings.sources:
-        if _same_place(location, source.location) or (location == source_name(source) and not Path(location).exists()):
+        if is_url(location) or is_url(source.location):
+            same = location == source.location
+        else:
+            same = Path(location).resolve() == Path(source.location).resolve()
+        if same or (location == source.name and not Path(location).exists()):
             return source
     return Source(location=location)
 
 
-def _same_place(one: str, other: str) -> bool:
-    return one == other if is_url(one) or is_url(other) else Path(one).resolve() == Path(other).resolve()
+def _named_apart(sources: Sequence[Source]) -> list[Source]:
+    """Two files called approvals.csv must not share one name in the findings."""
+    names = [source_name(source) for source in sources]
+    return [
+        source.model_copy(update={"name": f"{name} ({earlier + 1})"})
+        if (earlier := names[:place].count(name))
+        else source
+        for place, (source, name) in enumerate(zip(sources, names, strict=True))
+    ]

@@ -1,0 +1,216 @@
+"""The assessment: measure once, judge against thresholds, and hold both for every output to display."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from oversight_health.analytics.causes import by_urgency
+from oversight_health.analytics.controls.judge import judge_controls
+from oversight_health.analytics.controls.measure import ControlMeasures, measure_controls
+from oversight_health.analytics.findings import PERSON_KINDS, RANK, Finding
+from oversight_health.analytics.gates.measure import GateMeasures, measure_gates
+from oversight_health.analytics.gates.tells import Figures, TellName
+from oversight_health.analytics.gates.verdicts import gate_findings, gate_verdict, judge_figures
+from oversight_health.analytics.json_form import json_form
+from oversight_health.analytics.people.measure import PeopleMeasures, measure_people
+from oversight_health.analytics.people.verdicts import judge_people
+from oversight_health.analytics.periods import Period, Step
+from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.readiness.judge import judge_readiness
+from oversight_health.analytics.readiness.measure import ReadinessMeasures, measure_readiness
+from oversight_health.analytics.scope import Scope, prepare
+from oversight_health.analytics.selection import latest_month, months_up_to, select_periods
+from oversight_health.analytics.verdicts import PeriodVerdict, with_worst_months
+from oversight_health.analytics.wording import counted
+from oversight_health.analytics.workload.judge import WorkloadJudgement, judge_workload
+from oversight_health.analytics.workload.measure import WorkloadMeasures, measure_workload
+from oversight_health.connectors.reading import SourceAccount
+
+# Raise this with any change that can move a figure or a verdict: packs are recomputed only under their own version.
+METHOD_VERSION = 1
+
+_MOST_ROWS_LOST = 0.05
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Every figure that does not depend on a threshold. Frames are keyed by the labels of `scope.periods`."""
+
+    scope: Scope
+    asked: tuple[Period, ...]
+    sources: tuple[SourceAccount, ...]
+    later_records: int
+    """How many records were left out for being dated after `as_of`."""
+    gates: GateMeasures
+    people: PeopleMeasures
+    controls: ControlMeasures
+    readiness: ReadinessMeasures
+    workload: WorkloadMeasures
+
+
+@dataclass(frozen=True, repr=False)
+class Assessment:
+    """The verdicts on the periods asked for, with all that they rest on. `to_dict` and `to_json` are public."""
+
+    measures: Measures
+    policy: Policy
+    verdicts: Mapping[str, PeriodVerdict]
+    """By label: the periods asked for, the months up to them, and the period before a single one."""
+    workload: WorkloadJudgement
+    method_version: int = METHOD_VERSION
+
+    def __repr__(self) -> str:
+        return f"Assessment({', '.join(f'{verdict.label}: {verdict.status}' for verdict in self.periods)})"
+
+    @property
+    def as_of(self) -> datetime:
+        return self.measures.scope.as_of
+
+    @property
+    def sources(self) -> tuple[SourceAccount, ...]:
+        return self.measures.sources
+
+    @property
+    def records(self) -> pl.DataFrame:
+        """All records with their timing, as `prepare` describes them."""
+        return self.measures.scope.records
+
+    @property
+    def periods(self) -> tuple[PeriodVerdict, ...]:
+        """The periods asked for."""
+        return tuple(self.verdicts[period.label] for period in self.measures.asked)
+
+    @property
+    def months(self) -> tuple[PeriodVerdict, ...]:
+        """Each month up to the end of the periods asked for, oldest first."""
+        return tuple(self.verdicts[month.label] for month in self.measures.scope.months)
+
+    @property
+    def latest_month(self) -> Period:
+        """The month shown when none is chosen."""
+        return latest_month(self.records, self.measures.scope.today)
+
+    @property
+    def warnings(self) -> list[str]:
+        if not (later := self.measures.later_records):
+            return []
+        return [
+            f"Left out {counted(later, 'record')} dated after {self.as_of:%Y-%m-%d %H:%M} UTC. "
+            "If that is unexpected, check the time zone and date order of the sources."
+        ]
+
+    def before(self, verdict: PeriodVerdict) -> PeriodVerdict | None:
+        """The previous period of the same kind, when it was judged and had requests."""
+        previous = self.verdicts.get(verdict.period.previous.label)
+        return previous if previous and previous.queue.requests else None
+
+    def records_behind(self, finding: Finding) -> pl.DataFrame:
+        return self.records.filter(pl.col("record_id").is_in(finding.record_ids.implode()))
+
+    def to_dict(self) -> dict[str, Any]:
+        return json_form(self.periods, self.measures.sources, self.policy, self.as_of, self.method_version)
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+
+def trend(verdicts: Sequence[PeriodVerdict], tell: TellName, gate: str | None = None) -> pl.DataFrame:
+    """One tell of a gate, or of the whole queue, over periods. A period without the gate has null figures."""
+    figures = dict.fromkeys(["value", "low", "high", "threshold"], pl.Float64) | {
+        "decisions": pl.Int64,
+        "status": pl.String,
+    }
+    rows = [
+        {"period": verdict.label, "title": verdict.period.title, "first": verdict.period.first}
+        | (vars(judged.tells[tell]) if (judged := verdict.gate(gate)) else {"status": "insufficient_data"})
+        for verdict in verdicts
+    ]
+    return pl.DataFrame(rows, schema={"period": pl.String, "title": pl.String, "first": pl.Date, **figures})
+
+
+def measure(
+    records: pl.DataFrame,
+    policy: Policy,
+    roster: pl.DataFrame,
+    sources: Sequence[SourceAccount],
+    as_of: datetime,
+    period: str | None = None,
+    by: Step | None = None,
+) -> Measures:
+    """Measure merged records whose names are unified. `period` and `by` are as on the command line."""
+    prepared = prepare(records, policy.timezone, as_of)
+    today = as_of.astimezone(ZoneInfo(policy.timezone)).date()
+    asked = select_periods(prepared, today, period, by)
+    months = months_up_to(prepared, today, min(asked[-1].last, today))
+    previous = [asked[0].previous] if len(asked) == 1 and asked[0].label != "all" else []
+    scope = Scope(prepared, roster, policy, tuple(dict.fromkeys([*months, *previous, *asked])), tuple(months), as_of)
+    return Measures(
+        scope,
+        tuple(asked),
+        tuple(sources),
+        records.height - prepared.height,
+        measure_gates(scope),
+        measure_people(scope),
+        measure_controls(scope),
+        measure_readiness(scope),
+        measure_workload(scope),
+    )
+
+
+def judge(measures: Measures, policy: Policy) -> Assessment:
+    """Apply a policy's thresholds. It may differ from the one measured with in nothing else."""
+    scope = measures.scope
+    people = judge_people(measures.people, scope, policy)
+    workload = judge_workload(measures.workload, scope, policy)
+    figures: dict[str, list[Figures]] = defaultdict(list)
+    for row in judge_figures(measures.gates, scope, policy):
+        figures[row["period"]].append(row)
+    found: dict[str, list[Finding]] = defaultdict(list)
+    for finding in (
+        *gate_findings((row for rows in figures.values() for row in rows), scope, policy, workload.who_could_share),
+        *judge_controls(measures.controls, scope, policy),
+        *judge_readiness(measures.readiness, scope, policy),
+        *workload.findings,
+        *people.findings,
+    ):
+        found[finding.period].append(finding)
+
+    gaps = _gaps(measures)
+    verdicts = {}
+    for period in scope.periods:
+        findings = by_urgency(with_worst_months(period, found, scope.months), policy)
+        about: dict[str | None, list[Finding]] = defaultdict(list)
+        for finding in findings:
+            if finding.kind not in PERSON_KINDS:
+                about[finding.gate].append(finding)
+        queue, *gates = (
+            gate_verdict(row, about[row["gate"]], policy, gaps.get(row["gate"]))
+            for row in figures[period.label]
+            if row["requests"] or row["gate"] is None or about[row["gate"]]
+        )
+        gates.sort(key=lambda gate: (RANK[gate.status], -gate.decisions))
+        complete = period.end(policy.timezone) <= scope.as_of
+        verdicts[period.label] = PeriodVerdict(
+            period, complete, queue, tuple(gates), people.approvers[period.label], findings
+        )
+    return Assessment(measures, policy, verdicts, workload)
+
+
+def _gaps(measures: Measures) -> dict[str | None, str]:
+    """The gates, and the whole queue, that rest on a source with too many unreadable rows to earn a green light."""
+    gaps: dict[str | None, str] = {}
+    for source in measures.sources:
+        if source.share_lost > _MOST_ROWS_LOST:
+            gates = measures.scope.records.filter(pl.col("source") == source.name)["gate"].unique()
+            gaps |= dict.fromkeys(
+                [None, *gates],
+                f"{counted(source.rows_lost, 'row')} of {source.name} could not be read, and may hold decisions. "
+                "Fix those rows or export them again.",
+            )
+    return gaps

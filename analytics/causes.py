@@ -1,0 +1,69 @@
+"""Findings with one cause, gathered into one item and put in order of urgency."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from oversight_health.analytics.findings import CONTROL_KINDS, PERSON_KINDS, RANK, TITLES, Finding
+from oversight_health.analytics.policy import Policy
+
+_STAMPING = {"too_fast", "time_collapse", "no_slow_reviews", "machine_speed", "pushback_lost", "approval_rate"}
+_KIND_ORDER = {kind: place for place, kind in enumerate(TITLES)}
+
+
+@dataclass(frozen=True)
+class Cause:
+    lead: Finding
+    related: tuple[Finding, ...]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (self.lead, *self.related)
+
+
+def by_urgency(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ...]:
+    """Worst first; within a severity, irreversible gates, then costly ones, and a gate before the whole queue."""
+
+    def urgency(finding: Finding) -> tuple[int, int, bool, int, int, str]:
+        stakes = {"irreversible": 0, "costly": 1}.get(policy.gate(finding.gate).reversibility or "", 2)
+        order = _KIND_ORDER[finding.kind]
+        return RANK[finding.severity], stakes, _is_of_queue(finding), order, -len(finding.record_ids), finding.id
+
+    return tuple(sorted(findings, key=urgency))
+
+
+def causes_of(findings: Sequence[Finding]) -> tuple[Cause, ...]:
+    """Group findings that are in order of urgency. Each is in one cause, whose lead is its most urgent."""
+    hurried = [finding for finding in findings if finding.kind == "rubber_stamping" and finding.severity == "alert"]
+    keys = {finding.id: _key(finding) for finding in findings}
+    for finding in findings:
+        if finding.kind == "too_fast" and (person := _mostly_by(finding, hurried)):
+            # The gate's tells are then one person's story.
+            keys |= {other.id: _key(person) for other in findings if _key(other) == _key(finding)}
+    for finding in filter(_is_of_queue, findings):
+        # The whole queue repeats what its gates show, so it joins the most urgent gate that shows the same.
+        echoes = (keys[other.id] for other in findings if other.gate and _key(other)[0] == _key(finding)[0])
+        keys[finding.id] = next(echoes, keys[finding.id])
+    groups: dict[tuple[str, str | None], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[keys[finding.id]].append(finding)
+    return tuple(Cause(lead, tuple(related)) for lead, *related in groups.values())
+
+
+def _is_of_queue(finding: Finding) -> bool:
+    return not (finding.gate or finding.approver or finding.subject)
+
+
+def _key(finding: Finding) -> tuple[str, str | None]:
+    if finding.kind in PERSON_KINDS:
+        return "person", finding.approver
+    if finding.kind in _STAMPING:
+        return "stamping", finding.gate
+    if finding.kind in CONTROL_KINDS:
+        return finding.kind, None
+    return finding.kind, finding.gate or finding.subject
+
+
+def _mostly_by(finding: Finding, people: Iterable[Finding]) -> Finding | None:
+    cited = finding.record_ids
+    return next((person for person in people if 2 * cited.is_in(person.record_ids.implode()).sum() > len(cited)), None)

@@ -1,0 +1,109 @@
+"""The figures behind each gate's tells, for all periods at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import polars as pl
+
+from oversight_health.analytics.gates.review_time import against_baseline, medians, reviews_of
+from oversight_health.analytics.gates.shape import fit_shapes, histogram_of
+from oversight_health.analytics.gates.windows import KEY, baseline_ends, just_before, over_baseline, recent, with_queue
+from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.scope import IS_REQUEST, Scope
+
+_outcome = pl.col("outcome")
+_leads = pl.col("decision") & pl.col("leads_answer")
+_by_a_person = ~pl.col("automatic")
+
+# What is counted, as a test of one request. The findings use the same tests to cite their records.
+COUNTS = {
+    "requests": IS_REQUEST,
+    "decisions": pl.col("decision"),
+    "rated": pl.col("rated"),
+    "pushbacks": pl.col("pushback"),
+    "approved": pl.col("rated") & ~pl.col("pushback"),
+    "unknown": (_outcome == "unknown") & _by_a_person,
+    "unanswered": _outcome.is_in(["expired", "abandoned"]) & pl.col("refusable"),
+    "automatic": ~_by_a_person & (_outcome != "expired"),
+    "static": ~pl.col("refusable"),
+    "static_resumed": ~pl.col("refusable") & pl.col("decision"),
+    "reviewed": _leads & pl.col("review_seconds").is_not_null(),
+    "slow": _leads & (pl.col("review_seconds") > pl.col("reading_seconds")),
+    "timed": _leads & pl.col("timed"),
+    "fast": _leads & pl.col("fast"),
+    "opened": _leads & pl.col("open_seconds").is_not_null(),
+    "opened_fast": _leads & pl.col("open_seconds").is_not_null() & pl.col("fast"),
+    "waited": pl.col("leads_answer") & pl.col("wait_seconds").is_not_null(),
+    "machine": pl.col("machine"),
+    "bounded": pl.col("decision") & pl.col("wait_is_upper_bound"),
+    "coarse": pl.col("decision") & (pl.col("time_precision") != "second"),
+}
+
+
+@dataclass(frozen=True)
+class GateMeasures:
+    figures: pl.DataFrame
+    """One row per period and gate. It has every one of `COUNTS` for the period, and again with the prefixes
+    `recent_` (the 92 days to its end), `before_` (the 92 days before it) and `baseline_`; who decided (`named`, `top`,
+    `approvers`, `effective_approvers`); and the columns of `medians`, `against_baseline` and `fit_shapes`."""
+    histogram: pl.DataFrame
+    """Review times by `period`, `gate` and bin (`low_seconds`, `high_seconds`, evenly spaced on a log axis): `count`,
+    its `share`, the `baseline_share` (null without a baseline) and the `fitted_share` (null with too few to fit)."""
+
+
+def measure_gates(scope: Scope) -> GateMeasures:
+    requests = scope.records.lazy().filter(IS_REQUEST)
+    by_gate = requests.group_by("day", "gate").agg(**{name: test.sum() for name, test in COUNTS.items()}).collect()
+    daily = with_queue(by_gate.lazy()).group_by("day", "gate").agg(pl.all().sum().cast(pl.Int64)).sort("day").collect()
+    starts = daily.filter(pl.col("decisions") > 0).group_by("gate").agg(start=pl.col("day").min())
+    ends = baseline_ends(starts, scope.periods)
+    reviews = reviews_of(scope.decisions)
+    named = (
+        scope.decisions.lazy().drop_nulls("approver").group_by("day", "gate", "approver").len().sort("day").collect()
+    )
+
+    counted = pl.concat([by_period(daily, scope.periods), _queue_rows(scope.periods)], how="diagonal")
+    now = counted.group_by(KEY).agg(pl.col(*COUNTS).sum(), last_day=pl.col("day").max())
+    before = by_period(daily, just_before(scope.periods)).group_by(KEY)
+    active = pl.col("day").filter(pl.col("decisions") > 0)
+    histogram, shapes = fit_shapes(histogram_of(reviews, scope.periods, ends))
+    parts = [
+        before.agg(**_sums("before_"), before_start=active.min(), before_active_days=active.len()),
+        by_period(daily, recent(scope.periods)).group_by(KEY).agg(**_sums("recent_")),
+        over_baseline(daily.lazy(), ends, **_sums("baseline_")),
+        _who_decided(named, scope.periods, ""),
+        _who_decided(named, recent(scope.periods), "recent_"),
+        medians(scope.decisions, reviews, scope.periods),
+        against_baseline(reviews, scope.periods, ends),
+        shapes.lazy(),
+    ]
+    # The first join is full, so that a gate that has gone quiet still has a row.
+    first = now.join(parts[0], on=KEY, how="full", nulls_equal=True, coalesce=True)
+    figures = reduce(lambda left, right: left.join(right, on=KEY, how="left", nulls_equal=True), parts[1:], first)
+    whole_numbers = pl.selectors.integer().cast(pl.Int64).fill_null(0)
+    return GateMeasures(figures.with_columns(whole_numbers).sort(KEY).collect(), histogram)
+
+
+def _queue_rows(periods: Sequence[Period]) -> pl.LazyFrame:
+    """The whole queue has a row even in a period with no record."""
+    return pl.LazyFrame({"period": [period.label for period in periods]}, schema={"period": pl.String})
+
+
+def _sums(prefix: str) -> dict[str, pl.Expr]:
+    return {prefix + name: pl.col(name).sum() for name in COUNTS}
+
+
+def _who_decided(named: pl.DataFrame, periods: Sequence[Period], prefix: str) -> pl.LazyFrame:
+    made = pl.col("len").cast(pl.Int64)
+    total, pairs = made.sum(), (made * (made - 1)).sum()
+    by_gate = by_period(named, periods).group_by(*KEY, "approver").agg(made.sum())
+    figures = {
+        "named": total,
+        "top": made.max(),
+        "approvers": pl.len(),
+        # Unlike the plain inverse of summed squared shares, this does not undercount people in a small sample.
+        "effective_approvers": pl.when(pairs > 0).then(total * (total - 1) / pairs),
+    }
+    by_person = with_queue(by_gate).group_by(*KEY, "approver").agg(made.sum())
+    return by_person.group_by(KEY).agg(**{prefix + name: figure for name, figure in figures.items()})

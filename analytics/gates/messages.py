@@ -1,0 +1,206 @@
+"""What each gate finding says, and the records it cites."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from oversight_health.analytics.gates.measure import COUNTS
+from oversight_health.analytics.gates.tells import Figures
+from oversight_health.analytics.gates.windows import RECENT_DAYS
+from oversight_health.analytics.policy import Reversibility
+from oversight_health.analytics.timing import MACHINE_SECONDS
+from oversight_health.analytics.wording import counted, duration, percent
+
+Diagnosis = Literal["too_fast", "never_needed", "cannot_tell"]
+
+DIAGNOSES: dict[Diagnosis, str] = {
+    "too_fast": "Decided too fast to have been read.",
+    "never_needed": "Read, but never needed: opening times show attention, so the gate may be mis-scoped.",
+    "cannot_tell": "The log cannot show whether these were read or only clicked through.",
+}
+
+_FIND_OUT = "re-review a random sample of approvals, or plant a known-bad request and see whether it is caught"
+
+
+@dataclass(frozen=True)
+class Case:
+    """A gate's figures, over the stretch of time that made the case for one finding."""
+
+    row: Figures
+    pooled: bool
+    reversibility: Reversibility | None
+
+    def __getitem__(self, count: str) -> int:
+        return int(self.row[f"recent_{count}" if self.pooled else count])
+
+    def of(self, count: str, total: str, noun: str) -> str:
+        """Such as "61 of 80 decisions (76%)"."""
+        return f"{self[count]:,} of {counted(self[total], noun)} ({percent(self[count] / self[total])})"
+
+    def say(self, sentence: str) -> str:
+        return f"Over the last {RECENT_DAYS} days, {sentence[0].lower()}{sentence[1:]}" if self.pooled else sentence
+
+
+@dataclass(frozen=True)
+class Words:
+    message: str
+    next_step: str
+    cites: pl.Expr
+    reasons: tuple[str, ...] = ()
+    innocent_explanations: tuple[str, ...] = ()
+
+
+def diagnose(row: Figures) -> Diagnosis | None:
+    """Why a gate never refuses. None for a gate that does."""
+    if not row["approval_rate_severity"]:
+        return None
+    if row["too_fast_severity"] or row["machine_speed_severity"]:
+        return "too_fast"
+    return "never_needed" if row["reading_seen"] else "cannot_tell"
+
+
+def _approval_rate(case: Case) -> Words:
+    diagnosis = diagnose(case.row) or "cannot_tell"
+    steps = {
+        "too_fast": f"Find out what makes people hurry here, then {_FIND_OUT}.",
+        "never_needed": _rescoping(case),
+        "cannot_tell": f"Find out which: record opening times (`opened_at`), {_FIND_OUT}.",
+    }
+    chance = " That could still be chance." if case.row["approval_rate_severity"] == "info" else ""
+    return Words(
+        case.say(
+            f"{case.of('approved', 'rated', 'decision')} were approved unchanged, over the threshold of "
+            f"{percent(case.row['threshold_approval_rate'])}.{chance} {DIAGNOSES[diagnosis]}"
+        ),
+        steps[diagnosis],
+        COUNTS["approved"],
+        innocent_explanations=("The agent's requests here may really be that good.",),
+    )
+
+
+def _rescoping(case: Case) -> str:
+    if case.row["gate"] is None:
+        return "Look gate by gate for requests that need no signature, so that attention goes where it matters."
+    if case.reversibility == "reversible":
+        return "The action can be undone, so batch these requests or ungate them, and spot-check a sample instead."
+    keep = "Keep the gate, and plant a known-bad request now and then to show that it still catches one."
+    if case.reversibility is None:
+        return f"{keep} If the action can be undone, say so with `reversibility` in the settings for other options."
+    return f"The action is {case.reversibility}. {keep}"
+
+
+def _pushback_lost(case: Case) -> Words:
+    usual = case.row["baseline_pushbacks"] / case.row["baseline_rated"]
+    return Words(
+        case.say(
+            f"{case.of('pushbacks', 'rated', 'decision')} were rejected, edited or sent back, down from "
+            f"{percent(usual)} in the first months of records."
+        ),
+        f"Ask what changed: the agent, the requests or the approvers. If nothing did, {_FIND_OUT}.",
+        COUNTS["rated"],
+        innocent_explanations=("The agent may have improved.", "Bad requests may now be stopped earlier."),
+    )
+
+
+def _too_fast(case: Case) -> Words:
+    row = case.row
+    message = case.say(f"{case.of('fast', 'timed', 'timed decision')} came faster than the request can be skimmed")
+    if row["too_fast_severity"] == "alert":
+        message += f", and {percent(row['approval_rate'])} were approved. The log cannot show that these were read"
+    return Words(
+        f"{message}.",
+        f"Ask the approvers how they work through this queue, then {_FIND_OUT}.",
+        COUNTS["fast"],
+        (
+            f"The median review took at most {duration(row['median_review_seconds'])}; skimming a typical request "
+            f"takes {duration(row['skim_seconds'])}.",
+        ),
+        (
+            "People may read several requests first, or read them elsewhere, and then click through.",
+            "Several people may share one account, which makes the gaps between their decisions look short.",
+        ),
+    )
+
+
+def _time_collapse(case: Case) -> Words:
+    return Words(
+        f"The median review time fell to {duration(case.row['median_review_seconds'])}, "
+        f"{percent(case.row['pace_ratio'])} of what requests of this length took in the first months of records.",
+        "Ask what changed when the drop began: the workload, the people or the approval screen.",
+        COUNTS["reviewed"],
+        innocent_explanations=("A better approval screen, or experience, can make honest review quicker.",),
+    )
+
+
+def _no_slow_reviews(case: Case) -> Words:
+    row = case.row
+    usual = row["baseline_reviewed"] and percent(row["baseline_slow"] / row["baseline_reviewed"])
+    return Words(
+        case.say(f"{case.of('slow', 'reviewed', 'decision')} took longer than it takes to read the request."),
+        "Check that hard cases reach this gate, and that approvers have the time to stop on them.",
+        COUNTS["reviewed"],
+        (f"In the first months of records, {usual} did.",) if usual else (),
+        ("Short, uniform requests can all be quick for someone who knows them well.",),
+    )
+
+
+def _concentration(case: Case) -> Words:
+    sole = case.row["recent_approvers"] == 1
+    effective = case.row["recent_effective_approvers" if case.pooled else "effective_approvers"]
+    return Words(
+        case.say(f"One person made {percent(case['top'] / case['named'])} of {counted(case['named'], 'decision')}."),
+        "Name a second approver, for cover and a second opinion." if sole else "Spread these requests across the rota.",
+        COUNTS["decisions"] & (pl.col("approver") == pl.col("approver").filter("decision").drop_nulls().mode().min()),
+        () if sole else (f"{case['approvers']:,} people decided, with the spread of {effective:.1f} equal approvers.",),
+        ("It is about the rota, and says nothing of how carefully that person decides.",),
+    )
+
+
+def _machine_speed(case: Case) -> Words:
+    return Words(
+        f"{case.of('machine', 'waited', 'answer')} came within {duration(MACHINE_SECONDS)} of the request, "
+        "sooner than a person can react.",
+        "Find the script or rule that answers. If it is meant to, list its account under `bots` or mark its rows "
+        "`automatic`, so that it does not count as human review.",
+        COUNTS["machine"],
+        innocent_explanations=("They may be test runs.", "The log may write both times when the decision is saved."),
+    )
+
+
+def _unanswered(case: Case) -> Words:
+    closed = case["unanswered"] + case["rated"] + case["unknown"]
+    return Words(
+        case.say(
+            f"{case['unanswered']:,} of {counted(closed, 'request')} ({percent(case['unanswered'] / closed)}) "
+            "expired or were abandoned with no answer."
+        ),
+        "Check that requests reach someone on duty, and what happens to the action when nobody answers.",
+        COUNTS["unanswered"],
+        innocent_explanations=("People may refuse by letting a request lapse.",),
+    )
+
+
+def _gate_silent(case: Case) -> Words:
+    made = f"People made {counted(case['decisions'], 'decision')}"
+    if case["automatic"] > case["decisions"]:
+        message = f"{made} and rules or bots made {case['automatic']:,}. Earlier, people decided here."
+        step = "Confirm that automating this gate was approved, and by whom."
+    else:
+        message = f"{made}, where the months before would give about {case.row['expected']:,.0f}."
+        step = "Check that the action is still gated, and that its records still reach the sources."
+    return Words(message, step, COUNTS["requests"], innocent_explanations=("The action may be retired or renamed.",))
+
+
+WORDS: dict[str, Callable[[Case], Words]] = {
+    "too_fast": _too_fast,
+    "machine_speed": _machine_speed,
+    "pushback_lost": _pushback_lost,
+    "approval_rate": _approval_rate,
+    "time_collapse": _time_collapse,
+    "no_slow_reviews": _no_slow_reviews,
+    "gate_silent": _gate_silent,
+    "unanswered": _unanswered,
+    "concentration": _concentration,
+}

@@ -1,0 +1,85 @@
+"""Typical review time, and how it stands against the gate's baseline."""
+
+import polars as pl
+
+from oversight_health.analytics.gates.windows import KEY, over_baseline, with_queue
+from oversight_health.analytics.intervals import median_high, median_low
+from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.timing import TYPICAL_WORDS
+
+COLLAPSE_FACTOR = 3
+FEWEST_REVIEWS = 20
+# Real decision time grows about as this power of a request's length.
+_LENGTH_POWER = 0.4
+_SHORTEST_SECONDS = 0.25
+
+
+def reviews_of(decisions: pl.DataFrame) -> pl.DataFrame:
+    """One row per answer that has a review time. `pace` is that time as if the request were of typical length."""
+    length = (pl.col("review_words").fill_null(TYPICAL_WORDS).clip(1) / TYPICAL_WORDS) ** _LENGTH_POWER
+    return (
+        decisions.lazy()
+        .filter("leads_answer", pl.col("review_seconds").is_not_null())
+        .select(
+            *("day", "gate", "review_seconds", "reading_seconds", "skim_seconds"),
+            pace=pl.col("review_seconds").clip(_SHORTEST_SECONDS) / length,
+            opened=pl.col("open_seconds").is_not_null(),
+            named=pl.col("approver").is_not_null(),
+        )
+        .collect()
+    )
+
+
+def medians(decisions: pl.DataFrame, reviews: pl.DataFrame, periods: tuple[Period, ...]) -> pl.LazyFrame:
+    """`median_wait_seconds`, `median_review_seconds` with its bounds, and the median reading and skimming times."""
+    waits = by_period(decisions.select("day", "gate", "wait_seconds"), periods)
+    review = pl.col("review_seconds")
+    reviewed = with_queue(by_period(reviews, periods)).group_by(KEY)
+    return (
+        with_queue(waits)
+        .group_by(KEY)
+        .agg(median_wait_seconds=pl.col("wait_seconds").median())
+        .join(
+            reviewed.agg(
+                pl.col("reading_seconds", "skim_seconds").median(),
+                median_review_seconds=review.median(),
+                review_low=median_low(review),
+                review_high=median_high(review),
+            ),
+            on=KEY,
+            how="left",
+            nulls_equal=True,
+        )
+    )
+
+
+def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: pl.DataFrame) -> pl.LazyFrame:
+    """Each review against its own gate's baseline, so that a shift to shorter requests or quicker gates is no collapse.
+
+    `compared` reviews have a baseline, `quicker` of them are under its lower bound, and `pace_ratio` is their median
+    pace over the baseline's.
+    """
+    pace = pl.col("pace")
+    recorded = {"opened": pl.col("opened").mean(), "named": pl.col("named").mean()}
+    baseline = over_baseline(
+        reviews.lazy(),
+        ends,
+        count=pl.len(),
+        usual=pace.median(),
+        usual_low=median_low(pace),
+        **{f"usually_{name}": share for name, share in recorded.items()},
+    )
+    # Starting to record opening times or names tightens the bound on attention, while nobody got any quicker.
+    alike = [pl.col(name) - pl.col(f"usually_{name}") < 0.25 for name in recorded]
+    rows = by_period(reviews, periods)
+    comparable = (
+        rows.group_by(KEY).agg(**recorded).join(baseline, on=KEY).filter(*alike, pl.col("count") >= FEWEST_REVIEWS)
+    )
+    compared = rows.join(comparable.select(*KEY, "usual", "usual_low"), on=KEY).select(
+        *KEY, quicker=pace < pl.col("usual_low"), pace_ratio=pace / pl.col("usual")
+    )
+    return (
+        with_queue(compared)
+        .group_by(KEY)
+        .agg(pl.col("quicker").sum(), pl.col("pace_ratio").median(), compared=pl.len())
+    )

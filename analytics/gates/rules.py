@@ -1,0 +1,237 @@
+"""The rules that turn a gate's figures into severities."""
+
+from collections.abc import Callable
+
+import polars as pl
+from scipy.special import bdtr
+
+from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
+from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.policy import Policy, Thresholds
+from oversight_health.analytics.scope import Scope
+
+FEWEST_DECISIONS = 20
+FEWEST_PUSHBACKS = 3
+FEWEST_TIMED = 10
+FEWEST_NAMED = 30
+MOST_UNKNOWN = 0.05
+LEAST_SLOW_SHARE = 0.15
+NEAR_TOTAL_APPROVAL = 0.97
+TOP_SHARE_OF_TWO = 0.75
+
+# With fewer, a period cannot be said to point the same way as the months before it.
+_FEWEST_TO_POOL = 5
+
+Window = Callable[[str], pl.Expr]
+"""Gives a count by name, over one stretch of time."""
+
+
+def _window(prefix: str) -> Window:
+    return lambda name: pl.col(prefix + name)
+
+
+_now, _recent, _before, _baseline, _threshold = map(_window, ("", "recent_", "before_", "baseline_", "threshold_"))
+
+
+def apply_rules(figures: pl.DataFrame, scope: Scope, policy: Policy) -> pl.DataFrame:
+    """Add the `threshold_` columns, and for each kind of finding its severity (`<kind>_severity`, or null).
+
+    `<kind>_pooled` is true where the period alone was too small, and the 92 days to its end made the case.
+    """
+    thresholds = pl.DataFrame(
+        [{"gate": gate, **policy.thresholds_for(gate).model_dump()} for gate in figures["gate"].unique()],
+        schema={"gate": pl.String} | dict.fromkeys(Thresholds.model_fields, pl.Float64),
+    ).select("gate", pl.exclude("gate").name.prefix("threshold_"))
+    judged = _with_expected_decisions(figures.join(thresholds, on="gate", nulls_equal=True), scope).with_columns(
+        threshold_top_approver_share=pl.when(_recent("approvers") == 2)
+        .then(_threshold("top_approver_share").clip(TOP_SHARE_OF_TWO))
+        .otherwise(_threshold("top_approver_share")),
+        too_many_unknown=_now("unknown") > MOST_UNKNOWN * (_now("decisions") + _now("unknown")),
+    )
+    judged = judged.with_columns(*_approval_rate(), *_pushback_lost(), *_no_slow_reviews(), *_concentration())
+    return judged.with_columns(
+        *_too_fast(),
+        *_unanswered(),
+        time_collapse_severity=_severity(watch=_collapsed()),
+        machine_speed_severity=_severity(alert=(_now("machine") >= 5) & (_now("machine") >= 0.05 * _now("waited"))),
+        gate_silent_severity=_silence(),
+        pushback_seen=_pushback_seen(),
+        reading_seen=_reading_seen(),
+    ).sort("period", "gate")
+
+
+def _severity(**when: pl.Expr) -> pl.Expr:
+    """The first severity whose condition holds."""
+    return pl.coalesce(pl.when(condition).then(pl.lit(severity)) for severity, condition in when.items())
+
+
+def _either(proven: Callable[[Window], pl.Expr], points_the_same_way: pl.Expr, size: str) -> pl.Expr:
+    """Proven by the period, or by the recent months when the period agrees with them."""
+    pooled = proven(_recent) & points_the_same_way & (_now(size) >= _FEWEST_TO_POOL)
+    return (proven(_now) | pooled).fill_null(False)
+
+
+def _rule(kind: str, severity: pl.Expr, holds: pl.Expr, proven: Callable[[Window], pl.Expr]) -> list[pl.Expr]:
+    return [severity.alias(f"{kind}_severity"), (holds & ~proven(_now).fill_null(False)).alias(f"{kind}_pooled")]
+
+
+def _answers(n: Window) -> pl.Expr:
+    """An answer that was not understood may have been a refusal, so it counts against every claim of approval."""
+    return n("rated") + n("unknown")
+
+
+def _approval(n: Window) -> pl.Expr:
+    return share(n("approved"), _answers(n))
+
+
+def _approval_is_over() -> pl.Expr:
+    return (_approval(_now) > _threshold("approval_rate")) & (_now("rated") >= FEWEST_TIMED)
+
+
+def _approval_rate() -> list[pl.Expr]:
+    def proven(n: Window) -> pl.Expr:
+        return wilson_low(n("approved"), _answers(n)) > _threshold("approval_rate")
+
+    holds = _either(proven, _approval(_now) > _threshold("approval_rate"), "rated")
+    return _rule("approval_rate", _severity(watch=holds, info=_approval_is_over()), holds, proven)
+
+
+def _pushback_lost() -> list[pl.Expr]:
+    usual = share(_baseline("pushbacks"), _baseline("rated"))
+
+    def fell(n: Window) -> pl.Expr:
+        return 1 - _approval(n) <= usual / 3
+
+    def proven(n: Window) -> pl.Expr:
+        # If nothing had changed, each push-back would be as likely to fall on any answer in either stretch.
+        seen = _answers(n) - n("approved")
+        chance = pl.map_batches(
+            [seen.cast(pl.Float64), seen + _baseline("pushbacks"), _answers(n) / (_answers(n) + _baseline("rated"))],
+            lambda columns: pl.Series(bdtr(*(column.to_numpy() for column in columns))),
+            return_dtype=pl.Float64,
+        )
+        return fell(n) & (usual >= 0.05) & (_baseline("rated") >= 50) & (chance < 0.01)
+
+    holds = _either(proven, fell(_now), "rated")
+    return _rule("pushback_lost", _severity(watch=holds), holds, proven)
+
+
+def _too_fast() -> list[pl.Expr]:
+    def over(limit: pl.Expr) -> Callable[[Window], pl.Expr]:
+        # The last term keeps a handful of quick decisions from speaking for thousands that could not be timed.
+        return lambda n: (
+            (n("timed") >= FEWEST_TIMED)
+            & (wilson_low(n("fast"), n("timed")) > limit)
+            & (n("fast") >= limit / 2 * n("reviewed"))
+        )
+
+    def holds(limit: pl.Expr) -> pl.Expr:
+        return _either(over(limit), share(_now("fast"), _now("timed")) > limit, "timed")
+
+    limit, near_total = _threshold("fast_share"), _threshold("approval_rate").clip(NEAR_TOTAL_APPROVAL)
+    unopposed = (
+        pl.col("approval_rate_severity").eq_missing("watch")
+        | pl.col("pushback_lost_severity").is_not_null()
+        | _either(lambda n: (n("rated") >= 50) & (_approval(n) >= near_total), _approval(_now) >= near_total, "rated")
+    )
+    alert = holds(pl.min_horizontal(limit * 1.5, (1 + limit) / 2)) & unopposed
+    return _rule("too_fast", _severity(alert=alert, watch=holds(limit)), holds(limit), over(limit))
+
+
+def _collapsed() -> pl.Expr:
+    # A queue that is merely answered sooner has not stopped reading, so a bound that is still long does not count.
+    short = pl.col("median_review_seconds") <= (3 * pl.col("reading_seconds")).clip(120)
+    return (
+        (_now("compared") >= FEWEST_REVIEWS)
+        & (pl.col("pace_ratio") <= 1 / COLLAPSE_FACTOR)
+        & (wilson_low(_now("quicker"), _now("compared")) > 0.5)
+        & (short | (2 * _now("opened") >= _now("reviewed")))
+    )
+
+
+def _no_slow_reviews() -> list[pl.Expr]:
+    def proven(n: Window) -> pl.Expr:
+        return (n("reviewed") >= FEWEST_REVIEWS) & (wilson_high(n("slow"), n("reviewed")) < LEAST_SLOW_SHARE)
+
+    holds = _either(proven, share(_now("slow"), _now("reviewed")) < LEAST_SLOW_SHARE, "reviewed")
+    had_slow = (_baseline("reviewed") >= FEWEST_REVIEWS) & (
+        wilson_low(_baseline("slow"), _baseline("reviewed")) > LEAST_SLOW_SHARE
+    )
+    severity = _severity(watch=holds & (had_slow | _approval_is_over()), info=holds)
+    return _rule("no_slow_reviews", severity, holds, proven)
+
+
+def _concentration() -> list[pl.Expr]:
+    limit = _threshold("top_approver_share")
+
+    def proven(n: Window) -> pl.Expr:
+        return (n("named") >= FEWEST_NAMED) & (wilson_low(n("top"), n("named")) > limit)
+
+    holds = _either(proven, share(_now("top"), _now("named")) > limit, "named")
+    return _rule("concentration", _severity(watch=holds & (_recent("approvers") > 1), info=holds), holds, proven)
+
+
+def _unanswered() -> list[pl.Expr]:
+    limit = _threshold("unanswered_share")
+
+    def closed(n: Window) -> pl.Expr:
+        return _answers(n) + n("unanswered")
+
+    def proven(n: Window) -> pl.Expr:
+        return (n("unanswered") >= 5) & (wilson_low(n("unanswered"), closed(n)) > limit)
+
+    holds = _either(proven, share(_now("unanswered"), closed(_now)) > limit, "requests")
+    return _rule("unanswered", _severity(watch=holds), holds, proven)
+
+
+def _with_expected_decisions(figures: pl.DataFrame, scope: Scope) -> pl.DataFrame:
+    """`expected`: the decisions that the gate's earlier rate gives for as much of the period as the records cover."""
+    periods = pl.DataFrame(
+        [(period.label, period.first, min(period.last, scope.today)) for period in scope.periods],
+        schema={"period": pl.String, "first": pl.Date, "last": pl.Date},
+        orient="row",
+    )
+    covered = (pl.col("last_day").max().over("period").fill_null(pl.col("last")) - pl.col("first")).dt.total_days() + 1
+    daily_rate = _before("decisions") / (pl.col("first") - pl.col("before_start")).dt.total_days()
+    return figures.join(periods, on="period").with_columns(expected=daily_rate * covered)
+
+
+def _silence() -> pl.Expr:
+    # A weekend or a short holiday at the start of a period is not silence.
+    settled = (pl.col("last_day").max().over("period") - pl.col("first")).dt.total_days().fill_null(7) >= 4
+    regular = (pl.col("before_active_days") >= 5) & (pl.col("expected") >= 10) & settled
+    quiet = regular & (_now("requests") - _now("automatic") <= 0.1 * pl.col("expected"))
+
+    def automated(n: Window) -> pl.Expr:
+        return share(n("automatic"), n("automatic") + n("decisions"))
+
+    taken_over = (
+        (_now("automatic") >= 10)
+        & (automated(_now) >= 0.8)
+        & (_before("decisions") >= 10)
+        & (automated(_before) <= 0.4)
+    )
+    # A period with no record at all has more likely not been exported than gone quiet.
+    return _severity(watch=(quiet | taken_over) & (_now("requests").sum().over("period") > 0), info=quiet)
+
+
+def _pushback_seen() -> pl.Expr:
+    def proven(n: Window) -> pl.Expr:
+        enough = (n("rated") >= FEWEST_DECISIONS) & (n("pushbacks") >= FEWEST_PUSHBACKS)
+        return enough & (wilson_low(n("pushbacks"), n("rated")) > 0.02)
+
+    # Earlier months help only a period whose own push-back is in keeping with them.
+    in_keeping = share(_now("pushbacks"), _now("rated")) >= share(_recent("pushbacks"), _recent("rated")) / 2
+    return _either(proven, in_keeping & (_now("rated") >= FEWEST_TIMED), "rated")
+
+
+def _reading_seen() -> pl.Expr:
+    """Opening times show that most requests were on screen long enough to read. Waits never can."""
+
+    def proven(n: Window) -> pl.Expr:
+        enough = (n("opened") >= FEWEST_DECISIONS) & (2 * n("opened") >= n("decisions"))
+        return enough & (wilson_high(n("opened_fast"), n("opened")) < _threshold("fast_share") + 0.15)
+
+    unhurried = share(_now("opened_fast"), _now("opened")) <= _threshold("fast_share")
+    mostly_opened = (_now("opened") >= FEWEST_TIMED) & (2 * _now("opened") >= _now("decisions"))
+    return _either(proven, unhurried & mostly_opened, "opened")

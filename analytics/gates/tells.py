@@ -1,0 +1,218 @@
+"""A gate's five tells, each with its value, interval, threshold and verdict."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from oversight_health.analytics.findings import RANK, Severity, Status
+from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
+from oversight_health.analytics.gates.rules import (
+    FEWEST_DECISIONS,
+    FEWEST_NAMED,
+    FEWEST_PUSHBACKS,
+    FEWEST_TIMED,
+    LEAST_SLOW_SHARE,
+)
+from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.wording import counted, duration, percent
+
+TellName = Literal["approval_rate", "fast_share", "review_time", "slow_share", "top_approver_share"]
+Figures = Mapping[str, Any]
+"""One row from `apply_rules` and `with_tell_values`."""
+
+
+@dataclass(frozen=True)
+class TellKind:
+    title: str
+    question: str
+    method: str
+    unit: Literal["share", "seconds"]
+    worse: Literal["above", "below"]
+    """Which side of the threshold is the warning sign."""
+    findings: tuple[str, ...]
+
+    def format(self, value: float | None) -> str:
+        return percent(value) if self.unit == "share" else duration(value)
+
+
+TELLS: dict[TellName, TellKind] = {
+    "approval_rate": TellKind(
+        "Approval rate",
+        "Is nearly everything approved unchanged?",
+        "Requests approved unchanged, out of all that a person decided. It is flagged only when even the low end of "
+        "its range (one-sided 95% Wilson bound) is over the threshold, or when push-back falls to a third of the "
+        "gate's first three months.",
+        "share",
+        "above",
+        ("approval_rate", "pushback_lost"),
+    ),
+    "fast_share": TellKind(
+        "Too fast to read",
+        "Are decisions made faster than the request can be skimmed?",
+        "Of the decisions that could be timed, those quicker than skimming the request at 500 words a minute (12 s at "
+        "most; 6 s when its length is unknown). It is flagged when the low end of its range is over the threshold.",
+        "share",
+        "above",
+        ("too_fast", "machine_speed"),
+    ),
+    "review_time": TellKind(
+        "Review time",
+        "Has the time spent on each request collapsed?",
+        "The median of the most attention each decision can have had: the least of the time since it was opened, since "
+        "it was requested, and since the same person's previous decision. The threshold is a third of the gate's first "
+        "three months, allowing for the length of the requests.",
+        "seconds",
+        "below",
+        ("time_collapse",),
+    ),
+    "slow_share": TellKind(
+        "Slow reviews",
+        "Does anything ever get a long look?",
+        "Decisions that took longer than reading the request at 238 words a minute (counted as 10 to 60 s). Careful "
+        "review has slow decisions, with or without quick ones. It is flagged when the high end of its range is under "
+        "the threshold.",
+        "share",
+        "below",
+        ("no_slow_reviews",),
+    ),
+    "top_approver_share": TellKind(
+        "Top approver's share",
+        "Does one person decide everything?",
+        "The busiest person's share of the decisions that name an approver. It is flagged when the low end of its range "
+        "is over the threshold, which is at least 75% where only two people decide.",
+        "share",
+        "above",
+        ("concentration",),
+    ),
+}
+
+_SHARES = {
+    "approval_rate": ("approved", "rated"),
+    "fast_share": ("fast", "timed"),
+    "slow_share": ("slow", "reviewed"),
+    "top_approver_share": ("top", "named"),
+}
+
+
+@dataclass(frozen=True)
+class Tell:
+    name: TellName
+    value: float | None
+    low: float | None
+    high: float | None
+    threshold: float | None
+    decisions: int
+    """How many decisions the value rests on."""
+    status: Status | Severity
+    note: str | None
+    """Why it could not be computed or judged and what that would take, or how to read it."""
+
+    @property
+    def kind(self) -> TellKind:
+        return TELLS[self.name]
+
+
+def with_tell_values(judged: pl.DataFrame) -> pl.DataFrame:
+    """For each tell, add columns of its name, and of its name with `_low`, `_high` and `_decisions`."""
+    median = pl.col("median_review_seconds")
+    columns = {
+        "review_time": median,
+        "review_time_low": pl.col("review_low"),
+        "review_time_high": pl.col("review_high"),
+        "review_time_decisions": pl.col("reviewed"),
+        "baseline_review_seconds": pl.when(median > 0).then(median / pl.col("pace_ratio")),
+        "threshold_review_time": pl.when(median > 0).then(median / pl.col("pace_ratio") / COLLAPSE_FACTOR),
+        "threshold_slow_share": pl.lit(LEAST_SLOW_SHARE),
+    }
+    for name, (count, total) in _SHARES.items():
+        for suffix, figure in (("", share), ("_low", wilson_low), ("_high", wilson_high)):
+            columns[name + suffix] = figure(pl.col(count), pl.col(total))
+        columns[f"{name}_decisions"] = pl.col(total)
+    return judged.with_columns(**columns)
+
+
+def tells_of(row: Figures) -> dict[TellName, Tell]:
+    tells = {}
+    for name, kind in TELLS.items():
+        obstacle = _obstacle(name, row)
+        found = [row[f"{finding}_severity"] for finding in kind.findings if row[f"{finding}_severity"]]
+        status = min(found, key=RANK.__getitem__, default="insufficient_data" if obstacle else "clear")
+        note = " ".join(filter(None, [None if found else obstacle, _caveat(name, row)])) or None
+        figures = row[name], row[f"{name}_low"], row[f"{name}_high"], row[f"threshold_{name}"]
+        tells[name] = Tell(name, *figures, row[f"{name}_decisions"], status, note)
+    return tells
+
+
+def what_clearing_takes(row: Figures) -> str | None:
+    """Why the approval figures cannot earn "no signs found", or None when they do."""
+    if row["too_many_unknown"]:
+        return (
+            f"{row['unknown']:,} of {row['unknown'] + row['decisions']:,} answers are unknown, and any of them may "
+            "have been a refusal. Map them with `outcomes` in the settings, or record answers with the recorder."
+        )
+    if not row["decisions"]:
+        return "No person made a decision in this period. Choose another period, or check that the sources are current."
+    if not row["rated"]:
+        return (
+            "A refusal leaves no trace at a static pause or approve-only gate, so it has no approval rate. "
+            "Ask with interrupt(), or log refusals too, to make them visible."
+        )
+    if row["pushback_seen"]:
+        return None
+    return (
+        f"Judging takes {FEWEST_DECISIONS} decisions, with either {FEWEST_PUSHBACKS} or more push-backs (clearly over "
+        f"2%) or recorded opening times. This period has {counted(row['rated'], 'decision')} and "
+        f"{counted(row['pushbacks'], 'push-back')}."
+    )
+
+
+def _obstacle(name: TellName, row: Figures) -> str | None:
+    """What keeps a tell that raised nothing from reading "no signs found"."""
+    if name == "approval_rate" or not row["decisions"]:
+        return what_clearing_takes(row)
+    if name == "top_approver_share":
+        if not row["named"]:
+            return "Cannot be computed: no record says who decided. Log an `approver` with each decision."
+        if 2 * row["named"] < row["decisions"]:
+            return (
+                f"Only {row['named']:,} of {row['decisions']:,} decisions say who made them. Log an `approver` on all."
+            )
+        return _too_few(row["recent_named"], FEWEST_NAMED, "decisions with a named approver")
+    return _timing_obstacle(name, row)
+
+
+def _timing_obstacle(name: TellName, row: Figures) -> str | None:
+    if not row["reviewed"]:
+        if row["coarse"]:
+            return "Cannot be computed: times were saved to the minute or the day. Export them with seconds."
+        return "Cannot be computed: no time shows how long a decision took. Log `requested_at` and `opened_at` as well."
+    if name == "fast_share" and row["timed"] < FEWEST_TIMED:
+        return (
+            f"Only {row['timed']:,} of {row['decisions']:,} decisions could be timed, and judging takes {FEWEST_TIMED}. "
+            "Log `opened_at`, the moment a request is shown, to time them all."
+        )
+    if name != "fast_share" and row["reviewed"] < FEWEST_REVIEWS:
+        return _too_few(row["reviewed"], FEWEST_REVIEWS, "decisions with a review time")
+    if name == "review_time" and row["compared"] < FEWEST_REVIEWS:
+        return (
+            f"There is no baseline to compare with: that takes {FEWEST_REVIEWS} earlier decisions, timed the same way."
+        )
+    if not (row["reading_seen"] or row["pushback_seen"] or 2 * row["opened"] >= row["decisions"]):
+        return "Waits include time in the queue, so they can show haste but never care. Log `opened_at` to see reading."
+    return None
+
+
+def _too_few(count: int, fewest: int, what: str) -> str | None:
+    return f"Judging takes {fewest} {what}; there are {count:,}." if count < fewest else None
+
+
+def _caveat(name: TellName, row: Figures) -> str | None:
+    if name == "approval_rate" and row["rated"] and row["static_resumed"]:
+        return f"It leaves out {counted(row['static_resumed'], 'decision')} at gates where a refusal cannot show."
+    if name == "review_time" and row["reviewed"] and row["bounded"]:
+        return "An upper bound: these times include the run time of a node or tool."
+    if name == "review_time" and 2 * row["opened"] < row["reviewed"]:
+        return "An upper bound: these times include time in the queue."
+    return None

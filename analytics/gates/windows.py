@@ -1,0 +1,48 @@
+"""The stretches of time that a gate's period is set against. None reaches past the period's end."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from oversight_health.analytics.periods import Period
+
+KEY = ("period", "gate")
+RECENT_DAYS = 92
+# The baseline is frozen at a gate's start: a rolling one would absorb the very change it is there to show.
+BASELINE_DAYS = 92
+
+
+def with_queue(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Each row under its own gate, and again under the whole queue."""
+    return pl.concat([rows, rows.with_columns(gate=pl.lit(None, rows.collect_schema()["gate"]))])
+
+
+def recent(periods: tuple[Period, ...]) -> list[Period]:
+    return [period.trailing(RECENT_DAYS) for period in periods]
+
+
+def just_before(periods: tuple[Period, ...]) -> list[Period]:
+    return [Period(p.label, p.first - timedelta(days=RECENT_DAYS), p.first - timedelta(days=1)) for p in periods]
+
+
+def baseline_ends(starts: pl.DataFrame, periods: tuple[Period, ...]) -> pl.DataFrame:
+    """For each period and gate with a `start`, the day on which its baseline stops: never inside the period."""
+    firsts = pl.DataFrame([(p.label, p.first) for p in periods], {"period": pl.String, "first": pl.Date}, orient="row")
+    baseline_end = pl.min_horizontal("first", pl.col("start") + timedelta(days=BASELINE_DAYS))
+    return starts.join(firsts, how="cross").select(*KEY, baseline_end=baseline_end)
+
+
+def over_baseline(rows: pl.LazyFrame, ends: pl.DataFrame, *by: str, **figures: pl.Expr) -> pl.LazyFrame:
+    """Aggregate each period's and gate's baseline rows. A baseline that many periods share is computed once."""
+    baseline = ("gate", "baseline_end")
+    last = ends.group_by("gate").agg(last=pl.col("baseline_end").max())
+    return (
+        rows.join(last.lazy(), on="gate", nulls_equal=True)
+        .filter(pl.col("day") < pl.col("last"))
+        .join(ends.lazy().select(baseline).unique(), on="gate", nulls_equal=True)
+        .filter(pl.col("day") < pl.col("baseline_end"))
+        .group_by(*baseline, *by)
+        .agg(**figures)
+        .join(ends.lazy(), on=baseline, nulls_equal=True)
+        .drop("baseline_end")
+    )

@@ -1,0 +1,88 @@
+"""The assessment as JSON. This form is public: keys can be added, never removed or given another meaning."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from typing import Any
+
+from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.gates.verdicts import GateVerdict
+from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.verdicts import PeriodVerdict
+from oversight_health.connectors.reading import SourceAccount
+
+FORMAT = 1
+_MOST_RECORD_IDS = 100
+_DECIMALS = 6
+
+# Keys are spelled out, so that renaming a field inside the package cannot change what programs read.
+_SOURCE = "name kind rows_read records skipped columns unknown_answers digest snapshot_at"
+_SUMMARY = "decisions approval_rate median_wait_seconds top_approver_share wait_is_upper_bound requests unknown"
+_GATE = "unanswered automatic approvers effective_approvers shape modes diagnosis notes"
+_TELL = "value low high threshold decisions status note"
+_APPROVER = (
+    "approver status decisions approval_rate median_review_seconds timed fast pushbacks expected_pushbacks "
+    "onset reasons innocent_explanations"
+)
+_FINDING = "id kind severity gate approver subject title message next_step reasons innocent_explanations"
+
+
+def json_form(
+    periods: Sequence[PeriodVerdict],
+    sources: Sequence[SourceAccount],
+    policy: Policy,
+    as_of: datetime,
+    method_version: int,
+) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "method_version": method_version,
+        "as_of": as_of.isoformat(),
+        "policy": policy.model_dump(mode="json", exclude_none=True),
+        "sources": [_pick(source, _SOURCE) for source in sources],
+        "periods": [_period(verdict) for verdict in periods],
+    }
+
+
+def _period(verdict: PeriodVerdict) -> dict[str, Any]:
+    cause_of = {finding.id: cause.lead.id for cause in verdict.causes for finding in cause.findings}
+    return {
+        "period": verdict.label,
+        **_pick(verdict, "status headline is_complete unjudged_gates"),
+        **_pick(verdict.period, "first last"),
+        "summary": _pick(verdict.queue, _SUMMARY),
+        "queue": _gate(verdict.queue),
+        "gates": [_gate(gate) for gate in verdict.gates],
+        "approvers": [_pick(approver, _APPROVER) for approver in verdict.approvers],
+        "findings": [_finding(finding, cause_of[finding.id]) for finding in verdict.findings],
+    }
+
+
+def _gate(gate: GateVerdict) -> dict[str, Any]:
+    tells = {name: _pick(tell, _TELL) for name, tell in gate.tells.items()}
+    return _pick(gate, f"gate status {_SUMMARY} {_GATE}") | {"tells": tells}
+
+
+def _finding(finding: Finding, cause: str) -> dict[str, Any]:
+    cited = finding.record_ids
+    return _pick(finding, _FINDING) | {
+        "cause": cause,
+        "record_count": len(cited),
+        "record_ids": cited.head(_MOST_RECORD_IDS).to_list(),
+    }
+
+
+def _pick(holder: object, keys: str) -> dict[str, Any]:
+    return {key: _plain(getattr(holder, key)) for key in keys.split()}
+
+
+def _plain(value: object) -> object:
+    match value:
+        case float():
+            return round(value, _DECIMALS)
+        case date():
+            return value.isoformat()
+        case tuple():
+            return list(value)
+        case Mapping():
+            return dict(sorted(value.items()))
+    return value

@@ -1,0 +1,90 @@
+"""A period's verdict: its status, and the sentence that says it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from oversight_health.analytics.causes import Cause, causes_of
+from oversight_health.analytics.findings import CONTROL_KINDS, GATE_KINDS, RANK, Finding, Status, status_from
+from oversight_health.analytics.gates.verdicts import GateVerdict
+from oversight_health.analytics.people.verdicts import ApproverVerdict
+from oversight_health.analytics.periods import Period
+from oversight_health.analytics.wording import counted, listed
+
+
+@dataclass(frozen=True)
+class PeriodVerdict:
+    period: Period
+    is_complete: bool
+    """False while the period is still running at `as_of`."""
+    queue: GateVerdict
+    """All gates together. Its figures are the period's summary."""
+    gates: tuple[GateVerdict, ...]
+    approvers: tuple[ApproverVerdict, ...]
+    findings: tuple[Finding, ...]
+    """Most urgent first."""
+
+    @property
+    def label(self) -> str:
+        return self.period.label
+
+    @property
+    def status(self) -> Status:
+        return status_from(self.findings, self.queue.status)
+
+    @property
+    def unjudged_gates(self) -> tuple[str, ...]:
+        return tuple(gate.gate for gate in self.gates if gate.gate and gate.status == "insufficient_data")
+
+    @cached_property
+    def causes(self) -> tuple[Cause, ...]:
+        """The findings as they are shown: one item for each cause, most urgent first."""
+        return causes_of(self.findings)
+
+    def gate(self, name: str | None) -> GateVerdict | None:
+        """A gate's verdict; with None, the whole queue's."""
+        return next((gate for gate in (self.queue, *self.gates) if gate.gate == name), None)
+
+    @property
+    def headline(self) -> str:
+        """The verdict in a sentence or two. It can name gates, and never a person."""
+        when = f"{'from ' if ' to ' in self.period.title else 'in '}{self.period.title}"
+        when += "" if self.is_complete else " so far"
+        if self.status == "insufficient_data":
+            return " ".join([f"There is not enough evidence to judge approvals {when}.", *self.queue.notes[:1]])
+        if self.status == "clear":
+            said = f"No signs of rubber-stamping were found in {counted(self.queue.decisions, 'decision')} {when}."
+        else:
+            said = self._concerns(when)
+        return f"{said} Not enough data to judge {listed(self.unjudged_gates)}." if self.unjudged_gates else said
+
+    def _concerns(self, when: str) -> str:
+        severities = [cause.lead.severity for cause in self.causes]
+        if self.status == "watch":
+            return (
+                f"No alerts {when}, but {counted(severities.count('watch'), 'thing is', 'things are')} worth watching."
+            )
+        alerts = [finding for finding in self.findings if finding.severity == "alert"]
+        stamped = [finding for finding in alerts if finding.kind in GATE_KINDS]
+        places = list(dict.fromkeys(finding.gate for finding in stamped if finding.gate)) or ["the whole queue"]
+        people = sum(finding.kind == "rubber_stamping" for finding in alerts)
+        controls = len({finding.kind for finding in alerts if finding.kind in CONTROL_KINDS})
+        where = [f"at {listed(places, 3)}"] * bool(stamped) + [f"for {counted(people, 'approver')}"] * bool(people)
+        parts = [f"there are signs of rubber-stamping {listed(where)}"] * bool(where)
+        parts += [f"{counted(controls, 'control')} failed"] * bool(controls)
+        return f"Approvals {when} need action: {', and '.join(parts)}."
+
+
+def with_worst_months(
+    period: Period, findings: Mapping[str, Sequence[Finding]], months: Sequence[Period]
+) -> list[Finding]:
+    """A period's findings, with any that one of its months had worse: good months must not average a bad one away."""
+    worst = {finding.id: finding for finding in findings[period.label]}
+    for month in reversed(months):
+        if month == period or not period.contains(month):
+            continue
+        for finding in findings[month.label]:
+            so_far = worst[finding.id].severity if finding.id in worst else "info"
+            if finding.kind not in CONTROL_KINDS and RANK[finding.severity] < RANK[so_far]:
+                worst[finding.id] = replace(finding, period=period.label, message=f"{month.title}: {finding.message}")
+    return list(worst.values())
