@@ -1,0 +1,123 @@
+"""The control audit's figures. None depends on a threshold."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from oversight_health.analytics.controls.coverage import check_states, unchecked_demands
+from oversight_health.analytics.controls.failures import OUTCOME, REAL, find_failures
+from oversight_health.analytics.controls.pending import age_band, pending_at_ends
+from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.periods import by_period
+from oversight_health.analytics.scope import Scope
+from oversight_health.connectors.record import ANSWERED, PUSHBACK, SCHEMA
+
+CHANNEL_WORDS = {
+    "approval": "Policy demanded a signature",
+    "help": "The agent asked for help",
+    "detector": "A detector escalated a symptom",
+}
+
+
+@dataclass(frozen=True)
+class ControlMeasures:
+    """Every frame has a `period` column. Planted requests are in `planted` and their own check, and nowhere else."""
+
+    scope: Scope = field(repr=False)
+    failures: pl.DataFrame
+    """A row per record that shows a failure: `kind`, `gate`, `record_id`, `executed`, `row` (its place in time),
+    `case` (shared by the rows of one failure), `day` (of the failure) and `approver` (where one is at fault)."""
+    pending: pl.DataFrame
+    """A row per request open at the period's end, oldest first: `gate`, `channel`, `refusable`, `record_id`,
+    `asked_at` and `age_seconds`."""
+    unchecked: pl.DataFrame
+    """A row per approval on which the gate's `roles` or `signatures` could not be checked: `gate`, `kind` and
+    `record_id`."""
+
+    @cached_property
+    def checks(self) -> pl.DataFrame:
+        """A row per `kind` but `stale_pending`: `title`, `failures`, the records it `applies` to and how many were
+        `checked`, `state` (a key of `STATE_WORDS`), `state_words`, and what the check `needs`."""
+        return check_states(self.scope, self.failures)
+
+    @cached_property
+    def queue(self) -> pl.DataFrame:
+        """A row per `gate` with open requests: `pending`, `median_age_seconds`, `oldest_seconds`, and `static`, which
+        is true where a refusal leaves the request open, so that an old one is "refused or forgotten"."""
+        age = pl.col("age_seconds")
+        return (
+            self.pending.group_by("period", "gate")
+            .agg(
+                pending=pl.len(),
+                median_age_seconds=age.median(),
+                oldest_seconds=age.max(),
+                static=~pl.col("refusable").any(),
+            )
+            .sort("period", "gate")
+        )
+
+    @cached_property
+    def queue_by_age(self) -> pl.DataFrame:
+        """A row per `gate` and `age` (an Enum of band names, youngest first) that has any: `pending`."""
+        keys = ("period", "gate", "age")
+        return self.pending.with_columns(age=age_band()).group_by(keys).agg(pending=pl.len()).sort(keys)
+
+    @cached_property
+    def channels(self) -> pl.DataFrame:
+        """A row for each of the three channels: `channel`, `meaning`, `requests`, and how many were `answered` by a
+        person (of which `approved` and `pushback`), answered by a rule (`automatic`), `unanswered` or `unknown`;
+        and people's `median_wait_seconds`."""
+        by_person = OUTCOME.is_in(ANSWERED) & ~pl.col("automatic")
+        counts = {
+            "requests": pl.len(),
+            "answered": by_person.sum(),
+            "approved": (by_person & (OUTCOME == "approved")).sum(),
+            "pushback": (by_person & OUTCOME.is_in(PUSHBACK)).sum(),
+            "automatic": (OUTCOME.is_in(ANSWERED) & pl.col("automatic")).sum(),
+            "unanswered": (~OUTCOME.is_in([*ANSWERED, "unknown"])).sum(),
+            "unknown": (OUTCOME == "unknown").sum(),
+        }
+        figures = (
+            by_period(self.scope.records, self.scope.periods)
+            .filter(REAL)
+            .group_by("period", "channel")
+            .agg(**counts, median_wait_seconds=pl.when(by_person).then("wait_seconds").median())
+            .collect()
+        )
+        grid = pl.DataFrame(
+            [(period.label, *channel) for period in self.scope.periods for channel in CHANNEL_WORDS.items()],
+            schema={"period": pl.String, "channel": SCHEMA["channel"], "meaning": pl.String},
+            orient="row",
+        )
+        return grid.join(figures, on=["period", "channel"], how="left", maintain_order="left").with_columns(
+            pl.col(counts).fill_null(0)
+        )
+
+    @cached_property
+    def planted(self) -> pl.DataFrame:
+        """A row per `gate` with planted requests, and one with `gate` null for all of them: `planted`, `answered`,
+        `caught` (pushed back on), `catch_rate` (of those answered), `catch_rate_low` and `catch_rate_high`."""
+        rows = by_period(self.scope.records.filter("planted"), self.scope.periods)
+        caught, answered = pl.col("caught"), pl.col("answered")
+        return (
+            pl.concat([rows.with_columns(gate=pl.lit(None, pl.String)), rows])
+            .group_by("period", "gate")
+            .agg(planted=pl.len(), answered=OUTCOME.is_in(ANSWERED).sum(), caught=OUTCOME.is_in(PUSHBACK).sum())
+            .with_columns(
+                catch_rate=share(caught, answered),
+                catch_rate_low=wilson_low(caught, answered),
+                catch_rate_high=wilson_high(caught, answered),
+            )
+            .collect()
+            .sort("period", "gate")
+        )
+
+
+def measure_controls(scope: Scope) -> ControlMeasures:
+    return ControlMeasures(
+        scope,
+        failures=by_period(find_failures(scope), scope.periods).collect(),
+        pending=pending_at_ends(scope),
+        unchecked=unchecked_demands(scope),
+    )

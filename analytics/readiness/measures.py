@@ -1,0 +1,116 @@
+"""How much of the evidence each gate and source records."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from oversight_health.analytics.intervals import share
+from oversight_health.analytics.periods import by_period
+from oversight_health.analytics.readiness.fields import FIELDS
+from oversight_health.analytics.scope import Scope
+
+# A field counts as recorded when no more than this share of the rows lack it.
+TOLERATED_GAP = 0.05
+
+# A sentence that names an action, its object and an amount takes about this many words.
+THIN_WORDS = 8
+# Compact JSON, and scripts written without spaces, say a lot in what counts as one word.
+_THIN_BYTES = 60
+
+IS_SHOWN = pl.col("decision") & pl.col("shown_recorded") & pl.col("shown_words").is_not_null()
+IS_THIN = IS_SHOWN & (pl.col("shown_words") < THIN_WORDS) & (pl.col("shown").str.len_bytes().fill_null(0) < _THIN_BYTES)
+HAS_GAP = pl.col("applies") - pl.col("recorded") > TOLERATED_GAP * pl.col("applies")
+
+_FIELD = pl.Enum(list(FIELDS))
+
+
+@dataclass(frozen=True)
+class ReadinessMeasures:
+    """Every frame but `first_seen` has a `period` column."""
+
+    counts: pl.DataFrame
+    """A row per `source`, `gate`, `from_log` and `field`: the records it `applies` to, and how many `recorded` it."""
+    lengths: pl.DataFrame
+    """A row per `gate`: decisions that record what was `shown`, and how many of those were `thin`."""
+    first_seen: pl.DataFrame
+    """Each `gate`, and the first `day` with a record of it."""
+
+    @cached_property
+    def gates(self) -> pl.DataFrame:
+        """A row per `gate` and `field`, with `gate` null for the whole queue: the field's `title`, `applies`,
+        `recorded`, `share` (null when it applies to nothing), `gap` (too many lack it), `essential`, what a gap
+        `blinds`, and `how_to_record` it. Fields are in the order to show them in."""
+        rows = pl.concat([self.counts.with_columns(gate=pl.lit(None, pl.String)), self.counts])
+        return _described(rows, "gate")
+
+    @cached_property
+    def sources(self) -> pl.DataFrame:
+        """As `gates`, with a row per `source` and `field`."""
+        return _described(self.counts, "source")
+
+
+def _described(counts: pl.DataFrame, key: str) -> pl.DataFrame:
+    words = pl.DataFrame(
+        [(name, it.title, it.essential, it.blinds, it.in_a_log, it.in_langgraph) for name, it in FIELDS.items()],
+        schema=["field", "title", "essential", "blinds", "in_a_log", "in_langgraph"],
+        orient="row",
+    ).cast({"field": _FIELD})
+    lacking, from_log = pl.col("recorded") < pl.col("applies"), pl.col("from_log")
+    in_a_log, in_langgraph = pl.col("in_a_log"), pl.col("in_langgraph")
+    how = (
+        pl.when(~pl.col("graph_lacks"))
+        .then(in_a_log)
+        .when(~pl.col("log_lacks"))
+        .then(in_langgraph)
+        .otherwise("For a log: " + in_a_log + " For LangGraph: " + in_langgraph)
+    )
+    return (
+        counts.group_by("period", key, "field")
+        .agg(
+            pl.sum("applies", "recorded"), log_lacks=(lacking & from_log).any(), graph_lacks=(lacking & ~from_log).any()
+        )
+        .join(words, on="field")
+        .select(
+            *("period", key, "field", "title", "applies", "recorded", "essential", "blinds"),
+            share=share(pl.col("recorded"), pl.col("applies")),
+            gap=HAS_GAP,
+            how_to_record=how,
+        )
+        .sort("period", key, "field")
+    )
+
+
+def measure_readiness(scope: Scope) -> ReadinessMeasures:
+    flags = {"shown": IS_SHOWN, "thin": IS_THIN}
+    for name, field in FIELDS.items():
+        flags |= {f"{name} applies": field.applies, f"{name} recorded": field.applies & field.recorded}
+    # Rows fall into a handful of patterns, so counting each pattern is far quicker than summing each flag.
+    pattern = pl.sum_horizontal(
+        flag.fill_null(False).cast(pl.UInt32) * (1 << bit) for bit, flag in enumerate(flags.values())
+    )
+    keys = ("source", "gate", "from_log")
+    daily = (
+        scope.records.lazy()
+        .group_by("day", "source", "gate", from_log=pl.col("origin") == "log", pattern=pattern)
+        .len()
+        .collect()
+        .sort("day")
+    )
+    totals = (
+        by_period(daily, scope.periods)
+        .group_by("period", *keys)
+        .agg((pl.col("pattern") // (1 << bit) % 2 * pl.col("len")).sum().alias(name) for bit, name in enumerate(flags))
+        .collect()
+    )
+    counts = pl.concat(
+        totals.select(
+            "period", *keys, field=pl.lit(name, _FIELD), applies=f"{name} applies", recorded=f"{name} recorded"
+        )
+        for name in FIELDS
+    )
+    return ReadinessMeasures(
+        counts=counts.sort("period", *keys, "field"),
+        lengths=totals.group_by("period", "gate").agg(pl.sum("shown", "thin")).sort("period", "gate"),
+        first_seen=daily.group_by("gate").agg(pl.min("day")).sort("gate"),
+    )

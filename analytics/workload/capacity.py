@@ -1,0 +1,107 @@
+"""Each person's load against their capacity and their fair share, under the thresholds in force."""
+
+import polars as pl
+
+from oversight_health.analytics.controls.roles import entitlements, in_term
+from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.workload.measures import WorkloadMeasures
+
+# Someone who stood in once or twice is not on the rota, and would make everyone else's share look unfair.
+_FEWEST_ON_ROTA = 3
+_FEWEST_FOR_SHARE, _FEWEST_DAYS_FOR_SHARE = 50, 5
+
+DECISIONS, CAPACITY = pl.col("decisions"), pl.col("capacity")
+_DAYS_OVER, _WORKING_DAYS, _FAIR = pl.col("days_over"), pl.col("working_days"), pl.col("fair_decisions")
+
+OFTEN_OVER = (_DAYS_OVER >= 2) & (_DAYS_OVER * 8 >= _WORKING_DAYS)
+TWICE_FAIR = (
+    (DECISIONS >= 2 * _FAIR)
+    & (DECISIONS >= _FEWEST_FOR_SHARE)
+    & (_WORKING_DAYS >= _FEWEST_DAYS_FOR_SHARE)
+    & (DECISIONS - pl.col("peak_decisions") >= 1.5 * _FAIR)
+).fill_null(False)
+
+
+def daily_loads(measures: WorkloadMeasures, scope: Scope, policy: Policy) -> pl.DataFrame:
+    """A row per `day` and `approver`, with `gate` null, and one more for each gate with a limit of its own:
+    `decisions`, `capacity`, and whether the day was `over` it."""
+    usual = policy.thresholds.decisions_per_day
+    limits = {name: gate.decisions_per_day for name, gate in policy.gates.items() if gate.decisions_per_day}
+    at_gates = (
+        scope.decisions.select("day", "approver", "gate")
+        .filter(pl.col("gate").is_in(list(limits)), pl.col("approver").is_not_null())
+        .group_by("day", "approver", "gate")
+        .agg(decisions=pl.len())
+        .with_columns(capacity=pl.col("gate").replace_strict(limits, default=None, return_dtype=pl.Float64))
+    )
+    # A gate that allows more than the usual limit is light work. Only a roster's capacity still counts it.
+    light = at_gates.filter(usual < CAPACITY).group_by("day", "approver").agg(light=DECISIONS.sum())
+    overall = measures.days.join(light, on=["day", "approver"], how="left").select(
+        "day",
+        "approver",
+        gate=pl.lit(None, pl.String),
+        decisions=DECISIONS,
+        capacity=CAPACITY.fill_null(usual),
+        over=(DECISIONS > CAPACITY).fill_null(DECISIONS - pl.col("light").fill_null(0) > usual),
+    )
+    return pl.concat([overall, at_gates.with_columns(over=DECISIONS > CAPACITY)]).sort("day")
+
+
+def period_loads(daily: pl.DataFrame, periods: list[Period]) -> pl.DataFrame:
+    return (
+        by_period(daily, periods)
+        .group_by("period", "approver", "gate")
+        .agg(
+            DECISIONS.sum(),
+            working_days=pl.len(),
+            peak_decisions=DECISIONS.max(),
+            days_over=pl.sum("over"),
+            capacity=CAPACITY.last(),
+        )
+        .collect(engine="in-memory")
+    )
+
+
+def rotas(
+    measures: WorkloadMeasures, scope: Scope, policy: Policy, periods: list[Period], loads: pl.DataFrame
+) -> pl.DataFrame:
+    """A row per `period`, `gate` and `approver` who decided there or `holds_role` for it at the period's end:
+    their `decisions` there, their `capacity`, and whether they have `left` the roster."""
+    ends = pl.DataFrame(
+        [(period.label, min(period.last, scope.today)) for period in periods],
+        schema={"period": pl.String, "last": pl.Date},
+        orient="row",
+    )
+    keys = ["period", "gate", "approver"]
+    current = in_term(pl.col("last"))
+    holders = ends.join(entitlements(scope), how="cross").filter(current).select(*keys, holds_role=True).unique()
+    listed = (
+        ends.join(scope.roster, how="cross")
+        .group_by("period", "approver")
+        .agg(left=~current.any(), listed_capacity=CAPACITY.filter(current).max())
+    )
+    worked = loads.filter(pl.col("gate").is_null()).select("period", "approver", "capacity")
+    return (
+        measures.shares.select(*keys, "decisions")
+        .join(holders, on=keys, how="full", coalesce=True)
+        .join(listed, on=["period", "approver"], how="left")
+        .join(worked, on=["period", "approver"], how="left")
+        .select(
+            *keys,
+            DECISIONS.fill_null(0),
+            pl.col("holds_role", "left").fill_null(False),
+            pl.coalesce(CAPACITY, "listed_capacity", policy.thresholds.decisions_per_day),
+        )
+    )
+
+
+def fair_shares(rota: pl.DataFrame) -> pl.DataFrame:
+    """`fair_decisions` per `period` and `approver`: their part of each gate, were it shared out by capacity."""
+    # Sums of whole numbers come out the same in any order, which sums of fractions do not.
+    weight = (CAPACITY * 1000).round().cast(pl.Int64) * (pl.col("holds_role") | (DECISIONS >= _FEWEST_ON_ROTA))
+    gate = ("period", "gate")
+    part = DECISIONS.sum().over(gate) * weight / weight.sum().over(gate)
+    thousandths = (pl.when(weight > 0).then(part).otherwise(DECISIONS) * 1000).round().cast(pl.Int64)
+    return rota.with_columns(part=thousandths).group_by("period", "approver").agg(fair_decisions=pl.sum("part") / 1000)

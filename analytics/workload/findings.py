@@ -1,0 +1,201 @@
+"""Overload findings, and the advice that goes with them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.wording import counted, day_name
+from oversight_health.analytics.workload.backlog import WEEKS
+from oversight_health.analytics.workload.capacity import (
+    CAPACITY,
+    DECISIONS,
+    OFTEN_OVER,
+    TWICE_FAIR,
+    daily_loads,
+    fair_shares,
+    period_loads,
+    rotas,
+)
+from oversight_health.analytics.workload.measures import WorkloadMeasures
+from oversight_health.analytics.workload.sharing import Sharing, find_sharing
+from oversight_health.analytics.workload.spans import periods_and_spans, spans_of
+
+_LEAST_GROWTH = 10
+
+# A finding, after the figure that says which of a long period's months was the worst.
+_Ranked = tuple[float, Finding]
+
+
+@dataclass(frozen=True)
+class WorkloadJudgement:
+    findings: tuple[Finding, ...]
+    measures: WorkloadMeasures = field(repr=False)
+    loads: pl.DataFrame = field(repr=False)
+    sharing: Sharing = field(repr=False)
+
+    @cached_property
+    def people(self) -> pl.DataFrame:
+        """The measures' `people`, with `capacity` (a day), `load` (`per_day` over it), `days_over`,
+        `fair_decisions`, `times_fair_share`, `overloaded`, and `advice` for those who are."""
+        keys = ["period", "approver"]
+        advice = pl.DataFrame(
+            [(finding.period, finding.approver, finding.next_step) for finding in self.findings],
+            schema={"period": pl.String, "approver": pl.String, "advice": pl.String},
+            orient="row",
+        ).unique(keys, keep="first", maintain_order=True)
+        overall = self.loads.filter(pl.col("gate").is_null()).select(*keys, "capacity", "days_over", "fair_decisions")
+        return (
+            self.measures.people.join(overall, on=keys, how="left", maintain_order="left")
+            .join(advice, on=keys, how="left", maintain_order="left")
+            .with_columns(
+                load=pl.when(CAPACITY > 0).then(pl.col("per_day") / CAPACITY),
+                times_fair_share=DECISIONS / pl.col("fair_decisions"),
+                overloaded=pl.col("advice").is_not_null(),
+            )
+        )
+
+    def who_could_share(self, period: str, gate: str, besides: str | None = None) -> str:
+        """A sentence naming who else could take the gate's requests, or saying that nobody can."""
+        return self.sharing.advice(period, gate, besides)
+
+
+def judge_workload(measures: WorkloadMeasures, scope: Scope, policy: Policy) -> WorkloadJudgement:
+    periods = periods_and_spans(scope)
+    loads = period_loads(daily_loads(measures, scope, policy), periods)
+    rota = rotas(measures, scope, policy, periods, loads)
+    fair = fair_shares(rota).with_columns(gate=pl.lit(None, pl.String))
+    loads = (
+        loads.join(fair, on=["period", "approver", "gate"], how="left", nulls_equal=True)
+        .with_columns(often_over=OFTEN_OVER, twice_fair=TWICE_FAIR, overloaded=OFTEN_OVER | TWICE_FAIR)
+        .sort("period", "approver", "gate")
+    )
+    sharing = find_sharing(scope, policy, rota, loads, measures.shares)
+
+    spans = {span.label: span for period in scope.periods for span in spans_of(period, scope)}
+    by_span: dict[str, list[_Ranked]] = {label: [] for label in spans}
+    for ranked in (*_overloaded_people(measures, loads, spans, sharing), *_backlogs(measures, spans, sharing)):
+        by_span[ranked[1].period].append(ranked)
+    findings = (finding for period in scope.periods for finding in _worst(period, spans_of(period, scope), by_span))
+    return WorkloadJudgement(tuple(findings), measures, loads, sharing)
+
+
+def _worst(period: Period, spans: list[Period], by_span: dict[str, list[_Ranked]]) -> list[Finding]:
+    if spans == [period]:
+        return [finding for _, finding in by_span[period.label]]
+    found = sorted(((*ranked, span) for span in spans for ranked in by_span[span.label]), key=lambda item: item[0])
+    worst = {
+        (finding.approver or "", finding.gate or ""): replace(
+            finding, period=period.label, message=f"{span.title}: {finding.message}"
+        )
+        for _, finding, span in found
+    }
+    return [worst[key] for key in sorted(worst)]
+
+
+def _overloaded_people(
+    measures: WorkloadMeasures, loads: pl.DataFrame, spans: dict[str, Period], sharing: Sharing
+) -> Iterator[_Ranked]:
+    keys = ["period", "approver"]
+    overloaded = loads.filter("overloaded", pl.col("period").is_in(list(spans)))
+    busiest = (
+        measures.shares.join(overloaded, on=keys, how="semi")
+        .sort("decisions", "gate", descending=[True, False])
+        .group_by(keys)
+        .agg(busiest_gate=pl.first("gate"))
+    )
+    overloaded = overloaded.join(busiest, on=keys, maintain_order="left")
+    for (label,), people in overloaded.group_by("period", maintain_order=True):
+        theirs = (
+            rows_in(measures.scope.decisions, spans[label])
+            .select("approver", "gate", "record_id")
+            .filter(pl.col("approver").is_in(people["approver"].implode()))
+            .partition_by("approver", as_dict=True)
+        )
+        for load in people.iter_rows(named=True):
+            approver, gate = load["approver"], load["gate"]
+            rows = theirs[(approver,)]
+            yield (
+                load["decisions"],
+                Finding(
+                    label,
+                    "overload",
+                    "watch",
+                    _load_in_words(load),
+                    sharing.advice(label, gate or load["busiest_gate"], approver),
+                    (rows.filter(gate=gate) if gate else rows)["record_id"],
+                    gate=gate,
+                    approver=approver,
+                    reasons=(
+                        f"{counted(load['decisions'], 'decision')} over {counted(load['working_days'], 'working day')}"
+                        f", with {load['peak_decisions']:,} on the busiest.",
+                        "This is about how the work is shared out. It says nothing about how well it was done.",
+                    ),
+                    innocent_explanations=(
+                        "Approving may be this person's main job. If so, give them a `capacity` in the roster.",
+                        "Several people may share the account.",
+                    ),
+                ),
+            )
+
+
+def _load_in_words(load: dict[str, Any]) -> str:
+    sentences = []
+    if load["often_over"]:
+        limit = "this gate's limit" if load["gate"] else "their capacity"
+        sentences.append(
+            f"went over {limit} of {load['capacity']:g} decisions a day on {load['days_over']:,} of "
+            f"{load['working_days']:,} working days, peaking at {load['peak_decisions']:,}."
+        )
+    if load["twice_fair"]:
+        sentences.append(
+            f"made {load['decisions']:,} decisions, {load['decisions'] / load['fair_decisions']:.1f} times a fair "
+            f"share of their gates (about {load['fair_decisions']:,.0f})."
+        )
+    return "One person " + " They ".join(sentences)
+
+
+def _backlogs(measures: WorkloadMeasures, spans: dict[str, Period], sharing: Sharing) -> Iterator[_Ranked]:
+    pending, before = pl.col("pending"), pl.col("weekly").list.first()
+    rises = pl.col("weekly").list.diff(null_behavior="drop")
+    growth = pending - before
+    growing = measures.backlog.filter(
+        pl.col("period").is_in(list(spans)),
+        growth >= _LEAST_GROWTH,
+        pending >= 1.5 * before,
+        # More than a queue's length varies by chance, and more than a trickle of forgotten requests.
+        growth >= 3 * (pending + before).sqrt(),
+        growth * 10 >= DECISIONS,
+        # Still rising, and not the work of one week.
+        rises.list.last() > 0,
+        rises.list.max() <= 0.75 * growth,
+    )
+    for row in growing.sort("period", "gate").iter_rows(named=True):
+        day, weekly = row["day"], row["weekly"]
+        waiting = measures.waits.filter(
+            pl.col("gate") == row["gate"], pl.col("asked_on") <= day, (pl.col("answered_on") > day).fill_null(True)
+        )
+        yield (
+            row["pending"],
+            Finding(
+                row["period"],
+                "overload",
+                "watch",
+                f"The backlog grew from {weekly[0]:,} to {row['pending']:,} waiting requests in the {WEEKS} weeks to "
+                f"{day_name(day)}.",
+                sharing.advice(row["period"], row["gate"], None),
+                waiting.sort("asked_on", "record_id")["record_id"],
+                gate=row["gate"],
+                reasons=(f"Week by week: {', '.join(map(str, weekly))}.",),
+                innocent_explanations=(
+                    "Requests that are no longer needed may never be closed.",
+                    "If the records begin in these weeks, the queue that was already there is missing from them.",
+                ),
+            ),
+        )

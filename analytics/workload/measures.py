@@ -1,0 +1,139 @@
+"""Who decided how much, and when. None of it depends on a threshold."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from oversight_health.analytics.controls.roles import in_term
+from oversight_health.analytics.intervals import share
+from oversight_health.analytics.periods import by_period
+from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.workload.backlog import backlog_by_day, overnight, weekly_backlog
+from oversight_health.analytics.workload.fatigue import fatigue_curves
+from oversight_health.analytics.workload.spans import periods_and_spans
+
+_NAMED = pl.col("approver").is_not_null()
+
+
+@dataclass(frozen=True)
+class WorkloadMeasures:
+    """Load is counted in decisions with a named approver. Frames with a `period` can also hold the spans of
+    `spans_of`, so always pick rows by label."""
+
+    scope: Scope = field(repr=False)
+    days: pl.DataFrame
+    """A row per `day` and `approver`, with no `period`: `decisions`, and the roster's `capacity` that day or null."""
+    shares: pl.DataFrame
+    """A row per `period`, `gate` and `approver`, largest first: `decisions`, their `share` of the gate's, and how
+    many were `timed` and `fast`."""
+    waits: pl.DataFrame
+    """From `overnight`, with no `period`."""
+    backlog_by_day: pl.DataFrame
+    """A row per `gate` and `day` on which its backlog moved, with no `period`: `pending` at the end of that day."""
+    backlog: pl.DataFrame
+    """A row per `period` and `gate`: `pending` at the end, the `day` that was counted, `weekly` (the count on
+    that weekday in the four weeks before, and then on the day itself), and the period's `decisions`."""
+
+    @cached_property
+    def people(self) -> pl.DataFrame:
+        """A row per `period` and `approver`: `team`, `decisions`, `share` of the queue's, `working_days` (with a
+        decision), `per_day`, `peak_day`, `peak_decisions`, and `after_hours_share` (null when times are dates)."""
+        scope, decisions = self.scope, pl.col("decisions")
+        loads = (
+            by_period(self.days, scope.periods)
+            .group_by("period", "approver")
+            .agg(
+                decisions.sum(),
+                working_days=pl.len(),
+                peak_day=pl.col("day").filter(decisions == decisions.max()).min(),
+                peak_decisions=decisions.max(),
+            )
+            .collect()
+        )
+        return (
+            loads.join(_after_hours(scope), on=["period", "approver"], how="left")
+            .join(_teams(scope), on=["period", "approver"], how="left")
+            .with_columns(share=decisions / decisions.sum().over("period"), per_day=decisions / pl.col("working_days"))
+            .sort("period", "decisions", "approver", descending=[False, True, False])
+        )
+
+    @cached_property
+    def weeks(self) -> pl.DataFrame:
+        """A row per `period`, `approver` and `week` (its Monday): `decisions` on the days within the period."""
+        return (
+            by_period(self.days, self.scope.periods)
+            .group_by("period", "approver", week=pl.col("day").dt.truncate("1w"))
+            .agg(pl.sum("decisions"))
+            .collect()
+            .sort("period", "approver", "week")
+        )
+
+    @cached_property
+    def fatigue(self) -> pl.DataFrame:
+        """A row per `period`, `approver` (null for everyone), `axis` ("position" in a sitting, or "day_load") and
+        `band`, in order of `band_start`: `decisions`, `timed`, `fast`, `rated`, `pushback`, `median_review_seconds`,
+        and `fast_share` and `pushback_rate`, each with `_low` and `_high`."""
+        return fatigue_curves(self.scope)
+
+
+def measure_workload(scope: Scope) -> WorkloadMeasures:
+    periods = periods_and_spans(scope)
+    rows = scope.decisions.select("day", "approver", "gate", "timed", "fast")
+    days = rows.group_by("day", "approver").agg(decisions=pl.len()).filter(_NAMED)
+    capacities = (
+        days.join(scope.roster.drop_nulls("capacity"), on="approver")
+        .filter(in_term(pl.col("day")))
+        .group_by("day", "approver")
+        .agg(pl.max("capacity"))
+    )
+    decisions = pl.col("decisions")
+    counts = (
+        by_period(rows, periods)
+        .group_by("period", "gate", "approver")
+        .agg(pl.sum("timed", "fast"), decisions=pl.len())
+        .collect()
+    )
+    shares = counts.filter(_NAMED).with_columns(share=decisions / decisions.sum().over("period", "gate"))
+    decided = counts.group_by("period", "gate").agg(decisions.sum())
+    waits = overnight(scope)
+    daily_backlog = backlog_by_day(waits)
+    return WorkloadMeasures(
+        scope,
+        days=days.join(capacities, on=["day", "approver"], how="left").sort("day", "approver"),
+        shares=shares.sort("period", "gate", "decisions", "approver", descending=[False, False, True, False]),
+        waits=waits,
+        backlog_by_day=daily_backlog,
+        backlog=weekly_backlog(daily_backlog, periods)
+        .join(decided, on=["period", "gate"], how="left", maintain_order="left")
+        .with_columns(decisions.fill_null(0)),
+    )
+
+
+def _after_hours(scope: Scope) -> pl.DataFrame:
+    hours = scope.policy.working_hours
+    local = pl.col("decided_at").dt.convert_time_zone(scope.policy.timezone)
+    at_work = local.dt.hour().is_between(hours.start, hours.end, "left") & local.dt.weekday().is_in(hours.days)
+    return (
+        by_period(scope.decisions, scope.periods)
+        .filter(_NAMED, pl.col("time_precision") != "day", pl.col("decided_at").is_not_null())
+        .group_by("period", "approver")
+        .agg(after_hours_share=share((~at_work).sum(), pl.len()))
+        .collect()
+    )
+
+
+def _teams(scope: Scope) -> pl.DataFrame:
+    """Each person's team in their latest term that had begun by the period's end."""
+    ends = pl.DataFrame(
+        [(period.label, period.last) for period in scope.periods],
+        schema={"period": pl.String, "last": pl.Date},
+        orient="row",
+    )
+    return (
+        ends.join(scope.roster.drop_nulls("team"), how="cross")
+        .filter((pl.col("valid_from") <= pl.col("last")).fill_null(True))
+        .sort(in_term(pl.col("last")), "valid_from", "team")
+        .group_by("period", "approver")
+        .agg(pl.last("team"))
+    )
