@@ -9,7 +9,7 @@ from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.readiness.fields import FIELDS
-from oversight_health.analytics.readiness.measures import HAS_GAP, IS_THIN, THIN_WORDS, ReadinessMeasures
+from oversight_health.analytics.readiness.measure import HAS_GAP, IS_THIN, THIN_WORDS, ReadinessMeasures
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.names import name_key

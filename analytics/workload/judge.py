@@ -23,7 +23,7 @@ from oversight_health.analytics.workload.capacity import (
     period_loads,
     rotas,
 )
-from oversight_health.analytics.workload.measures import WorkloadMeasures
+from oversight_health.analytics.workload.measure import WorkloadMeasures
 from oversight_health.analytics.workload.sharing import Sharing, find_sharing
 from oversight_health.analytics.workload.spans import periods_and_spans, spans_of
 
