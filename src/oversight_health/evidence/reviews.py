@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
@@ -12,6 +12,9 @@ from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted, day_name, duration, percent
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.history.presence import history_exists
+
+if TYPE_CHECKING:
+    from oversight_health.analytics.verdicts import PeriodVerdict
 
 Action = Literal["explain", "accept", "fix"]
 State = Literal["open", "explained", "accepted", "fixed", "reopened"]
@@ -141,6 +144,17 @@ def review_of(
         finding=cited,
         until=until if action == "accept" else None,
         pseudonymised=pseudonymised,
+    )
+
+
+def figures_of(verdict: "PeriodVerdict") -> Figures:
+    return Figures(
+        status=verdict.status,
+        decisions=verdict.queue.decisions,
+        approval_rate=verdict.queue.approval_rate,
+        median_wait_seconds=verdict.queue.median_wait_seconds,
+        top_approver_share=verdict.queue.top_approver_share,
+        findings=sum(finding.severity != "info" for finding in verdict.findings),
     )
 
 
