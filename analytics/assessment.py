@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -35,7 +36,7 @@ from oversight_health.connectors.reading import SourceAccount
 # Raise this with any change that can move a figure or a verdict: packs are recomputed only under their own version.
 METHOD_VERSION = 1
 
-_MOST_ROWS_LOST = 0.05
+_MOST_MISSING = 0.05
 
 
 @dataclass(frozen=True)
@@ -182,6 +183,10 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
         found[finding.period].append(finding)
 
     gaps = _gaps(measures)
+    unchecked = partial(
+        _unchecked,
+        measures.controls.unchecked.group_by("period", "gate").len().rows_by_key(["period", "gate"], unique=True),
+    )
     verdicts = {}
     for period in scope.periods:
         findings = by_urgency(with_worst_months(period, found, scope.months), policy)
@@ -190,7 +195,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             if finding.kind not in PERSON_KINDS:
                 about[finding.gate].append(finding)
         queue, *gates = (
-            gate_verdict(row, about[row["gate"]], policy, gaps.get(row["gate"]))
+            gate_verdict(row, about[row["gate"]], policy, gaps.get(row["gate"]) or unchecked(row))
             for row in figures[period.label]
             if row["requests"] or row["gate"] is None or about[row["gate"]]
         )
@@ -206,7 +211,7 @@ def _gaps(measures: Measures) -> dict[str | None, str]:
     """The gates, and the whole queue, that rest on a source with too many unreadable rows to earn a green light."""
     gaps: dict[str | None, str] = {}
     for source in measures.sources:
-        if source.share_lost > _MOST_ROWS_LOST:
+        if source.share_lost > _MOST_MISSING:
             gates = measures.scope.records.filter(pl.col("source") == source.name)["gate"].unique()
             gaps |= dict.fromkeys(
                 [None, *gates],
@@ -214,3 +219,12 @@ def _gaps(measures: Measures) -> dict[str | None, str]:
                 "Fix those rows or export them again.",
             )
     return gaps
+
+
+def _unchecked(counts: Mapping[tuple[str, str], tuple[int]], row: Figures) -> str | None:
+    (count,) = counts.get((row["period"], row["gate"]), (0,))
+    if count <= _MOST_MISSING * row["decisions"]:
+        return None
+    return (
+        "The roles or signatures that this gate requires could not be checked. Its evidence note says what is needed."
+    )

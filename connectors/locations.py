@@ -24,3 +24,9 @@ def safe_name(location: str) -> str:
 
 def source_name(source: Source) -> str:
     return source.name or safe_name(source.location)
+
+
+def holds_secret(location: str) -> bool:
+    """Whether a location is a URL with a password or key in it."""
+    url = _URL.match(location)
+    return url is not None and (":" in url[2].rpartition("@")[0] or _SECRET_IN_QUERY.search(url[2]) is not None)

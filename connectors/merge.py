@@ -13,6 +13,11 @@ from oversight_health.connectors.record import RECORD_TIME, SCHEMA, no_records
 # Added to a source's own id when another record has the same one. It is taken off again on reading.
 _QUALIFIER = r"~[0-9a-f]{8}$"
 
+_PAUSE = ("thread_id", "pause_id", pl.col("position").fill_null(0))
+_IS_PAUSE = pl.col("thread_id").is_not_null() & pl.col("pause_id").is_not_null()
+
+_TIMES = ("requested_at", "opened_at", "decided_at")
+
 # Columns that only make sense together, under the column whose presence decides which copy gives them.
 _TOGETHER = {
     "outcome": ("outcome", "automatic", "channel", "refusable", "source", "origin"),
@@ -33,19 +38,24 @@ def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccoun
     if not frames:
         return no_records(), ()
     rows = pl.concat(frames).with_columns(pl.col("record_id").str.replace(_QUALIFIER, ""))
-    repeated = pl.col("record_id").is_duplicated()
-    if rows["pause_id"].null_count() < rows.height:
-        repeated |= _IS_PAUSE & pl.struct(_PAUSE).is_duplicated()
-    is_repeated = rows.select(repeated).to_series()
-    if is_repeated.any():
-        rows = pl.concat([rows.filter(~is_repeated), _fold(_share_ids(rows.filter(is_repeated)))])
+    single, repeated = _split(rows)
+    if repeated.height:
+        # With a history nearly every row comes twice and unchanged, and those need no ranking.
+        contents = pl.struct("record_id", pl.struct(pl.exclude("source", "reading", "kept")).hash().alias("contents"))
+        settled, differing = _split(repeated.sort("kept", "reading").filter(contents.is_first_distinct()))
+        rows = pl.concat([single, settled, _fold(_share_ids(differing))])
     used = Counter(dict(rows["reading"].value_counts().rows()))
     accounts = tuple(_without_copies(reading, used[number]) for number, reading in enumerate(readings))
     return rows.sort(RECORD_TIME, "record_id").select(SCHEMA.names()), accounts
 
 
-_PAUSE = ("thread_id", "pause_id", pl.col("position").fill_null(0))
-_IS_PAUSE = pl.col("thread_id").is_not_null() & pl.col("pause_id").is_not_null()
+def _split(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that stand alone, and those that share an id or a pause with another."""
+    repeated = pl.col("record_id").is_duplicated()
+    if rows["pause_id"].null_count() < rows.height:
+        repeated |= _IS_PAUSE & pl.struct(_PAUSE).is_duplicated()
+    is_repeated = rows.select(repeated).to_series()
+    return rows.filter(~is_repeated), rows.filter(is_repeated)
 
 
 def _share_ids(rows: pl.DataFrame) -> pl.DataFrame:
@@ -60,7 +70,10 @@ def _share_ids(rows: pl.DataFrame) -> pl.DataFrame:
         (pl.col("gate").drop_nulls().n_unique() > 1) & ~_IS_PAUSE.any(),
         pl.col("thread_id").drop_nulls().n_unique() > 1,
     ]
-    namesake = pl.any_horizontal(differ).over("record_id")
+    # So is a kept row and its live copy, after a setting has mapped the gate or thread to another field.
+    same_moment = (pl.col("requested_at").n_unique() == 1) & (RECORD_TIME.n_unique() == 1)
+    remapped = (pl.len() == 2) & (pl.col("kept").sum() == 1) & same_moment
+    namesake = (pl.any_horizontal(differ) & ~remapped).over("record_id")
     qualified = record_id + "~" + digests(pl.col("gate"), pl.col("thread_id")).str.head(8)
     is_namesake = rows.select(namesake).to_series()
     return pl.concat([rows.filter(~is_namesake), rows.filter(is_namesake).with_columns(qualified)])
@@ -81,9 +94,14 @@ def _fold(copies: pl.DataFrame) -> pl.DataFrame:
         "requested_at",
         nulls_last=True,
     )
-    columns = {name: pl.col(name).drop_nulls().first() for name in SCHEMA if name != "record_id"}
-    for leader, names in _TOGETHER.items():
-        columns |= {name: pl.col(name).get(pl.col(leader).is_not_null().arg_max()) for name in names}
+
+    def best(name: str, leader: str) -> pl.Expr:
+        # A copy saved again by a spreadsheet has lost its seconds, so times come from the finest copy.
+        coarseness = pl.col("time_precision").to_physical() if leader in _TIMES else pl.lit(0)
+        return pl.col(name).get((pl.col(leader).is_null().cast(pl.Int32) * 10 + coarseness).arg_min())
+
+    leaders = {name: leader for leader, names in _TOGETHER.items() for name in names}
+    columns = {name: best(name, leaders.get(name, name)) for name in SCHEMA if name != "record_id"}
 
     # The recorder knows what was sent; only the checkpoints know which answer the graph used, and what then ran.
     seen = origin == "checkpoints"

@@ -46,7 +46,8 @@ class GateMeasures:
     figures: pl.DataFrame
     """One row per period and gate. It has every one of `COUNTS` for the period, and again with the prefixes
     `recent_` (the 92 days to its end), `before_` (the 92 days before it) and `baseline_`; who decided (`named`, `top`,
-    `approvers`, `effective_approvers`); and the columns of `medians`, `against_baseline` and `fit_shapes`."""
+    `top_approver`, `approvers`, `effective_approvers`); and the columns of
+    `medians`, `against_baseline` and `fit_shapes`."""
     histogram: pl.DataFrame
     """Review times by `period`, `gate` and bin (`low_seconds`, `high_seconds`, evenly spaced on a log axis): `count`,
     its `share`, the `baseline_share` (null without a baseline) and the `fitted_share` (null with too few to fit)."""
@@ -101,6 +102,7 @@ def _who_decided(named: pl.DataFrame, periods: Sequence[Period], prefix: str) ->
     figures = {
         "named": total,
         "top": made.max(),
+        "top_approver": pl.col("approver").filter(made == made.max()).min(),
         "approvers": pl.len(),
         # Unlike the plain inverse of summed squared shares, this does not undercount people in a small sample.
         "effective_approvers": pl.when(pairs > 0).then(total * (total - 1) / pairs),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -14,6 +14,9 @@ from oversight_health.analytics.timing import MACHINE_SECONDS
 from oversight_health.analytics.wording import counted, duration, percent
 
 Diagnosis = Literal["too_fast", "never_needed", "cannot_tell"]
+
+WhoCouldShare = Callable[[str, str, str | None], str]
+"""From a period's label, a gate and the person to relieve, to a sentence of advice."""
 
 DIAGNOSES: dict[Diagnosis, str] = {
     "too_fast": "Decided too fast to have been read.",
@@ -31,9 +34,10 @@ class Case:
     row: Figures
     pooled: bool
     reversibility: Reversibility | None
+    who_could_share: WhoCouldShare
 
-    def __getitem__(self, count: str) -> int:
-        return int(self.row[f"recent_{count}" if self.pooled else count])
+    def __getitem__(self, figure: str) -> Any:
+        return self.row[f"recent_{figure}" if self.pooled else figure]
 
     def of(self, count: str, total: str, noun: str) -> str:
         """Such as "61 of 80 decisions (76%)"."""
@@ -148,12 +152,13 @@ def _no_slow_reviews(case: Case) -> Words:
 
 def _concentration(case: Case) -> Words:
     sole = case.row["recent_approvers"] == 1
-    effective = case.row["recent_effective_approvers" if case.pooled else "effective_approvers"]
+    gate, top_approver, effective = case.row["gate"], case["top_approver"], case["effective_approvers"]
+    spread = "Name a second approver, for cover and a second opinion." if sole else "Spread the work across the rota."
     return Words(
         case.say(f"One person made {percent(case['top'] / case['named'])} of {counted(case['named'], 'decision')}."),
-        "Name a second approver, for cover and a second opinion." if sole else "Spread these requests across the rota.",
-        COUNTS["decisions"] & (pl.col("approver") == pl.col("approver").filter("decision").drop_nulls().mode().min()),
-        () if sole else (f"{case['approvers']:,} people decided, with the spread of {effective:.1f} equal approvers.",),
+        case.who_could_share(case.row["period"], gate, top_approver) if gate else spread,
+        COUNTS["decisions"] & (pl.col("approver") == top_approver),
+        () if sole else (f"Counting all who decided, the work is spread as if over {effective:.1f} people.",),
         ("It is about the rota, and says nothing of how carefully that person decides.",),
     )
 

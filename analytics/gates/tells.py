@@ -80,8 +80,8 @@ TELLS: dict[TellName, TellKind] = {
     "top_approver_share": TellKind(
         "Top approver's share",
         "Does one person decide everything?",
-        "The busiest person's share of the decisions that name an approver. It is flagged when the low end of its range "
-        "is over the threshold, which is at least 75% where only two people decide.",
+        "The busiest person's share of the decisions that name an approver. It is flagged when the low end of its "
+        "range is over the threshold, which is at least 75% where only two people decide.",
         "share",
         "above",
         ("concentration",),
@@ -196,9 +196,7 @@ def _timing_obstacle(name: TellName, row: Figures) -> str | None:
     if name != "fast_share" and row["reviewed"] < FEWEST_REVIEWS:
         return _too_few(row["reviewed"], FEWEST_REVIEWS, "decisions with a review time")
     if name == "review_time" and row["compared"] < FEWEST_REVIEWS:
-        return (
-            f"There is no baseline to compare with: that takes {FEWEST_REVIEWS} earlier decisions, timed the same way."
-        )
+        return f"There is no baseline yet: that takes {FEWEST_REVIEWS} earlier decisions, timed the same way."
     if not (row["reading_seen"] or row["pushback_seen"] or 2 * row["opened"] >= row["decisions"]):
         return "Waits include time in the queue, so they can show haste but never care. Log `opened_at` to see reading."
     return None

@@ -1,6 +1,6 @@
 """Judging gates: from figures and thresholds to findings, and from all findings to a status."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +8,7 @@ import polars as pl
 
 from oversight_health.analytics.findings import Finding, Status, status_from
 from oversight_health.analytics.gates.measure import GateMeasures
-from oversight_health.analytics.gates.messages import DIAGNOSES, WORDS, Case, Diagnosis, diagnose
+from oversight_health.analytics.gates.messages import DIAGNOSES, WORDS, Case, Diagnosis, WhoCouldShare, diagnose
 from oversight_health.analytics.gates.rules import LEAST_SLOW_SHARE, apply_rules
 from oversight_health.analytics.gates.tells import (
     Figures,
@@ -66,7 +66,7 @@ def judge_figures(measures: GateMeasures, scope: Scope, policy: Policy) -> list[
 
 
 def gate_findings(
-    rows: Iterable[Figures], scope: Scope, policy: Policy, who_could_share: Callable[[str, str], str | None]
+    rows: Iterable[Figures], scope: Scope, policy: Policy, who_could_share: WhoCouldShare
 ) -> list[Finding]:
     periods = {period.label: period for period in scope.periods}
     findings = []
@@ -74,9 +74,8 @@ def gate_findings(
         period, gate = periods[row["period"]], row["gate"]
         for kind, words_for in WORDS.items():
             if severity := row[f"{kind}_severity"]:
-                case = Case(row, row.get(f"{kind}_pooled", False), policy.gate(gate).reversibility)
+                case = Case(row, row.get(f"{kind}_pooled", False), policy.gate(gate).reversibility, who_could_share)
                 words = words_for(case)
-                advice = who_could_share(period.label, gate) if kind == "concentration" and gate else None
                 # A gate that has gone quiet can only be seen against the records it used to have.
                 reach = period.days + RECENT_DAYS if kind == "gate_silent" else RECENT_DAYS * case.pooled
                 findings.append(
@@ -85,7 +84,7 @@ def gate_findings(
                         kind,
                         severity,
                         words.message,
-                        advice or words.next_step,
+                        words.next_step,
                         _cited(scope, period.trailing(max(reach, 1)), gate, words.cites),
                         gate=gate,
                         reasons=words.reasons,

@@ -65,6 +65,12 @@ def reporting_errors(command: Callable[P, None]) -> Callable[P, None]:
         except OversightError as error:
             warn(f"Error: {error}", "red")
             raise typer.Exit(BAD_INPUT) from None
+        except BrokenPipeError:
+            # The reader has seen enough, as `head` does. Typer ends quietly on this one.
+            raise
+        except OSError as error:
+            warn(f"Error: {error.filename or 'Input or output'}: {error.strerror or error}. Check it and retry.", "red")
+            raise typer.Exit(BAD_INPUT) from None
         except KeyboardInterrupt:
             warn("Stopped. Nothing was left half-written; run the command again when you are ready.")
             raise typer.Exit(INTERRUPTED) from None

@@ -25,6 +25,9 @@ _MOST_APPROVERS = 20
 def print_assessment(assessment: Assessment) -> None:
     """One period in full. Of several, a line for each and then what each needs."""
     console = Console()
+    if not console.is_terminal:
+        # A file or a mail is wrapped by whatever shows it.
+        console.width = 2_000
     periods = assessment.periods
     for part in (*(_in_full(periods[0]) if len(periods) == 1 else _in_brief(periods)), *_sources(assessment)):
         console.print(part)

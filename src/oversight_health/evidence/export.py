@@ -9,6 +9,8 @@ RecordFormat = Literal["csv", "jsonl", "parquet"]
 
 _FORMATS: dict[str, RecordFormat] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
+_AS_TEXT = pl.col(pl.String).str.replace(r"^('*(?:\s*[=+\-@]|[\t\r]))", "'$1")
+_ROWS_AT_A_TIME = 50_000
 
 
 def format_of(file: Path | None) -> RecordFormat:
@@ -21,7 +23,12 @@ def write_records(records: pl.DataFrame, file: IO[bytes], format: RecordFormat) 
         records.write_parquet(file)
         return
     records = records.with_columns(pl.selectors.datetime().dt.strftime(_ISO_TIME))
-    if format == "jsonl":
-        records.write_ndjson(file)
-    else:
-        records.with_columns(pl.col(pl.String).str.replace(r"^('*(?:\s*[=+\-@]|[\t\r]))", "'$1")).write_csv(file)
+    # Python does the writing, a slice at a time: Polars' own errors do not tell a closed pipe from a full disk.
+    for start in range(0, max(records.height, 1), _ROWS_AT_A_TIME):
+        rows = records.slice(start, _ROWS_AT_A_TIME)
+        text = (
+            rows.write_ndjson()
+            if format == "jsonl"
+            else rows.with_columns(_AS_TEXT).write_csv(include_header=not start)
+        )
+        file.write(text.encode())
