@@ -9,7 +9,16 @@ from typing import Any
 import orjson
 
 from oversight_health.connectors.langgraph.edits import alters, is_edit
-from oversight_health.connectors.langgraph.fields import as_json, at_path, by_name, field_key, first, names, person
+from oversight_health.connectors.langgraph.fields import (
+    as_json,
+    at_path,
+    by_name,
+    field_key,
+    first,
+    names,
+    person,
+    present,
+)
 from oversight_health.connectors.langgraph.payloads import Action
 from oversight_health.connectors.record import ANSWERED, Outcome
 from oversight_health.connectors.settings import Source
@@ -21,7 +30,7 @@ APPROVER_FIELDS = names(
 )
 # In metadata these name the thread's owner as often as not. In an answer they name whoever gave it.
 _SENDER_FIELDS = names("by actor responder user_email user username user_id")
-_COMMENT_FIELDS = names("comment comments reason message feedback note notes rationale justification explanation")
+_COMMENT_FIELDS = names("comment comments reason message feedback note notes rationale justification explanation args")
 _YES_FIELDS = frozenset(
     names(
         "approve approved is_approved approval user_approved human_approved accept accepted is_accepted allow allowed "
@@ -35,7 +44,8 @@ _WORD_FIELDS = names(
     "decision verdict outcome approval_status review_action action choice type answer response user_response status "
     "result resolution review value ok resume"
 )
-_DECIDING_FIELDS = _WORD_FIELDS[:3]
+_DECIDING_FIELDS = names("decision verdict outcome")
+_INNER_FIELDS = names("metadata review decision")
 _KNOWN_FIELDS = frozenset((*APPROVER_FIELDS, *_SENDER_FIELDS, *_COMMENT_FIELDS))
 # What differs from answer to answer, or is secret, cannot stand for an answer in the settings.
 _NOT_TELLING = re.compile(r".*(id|edat|time|timestamp|date|key|token|secret|password)")
@@ -83,13 +93,15 @@ class Interpreter:
 
     def _verdict(self, answer: Any, action: Action) -> Verdict:
         fields = by_name(answer)
-        verdict = Verdict("unknown", self._approver(answer, fields, action), self._comment(answer, fields))
+        verdict = Verdict("unknown")
+        # Most answers are a bare word, or one field that holds it.
+        if len(fields) > 1 or (fields and "type" not in fields):
+            verdict.approver, verdict.comment = self._approver(answer, fields, action), self._comment(answer, fields)
         chosen = at_path(answer, self._columns["outcome"]) if "outcome" in self._columns else None
         said = answer if chosen is None else chosen
         outcome = self._own_outcome(said, action) if self._own else None
         if outcome := outcome or self._outcome(said, action, _MOST_DEPTH):
-            changed = outcome == "approved" and (is_edit(fields, action) or alters(fields, action))
-            verdict.outcome = "edited" if changed else outcome
+            verdict.outcome = "edited" if outcome == "approved" and _changes(fields, action) else outcome
         else:
             verdict.unplaced = _telling_text(said, action)
             if isinstance(answer, str):
@@ -116,11 +128,17 @@ class Interpreter:
             return self._word(str(answer)) if len(str(answer)) <= _MOST_CHARACTERS else None
         if not depth or not (fields := by_name(answer)):
             return None
+        if (
+            len(fields) == 1
+            and type(word := first(fields, _WORD_FIELDS)) is str
+            and word not in (action.name, "ignore")
+        ):
+            return self._outcome(word, action, 0)
         flags = list(self._flags(fields, action, depth))
         words = {
             name: self._outcome(fields[name], action, depth - 1)
-            for name in _WORD_FIELDS
-            if name in fields and fields[name] not in (action.name, "")
+            for name in present(fields, _WORD_FIELDS)
+            if fields[name] not in (action.name, "")
         }
         if fields.get("type") == "ignore":
             words["type"] = words["type"] or "rejected"
@@ -143,32 +161,34 @@ class Interpreter:
                     yield "rejected" if said else None
 
     def _approver(self, answer: Any, fields: Mapping[str, Any], action: Action) -> str | None:
-        if not fields:
-            return None
         if "approver" in self._columns and (named := person(at_path(answer, self._columns["approver"]))):
             return named
-        for scope in (
-            fields,
-            *(by_name(fields[name]) for name in ("metadata", "review", "decision") if name in fields),
-        ):
+        for scope in [fields, *[by_name(fields[name]) for name in present(fields, _INNER_FIELDS)]]:
             if named := approver_in(scope):
                 return named
-        senders = [name for name in _SENDER_FIELDS if name in fields]
+        senders = present(fields, _SENDER_FIELDS)
         # A field that the request has too is about the action, such as the user whose account is being closed.
         return person(fields[senders[0]]) if senders and senders[0] not in by_name(action.arguments) else None
 
     def _comment(self, answer: Any, fields: Mapping[str, Any]) -> str | None:
         comment = at_path(answer, self._columns["comment"]) if "comment" in self._columns else None
-        comment = comment or first(fields, (*_COMMENT_FIELDS, "args"))
+        comment = comment or first(fields, _COMMENT_FIELDS)
         return comment.strip() or None if isinstance(comment, str) else None
 
 
 def approver_in(fields: Mapping[str, Any]) -> str | None:
     """The person in a field whose name can only mean the approver. `fields` comes from `by_name`."""
-    for name in APPROVER_FIELDS:
-        if name in fields and (named := person(fields[name])):
+    for name in present(fields, APPROVER_FIELDS) if fields else ():
+        if named := person(fields[name]):
             return named
     return None
+
+
+def _changes(fields: Mapping[str, Any], action: Action) -> bool:
+    """A decision can be wrapped in a field of its own, with its edits beside it."""
+    if len(fields) == 1:
+        fields = by_name(*fields.values())
+    return len(fields) > 1 and (is_edit(fields, action) or alters(fields, action))
 
 
 def _strongest(found: set[Outcome]) -> Outcome | None:

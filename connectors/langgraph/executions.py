@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from oversight_health.connectors.langgraph.ledger import Row
@@ -53,8 +54,8 @@ def open_calls(thread: Thread, checkpoint: Checkpoint) -> list[ToolCall]:
     """The calls in the model's last message that had no result when the thread reached this checkpoint."""
     done = set()
     for earlier in islice(_before(thread, checkpoint), _MOST_STEPS):
-        for _, messages in _messages(thread, earlier):
-            for message in reversed(messages):
+        for write in earlier.writes:
+            for message in reversed(messages_in(thread.value(write))) if write.channel.endswith("messages") else ():
                 if calls := tool_calls(message):
                     return [call for call in calls if call.id not in done]
                 done.add(str(message.get("tool_call_id")))
@@ -68,12 +69,6 @@ def _before(thread: Thread, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
     if checkpoint.namespace:
         around = [other for other in thread.checkpoints if other.namespace == outer and other.id < checkpoint.id]
         yield from _before(thread, around[-1]) if around else ()
-
-
-def _messages(thread: Thread, checkpoint: Checkpoint) -> list[tuple[Write, list[dict[str, Any]]]]:
-    return [
-        (write, messages_in(thread.value(write))) for write in checkpoint.writes if write.channel.endswith("messages")
-    ]
 
 
 def _call_ids(thread: Thread, placed: Placed) -> list[str | None]:
@@ -96,17 +91,17 @@ def _take(calls: list[ToolCall], action: Action) -> str | None:
 
 
 def _result(thread: Thread, placed: Placed, call_id: str) -> _Result | None:
-    start = bisect_left(thread.checkpoints, placed.checkpoint.id, key=lambda checkpoint: checkpoint.id)
+    start = bisect_left(thread.checkpoints, placed.checkpoint.id, key=attrgetter("id"))
     for checkpoint in thread.checkpoints[start : start + _MOST_STEPS]:
-        found = [
-            _Result(message, checkpoint, write)
-            for write, messages in _messages(thread, checkpoint)
-            for message in messages
-            if message.get("tool_call_id") == call_id
-        ]
+        found = None
+        for write in checkpoint.writes:
+            if write.channel.endswith("messages") and thread.may_mention(write, "tool_call_id"):
+                for message in messages_in(thread.value(write)):
+                    # After a jump past the gate, the tool's result can lie beside the gate's own refusal.
+                    if message.get("tool_call_id") == call_id and (found is None or _is_own(placed, found)):
+                        found = _Result(message, checkpoint, write)
         if found:
-            # After a jump past the gate, the tool's result can lie beside the gate's own refusal.
-            return min(found, key=lambda result: _is_own(placed, result))
+            return found
     return None
 
 
@@ -129,7 +124,8 @@ def _executed(thread: Thread, placed: Placed, outcome: str, result: _Result | No
         return False
     if is_own and not is_middleware_call(payload):
         # A gate's own denial and the result of a tool that asked for itself look alike.
-        return False if refused and message.get("status") == "error" else None
+        is_denial = message.get("status") == "error" or _reads_as_denial(result)
+        return False if refused and is_denial else None
     if message.get("status") == "error" or (is_own and placed.task and placed.task.resume):
         return granted if granted or refused else None
     return True if granted or not _reads_as_denial(result) else None

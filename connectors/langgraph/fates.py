@@ -69,7 +69,8 @@ def _answered(thread: Thread, interrupt: Interrupt, task: Task, step: dict[str, 
     else:
         return None
     fate = Fate(task, answers or [NOT_STORED], ended_by=ended_by)
-    for level in (step, *(copy.step for copy in interrupt.copies[-1:] if _is_only_pause(thread, copy))):
+    is_inside = interrupt.copies and _is_only_pause(thread, interrupt.copies[-1])
+    for level in (step, interrupt.copies[-1].step) if is_inside else (step,):
         if NULL_TASK in level and level[NULL_TASK].output:
             fate.update |= by_hand(thread, level[NULL_TASK].checkpoint)
     return fate
@@ -148,7 +149,9 @@ def _moved_on(thread: Thread, interrupt: Interrupt, level: Interrupt, fate: Fate
         checkpoint, step = child, tasks_of(child)
         heir = _heir(thread, interrupt, step, node)
         if heir is None and not _still_waits(thread, interrupt, child, node):
-            return Fate(fate.task, fate.answers, "bypassed" if written or child.children else "abandoned", child)
+            state = thread.state(child)
+            goes_on = written or child.children or (state and state.waiting)
+            return Fate(fate.task, fate.answers, "bypassed" if goes_on else "abandoned", child)
         if heir and heir.interrupt:
             return Fate(fate.task, fate.answers, "abandoned", asked_again_by=heir)
         if heir and not fate.answers and (answered := _answered(thread, interrupt, heir, step)):

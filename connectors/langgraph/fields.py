@@ -1,16 +1,20 @@
 """Finding fields in data whose shape the application chose."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
 import orjson
 
 
-def names(text: str) -> tuple[str, ...]:
-    """Field names, as `by_name` spells them, from a spaced list."""
-    return tuple(field_key(name) for name in text.split())
+Names = Mapping[str, int]
+"""Field names as `by_name` spells them, each with its rank."""
+
+
+def names(text: str) -> Names:
+    """Names from a spaced list, best first."""
+    return {field_key(name): rank for rank, name in enumerate(text.split())}
 
 
 @lru_cache(maxsize=4096)
@@ -25,11 +29,13 @@ def by_name(value: Any) -> dict[str, Any]:
     return {field_key(name): item for name, item in value.items() if item is not None}
 
 
-def first(fields: Mapping[str, Any], wanted: Iterable[str]) -> Any:
-    for name in wanted:
-        if name in fields:
-            return fields[name]
-    return None
+def present(fields: Mapping[str, Any], wanted: Names) -> list[str]:
+    """The wanted names that have a field, best first."""
+    return sorted(fields.keys() & wanted.keys(), key=wanted.__getitem__)
+
+
+def first(fields: Mapping[str, Any], wanted: Names) -> Any:
+    return None if wanted.keys().isdisjoint(fields) else fields[present(fields, wanted)[0]]
 
 
 def at_path(value: Any, path: str) -> Any:

@@ -154,24 +154,26 @@ class Ledger:
         outcome = verdict.outcome
         if outcome == "approved" and pause.update and alters(by_name(pause.update), action):
             outcome = "edited"
-        named = person(self._configured("gate", payload=pause.payload)) or action.name
+        named, reason = action.name, action.policy_reason
+        if self._columns:
+            named = person(self._configured("gate", payload=pause.payload)) or named
+            reason = person(self._configured("policy_reason", payload=pause.payload)) or reason
         gate = named or pause.node
         if named or not pause.refusable or outcome in ("approved", "edited", "rejected"):
             self._approval_gates.add(gate)
-        allowed = action.allowed
         is_answered = pause.outcome not in ("pending", "abandoned", "bypassed")
         return {
             "record_id": digest(pause.thread_id, *pause.key, index),
             "position": pause.first_position + index,
             "gate": gate,
-            "channel": "help" if allowed == {"respond"} else "approval",
+            "channel": "help" if action.allowed == ("respond",) else "approval",
             "outcome": outcome,
             "automatic": outcome == "expired",
             "approver": self._approver(pause, verdict) if is_answered else None,
             "shown": action.shown,
-            "refusable": pause.refusable and allowed != {"approve"},
+            "refusable": pause.refusable and action.allowed != ("approve",),
             "parameters": None if action.arguments is None else as_json(action.arguments),
-            "policy_reason": person(self._configured("policy_reason", payload=pause.payload)) or action.policy_reason,
+            "policy_reason": reason,
             "comment": verdict.comment,
         }
 

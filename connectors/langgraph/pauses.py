@@ -7,7 +7,7 @@ from oversight_health.connectors.langgraph.blobs import NOT_STORED, Unreadable
 from oversight_health.connectors.langgraph.fates import Fate, fate_of
 from oversight_health.connectors.langgraph.interrupts import Interrupt, interrupts_in
 from oversight_health.connectors.langgraph.ledger import Pause
-from oversight_health.connectors.langgraph.payloads import is_middleware_batch
+from oversight_health.connectors.langgraph.payloads import allowed_by, is_middleware_batch, is_middleware_call
 from oversight_health.connectors.langgraph.tasks import Task, interrupt_id, node_of
 from oversight_health.connectors.langgraph.threads import NULL_TASK, RESUME, Checkpoint, Thread
 
@@ -60,6 +60,8 @@ def _questions(thread: Thread, interrupt: Interrupt, first: Interrupt, fate: Fat
             pause.answer = fate.answers[question]
         else:
             pause.outcome = fate.unanswered
+        if is_middleware_call(pause.payload):
+            pause.actions[0].allowed = allowed_by(interrupt.fields.get("response_schema"))
         if count > 1 or interrupt.id is None or pause.actions[0].name is None:
             pause.node = node_of(thread, interrupt.task, interrupt.fields)
             _identify(pause, interrupt, question, count)
@@ -102,14 +104,27 @@ def _end(thread: Thread, pause: Pause, interrupt: Interrupt, fate: Fate) -> None
     if fate.ended_by is None or fate.unanswered == "abandoned":
         return
     pause.decided_at = thread.time(fate.ended_by)
-    if not (task.failed and _was_answered_twice(thread, task, pause.answer)):
-        pause.answering_metadata = thread.metadata(fate.ended_by)
     is_shared = sum(other.interrupt is not None for other in interrupt.step.values()) > 1
     if is_shared:
         pause.batch = (fate.ended_by.id,)
+    if is_shared and _may_be_anothers(task, interrupt.step):
+        pause.update = {}
+    elif not (task.failed and _was_answered_twice(thread, task, pause.answer)):
+        pause.answering_metadata = thread.metadata(fate.ended_by)
     # The batching middleware is the one gate known to do no work of its own.
     is_exact = is_middleware_batch(pause.payload) and task is interrupt.task and task.resume and not task.failed
     pause.wait_is_upper_bound = not is_exact or len(interrupt.step.keys() - {NULL_TASK}) > 1
+
+
+def _may_be_anothers(task: Task, step: dict[str, Task]) -> bool:
+    """Parallel nodes often ask different people, and the run that ends the step is only sure to be the last one's.
+
+    One message's tool calls are put to one person, so they share that run's name.
+    """
+    answered = task.resume.order if task.resume else None
+    if answered is None or task.is_pushed:
+        return False
+    return any(other.interrupt and other.resume and (other.resume.order or 0) > answered for other in step.values())
 
 
 def _was_answered_twice(thread: Thread, task: Task, answer: Any) -> bool:

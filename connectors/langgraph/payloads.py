@@ -7,16 +7,17 @@ from typing import Any
 import orjson
 
 from oversight_health.connectors.langgraph.blobs import Unreadable
-from oversight_health.connectors.langgraph.fields import as_text, by_name, field_key, first, names
+from oversight_health.connectors.langgraph.fields import as_text, at_path, by_name, field_key, first, names, present
 
 _BATCHES = names("action_requests tool_calls actions pending_tool_calls")
 _WRAPPERS = names("action_request tool_call lg_tool_call proposed_action action tool function request")
 _NAMES = names("tool_name action_name tool action proposed_action action_type operation function_name function")
+_CALL_NAMES = {**_NAMES, "name": len(_NAMES)}
 _ARGUMENTS = names("args arguments tool_args action_args tool_input action_input parameters params")
 _CALL_IDS = names("tool_call_id call_id")
 _PROSE = names("question prompt message description instruction instructions text title type kind options choices")
 _REASONS = names("policy_reason approval_reason policy")
-_NOT_SHOWN = frozenset(names("config review_configs allowed_decisions tool_call_id call_id"))
+_NOT_SHOWN = names("config review_configs allowed_decisions tool_call_id call_id")
 _INBOX_DECISIONS = {"allowaccept": "approve", "allowedit": "edit", "allowrespond": "respond", "allowignore": "reject"}
 _MOST_NAME_WORDS = 4
 
@@ -28,7 +29,7 @@ class Action:
     call_id: str | None = None
     shown: str | None = None
     policy_reason: str | None = None
-    allowed: frozenset[str] | None = None
+    allowed: tuple[str, ...] | None = None
     """The decisions on offer, in the middleware's words, where the payload lists them."""
 
 
@@ -57,6 +58,13 @@ def is_middleware_call(payload: Any) -> bool:
     return isinstance(payload, dict) and payload.get("type") == "tool_approval"
 
 
+def allowed_by(response_schema: Any) -> tuple[str, ...] | None:
+    """The decisions on offer for one of the middleware's calls, which only its answer's schema lists."""
+    only = at_path(response_schema, "properties.type.const")
+    offered = at_path(response_schema, "discriminator.mapping")
+    return tuple(offered) if isinstance(offered, dict) else (only,) if isinstance(only, str) else None
+
+
 def _action(item: Any, fields: Mapping[str, Any]) -> Action:
     if not fields:
         return Action(shown=as_text(item))
@@ -64,11 +72,11 @@ def _action(item: Any, fields: Mapping[str, Any]) -> Action:
     # A provider's tool call wraps its function, and a payload wraps that.
     call_id = first(fields, _CALL_IDS)
     for _ in range(2):
-        wrapped = next((inner[name] for name in _WRAPPERS if isinstance(inner.get(name), dict)), None)
-        if wrapped is None or not _name(by_name(wrapped), is_call=True):
+        wrappers = [inner[name] for name in present(inner, _WRAPPERS) if _name(by_name(inner[name]), is_call=True)]
+        if not wrappers:
             break
         call_id = call_id or (inner.get("id") if "function" in inner else None)
-        call, inner = wrapped, by_name(wrapped)
+        call, inner = wrappers[0], by_name(wrappers[0])
     arguments = first(inner, _ARGUMENTS)
     name = _name(inner, is_call=call is not item or arguments is not None)
     if arguments is None:
@@ -89,7 +97,7 @@ def _action(item: Any, fields: Mapping[str, Any]) -> Action:
 
 def _name(fields: Mapping[str, Any], *, is_call: bool) -> str | None:
     """`name` alone could be a customer's, and a sentence would make a gate of every request."""
-    for key in ("name", *_NAMES) if is_call and "action" not in fields and "tool" not in fields else _NAMES:
+    for key in present(fields, _CALL_NAMES if is_call else _NAMES):
         name = fields.get(key)
         if isinstance(name, str) and 0 < len(name.split()) <= _MOST_NAME_WORDS and "?" not in name:
             return name.strip()
@@ -99,7 +107,7 @@ def _name(fields: Mapping[str, Any], *, is_call: bool) -> str | None:
 def _loose_arguments(call: dict[Any, Any], name: str | None) -> dict[Any, Any] | None:
     """The fields beside the action's name. A bare question has none, so that two askings are not taken for one."""
     rest = {key: value for key, value in call.items() if not (name and value == name) and _is_shown(key)}
-    return rest if by_name(rest).keys() - _PROSE else None
+    return rest if by_name(rest).keys() - _PROSE.keys() else None
 
 
 def _parsed(arguments: Any) -> Any:
@@ -121,10 +129,9 @@ def _shown(item: dict[Any, Any], fields: Mapping[str, Any]) -> str:
     return as_text({key: value for key, value in item.items() if _is_shown(key)})
 
 
-def _allowed(fields: Mapping[str, Any]) -> frozenset[str] | None:
+def _allowed(fields: Mapping[str, Any]) -> tuple[str, ...] | None:
     if isinstance(listed := fields.get("alloweddecisions"), list):
-        return frozenset(map(str, listed))
-    config = by_name(fields.get("config"))
-    if config.keys() >= _INBOX_DECISIONS.keys():
-        return frozenset(decision for flag, decision in _INBOX_DECISIONS.items() if config[flag])
+        return tuple(map(str, listed))
+    if "config" in fields and (config := by_name(fields["config"])).keys() >= _INBOX_DECISIONS.keys():
+        return tuple(decision for flag, decision in _INBOX_DECISIONS.items() if config[flag])
     return None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from itertools import chain, islice, zip_longest
+from typing import Any
 
 from oversight_health.connectors.langgraph.executions import open_calls
 from oversight_health.connectors.langgraph.fates import by_hand
@@ -118,7 +119,8 @@ def _pause(thread: Thread, start: Checkpoint, gate: str, triggers: Triggers, fol
     payload = {"tool_calls": [{"id": call.id, "name": call.name, "args": call.arguments} for call in calls]}
     pause = Pause(thread.id, (start.id, gate, "static"), payload if calls else None, node=gate, refusable=False)
     pause.requested_at = thread.paused_at(start)
-    checkpoint, update = start, {}
+    checkpoint = start
+    update: dict[str, Any] = {}
     while checkpoint.children and not thread.next_step(checkpoint):
         child = checkpoint.children[-1]
         if thread.source(child) not in ("update", "fork"):

@@ -24,8 +24,10 @@ class Tables(Store):
     writes: str
     checkpoints = "checkpoints"
 
-    def __init__(self, connection: Connection, decoder: Decoder) -> None:
+    def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
+        """Writes that only say which node is next are left out, away from a pause, unless `with_routing`."""
         self._connection = connection
+        self._with_routing = with_routing
         self._decoder = decoder
         self._path = "task_path" if "task_path" in self._columns(self.writes) else "NULL"
 
@@ -63,6 +65,10 @@ class Tables(Store):
             blob = self._large_value(write.stored)
         return self._decoder.decode(kind, blob or b"")
 
+    def may_mention(self, write: Write, text: str) -> bool:
+        kind, _, blob = write.stored[8:]
+        return blob is None or kind != "msgpack" or text.encode(errors="replace") in blob
+
     def _page(self, thread_ids: list[str]) -> Iterator[Thread]:
         threads: dict[str, dict[tuple[str, str], Checkpoint]] = {thread_id: {} for thread_id in thread_ids}
         for row in self._checkpoint_rows(thread_ids):
@@ -75,6 +81,14 @@ class Tables(Store):
             checkpoint.writes.append(new_write(Write, (row[3], row[4], row, row[5], row[6], row[7])))
         for thread_id, checkpoints in threads.items():
             yield Thread(str(thread_id), checkpoints.values(), self)
+
+    def _wanted_writes(self, in_page: str) -> str:
+        if self._with_routing:
+            return in_page
+        return (
+            f"{in_page} AND (substr(channel, 1, 7) <> 'branch:' AND channel NOT IN ('{SENDS}', '__no_writes__') "
+            f"OR checkpoint_id IN (SELECT checkpoint_id FROM {self.writes} WHERE {in_page} AND idx < 0))"
+        )
 
     def _columns(self, table: str) -> set[str]:
         return {column["name"] for column in inspect(self._connection).get_columns(table)}
@@ -97,13 +111,15 @@ class Tables(Store):
 class SqliteTables(Tables):
     writes = "writes"
 
-    def __init__(self, connection: Connection, decoder: Decoder) -> None:
-        super().__init__(connection, decoder)
+    def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
+        super().__init__(connection, decoder, with_routing=with_routing)
         # Several small queries are made for each pause, and SQLAlchemy's share of each would be most of its time.
         self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
 
     def metadata(self, checkpoint: Checkpoint) -> Any:
-        # The column lies behind the whole state in the file, so it is read only for the checkpoints that need it.
+        if checkpoint.stored and checkpoint.stored[5]:
+            return self._decoder.decode("json", checkpoint.stored[5], outline=True)
+        # The column lies behind the state in the file. Past a large state it is read only where it is needed.
         return self._column(checkpoint, "'json'", "metadata")
 
     def body(self, checkpoint: Checkpoint) -> Any:
@@ -121,8 +137,9 @@ class SqliteTables(Tables):
 
     def _checkpoint_rows(self, thread_ids: list[str]) -> list[Any]:
         return self._rows(
-            "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, rowid FROM checkpoints "
-            f"WHERE thread_id IN ({', '.join('?' * len(thread_ids))})",
+            "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, rowid, "
+            f"CASE WHEN length(checkpoint) <= {_SMALL_BYTES} THEN CAST(metadata AS BLOB) END "
+            f"FROM checkpoints WHERE {_in_page(thread_ids)}",
             *thread_ids,
         )
 
@@ -130,7 +147,7 @@ class SqliteTables(Tables):
         return self._rows(
             f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, channel, CAST(idx AS INTEGER), {self._path}, "
             f"rowid, type, length(value), CASE WHEN length(value) <= {_SMALL_BYTES} THEN CAST(value AS BLOB) END "
-            f"FROM writes WHERE thread_id IN ({', '.join('?' * len(thread_ids))})",
+            f"FROM writes WHERE {self._wanted_writes(_in_page(thread_ids))}",
             *thread_ids,
         )
 
@@ -138,11 +155,15 @@ class SqliteTables(Tables):
         return self._rows("SELECT CAST(value AS BLOB) FROM writes WHERE rowid = ?", row[7])[0][0]
 
 
+def _in_page(thread_ids: list[str]) -> str:
+    return f"thread_id IN ({', '.join(f'?{number + 1}' for number in range(len(thread_ids)))})"
+
+
 class PostgresTables(Tables):
     writes = "checkpoint_writes"
 
-    def __init__(self, connection: Connection, decoder: Decoder) -> None:
-        super().__init__(connection, decoder)
+    def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
+        super().__init__(connection, decoder, with_routing=with_routing)
         self._same_version = "AND b.version = c.checkpoint -> 'channel_versions' ->> b.channel"
         if "checkpoint_id" not in self._columns("checkpoints"):
             # The shallow saver keeps one checkpoint for each namespace, and one value for each channel.
@@ -191,8 +212,8 @@ class PostgresTables(Tables):
         return self._rows(
             f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, channel, idx, {self._path}, xmin::text::bigint, "
             f"type, length(blob), CASE WHEN length(blob) <= {_SMALL_BYTES} THEN blob END "
-            "FROM checkpoint_writes WHERE thread_id = ANY(%s)",
-            thread_ids,
+            f"FROM checkpoint_writes WHERE {self._wanted_writes('thread_id = ANY(%s)')}",
+            *[thread_ids] * (1 if self._with_routing else 2),
         )
 
     def _large_value(self, row: Any) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 INTERRUPT, RESUME, ERROR, SENDS = "__interrupt__", "__resume__", "__error__", "__pregel_tasks"
@@ -45,6 +46,10 @@ class Store:
     def value(self, write: Write) -> Any:
         return write.stored
 
+    def may_mention(self, write: Write, text: str) -> bool:
+        """False only if the value cannot hold this text, which spares decoding it."""
+        return True
+
     def metadata(self, checkpoint: Checkpoint) -> Any:
         return checkpoint.stored[0]
 
@@ -77,21 +82,23 @@ class State(NamedTuple):
 class Thread:
     def __init__(self, thread_id: str, checkpoints: Iterable[Checkpoint], store: Store | None = None) -> None:
         self.id = thread_id
-        self.checkpoints = sorted(checkpoints, key=lambda checkpoint: checkpoint.id)
+        self.checkpoints = sorted(checkpoints, key=attrgetter("id"))
         """Oldest first, in every namespace."""
         self._store = store or Store()
-        self.value = self._store.value
-        self._by_id = {(checkpoint.namespace, checkpoint.id): checkpoint for checkpoint in self.checkpoints}
+        self.value, self.may_mention = self._store.value, self._store.may_mention
+        self._by_id: dict[tuple[str, str | None], Checkpoint] = {}
         self._metadata: dict[Checkpoint, Mapping[str, Any]] = {}
         self._states: dict[Checkpoint, State | None] = {}
         for checkpoint in self.checkpoints:
-            if parent := self.parent(checkpoint):
+            if parent := self._by_id.get((checkpoint.namespace, checkpoint.parent_id)):
                 parent.children.append(checkpoint)
+            else:
+                # A parent is always older, which also keeps damaged links from forming a loop.
+                checkpoint.parent_id = None
+            self._by_id[checkpoint.namespace, checkpoint.id] = checkpoint
 
     def parent(self, checkpoint: Checkpoint) -> Checkpoint | None:
-        # A parent is always older, which also keeps damaged links from forming a loop.
-        parent_id = checkpoint.parent_id
-        return self._by_id.get((checkpoint.namespace, parent_id)) if parent_id and parent_id < checkpoint.id else None
+        return self._by_id.get((checkpoint.namespace, checkpoint.parent_id))
 
     def ancestors(self, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
         parent = self.parent(checkpoint)
@@ -111,7 +118,10 @@ class Thread:
 
     def next_step(self, checkpoint: Checkpoint) -> Checkpoint | None:
         """The checkpoint made when this one's step first finished. Later ones are replays."""
-        return next((child for child in checkpoint.children if self.source(child) == "loop"), None)
+        for child in checkpoint.children:
+            if self.source(child) == "loop":
+                return child
+        return None
 
     def state(self, checkpoint: Checkpoint) -> State | None:
         if checkpoint not in self._states:
@@ -125,11 +135,13 @@ class Thread:
         return state.saved_at if state else None
 
     def paused_at(self, checkpoint: Checkpoint) -> datetime | None:
-        """A run that saves only on exit leaves no earlier writes, and its checkpoint's id is older than its pause."""
+        """A run that saves only on exit stores no answers, and its checkpoint's id is older than its pause."""
+        for write in checkpoint.writes:
+            if write.channel == RESUME:
+                return self.time(checkpoint)
         parent = self.parent(checkpoint)
-        state = (
-            None if parent and any(write.channel not in CONTROL for write in parent.writes) else self.state(checkpoint)
-        )
+        saves_each_step = parent and any(write.channel not in CONTROL for write in parent.writes)
+        state = None if saves_each_step else self.state(checkpoint)
         return (state and state.saved_at) or self.time(checkpoint)
 
     def written_by_hand(self, checkpoint: Checkpoint, write: Write) -> bool:
