@@ -4,15 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
-from scipy.special import betainc, gammaincinv
 
 from oversight_health.analytics.intervals import share, wilson_high, wilson_low
-from oversight_health.analytics.people.windows import POOLED_DAYS, windows_of
-from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.people.days import daily_counts
+from oversight_health.analytics.people.evidence import evidence_from, pooled_counts
+from oversight_health.analytics.people.expectation import from_millionths, span_counts
+from oversight_health.analytics.people.funnel import funnel_limits
+from oversight_health.analytics.people.windows import parts_of, pool_of, windows_of
+from oversight_health.analytics.periods import Period, by_period, rows_in
 from oversight_health.analytics.scope import Scope
 
+KEY = ("period", "approver")
+
 col = pl.col
-KEY = ["period", "approver"]
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,11 @@ class PeopleMeasures:
     scope's months for one person's trend.
 
     - `decisions`; `rated`, `pushbacks` and `approval_rate` (null when nothing is rated).
-    - `timed`, `fast`, `fast_share`, `fast_share_low`, `fast_share_high` (null when nothing is timed).
-    - `median_review_seconds`: over timed decisions.
-    - `expected_pushbacks`: what colleagues would have made on the same gates; null without colleagues.
+    - `timed`, `fast`, `fast_share`, `fast_share_low`, `fast_share_high` (null when nothing is timed). A request
+      under 25 words and an answer at machine speed are not timed, so these can be fewer than on the gates.
+    - `median_review_seconds`: over the decisions whose time says something about attention, whatever their length.
+    - `expected_pushbacks`: what colleagues would have made on the same gates; null unless at least half
+      of their rated decisions can be compared.
     """
     funnel: pl.DataFrame
     """The funnel plot's points: one row per `period` and `approver` who has colleagues to be compared with.
@@ -37,103 +43,91 @@ class PeopleMeasures:
     `low_998` and `high_998`, between which 95% and 99.8% of careful people fall.
     """
     windows: Mapping[str, tuple[Period, ...]]
-    """For each period's label, the stretches over which its people are judged."""
+    """For each period's label, the stretches over which its people are judged. Those without a record are left out."""
     evidence: pl.DataFrame
-    """What judging reads: one row per window (as `period`) and `approver`."""
-
-
-def _tail(seen: pl.Expr, expected: pl.Expr) -> pl.Expr:
-    def tail(s: pl.Series) -> pl.Series:
-        o, e = s.struct["o"].to_numpy(), s.struct["e"].to_numpy()
-        return pl.Series(betainc(3.0, o + 1.0, 3.0 / (3.0 + e)))
-
-    return pl.struct(o=seen, e=expected.fill_null(0)).map_batches(tail, pl.Float64)
-
-
-def _counts(rows: pl.DataFrame, periods: list[Period], days: int) -> pl.DataFrame:
-    def cells(spans: list[Period]) -> pl.LazyFrame:
-        return (
-            by_period(rows, spans)
-            .group_by(*KEY, "gate")
-            .agg(col("rated", "pushback", "timed", "fast", "follows", "follows_pushback").sum(), decisions=pl.len())
-        )
-
-    careful = col("fast").sum().over(KEY) <= 0.2 * col("timed").sum().over(KEY)
-    others = [(col(c) * careful).sum().over("period", "gate") - col(c) * careful for c in ("pushback", "rated")]
-    rates = cells([p.trailing(POOLED_DAYS) for p in periods]).select(
-        *KEY, "gate", rate=pl.when(others[1] >= 30).then((others[0] * 1e6 / others[1]).round().cast(pl.Int64))
-    )
-    return (
-        cells([p.trailing(days) for p in periods])
-        .join(rates, on=[*KEY, "gate"], how="left")
-        .group_by(KEY)
-        .agg(
-            col("decisions", "rated", "timed", "fast", "follows_pushback").sum().cast(pl.Int64),
-            pushbacks=col("pushback").sum(),
-            expected_pushbacks=pl.when(col("rate").is_not_null().any()).then((col("rate") * col("rated")).sum() / 1e6),
-            follows_expected=(col("rate") * col("follows")).sum() / 1e6,
-        )
-        .collect()
-    )
+    """What judging reads: see `evidence_from`."""
+    timed_by_gate: pl.DataFrame
+    """`timed` per `window`, `approver` and `gate`, to weigh the gates' own thresholds."""
+    timed_by_day: pl.DataFrame
+    """`timed` and `fast` per `day` and `approver`, in order of day, to date an onset."""
 
 
 def measure_people(scope: Scope) -> PeopleMeasures:
-    windows = {period.label: windows_of(period, scope.today) for period in scope.periods}
-    judged = list(dict.fromkeys(window for each in windows.values() for window in each))
-    rows = (
-        scope.decisions.filter(col("approver").is_not_null())
-        .select(
-            "day",
-            "approver",
-            "gate",
-            "rated",
-            "pushback",
-            "review_seconds",
-            "gap_seconds",
-            col("timed", "fast") & ~col("machine"),
-        )
-        .with_columns(
-            follows=col("rated") & (col("fast").shift().over("approver") & (col("gap_seconds") < 1800)).fill_null(False)
-        )
-        .with_columns(follows_pushback=col("follows") & col("pushback"))
+    days = daily_counts(scope)
+    parts = {period.label: _parts_with_records(period, days, scope) for period in scope.periods}
+    windows = list(dict.fromkeys(window for each in parts.values() for window in each))
+    months = [Period.month(day) for day in days["day"].unique().dt.month_start().unique()]
+    spans = [span for window in windows for span in pool_of(window)]
+    counts = span_counts(days, [*months, *spans, *(part for each in parts.values() for part in each.values())])
+    pooled = pooled_counts(counts, windows, months)
+    evidence = evidence_from(pooled)
+    current = pooled.filter(span=col("window"))
+
+    labels = pl.DataFrame(
+        [(period, window.label, part.label) for period, each in parts.items() for window, part in each.items()],
+        schema=["period", "window", "span"],
+        orient="row",
+    ).cast(pl.String)
+    totals = _totals(counts.join(labels, on="span"), current)
+    funnel = totals.filter(col("expected") > 0).select(
+        *KEY, decisions="compared", pushbacks="seen", expected_pushbacks="expected", ratio=col("seen") / col("expected")
     )
-    medians = (
-        by_period(rows, scope.periods)
+    spreads = (
+        labels.join(evidence.select("window", "spread").unique(), on="window")
+        .group_by("period")
+        .agg(col("spread").max())
+    )
+    return PeopleMeasures(
+        activity=_activity(totals, scope),
+        funnel=funnel,
+        funnel_limits=funnel_limits(funnel, spreads),
+        windows={period: tuple(each) for period, each in parts.items()},
+        evidence=evidence.sort("window", "approver"),
+        timed_by_gate=_in_order(current.select("window", "approver", "gate", "timed"), "window", "approver", "gate"),
+        timed_by_day=_in_order(days.group_by("day", "approver").agg(col("timed", "fast").sum()), "day", "approver"),
+    )
+
+
+def _parts_with_records(period: Period, days: pl.DataFrame, scope: Scope) -> dict[Period, Period]:
+    """Each of the period's windows, with the part of the period that it speaks for."""
+    windows = windows_of(period, scope.today)
+    pairs = zip(windows, parts_of(period, windows), strict=True)
+    return {window: part for window, part in pairs if rows_in(days, part).height}
+
+
+def _totals(parts: pl.DataFrame, current: pl.DataFrame) -> pl.DataFrame:
+    """Each part takes the colleagues' rates of its own window, so a quarter's expected count is its months' sum."""
+    keys = ["window", "approver", "gate"]
+    has_rate = col("rate").is_not_null()
+    totals = (
+        parts.join(current.select(*keys, "rate"), on=keys, how="left")
+        .with_columns(
+            compared=col("rated") * has_rate, seen=col("pushbacks") * has_rate, expected=col("rated") * col("rate")
+        )
         .group_by(KEY)
-        .agg(median_review_seconds=col("review_seconds").filter("timed").median())
+        .agg(col("decisions", "rated", "pushbacks", "timed", "fast", "compared", "seen", "expected").sum())
+        .filter(col("decisions") > 0)
     )
-    activity = (
-        _counts(rows, list(scope.periods), 1)
-        .join(medians.collect(), on=KEY)
-        .drop("follows_pushback", "follows_expected")
-        .with_columns(
-            approval_rate=share(col("rated") - col("pushbacks"), col("rated")),
-            fast_share=share(col("fast"), col("timed")),
-            fast_share_low=wilson_low(col("fast"), col("timed")),
-            fast_share_high=wilson_high(col("fast"), col("timed")),
-        )
-        .sort(KEY)
+    return _in_order(totals.with_columns(from_millionths(col("expected"))), *KEY)
+
+
+def _activity(totals: pl.DataFrame, scope: Scope) -> pl.DataFrame:
+    timed = scope.decisions.select("day", "approver", "review_seconds", "timed", "machine").filter(
+        "timed", ~col("machine")
     )
-    funnel = activity.filter(col("expected_pushbacks") > 0).select(
-        *KEY, "decisions", "pushbacks", "expected_pushbacks", ratio=col("pushbacks") / col("expected_pushbacks")
+    medians = by_period(timed, scope.periods).group_by(KEY).agg(col("review_seconds").median().round(6)).collect()
+    fast, rated = col("fast"), col("rated")
+    return totals.join(medians, on=KEY, how="left", maintain_order="left").select(
+        *KEY,
+        *("decisions", "rated", "pushbacks", "timed", "fast"),
+        approval_rate=share(rated - col("pushbacks"), rated),
+        fast_share=share(fast, col("timed")),
+        fast_share_low=wilson_low(fast, col("timed")).round(6),
+        fast_share_high=wilson_high(fast, col("timed")).round(6),
+        median_review_seconds="review_seconds",
+        expected_pushbacks=pl.when(rated > 0, 2 * col("compared") >= rated).then("expected"),
     )
-    limits = (
-        funnel.group_by("period", maintain_order=True)
-        .agg(col("expected_pushbacks").max())
-        .join(pl.DataFrame({"step": [n / 40 for n in range(1, 43)]}), how="cross")
-        .select("period", col("expected_pushbacks") * col("step"))
-    )
-    shape = 1 / (1 / 3 + 1 / limits["expected_pushbacks"].to_numpy())
-    levels = {"low_95": 0.025, "high_95": 0.975, "low_998": 0.001, "high_998": 0.999}
-    limits = limits.with_columns(pl.Series(n, gammaincinv(shape, q) / shape) for n, q in levels.items())
-    evidence = (
-        _counts(rows, judged, 1)
-        .join(_counts(rows, judged, POOLED_DAYS), on=KEY, suffix="_pooled")
-        .with_columns(
-            score=pl.min_horizontal(
-                _tail(col("pushbacks_pooled"), col("expected_pushbacks_pooled")),
-                _tail(col("follows_pushback_pooled"), col("follows_expected_pooled")),
-            )
-        )
-    )
-    return PeopleMeasures(activity, funnel, limits, windows, evidence)
+
+
+def _in_order(frame: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    return frame.with_columns(col(pl.Categorical).cast(pl.String)).sort(keys)

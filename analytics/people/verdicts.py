@@ -1,17 +1,28 @@
 """A verdict for each person and period, and the findings that follow."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from typing import Literal
 
 import polars as pl
 
 from oversight_health.analytics.findings import RANK, Finding, Status
-from oversight_health.analytics.intervals import wilson_low
 from oversight_health.analytics.people.measure import PeopleMeasures
+from oversight_health.analytics.people.onset import Onsets
+from oversight_health.analytics.people.reasons import NEXT_STEPS, Evidence, explain
+from oversight_health.analytics.people.rules import with_statuses
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.wording import listed
+
+# A long period is clear only when the months that could not be judged hold no more than this share of its decisions.
+MOST_UNJUDGED = 0.2
+
+_FLAGGED: tuple[Literal["alert", "watch"], ...] = ("alert", "watch")
+_FIGURES = ("decisions", "approval_rate", "median_review_seconds", "timed", "fast", "pushbacks", "expected_pushbacks")
 
 col = pl.col
 
@@ -47,63 +58,86 @@ class PeopleJudgement:
 
 
 def judge_people(measures: PeopleMeasures, scope: Scope, policy: Policy) -> PeopleJudgement:
-    haste = (col("timed") >= 10) & (wilson_low(col("fast"), col("timed")) > policy.thresholds.fast_share)
-    statuses = measures.evidence.with_columns(
-        status=pl.when(haste & (col("score") < 0.05))
-        .then(pl.lit("alert"))
-        .when(haste & (col("follows_pushback_pooled") <= 0.8 * col("follows_expected_pooled")))
-        .then(pl.lit("watch"))
-        .when((col("decisions") >= 10) & (col("pushbacks") >= 3))
-        .then(pl.lit("clear"))
-        .otherwise(pl.lit("insufficient_data"))
-    )
-    judged = {(row["period"], row["approver"]): row for row in statuses.iter_rows(named=True)}
-    approvers, findings = {}, []
-    for period in scope.periods:
-        verdicts = []
-        for own in measures.activity.filter(period=period.label).iter_rows(named=True):
-            name = own["approver"]
-            rows = [(w, judged[w.label, name]) for w in measures.windows[period.label] if (w.label, name) in judged]
-            window, row = min(reversed(rows), key=lambda pair: RANK[pair[1]["status"]])
-            reasons = (
-                f"{row['fast']} of {row['timed']} timed decisions came faster than the request can be skimmed.",
-                f"{row['pushbacks']} of {row['rated']} decisions were pushed back.",
-            )
-            figures = (
-                "decisions",
-                "approval_rate",
-                "median_review_seconds",
-                "timed",
-                "fast",
-                "pushbacks",
-                "expected_pushbacks",
-            )
-            verdicts.append(
-                ApproverVerdict(
-                    name,
-                    row["status"],
-                    reasons=reasons,
-                    innocent_explanations=(),
-                    onset=None,
-                    judged_on=window,
-                    **{f: own[f] for f in figures},
+    statuses = with_statuses(measures, policy)
+    flagged = statuses.filter(col("status").is_in(_FLAGGED))
+    onsets = _onsets(measures, flagged)
+    record_ids = _record_ids(measures, flagged, scope)
+    evidence = {(row["window"], row["approver"]): row for row in statuses.iter_rows(named=True)}
+
+    verdicts: dict[str, list[ApproverVerdict]] = {period.label: [] for period in scope.periods}
+    findings = []
+    for own in measures.activity.iter_rows(named=True):
+        period, name = own["period"], own["approver"]
+        months = {window: row for window in measures.windows[period] if (row := evidence.get((window.label, name)))}
+        window = _worst(months)
+        row = months[window]
+        status = row["status"]
+        onset = onsets[name].as_of(window.last) if status in _FLAGGED and row["quick_now"] else None
+        words = explain(row, window, onset)
+        verdict = ApproverVerdict(
+            approver=name,
+            status=status,
+            **{figure: own[figure] for figure in _FIGURES},
+            reasons=(*words.reasons, *_other_months(months, window)),
+            innocent_explanations=words.innocent_explanations,
+            onset=onset,
+            judged_on=window,
+        )
+        verdicts[period].append(verdict)
+        if status in _FLAGGED:
+            findings.append(
+                Finding(
+                    period=period,
+                    kind="rubber_stamping",
+                    severity=status,
+                    message=words.message,
+                    next_step=NEXT_STEPS[status],
+                    record_ids=record_ids[window.label][name],
+                    approver=name,
+                    reasons=verdict.reasons,
+                    innocent_explanations=verdict.innocent_explanations,
                 )
             )
-            if row["status"] in ("alert", "watch"):
-                ids = (
-                    rows_in(scope.decisions, window).select("approver", "record_id").filter(approver=name)["record_id"]
-                )
-                findings.append(
-                    Finding(
-                        period.label,
-                        "rubber_stamping",
-                        row["status"],
-                        " ".join(reasons),
-                        "Ask how they review these requests.",
-                        ids,
-                        approver=name,
-                        reasons=reasons,
-                    )
-                )
-        approvers[period.label] = tuple(sorted(verdicts, key=lambda v: (RANK[v.status], v.approver)))
-    return PeopleJudgement(approvers, tuple(findings))
+    ranked = {
+        period: tuple(sorted(each, key=lambda verdict: RANK[verdict.status])) for period, each in verdicts.items()
+    }
+    return PeopleJudgement(ranked, tuple(findings))
+
+
+def _worst(months: Mapping[Period, Evidence]) -> Period:
+    """The latest of the months with the worst status."""
+    unjudged = [window for window, row in months.items() if row["status"] == "insufficient_data"]
+    decisions = sum(row["decisions"] for row in months.values())
+    negligible = sum(months[window]["decisions"] for window in unjudged) <= MOST_UNJUDGED * decisions
+    candidates = [window for window in months if not (negligible and window in unjudged)]
+    return min(reversed(candidates), key=lambda window: RANK[months[window]["status"]])
+
+
+def _other_months(months: Mapping[Period, Evidence], shown: Period) -> list[str]:
+    if len(months) == 1:
+        return []
+    status = months[shown]["status"]
+    unjudged = [window.title for window, row in months.items() if row["status"] == "insufficient_data"]
+    if status in _FLAGGED:
+        alike = sum(row["status"] == status for row in months.values())
+        return [f"This is their worst month in the period; {alike} of their {len(months)} months had this status."]
+    if unjudged:
+        return [f"There was not enough to judge them on in {listed(unjudged)}."]
+    return [f"No signs were found in any of their {len(months)} months in the period."]
+
+
+def _onsets(measures: PeopleMeasures, flagged: pl.DataFrame) -> dict[str, Onsets]:
+    days = measures.timed_by_day.join(flagged, on="approver", how="semi", maintain_order="left")
+    return {name: Onsets(own) for (name,), own in days.partition_by("approver", as_dict=True).items()}
+
+
+def _record_ids(measures: PeopleMeasures, flagged: pl.DataFrame, scope: Scope) -> dict[str, dict[str, pl.Series]]:
+    """By window and name, each flagged person's decisions, found in one pass over each window."""
+    windows = {window.label: window for each in measures.windows.values() for window in each}
+    decisions = scope.decisions.select("day", "approver", "record_id")
+    ids: dict[str, dict[str, pl.Series]] = defaultdict(dict)
+    for label, names in flagged.group_by("window").agg("approver").iter_rows():
+        theirs = rows_in(decisions, windows[label]).filter(col("approver").is_in(names))
+        for (name,), own in theirs.partition_by("approver", as_dict=True).items():
+            ids[label][name] = own["record_id"]
+    return ids

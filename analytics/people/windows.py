@@ -1,12 +1,15 @@
-"""The stretches of about a month over which people are judged."""
+"""The stretches of about a month over which people are judged, and the past that each is set against."""
 
 from datetime import date, timedelta
 
 from oversight_health.analytics.periods import ALL, Period, periods_between
 
 WINDOW_DAYS = 30
-# One month seldom holds enough push-back to miss it, so the evidence reaches back this far.
-POOLED_DAYS = 92
+RECENT_MONTHS = 3
+# One month seldom holds enough push-back for its absence to mean anything, so that evidence reaches back further.
+POOLED_MONTHS = 6
+
+_DAY = timedelta(days=1)
 
 
 def windows_of(period: Period, today: date) -> tuple[Period, ...]:
@@ -14,7 +17,7 @@ def windows_of(period: Period, today: date) -> tuple[Period, ...]:
     end stand in, so that nothing after the period is read.
     """
     months = periods_between(period.first, period.last, "month")
-    last_days = Period.between(period.last - timedelta(days=WINDOW_DAYS - 1), period.last)
+    last_days = Period.between(period.last - (WINDOW_DAYS - 1) * _DAY, period.last)
     if period.label == ALL or (period.first, period.last) == (months[0].first, months[0].last):
         return tuple(months)
     if period.days <= WINDOW_DAYS:
@@ -22,3 +25,26 @@ def windows_of(period: Period, today: date) -> tuple[Period, ...]:
     if period.last >= min(months[-1].last, today):
         return tuple(months)
     return (*months[:-1], last_days)
+
+
+def parts_of(period: Period, windows: tuple[Period, ...]) -> list[Period]:
+    """The period cut into one part for each of its windows."""
+    firsts = [period.first, *(window.last + _DAY for window in windows[:-1])]
+    return [_span(first, min(window.last, period.last)) for first, window in zip(firsts, windows, strict=True)]
+
+
+def months_back(window: Period, months: int) -> date:
+    """The first day of the run of calendar months that ends with the window's last."""
+    year, month = divmod(window.last.year * 12 + window.last.month - months, 12)
+    return date(year, month + 1, 1)
+
+
+def pool_of(window: Period) -> list[Period]:
+    """The window and the months pooled with it. They do not overlap, and the earlier ones serve many windows."""
+    earlier = periods_between(months_back(window, POOLED_MONTHS), window.first - _DAY, "month")
+    return [*(_span(month.first, min(month.last, window.first - _DAY)) for month in earlier), window]
+
+
+def _span(first: date, last: date) -> Period:
+    month = Period.month(first)
+    return month if (first, last) == (month.first, month.last) else Period.between(first, last)

@@ -1,0 +1,117 @@
+"""How much push-back careful people make on a gate, and how unlikely it is to see much less.
+
+Rates are whole millionths, because a sum of floats depends on the order of its terms and an evidence pack must
+recompute to the last digit.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+from scipy.special import betainc, pdtr
+
+from oversight_health.analytics.people.days import COUNTS
+from oversight_health.analytics.periods import Period, by_period
+
+MILLION = 1_000_000
+# Someone sets the standard only in a month when at most this share of their timed decisions was fast.
+UNHURRIED_SHARE = 0.2
+MOST_UNKNOWN = 0.05
+LEAST_TO_SET_A_RATE = 30
+
+# Careful people differ, by far more than chance. This is the variance of their ratios of push-back to expected.
+LEAST_SPREAD = 0.1
+SMALL_TEAM_SPREAD = 0.5
+SMALL_TEAM = 10
+
+col = pl.col
+
+
+def span_counts(days: pl.DataFrame, spans: Sequence[Period]) -> pl.DataFrame:
+    """The daily counts added up per `span` label, `approver` and `gate`, with whether they `set_standard`."""
+    fast, timed, unknown, decisions = (
+        col(name).sum().over("span", "approver") for name in ("fast", "timed", "unknown", "decisions")
+    )
+    return (
+        by_period(days, dict.fromkeys(spans))
+        .group_by(col("period").alias("span"), "approver", "gate")
+        .agg(col(COUNTS).sum().cast(pl.Int64), since=col("day").min())
+        .collect()
+        .with_columns(set_standard=(fast <= UNHURRIED_SHARE * timed) & ~much_unknown(unknown, decisions))
+    )
+
+
+def much_unknown(unknown: pl.Expr, decisions: pl.Expr) -> pl.Expr:
+    return unknown > MOST_UNKNOWN * (unknown + decisions)
+
+
+def colleagues_rates(pooled: pl.DataFrame) -> pl.DataFrame:
+    """Per `window`, `approver` and `gate`: the `rate` of push-back among the others who set the standard there."""
+    own = pooled.group_by("window", "approver", "gate").agg((col("pushbacks", "rated") * col("set_standard")).sum())
+    pushbacks, rated = (col(name).sum().over("window", "gate") - col(name) for name in ("pushbacks", "rated"))
+    return own.select("window", "approver", "gate", rate=_rate(pushbacks, rated))
+
+
+def earlier_rates(counts: pl.DataFrame, months: Sequence[Period], wanted: pl.DataFrame) -> pl.DataFrame:
+    """For each `window` and `gate` wanted, the `earlier_rate` of push-back in all the unhurried months that ended
+    before the window's `first` day. It stands in where nobody else is left to compare with.
+    """
+    ends = pl.DataFrame(
+        [(month.label, month.last) for month in months], schema={"span": pl.String, "last": pl.Date}, orient="row"
+    )
+    so_far = (
+        counts.filter("set_standard")
+        .join(ends, on="span")
+        .group_by("gate", "last")
+        .agg(col("pushbacks", "rated").sum())
+        .sort("last")
+        .with_columns(col("pushbacks", "rated").cum_sum().over("gate"))
+    )
+    return (
+        wanted.sort("first")
+        .join_asof(
+            so_far, left_on="first", right_on="last", by="gate", allow_exact_matches=False, check_sortedness=False
+        )
+        .select("window", "gate", earlier_rate=_rate(col("pushbacks"), col("rated")))
+    )
+
+
+def _rate(pushbacks: pl.Expr, rated: pl.Expr) -> pl.Expr:
+    return pl.when(rated >= LEAST_TO_SET_A_RATE).then(pushbacks * MILLION // rated.clip(1))
+
+
+def from_millionths(total: pl.Expr) -> pl.Expr:
+    # Polars multiplies by the reciprocal only in frames of several rows, so the last digit needs rounding.
+    return (total / MILLION).round(6)
+
+
+def spread(pushbacks: pl.Expr, expected: pl.Expr, counts: pl.Expr) -> pl.Expr:
+    """The variance between the people for whom `counts` holds, with the part due to chance taken out."""
+    counts = counts & (expected >= 3)
+    excess = ((pushbacks - expected) ** 2 - pushbacks) / expected.clip(1) ** 2
+    total = ((excess * MILLION).round().cast(pl.Int64) * counts).sum()
+    measured = from_millionths(total // counts.sum().clip(1)).clip(LEAST_SPREAD)
+    return pl.when(counts.sum() >= SMALL_TEAM).then(measured).otherwise(SMALL_TEAM_SPREAD)
+
+
+def chance_of_so_few(pushbacks: pl.Expr, expected: pl.Expr, earlier: tuple[pl.Expr, pl.Expr] | None = None) -> pl.Expr:
+    """The chance that a careful person, lenient or strict, pushes back this little: a negative binomial tail, on a
+    frame with `spread`. Their `earlier` push-backs and expected count narrow down how lenient they are.
+    """
+    shape = scale = 1 / col("spread")
+    if earlier:
+        shape, scale = shape + earlier[0], scale + earlier[1]
+    return _apply(betainc, shape, pushbacks + 1, scale / (scale + expected))
+
+
+def chance_of_at_most(count: pl.Expr, expected: pl.Expr) -> pl.Expr:
+    """The Poisson tail."""
+    return _apply(pdtr, count, expected)
+
+
+def _apply(function: Callable[..., Any], *arguments: pl.Expr) -> pl.Expr:
+    return pl.map_batches(
+        [argument.cast(pl.Float64) for argument in arguments],
+        lambda columns: pl.Series(function(*(column.to_numpy() for column in columns))),
+        pl.Float64,
+    )
