@@ -1,17 +1,29 @@
 """The settings that say what to read and how."""
 
+import codecs
 import re
-from collections.abc import Callable
-from typing import Annotated, Literal
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from functools import partial
+from typing import Annotated, Literal, get_args
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt
 
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.record import Outcome
+from oversight_health.connectors.record import SCHEMA, Outcome
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 MEGABYTE = 1_000_000
+
+DateOrder = Literal["day-first", "month-first"]
+DurationUnit = Literal["milliseconds", "seconds", "minutes", "hours", "days"]
+EventKind = Literal[
+    "requested", "opened", "granted", "denied", "edited", "responded", "decided", "expired", "abandoned", "executed"
+]
+
+# What `columns` can name: the record's columns, a wait given as a duration, and an event's name and time.
+COLUMN_KEYS = (*(column for column in SCHEMA if column != "source"), "elapsed", "event", "time")
 
 Progress = Callable[[str], None]
 """Told in a few words what a long read is doing now."""
@@ -33,7 +45,25 @@ def _known_zone(name: str) -> str:
     return name
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f'"{name}" is not an encoding. Use a name such as "utf-8", "cp1252" or "utf-16"') from None
+    return codecs.lookup(name).name
+
+
+def _one_of(known: Sequence[str], key: str) -> str:
+    if key not in known:
+        nearest = get_close_matches(key.lower(), known, n=1)
+        hint = f"The nearest is {nearest[0]}" if nearest else f"The keys there are {', '.join(known)}"
+        raise ValueError(f"there is no such key. {hint}")
+    return key
+
+
 TimeZone = Annotated[str, AfterValidator(_known_zone)]
+_ColumnKey = Annotated[str, AfterValidator(partial(_one_of, COLUMN_KEYS))]
+_EventKey = Annotated[str, AfterValidator(partial(_one_of, get_args(EventKind)))]
 
 
 class Section(BaseModel):
@@ -57,17 +87,18 @@ class Source(Section):
 
     location: str = Field(repr=False)
     name: str | None = None
-    columns: dict[str, str] = {}
+    columns: dict[_ColumnKey, str] = {}
     outcomes: dict[Outcome, list[str]] = {}
 
     # Logs and tables
     timezone: TimeZone | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
-    encoding: str = "utf-8"
+    date_order: DateOrder | None = None
+    duration_unit: DurationUnit | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
     sheet: str | None = None
     table: str | None = None
     query: str | None = None
-    events: dict[str, list[str]] = {}
+    events: dict[_EventKey, list[str]] = {}
 
     # LangGraph
     static_gates: list[str] = []
@@ -78,6 +109,7 @@ class ReadSettings(Section):
     """The connectors' part of the settings file."""
 
     timezone: TimeZone = "UTC"
+    date_order: DateOrder | None = None
     sources: list[Source] = []
     roster: str | None = None
     aliases: dict[str, list[str]] = {}

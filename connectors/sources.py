@@ -5,7 +5,9 @@ Readers are imported when needed, so that a CSV does not wait for SQLAlchemy or 
 
 from pathlib import Path
 
+from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.locations import is_url
+from oversight_health.connectors.logs.errors import MappingError
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, ReadSettings, Source, require_variables
 
@@ -14,26 +16,37 @@ _SQLITE = b"SQLite format 3\0"
 
 def read_source(source: Source, settings: ReadSettings, progress: Progress = lambda _: None) -> Reading:
     """Read one source without changing it. Copies of a record are left for the merge."""
+    try:
+        return _read(source, settings, progress)
+    except MappingError as error:
+        error.location = source.location
+        raise
+
+
+def _read(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
     location = require_variables(source.location)
     if location.startswith(("http://", "https://")):
         from oversight_health.connectors.langgraph.server import read_server
 
         return read_server(source, settings, progress)
-    if is_url(location) or _is_sqlite(Path(location)):
-        return _read_database(source, settings, progress)
+    if is_url(location) or is_sqlite(Path(location)):
+        return read_database(source, settings, progress)
     from oversight_health.connectors.logs.files import read_files
 
     return read_files(source, settings, progress)
 
 
-def _is_sqlite(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_SQLITE)) == _SQLITE
+def is_sqlite(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(len(_SQLITE)) == _SQLITE
+    except OSError as error:
+        raise SourceError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
 
 
-def _read_database(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+def read_database(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
     from sqlalchemy import inspect
 
     from oversight_health.connectors.database import reading_snapshot

@@ -1,19 +1,26 @@
 """The words people use for an outcome. A word that could mean two outcomes is left out, for the settings to place."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 from oversight_health.connectors.record import Outcome
 
 _WORDS: dict[Outcome, str] = {
     "approved": "approved, approve, accept, accepted, allow, allowed, grant, granted, yes, y, true, 1, ok, okay, "
-    "confirm, confirmed, proceed, continue, go ahead, authorised, authorized, permit, permitted, signed off",
-    "edited": "edited, edit, modify, modified, amend, amended, approved with changes, approved with edits",
+    "confirm, confirmed, proceed, continue, go ahead, authorised, authorized, permit, permitted, signed off, "
+    "approved as is, approved unchanged, approved for session, allow once, allow always, always allow, ✅, ✓, ✔, 👍",
+    "edited": "edited, edit, modify, modified, amend, amended, approved with changes, approved with edits, "
+    "approve with changes, approve with edits, approved with modifications, approved with amendment, "
+    "accepted with changes, edited and approved, edit and approve",
     "rejected": "rejected, reject, deny, denied, decline, declined, refuse, refused, no, n, false, 0, block, blocked, "
-    "not approved, disapprove, disapproved, cancel, abort, stop",
-    "responded": "responded, respond, response, replied, answered, feedback, changes requested, request changes",
+    "not approved, disapprove, disapproved, cancel, abort, stop, disallow, disallowed, veto, vetoed, ❌, ✗, 👎",
+    "responded": "responded, respond, response, replied, answered, feedback, changes requested, request changes, "
+    "needs changes, needs more info, more info requested, sent back",
     "expired": "expired, expire, timeout, timed out, lapsed",
-    "pending": "pending, waiting, open, requested, in review, awaiting approval, awaiting review, pending approval",
+    "pending": "pending, waiting, open, requested, in review, awaiting approval, awaiting review, pending approval, "
+    "pending review, under review, needs review, needs approval, waiting for approval, awaiting decision, awaiting, "
+    "undecided",
     "abandoned": "abandoned, withdrawn, cancelled, canceled, superseded",
     "bypassed": "bypassed",
     "unknown": "unknown",
@@ -22,7 +29,7 @@ _WORDS: dict[Outcome, str] = {
 
 def word_key(word: str) -> str:
     """A word without its letter case, spacing, joining marks or closing punctuation."""
-    return re.sub(r"\s+|(?<=\w)[_-]+(?=\w)|[.!]+\s*$", "", word.casefold())
+    return re.sub(r"\s+|(?<=\w)[_-]+(?=\w)|[.!]+\s*$", "", unicodedata.normalize("NFKC", word).casefold())
 
 
 class Vocabulary:
@@ -31,6 +38,10 @@ class Vocabulary:
     def __init__(self, outcomes: Mapping[Outcome, Sequence[str]]) -> None:
         self._everyday = {word_key(word): outcome for outcome, words in _WORDS.items() for word in words.split(",")}
         self._own = {word_key(word): outcome for outcome, words in outcomes.items() for word in words}
+
+    def is_own(self, word: str) -> bool:
+        """Whether the `outcomes` setting places the word."""
+        return word_key(word) in self._own
 
     def outcome_of(self, word: str) -> Outcome | None:
         key = word_key(word)

@@ -11,7 +11,6 @@ from oversight_health.connectors.reading import Reading, SkippedRow, SourceAccou
 
 NO_TIME = "no readable time"
 UNREADABLE = "cut off or not JSON"
-UNRELATED = "not about an approval"
 
 _PLACES_KEPT = 3
 

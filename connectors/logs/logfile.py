@@ -1,12 +1,9 @@
 """One file's content: within the limits, decompressed, and in UTF-8 if it is text."""
 
-import bz2
 import codecs
 import gzip
 import io
-import lzma
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
@@ -20,11 +17,7 @@ from oversight_health.connectors.settings import MEGABYTE, Limits
 Container = Literal["text", "parquet", "workbook"]
 
 _CONTAINERS: dict[bytes, Container] = {b"PAR1": "parquet", b"PK\3\4": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
-_DECOMPRESSORS: dict[bytes, Callable[[io.BufferedIOBase], io.BufferedIOBase]] = {
-    b"\x1f\x8b": lambda packed: gzip.GzipFile(fileobj=packed),
-    b"BZh9": bz2.BZ2File,
-    b"\xfd7zXZ": lambda packed: lzma.LZMAFile(packed),  # type: ignore[arg-type]
-}
+_GZIP = b"\x1f\x8b"
 _HEAD = 4096
 
 
@@ -52,7 +45,7 @@ def load(path: Path, name: str, encoding: str, limits: Limits) -> LogFile:
         packed = io.BytesIO(stored)
         unpacked = _unpacked(packed)
         content = stored if unpacked is packed else unpacked.read()
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         if reason := getattr(error, "strerror", None):
             raise SourceError(f"Cannot read {name}: {reason}. Check the path and its permissions.") from None
         raise SourceError(f"Cannot read {name}: it is compressed, and cut off or damaged. Try a fresh copy.") from None
@@ -63,9 +56,9 @@ def load(path: Path, name: str, encoding: str, limits: Limits) -> LogFile:
 
 def _unpacked(file: io.BufferedIOBase) -> io.BufferedIOBase:
     file.seek(0)
-    head = file.read(8)
+    head = file.read(len(_GZIP))
     file.seek(0)
-    return next((unpack(file) for magic, unpack in _DECOMPRESSORS.items() if head.startswith(magic)), file)
+    return gzip.GzipFile(fileobj=file) if head == _GZIP else file
 
 
 def _measure(stream: io.BufferedIOBase, name: str, encoding: str, limits: Limits) -> Container:

@@ -1,0 +1,158 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import islice
+
+import polars as pl
+
+from oversight_health.connectors.errors import LimitError, SourceError
+from oversight_health.connectors.logs.logfile import LogFile
+from oversight_health.connectors.logs.table import (
+    HEAD_ROWS,
+    HeadingScore,
+    Table,
+    distinct_headings,
+    heading_row,
+    numbered,
+    places_of,
+    without_empty_rows,
+)
+from oversight_health.connectors.settings import MEGABYTE
+
+TOO_MANY_CELLS = "more cells than headings (a separator inside text that has no quotes?)"
+CUT_OFF = "the last line is cut off"
+
+_SEPARATORS = ",;\t|"
+_HEAD_BYTES = 200_000
+# As many as a spreadsheet holds.
+_MOST_COLUMNS = 16_384
+
+# The default refuses a cell of over 131,072 characters. Lines have their own limit.
+csv.field_size_limit(2**31 - 1)
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    headings: list[str]
+    lines: int
+    """Lines up to and including the headings."""
+    score: int
+    regularity: int
+    """Cells in the rows that are as wide as the headings. The true separator gives the most."""
+
+
+def find_header(file: LogFile, score: HeadingScore) -> Header:
+    lines = re.findall(r"[^\n]*\n?", file.content[:_HEAD_BYTES].decode(errors="ignore").replace("\r", ""))
+    headers = [_header(lines, separator, score) for separator in _SEPARATORS]
+    return max(headers, key=lambda header: (header.score >= 2 and header.score, header.regularity))
+
+
+def _header(lines: list[str], separator: str, score: HeadingScore) -> Header:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, ends = zip(*((row[:_MOST_COLUMNS], reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True)
+    index = heading_row(rows, score)
+    width = len(rows[index])
+    regularity = Counter(map(len, rows[index:]))[width] * (width - 1)
+    return Header(separator, distinct_headings(rows[index] or [""]), ends[index], score(rows[index]), regularity)
+
+
+def read_delimited(file: LogFile, header: Header) -> Table:
+    width = len(header.headings)
+    # Short rows are filled out, so a wide heading over many empty lines could take far more memory than the file.
+    if width * file.content.count(b"\n") > file.limits.decompressed_mb * MEGABYTE / 16 + len(file.content):
+        raise LimitError(f"The size of {file.name} as a table", "decompressed_mb", file.limits.decompressed_mb)
+    grid, lines = _regular_grid(file, header) or _irregular_grid(file, header)
+    cells = grid.select(pl.nth(range(width)))
+    cells.columns = header.headings
+    table = Table(file.name, cells, numbered(f"{file.name} line", lines))
+
+    too_wide = grid.to_series(width).str.strip_chars().fill_null("") != ""
+    table.skips.add(TOO_MANY_CELLS, places_of(table.places.filter(too_wide)), int(too_wide.sum()))
+    wanted = ~too_wide
+    if grid.height and wanted[-1] and _ends_early(file, header, lines[-1]):
+        table.skips.add(CUT_OFF, places_of(table.places.tail(1)))
+        wanted[-1] = False
+    return without_empty_rows(table.only(wanted))
+
+
+def _columns(header: Header) -> dict[str, type[pl.String]]:
+    """One more than the headings, to catch the rows that spill over."""
+    return {f"column_{number}": pl.String for number in range(len(header.headings) + 1)}
+
+
+def _regular_grid(file: LogFile, header: Header) -> tuple[pl.DataFrame, pl.Series] | None:
+    """The cells and each row's line, unless the quoting is one that Polars does not read."""
+    if f'{header.separator} "'.encode() in file.content[:_HEAD_BYTES].replace(b'""', b""):
+        return None
+    try:
+        grid = pl.read_csv(
+            file.content,
+            has_header=False,
+            separator=header.separator,
+            skip_lines=header.lines,
+            schema=_columns(header),
+            missing_columns="insert",
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    lines = pl.int_range(grid.height, eager=True) + header.lines + 1
+    if header.lines + grid.height < file.content.count(b"\n") + (not file.content.endswith(b"\n")):
+        breaks = grid.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
+        lines += breaks.cum_sum().shift(fill_value=0)
+    return grid, lines
+
+
+def _irregular_grid(file: LogFile, header: Header) -> tuple[pl.DataFrame, pl.Series]:
+    schema = {"line": pl.Int64, **_columns(header)}
+    rows = _irregular_rows(file, header)
+    batches = [pl.DataFrame(schema=schema)]
+    while batch := list(islice(rows, 50_000)):
+        batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
+    grid = pl.concat(batches)
+    return grid.drop("line"), grid["line"]
+
+
+def _irregular_rows(file: LogFile, header: Header) -> Iterator[list[int | str | None]]:
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in islice(BytesIO(file.content), header.lines, None):
+            taken.append(line.decode().replace("\r", ""))
+            yield taken[-1]
+
+    width, line = len(header.headings), header.lines + 1
+    for row in csv.reader(lines(), delimiter=header.separator, skipinitialspace=True):
+        if len(taken) > 1:
+            _refuse_open_quote(taken, header, f"{file.name} line {line}")
+        cells = [cell or None for cell in row[:width]]
+        yield [line, *cells, *[None] * (width - len(cells)), "".join(row[width:])]
+        line += len(taken)
+        taken.clear()
+
+
+def _refuse_open_quote(lines: list[str], header: Header, place: str) -> None:
+    """A quotation mark that is never closed would swallow the rows below it."""
+    try:
+        list(csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise SourceError(
+            f"{place} opens a quotation mark that is not closed, so the rows below it cannot be told apart. "
+            "Close or remove the mark, or export the file again."
+        ) from None
+
+
+def _ends_early(file: LogFile, header: Header, line: int) -> bool:
+    """Whether the last row has no line end and fewer cells than the row above, as when it was still being written."""
+    if file.content.endswith(b"\n") or line != file.content.count(b"\n") + 1:
+        return False
+    tail = file.content[-_HEAD_BYTES:].decode(errors="ignore").replace("\r", "").split("\n")[-2:]
+    above, last = (
+        next(csv.reader([text], delimiter=header.separator, skipinitialspace=True)) for text in (tail * 2)[:2]
+    )
+    return any(map(str.strip, last)) and len(last) < len(above) == len(header.headings)

@@ -1,0 +1,127 @@
+"""Which of a log's events are about approvals, and what each says happened."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from oversight_health.connectors.logs.words import is_decisive
+from oversight_health.connectors.vocabulary import Vocabulary, word_key
+
+_SUBJECTS = {
+    "approval",
+    "approvals",
+    "review",
+    "reviews",
+    "hitl",
+    "signoff",
+    "escalation",
+    "human",
+    "help",
+    "interrupt",
+}
+# `tool_rejected` is a decision when its id is an approval's, and `access_denied` is not even then.
+_NEUTRAL = {"tool", "call", "action", "agent", "user", "proposal", "permission", "decision"}
+_VERBS = {
+    "requested": "requested request required needed created submitted asked raised proposed queued pending prompted",
+    "opened": "opened open viewed seen displayed shown",
+    "decided": "decided decision resolved response completed recorded made received given result decisionmade "
+    "decisionrecorded responsereceived",
+    "executed": "executed execute ran applied performed executionstarted executioncompleted executionsucceeded",
+}
+_KINDS = {verb: kind for kind, verbs in _VERBS.items() for verb in verbs.split()}
+_BY_OUTCOME = {"approved": "granted", "rejected": "denied", "pending": "requested"}
+
+# The kinds of event that end a request, with the outcome that each gives it.
+CLOSING = {
+    "granted": "approved",
+    "denied": "rejected",
+    **{kind: kind for kind in ("edited", "responded", "expired", "abandoned", "bypassed")},
+    "decided": "unknown",
+}
+
+
+@dataclass(frozen=True)
+class Meaning:
+    kind: str | None
+    """None for an event that mentions approvals but is not understood."""
+    is_sure: bool
+    """False when the event counts only if it shares its key with one that is sure."""
+    channel: str | None = None
+    automatic: bool = False
+
+
+def _words(name: str) -> list[str]:
+    """A log message can go on after the event's name: "Approval granted by Ana"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).casefold()
+    return re.findall(r"[^\W_]+", re.split(r"[ _](?:by|for|from)[ _]", spaced)[0])
+
+
+def mentions_approval(name: str) -> bool:
+    return not _SUBJECTS.isdisjoint(_words(name))
+
+
+def meanings_of(
+    names: Iterable[str], events: Mapping[str, Sequence[str]], vocabulary: Vocabulary
+) -> dict[str, Meaning]:
+    """The names that may be about approvals. Those in the `events` setting are, whatever they look like."""
+    configured = {word_key(name): kind for kind, listed in events.items() for name in listed}
+    meanings: dict[str, Meaning] = {}
+    families: dict[tuple[str, ...], dict[str, tuple[str, str]]] = defaultdict(dict)
+    for name in names:
+        words = _words(name)
+        if kind := configured.get(word_key(name)) or (vocabulary.is_own(name) and _kind(name, vocabulary)):
+            meanings[name] = Meaning(kind, True)
+        elif mentions_approval(name):
+            meanings[name] = _about_approval(words, vocabulary)
+        else:
+            family, verb = _split_verb(words, vocabulary)
+            if kind := _kind(verb, vocabulary):
+                families[family][name] = (kind, verb)
+    is_plain = any(
+        meaning.kind in ("granted", "denied", "decided")
+        for name, meaning in meanings.items()
+        if not vocabulary.is_own(name)
+    )
+    for family, members in families.items():
+        kinds = {kind for kind, verb in members.values() if kind == "requested" or is_decisive(verb, vocabulary)}
+        says_approved = any(verb.startswith(("approv", "autoapprov")) for _, verb in members.values())
+        has_decisions = kinds >= {"requested", "granted"} or says_approved or (not family and kinds - {"requested"})
+        is_whole = bool(has_decisions or (not family and meanings)) and not is_plain
+        for name, (kind, verb) in members.items():
+            is_telling = verb in ("requested", "proposed", "edited", "decision") or is_decisive(verb, vocabulary)
+            if is_whole or kind == "executed" or (is_telling and set(family) <= _NEUTRAL):
+                meanings[name] = Meaning(kind, is_whole and kind != "executed", automatic=verb.startswith("auto"))
+    return meanings
+
+
+def _kind(verb: str, vocabulary: Vocabulary) -> str | None:
+    if verb in _KINDS and not vocabulary.is_own(verb):
+        return _KINDS[verb]
+    outcome = vocabulary.outcome_of(verb) or vocabulary.outcome_of(verb.removeprefix("auto"))
+    return None if outcome in (None, "unknown") or verb.isdecimal() else _BY_OUTCOME.get(str(outcome), outcome)
+
+
+def _split_verb(words: Sequence[str], vocabulary: Vocabulary) -> tuple[tuple[str, ...], str]:
+    """The longest ending that is a verb, so that `not_approved` is not taken for `approved`."""
+    for start in range(len(words)):
+        if _kind(verb := "".join(words[start:]), vocabulary):
+            return tuple(words[:start]), verb
+    return (), ""
+
+
+def _about_approval(words: list[str], vocabulary: Vocabulary) -> Meaning:
+    last = max(place for place, word in enumerate(words) if word in _SUBJECTS)
+    before, after = [word for word in words[:last] if word not in _SUBJECTS], words[last + 1 :]
+    if len(after) > 1 and after[0] in ("request", "requests", "input", "decision", "was"):
+        after = after[1:]
+    verb = "".join(after)
+    if not after:
+        # `request_approval` and `awaiting_review` lead with their verb. A bare `tool_approval` has it in another field.
+        kind = _kind("".join(words), vocabulary) or (_kind(before[0], vocabulary) if before else None) or "decided"
+    elif verb == "started":
+        kind = "opened" if words[last].startswith("review") else "requested"
+    else:
+        kind = _kind(verb, vocabulary) or ""
+    is_automatic = verb.startswith("auto") or "auto" in before
+    return Meaning(kind or None, bool(kind) and kind != "executed", "help" if "help" in words else None, is_automatic)

@@ -1,0 +1,178 @@
+"""Event logs: recognising one, and typing its events for `pairing`."""
+
+import polars as pl
+
+from oversight_health.connectors.logs.accounts import Skips
+from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.logs.event_names import CLOSING, Meaning, meanings_of, mentions_approval
+from oversight_health.connectors.logs.headings import roles_of
+from oversight_health.connectors.logs.ids import contents, hashed
+from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted
+from oversight_health.connectors.logs.recognition import doubt_about_approver, is_own_export, is_text
+from oversight_health.connectors.logs.table import Table, places_of
+from oversight_health.connectors.logs.words import read_outcomes, translated
+from oversight_health.connectors.reading import UNRELATED
+from oversight_health.connectors.record import ANSWERED, SCHEMA
+from oversight_health.connectors.settings import Source
+from oversight_health.connectors.vocabulary import Vocabulary, word_key
+
+_KIND = pl.col("kind")
+# A field with more distinct values than this holds messages, of which only those that mention approvals matter.
+_MOST_NAMES = 2000
+
+
+def find_events(layout: Layout, source: Source, vocabulary: Vocabulary) -> tuple[str, dict[str, Meaning]] | None:
+    """The field that names each event, with what its names mean, if the table is an event log."""
+    if is_own_export(layout) or layout.taken.get("event") == ():
+        return None
+    fields = layout.taken.get("event") or [field for group in layout.candidates("event") for field in group]
+    if source.events and not layout.has("event"):
+        listed = {word_key(name) for names in source.events.values() for name in names}
+        holding = [field for field in layout.fields if listed & set(map(word_key, layout.sample(field).unique()))]
+        fields = [*holding, *fields]
+    # A status, or an audit table's action, is an event's name when a request has a row for each step.
+    stepwise = [*layout.taken.get("outcome", ()), *(field for field in layout.fields if "gate" in roles_of(field))]
+    for field in [*fields, *stepwise]:
+        names = layout.table.column(field).drop_nulls().unique() if field in fields else layout.sample(field).unique()
+        if names.len() > _MOST_NAMES:
+            names = names.filter(names.str.contains("(?i)approv|review")).sort().head(100 * _MOST_NAMES)
+        meanings = meanings_of(names, source.events, vocabulary)
+        if not any(meaning.is_sure for meaning in meanings.values()):
+            continue
+        if field in fields and (
+            layout.has("event") or source.events or _names_events(layout, field, meanings, vocabulary)
+        ):
+            return field, meanings
+        if field not in fields and _is_stepwise(layout, field, meanings):
+            return field, meanings_of(layout.table.column(field).drop_nulls().unique(), source.events, vocabulary)
+    return None
+
+
+def _kinds(table: Table, field: str, meanings: dict[str, Meaning]) -> pl.Series:
+    return translated(table.column(field), lambda name: meanings[name].kind if name in meanings else None, pl.String)
+
+
+def _names_events(layout: Layout, field: str, meanings: dict[str, Meaning], vocabulary: Vocabulary) -> bool:
+    """A `type` of "approval_request" beside a status of "approved" describes a request, not a step in its life."""
+    kinds = {meaning.kind for meaning in meanings.values() if meaning.is_sure}
+    if not layout.has("outcome"):
+        return bool(kinds - {"decided"})
+    outcomes = read_outcomes(layout.cells("outcome"), layout.field("outcome"), vocabulary)
+    on_requests = outcomes.filter(_kinds(layout.table, field, meanings) == "requested")
+    if on_requests.len():
+        return on_requests.is_in(ANSWERED).sum() * 10 <= on_requests.len()
+    return any(mentions_approval(name) and meaning.kind not in (None, "decided") for name, meaning in meanings.items())
+
+
+def _is_stepwise(layout: Layout, field: str, meanings: dict[str, Meaning]) -> bool:
+    kinds = {meaning.kind for meaning in meanings.values() if meaning.is_sure}
+    if (
+        "requested" not in kinds
+        or kinds.isdisjoint(CLOSING)
+        or (layout.has("requested_at") and layout.has("decided_at"))
+    ):
+        return False
+    return _pairing_key(layout, _kinds(layout.table, field, meanings)) is not None
+
+
+def _key_candidates(layout: Layout) -> list[str]:
+    if layout.has("request_id"):
+        return list(layout.taken["request_id"])
+    roles = ("request_id", "row_id", "record_id", "pause_id", "thread_id")
+    return [field for role in roles for group in layout.candidates(role, is_text) for field in group]
+
+
+def _pairing_key(layout: Layout, kinds: pl.Series) -> str | None:
+    """The first id that a request shares with an answer."""
+    for field in _key_candidates(layout):
+        keys = layout.table.column(field)
+        if keys.filter(kinds.is_in(list(CLOSING))).is_in(keys.filter(kinds == "requested").implode()).any():
+            return field
+    return None
+
+
+def approval_events(table: Table, field: str, meanings: dict[str, Meaning], skips: Skips) -> Table:
+    """Leave out the other lines, so that their fields are not taken for an approval's."""
+    wanted = table.column(field).is_in(list(meanings)).fill_null(False)
+    skips.add(UNRELATED, places_of(table.places.filter(~wanted)), int((~wanted).sum()))
+    return table.only(wanted)
+
+
+def take_pairing_key(layout: Layout, meanings: dict[str, Meaning]) -> None:
+    kinds = _kinds(layout.table, layout.taken["event"][0], meanings)
+    if layout.has("request_id"):
+        return
+    if key := _pairing_key(layout, kinds):
+        layout.taken["request_id"] = (key,)
+        return
+    filled = [field for field in _key_candidates(layout) if layout.sample(field).len()]
+    has_both = (kinds == "requested").any() and kinds.is_in(list(CLOSING)).any()
+    if has_both and not (filled and "request_id" in roles_of(filled[0])):
+        raise MappingError(
+            f"{layout.table.name} holds approval events, but no field was found that links a request to its answer. "
+            f"To name it, {how_to_set('request_id')}. Its fields are {quoted(layout.fields)}.",
+            "columns.request_id",
+            layout.fields,
+        )
+    if filled:
+        layout.taken["request_id"] = (filled[0],)
+
+
+def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]) -> pl.DataFrame:
+    """Give each event its `kind` and `time`, and put its people and text in the columns that its kind implies."""
+    names = values["event"]
+    events = values.with_columns(
+        kind=translated(names, lambda name: meanings[name].kind, pl.String),
+        is_sure=translated(names, lambda name: meanings[name].is_sure, pl.Boolean),
+        channel=pl.col("channel").fill_null(translated(names, lambda name: meanings[name].channel, SCHEMA["channel"])),
+        automatic=pl.col("automatic") | translated(names, lambda name: meanings[name].automatic, pl.Boolean),
+    )
+    if not layout.has("request_id"):
+        events = events.with_columns(request_id=hashed(pl.lit(contents(layout.table))))
+    asks, closes = _KIND == "requested", _KIND.is_in(list(CLOSING))
+
+    times = {}
+    for ending in ("", "_later", "_written", "_coarseness"):
+        asked, opened, decided, time = (
+            pl.col(f"{role}{ending}") for role in ("requested_at", "opened_at", "decided_at", "time")
+        )
+        own = pl.when(asks).then(asked).when(_KIND == "opened").then(opened).when(closes).then(decided)
+        # Where every line has only a `created_at`, that is the event's time.
+        times[f"time{ending}"] = pl.coalesce(own, time, decided, asked)
+    is_stated = (
+        "requested_at" in layout.configured or not roles_of(layout.field("requested_at")).get("requested_at", (0, 0))[1]
+    )
+    by_name = _KIND.replace_strict(CLOSING, default=None, return_dtype=SCHEMA["outcome"])
+    # "approval_responded" beside `decision: approve` is an approval.
+    by_field = pl.when(_KIND.is_in(["decided", "responded"]) | ((_KIND == "granted") & (pl.col("outcome") == "edited")))
+    is_answer = (_KIND == "decided") & (pl.col("channel") == "help")
+    outcome = pl.coalesce(
+        by_field.then("outcome"), pl.when(is_answer).then(pl.lit("responded", SCHEMA["outcome"])), by_name
+    )
+    events = events.with_columns(
+        **times,
+        requested_at=pl.when(is_stated & (pl.col("requested_at") < times["time"])).then("requested_at"),
+        outcome=pl.when(pl.col("edited") & (outcome == "approved"))
+        .then(pl.lit("edited", SCHEMA["outcome"]))
+        .otherwise(outcome),
+        answer=pl.coalesce("answer", "event"),
+        policy_reason=pl.col("policy_reason").fill_null(pl.when(asks).then("reason")),
+        comment=pl.when(closes).then(pl.coalesce("comment", "reason")),
+    )
+    return _with_people(events, layout)
+
+
+def _with_people(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Whoever acts in a request asked, and whoever acts in an answer decided, unless every event names one person."""
+    asks = _KIND == "requested"
+    for role in filter(layout.has, ("actor", "user")):
+        person = pl.col(role)
+        asker = person.filter(asks).first().over("request_id")
+        same = events.select((person == asker).filter(_KIND.is_in(["granted", "denied"])).mean()).item()
+        events = events.with_columns(pl.col("requester").fill_null(pl.when(asks).then(person)))
+        if (same or 0) > 0.8:
+            layout.warnings.append(doubt_about_approver(layout.field(role)))
+        elif events.filter(~asks)[role].count():
+            layout.taken["approver"] = layout.taken[role]
+            return events.with_columns(approver=pl.when(~asks).then(person))
+    return events

@@ -1,0 +1,50 @@
+"""The tables in a file, whatever its kind. Kinds are recognised by content, never by file name."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+
+from oversight_health.connectors.logs.delimited import find_header, read_delimited
+from oversight_health.connectors.logs.errors import NoApprovalsError
+from oversight_health.connectors.logs.json_objects import JsonObject, json_objects, starts_as_json
+from oversight_health.connectors.logs.logfile import LogFile
+from oversight_health.connectors.logs.nested import read_json, with_nested_fields
+from oversight_health.connectors.logs.table import HeadingScore, Table
+
+_FIRST_LINES = 1000
+_MARKUP = re.compile(rb"\s*<[?!a-zA-Z]")
+_OBJECT_LINE = re.compile(rb'^\{\s*"[^"\n]*"\s*:', re.MULTILINE)
+_PREFIXED_OBJECT = re.compile(rb'\{\s*"[^"\n]*"\s*:')
+
+
+def is_json(file: LogFile, score: HeadingScore) -> bool:
+    """A log can start with a banner, or have a prefix on each line. A table can have JSON in a cell."""
+    if file.container != "text":
+        return False
+    head = file.content[:1_000_000]
+    if starts_as_json(file) or _OBJECT_LINE.search(head):
+        return True
+    return bool(_PREFIXED_OBJECT.search(head)) and find_header(file, score).score < 3 and bool(first_objects(file))
+
+
+def first_objects(file: LogFile) -> list[JsonObject]:
+    return [found for _, found in islice(json_objects(file), _FIRST_LINES) if found]
+
+
+def tables_in(file: LogFile, score: HeadingScore, sheet: str | None = None, named: Sequence[str] = ()) -> list[Table]:
+    """`named` holds the fields that the settings name. The Excel and Parquet libraries load only when needed."""
+    if is_json(file, score):
+        tables = [read_json(file, score, named)]
+    elif file.container == "workbook":
+        from oversight_health.connectors.logs.workbook import read_sheets
+
+        tables = read_sheets(file, sheet, score)
+    elif file.container == "parquet":
+        from oversight_health.connectors.logs.parquet import read_parquet
+
+        tables = [read_parquet(file)]
+    elif _MARKUP.match(file.content):
+        raise NoApprovalsError(f"{file.name} is XML or HTML, which is not read. Export it as CSV or Excel.", "location")
+    else:
+        tables = [read_delimited(file, find_header(file, score))] if re.search(rb"\S", file.content) else []
+    return [with_nested_fields(table, named) for table in tables]

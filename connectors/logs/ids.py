@@ -1,0 +1,112 @@
+"""Record ids for rows and events. They are stored in histories and reviews, so the recipe must never change.
+
+XXH3 is a fixed standard like SHA-256, and several times quicker over a million rows.
+"""
+
+import polars as pl
+from xxhash import xxh3_128_hexdigest
+
+from oversight_health.connectors.logs.headings import heading_key
+from oversight_health.connectors.logs.table import Table
+
+_SEPARATOR = "\x1f"
+_LENGTH = 24
+# An id such as 17 or REQ-0017 may start again from 1 in the next export.
+_COUNTED = r"^[^0-9]*[0-9]{1,9}$"
+_ROW_NUMBERS = {"no", "row", "rowno", "rownumber", "index", "column1", "unnamed0"}
+
+
+def hashed(*parts: pl.Expr) -> pl.Expr:
+    text = pl.concat_str([part.cast(pl.String).fill_null("") for part in parts], separator=_SEPARATOR)
+    return text.cast(pl.Binary).map_batches(
+        lambda rows: pl.Series(list(map(xxh3_128_hexdigest, rows.to_list())), dtype=pl.String).str.head(_LENGTH),
+        return_dtype=pl.String,
+        is_elementwise=True,
+    )
+
+
+def contents(table: Table) -> pl.Series:
+    """Each row's own text, whatever the order of the columns, and without a column that only numbers the rows."""
+    members = tuple(f"{parent}." for parent in table.objects)
+    fields = [
+        name for name in table.cells.columns if heading_key(name) not in _ROW_NUMBERS and not name.startswith(members)
+    ]
+    cells = (pl.col(name).str.strip_chars().replace("", None) for name in sorted(fields, key=heading_key))
+    return table.cells.select(pl.concat_str(cells, separator=_SEPARATOR, ignore_nulls=True)).to_series()
+
+
+def row_ids(rows: pl.DataFrame) -> pl.Series:
+    """Ids for rows that have their `record_id`, else a `request_id` and its `scope`, else their `content`."""
+    ids = rows["record_id"].clone()
+    by_content = ids.is_null() & rows["request_id"].is_null()
+    by_request = ids.is_null() & ~by_content
+    for chosen, recipe in ((by_content, _from_content), (by_request, _from_request)):
+        if chosen.all():
+            return recipe(rows)
+        if chosen.any():
+            ids = ids.scatter(chosen.arg_true(), recipe(rows.filter(chosen)))
+    return ids
+
+
+def _from_content(rows: pl.DataFrame) -> pl.Series:
+    rows = rows.select("part", id=hashed(pl.lit("row"), pl.col("content")))
+    if rows["id"].n_unique() == rows.height:
+        return rows["id"]
+    return with_ordinals(rows.with_columns(ordinal=pl.int_range(pl.len()).over("part", "id")))
+
+
+def _from_request(rows: pl.DataFrame) -> pl.Series:
+    asked = pl.coalesce("requested_at_written", "time_written", "decided_at_written")
+    era = pl.when(pl.col("request_id").str.contains(_COUNTED)).then(_minute(asked))
+    ids = rows.select(id=hashed(pl.lit("request"), pl.col("request_id"), pl.col("scope"), era))["id"]
+    if ids.n_unique() == rows.height:
+        return ids
+    shared = ids.is_duplicated()
+    return ids.scatter(shared.arg_true(), with_ordinals(_signatures(rows.with_columns(id=ids).filter(shared))))
+
+
+def _minute(time: pl.Expr) -> pl.Expr:
+    """A spreadsheet that saves a file again drops its seconds."""
+    return time.dt.epoch("s") // 60
+
+
+def _signatures(rows: pl.DataFrame) -> pl.DataFrame:
+    """Number the distinct signatures on each request in time order, so that the first has the id it had while pending.
+
+    A pending row takes the number of the decision that answers it.
+    """
+    decided = pl.when(pl.col("outcome") != "pending").then(pl.coalesce("decided_at_written", "time_written"))
+    rows = rows.with_row_index().with_columns(
+        decided=decided,
+        minute=_minute(decided),
+        asked=_minute(pl.col("requested_at_written")),
+        waiting=pl.col("outcome") == "pending",
+        who=pl.col("approver").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", ""),
+    )
+    # Within a minute, one person's rows differ by exact time and arguments. With no names, any difference counts.
+    detail = pl.when(pl.col("who").is_null()).then("content").otherwise("parameters").fill_null("")
+    slot = ["id", "waiting", "minute", "asked", "who"]
+    rows = rows.with_columns(
+        turn=pl.struct(pl.col("decided").dt.epoch().fill_null(0), detail).rank("dense").over("part", *slot)
+    )
+    slot.append("turn")
+    slots = rows.group_by(slot).agg(pl.col("decided", "content").min()).sort("waiting", "decided", "content")
+    answers = slots.filter(~pl.col("waiting")).with_columns(answer=pl.int_range(pl.len()).over("id"))
+    answered = (
+        slots.filter("waiting")
+        .join(answers.select("id", "asked", "answer", by="who"), on=["id", "asked"], nulls_equal=True)
+        .filter(pl.col("who").is_null() | (pl.col("who") == pl.col("by")))
+        .group_by(slot)
+        .agg(pl.col("answer").min())
+    )
+    slots = slots.join(answered, on=slot, how="left", nulls_equal=True, maintain_order="left")
+    own = pl.col("answer").is_null().cum_sum().over("id") - 1
+    slots = slots.select(*slot, ordinal=pl.coalesce("answer", own))
+    return rows.join(slots, on=slot, how="left", nulls_equal=True).sort("index")
+
+
+def with_ordinals(rows: pl.DataFrame) -> pl.Series:
+    """The first of the rows that share an `id` keeps it, and the others get one from their `ordinal`."""
+    later = rows["ordinal"] > 0
+    ids = rows.filter(later).select(hashed(pl.col("id"), pl.col("ordinal"))).to_series()
+    return rows["id"].clone().scatter(later.arg_true(), ids) if later.any() else rows["id"]

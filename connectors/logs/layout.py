@@ -1,0 +1,145 @@
+"""Which field of a table plays which role. A name suggests a role, and the cells must bear it out."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from itertools import combinations, groupby
+
+import polars as pl
+
+from oversight_health.connectors.logs.dates import read_times
+from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.logs.headings import heading_key, roles_of
+from oversight_health.connectors.logs.table import Table
+from oversight_health.connectors.settings import Source
+
+Fits = Callable[[pl.Series], bool]
+
+CLOCK = r"(?i)^[0-9]{1,2}(:[0-9]{2}){1,2}([.,][0-9]+)?\s?([ap]\.?m\.?)?\s?(z|utc|[+-][0-9:]{4,5})?$"
+_IN_UTC = re.compile(r"(?i)(?<![a-z])(utc|gmt)\)?$|(?-i:[a-z](Utc|UTC))$")
+
+
+def find_fields(setting: str, fields: Sequence[str]) -> tuple[str, ...] | None:
+    """The fields that a `columns` value names, in any letter case. "Date + Time" names two, and "" none."""
+    by_key = {heading_key(field): field for field in reversed(fields)}
+    for names in ([setting], setting.split(" + ")):
+        found = [name if name in fields else by_key.get(heading_key(name) or name) for name in names if name]
+        if None not in found:
+            return tuple(filter(None, found))
+    return None
+
+
+def refuse_missing_fields(columns: Mapping[str, str], tables: Sequence[Table], name: str) -> None:
+    """Every field that the settings name must be in at least one of a source's tables."""
+    fields = list(dict.fromkeys(field for table in tables for field in table.cells.columns))
+    for column, setting in columns.items():
+        if find_fields(setting, fields) is None:
+            nearest = get_close_matches(setting, fields, n=1)
+            hint = f'Did you mean "{nearest[0]}"?' if nearest else f"Its fields are {quoted(fields)}."
+            raise MappingError(
+                f'{name} has no field "{setting}", which columns.{column} names. {hint}',
+                f"columns.{column}",
+                fields,
+                fields,
+            )
+
+
+def quoted(names: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(f'"{name[:60]}"' for name in names[:most]) + more
+
+
+def how_to_set(column: str, field: str = "...") -> str:
+    return f'add columns = {{ {column} = "{field}" }} to its [[sources]] entry in oversight.toml'
+
+
+class Layout:
+    """The roles given out so far. Those that the settings name come first, and a field is given out once."""
+
+    def __init__(self, table: Table, columns: Mapping[str, str]) -> None:
+        self.table = table
+        self.fields = table.cells.columns
+        found = {role: find_fields(setting, self.fields) for role, setting in columns.items()}
+        self.taken = {role: fields for role, fields in found.items() if fields is not None}
+        self.configured = frozenset(self.taken)
+        self.warnings: list[str] = []
+        self._samples: dict[str, pl.Series] = {}
+        self._times: dict[str, pl.DataFrame] = {}
+
+    def has(self, *roles: str) -> bool:
+        return any(self.taken.get(role) for role in roles)
+
+    def field(self, role: str) -> str:
+        return " + ".join(self.taken.get(role, ()))
+
+    def sample(self, field: str) -> pl.Series:
+        if field not in self._samples:
+            self._samples[field] = self.table.sample(field)
+        return self._samples[field]
+
+    def is_free(self, field: str) -> bool:
+        return not any(field in fields for fields in self.taken.values())
+
+    def candidates(self, role: str, fits: Fits = lambda _: True) -> list[list[str]]:
+        """The free fields that could play a role, in groups that are equally sure. Empty fields come last."""
+
+        def rank(field: str) -> tuple[bool, tuple[int, int]]:
+            return self.sample(field).is_empty(), roles_of(field)[role]
+
+        may_be_object = role in ("parameters", "shown")
+        named = (field for field in self.fields if role in roles_of(field) and self.is_free(field))
+        plain = (field for field in named if may_be_object or field not in self.table.objects)
+        fitting = [field for field in plain if self.sample(field).is_empty() or fits(self.sample(field))]
+        # Sorted by name, so that the order of the columns makes no difference.
+        ordered = sorted(
+            fitting, key=lambda field: (rank(field), heading_key(field) != heading_key(role), heading_key(field))
+        )
+        return [list(group) for _, group in groupby(ordered, rank)]
+
+    def take(self, role: str, fits: Fits = lambda _: True, named_as: str | None = None) -> None:
+        """Give a role to its surest candidate."""
+        if role not in self.taken and (groups := self.candidates(named_as or role, fits)):
+            self.taken[role] = (groups[0][0],)
+
+    def settle(self, role: str, rivals: Sequence[str], agree: Callable[[pl.Series, pl.Series], bool]) -> None:
+        """Give a role to fields that are equally sure of it.
+
+        Fields that take turns, as `approved_by` and `rejected_by` do, share it. Fields that disagree stop the read.
+        """
+        columns = {field: self.table.column(field) for field in rivals} if len(rivals) > 1 else {}
+        for one, other in combinations(rivals, 2):
+            both = columns[one].is_not_null() & columns[other].is_not_null()
+            if both.any() and not agree(columns[one].filter(both), columns[other].filter(both)):
+                raise MappingError(
+                    f'In {self.table.name}, "{one}" and "{other}" could both be the {role}, and they differ. '
+                    f"To say which it is, {how_to_set(role, one)}.",
+                    f"columns.{role}",
+                    rivals,
+                )
+        fullest = min(rivals, key=lambda field: columns[field].null_count()) if columns else rivals[0]
+        gaps = (field for field in columns if (columns[fullest].is_null() & columns[field].is_not_null()).any())
+        self.taken[role] = (fullest, *gaps)
+
+    def cells(self, role: str, table: Table | None = None) -> pl.Series:
+        return joined(table or self.table, self.taken[role])
+
+    def times(self, role: str, source: Source) -> pl.DataFrame:
+        """A role's cells as `read_times` gives them."""
+        field = self.field(role)
+        if field not in self._times:
+            zone = "UTC" if _IN_UTC.search(field) else source.timezone or "UTC"
+            label = f'the column "{field}" of {self.table.name}'
+            self._times[field] = read_times(self.cells(role), self.table.places["part"], zone, source.date_order, label)
+        return self._times[field]
+
+
+def joined(table: Table, fields: Iterable[str]) -> pl.Series:
+    """Several fields as one: the first that is filled, except that a time of day is added to the date before it."""
+    first, *others = map(table.column, fields)
+    for other in others:
+        date = first.str.replace(r"[ T]00:00:00(\.0+)?$", "")
+        is_clock = other.str.contains(CLOCK).fill_null(False) & date.is_not_null() & ~date.str.contains(":")
+        first = (date + " " + other).zip_with(
+            is_clock, first.fill_null(other.set(other.str.contains(CLOCK).fill_null(False), None))
+        )
+    return first

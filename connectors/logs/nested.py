@@ -1,0 +1,157 @@
+"""JSON objects as a table, with nested fields by dotted path."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date, time, timedelta
+from itertools import chain, islice
+from typing import Any
+
+import orjson
+import polars as pl
+
+from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
+from oversight_health.connectors.logs.headings import holds_arguments, roles_of
+from oversight_health.connectors.logs.json_objects import JsonObject, is_array, json_objects
+from oversight_health.connectors.logs.logfile import LogFile
+from oversight_health.connectors.logs.table import HeadingScore, Table, numbered
+from oversight_health.connectors.reading import UNRELATED
+
+_BATCH = 20_000
+_DEEPEST = 6
+# An application's log can have a new key on every line. Past this many, only the fields of use are kept.
+_MOST_FIELDS = 200
+
+
+def as_text(values: Sequence[Any]) -> pl.Series:
+    """Values of any type as cells."""
+    return pl.Series(
+        [value if value is None or type(value) is str else _text(value) for value in values], dtype=pl.String
+    )
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, dict | list):
+        try:
+            return orjson.dumps(value, default=str, option=orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS).decode()
+        except orjson.JSONEncodeError:
+            return None
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    if isinstance(value, bytes | memoryview):
+        return bytes(value).decode(errors="backslashreplace")
+    return str(value)
+
+
+class _Flattener:
+    """Turns batches of objects into columns. `named` holds the paths that the settings name."""
+
+    def __init__(self, named: Iterable[str]) -> None:
+        self._named = [path.casefold() for path in named]
+        self._kept: set[str] = set()
+        self.objects: set[str] = set()
+
+    def columns(self, items: Sequence[JsonObject], prefix: str = "", depth: int = 0) -> dict[str, pl.Series]:
+        columns = {}
+        for key, _ in Counter(chain.from_iterable(items)).most_common():
+            path = f"{prefix}{key}".strip("^*")
+            is_named = any(path.casefold() in named for named in self._named)
+            if not (path in self._kept or len(self._kept) < _MOST_FIELDS or is_named or roles_of(path)):
+                continue
+            self._kept.add(path)
+            values = [item.get(key) for item in items]
+            columns[path] = as_text(values)
+            if dict in set(map(type, values)):
+                self.objects.add(path)
+                if is_named or (depth < _DEEPEST and not holds_arguments(path)):
+                    members = [value if type(value) is dict else {} for value in values]
+                    columns |= self.columns(members, f"{path}.", depth + 1)
+        return columns
+
+
+def read_json(file: LogFile, score: HeadingScore, named: Sequence[str]) -> Table:
+    skips = Skips()
+    rows, unit = _whole_objects(file, skips), "item" if is_array(file) else "line"
+    head = list(islice(rows, 1))
+    rows = chain(head, rows)
+    if head and (paths := _wrapped_lists(head[0][1], score)):
+        rows, unit = enumerate((item for _, page in rows for item in _unwrapped(page, paths)), 1), "item"
+    flattener = _Flattener(named)
+    frames, numbers = [pl.DataFrame(schema={"": pl.String})], list[int]()
+    while batch := list(islice(rows, _BATCH)):
+        # The nameless column gives the batch its height even when its objects are empty.
+        frames.append(pl.DataFrame(flattener.columns([item for _, item in batch]) | {"": as_text([None] * len(batch))}))
+        numbers += [number for number, _ in batch]
+    cells = pl.concat(frames, how="diagonal")
+    places = numbered(f"{file.name} {unit}", pl.Series(numbers, dtype=pl.Int64))
+    return Table(file.name, cells.drop("") if cells.width > 1 else cells, places, skips, frozenset(flattener.objects))
+
+
+def _whole_objects(file: LogFile, skips: Skips) -> Iterator[tuple[int, JsonObject]]:
+    unit, lines = "item" if is_array(file) else "line", list[bytes]()
+    for number, found in json_objects(file):
+        if found is not None:
+            yield number, found
+            continue
+        lines = lines or file.content.split(b"\n")
+        text = b"{" if is_array(file) else lines[number - 1].lstrip()
+        is_broken = text.startswith(b"{") or b'":' in text
+        skips.add(UNREADABLE if is_broken else UNRELATED, [f"{file.name} {unit} {number}"])
+
+
+def _wrapped_lists(wrapper: JsonObject, score: HeadingScore) -> list[tuple[str, ...]]:
+    """The paths of the lists that hold the rows, when the object is only their envelope, as an API's answer is."""
+    members = list(_members(wrapper))
+    lists = {
+        path: score([".".join(inner) for item in value[:20] for inner, _ in _members(item)])
+        for path, value in members
+        if isinstance(value, list) and all(isinstance(item, dict) for item in value)
+    }
+    best, own = max(lists.values(), default=-1), score([".".join(path) for path, _ in members])
+    if best <= own and (own >= 2 or not lists):
+        return []
+    return [path for path, found in lists.items() if found == best or found > max(own, 2)]
+
+
+def _members(item: JsonObject, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in item.items():
+        if isinstance(value, dict) and len(path) < _DEEPEST:
+            yield from _members(value, (*path, key))
+        else:
+            yield (*path, key), value
+
+
+def _unwrapped(page: JsonObject, paths: Sequence[tuple[str, ...]]) -> list[JsonObject]:
+    lists = [value for path, value in _members(page) if path in paths and isinstance(value, list)]
+    return [item for items in lists for item in items if isinstance(item, dict)] if lists else [page]
+
+
+def with_nested_fields(table: Table, named: Sequence[str]) -> Table:
+    """Open the columns whose cells are JSON objects, where a member is named in the settings or would be recognised."""
+    flattener = _Flattener(named)
+    for name in table.cells.columns:
+        is_named = any(f"{name}.".casefold() in path.casefold() for path in named)
+        sample = table.sample(name)
+        sample = sample.filter(sample.str.starts_with("{")).head(100)
+        if sample.is_empty() or (holds_arguments(name) and not is_named):
+            continue
+        if is_named or any(map(roles_of, _Flattener(()).columns(_decoded(sample), f"{name}."))):
+            members = flattener.columns(_decoded(table.cells[name]), f"{name}.")
+            fresh = {path: cells for path, cells in members.items() if path not in table.cells.columns}
+            objects = table.objects | flattener.objects | {name}
+            table = replace(table, cells=table.cells.with_columns(**fresh), objects=objects)
+    return table
+
+
+def _decoded(cells: pl.Series) -> list[JsonObject]:
+    def decode(cell: str | None) -> JsonObject:
+        try:
+            return found if isinstance(found := orjson.loads(cell or "{}"), dict) else {}
+        except orjson.JSONDecodeError:
+            return {}
+
+    return [decode(cell) for cell in cells.to_list()]

@@ -1,0 +1,142 @@
+"""Folding a request's events into its records, whatever order and files they came in."""
+
+import polars as pl
+
+from oversight_health.connectors.logs.accounts import NO_TIME, Skips
+from oversight_health.connectors.logs.event_names import CLOSING
+from oversight_health.connectors.logs.ids import hashed, with_ordinals
+from oversight_health.connectors.logs.layout import quoted
+from oversight_health.connectors.logs.table import without
+from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
+from oversight_health.connectors.record import SCHEMA
+
+NO_KEY = "no id to pair the event by"
+
+_KIND, _OUTCOME, _TIME = pl.col("kind"), pl.col("outcome"), pl.col("time")
+_ASKS = _KIND == "requested"
+_CLOSES = _KIND.is_in(list(CLOSING)) & (_OUTCOME != "pending")
+_ORDER = {"requested": 0, "opened": 1, "edited": 2, "executed": 4}
+# What any of a request's events can tell, with the request's own word first.
+_SHARED = (
+    *("thread_id", "pause_id", "position", "gate", "channel", "requester", "shown", "shown_words", "shown_recorded"),
+    *("refusable", "parameters", "parameters_digest", "policy_reason", "on_timeout", "planted"),
+)
+
+
+def pair(events: pl.DataFrame, skips: Skips, warnings: list[str]) -> pl.DataFrame:
+    """One row for each answer, and one for each request that has none."""
+    events = without(events, pl.col("request_id").is_null() & ~pl.col("is_sure"), UNRELATED, skips)
+    events = without(events, pl.col("request_id").is_null(), NO_KEY, skips)
+    events = _with_keys(events)
+    unknown = events.filter(_KIND.is_null())["event"].value_counts(sort=True)["event"].to_list()
+    if unknown:
+        warnings.append(
+            f"these events were not understood, and change no record: {quoted(unknown, 10)}. If one answers a request, "
+            'add a line like events = { denied = ["..."] } to its [[sources]] entry in oversight.toml.'
+        )
+    events = without(events, ~pl.col("is_sure").any().over("key"), UNRELATED, skips)
+    events = without(events, _TIME.is_null(), NO_TIME, skips)
+    events = events.with_columns(who=pl.col("approver").str.to_lowercase().str.replace_all(r"\s", ""))
+    events = events.sort("key", "time", _KIND.replace_strict(_ORDER, default=3), "who", "outcome", "event")
+    events = without(events, ~pl.struct("key", "time", "event", "who", "outcome").is_first_distinct(), DUPLICATE, skips)
+    events = _with_facts(_with_rounds(events))
+    events = without(events, _CLOSES & ~pl.struct("round", "who", "outcome").is_first_distinct(), DUPLICATE, skips)
+    return _records(without(events, ~_stands_for_a_record(), JOINED, skips))
+
+
+def _with_keys(events: pl.DataFrame) -> pl.DataFrame:
+    """Ids such as `call_1` repeat from thread to thread. The thread tells them apart where every event names it."""
+    thread = pl.col("thread_id")
+    is_threaded = thread.filter("is_sure").is_not_null().all().over("request_id")
+    thread = pl.when(is_threaded).then(thread.fill_null(thread.min().over("request_id")))
+    return events.with_columns(key=pl.concat_str("request_id", thread.fill_null(""), separator="\x1f"))
+
+
+def _with_rounds(events: pl.DataFrame) -> pl.DataFrame:
+    """A request that follows an answered one under the same key is a new request. An unanswered repeat is a retry."""
+    step = pl.when(_ASKS).then(False).when(_CLOSES).then(True)
+    after_answer = step.forward_fill().shift().over("key").fill_null(False)
+    asks_again = _ASKS & after_answer & (_ASKS.cum_sum().over("key") > 1)
+    events = events.with_columns(asks_again=asks_again.fill_null(False))
+    starts = pl.col("asks_again") | pl.col("key").is_first_distinct()
+    return events.with_columns(round=starts.cum_sum(), is_repeat=pl.col("asks_again").cum_sum().over("key") > 0)
+
+
+def _with_facts(events: pl.DataFrame) -> pl.DataFrame:
+    """Give every event what the others of its round tell."""
+
+    def first(column: str, among: pl.Expr) -> pl.Expr:
+        return pl.col(column).filter(among).drop_nulls().first()
+
+    opens, gate = _KIND == "opened", pl.col("gate")
+    runs = (_KIND == "executed") & (gate == first("gate", _ASKS)).fill_null(True)
+    filled = [name for name in _SHARED if events[name].count()]
+    facts = events.group_by("round").agg(
+        *(first(name, _ASKS).fill_null(first(name, pl.lit(True) | _ASKS)) for name in filled),
+        **{f"asked{ending}": first(f"time{ending}", _ASKS) for ending in ("", "_written", "_coarseness")},
+        opened_by_anyone=first("time", opens & pl.col("who").is_null()),
+        first_opened=first("time", opens),
+        ran=first("time", runs),
+        last_approval=_TIME.filter(_OUTCOME.is_in(["approved", "edited"]) & (first("time", runs) >= _TIME)).max(),
+        answered=first("time", _CLOSES & ~_OUTCOME.is_in(["expired", "abandoned"])),
+        is_closed=_CLOSES.any(),
+        is_puzzling=_KIND.is_null().any(),
+    )
+    events = events.drop(filled).join(facts, on="round", maintain_order="left")
+    person = ("round", "who")
+    return events.with_columns(
+        opened=first("time", opens).over(person),
+        # An edit that its author then approves is one decision: an edit, made when it was approved.
+        edited_at=first("time", _OUTCOME == "edited").over(person),
+        approved_at=first("time", _OUTCOME == "approved").over(person),
+        logs_runs=(_KIND == "executed").any(),
+    )
+
+
+def _stands_for_a_record() -> pl.Expr:
+    is_draft = (_OUTCOME == "edited") & (pl.col("approved_at") >= _TIME)
+    is_late_timer = _OUTCOME.is_in(["expired", "abandoned"]) & (pl.col("answered") <= _TIME)
+    # "approval_resolved" after "approval_granted" adds nothing.
+    is_echo = (
+        (_OUTCOME == "unknown")
+        & (pl.col("answer") == pl.col("event"))
+        & (_CLOSES & (_OUTCOME != "unknown")).any().over("round")
+    )
+    is_answer = _CLOSES.fill_null(False) & ~pl.any_horizontal(is_draft, is_late_timer, is_echo).fill_null(False)
+    return is_answer | (~pl.col("is_closed") & pl.col("round").is_first_distinct())
+
+
+def _records(rows: pl.DataFrame) -> pl.DataFrame:
+    def outcome(word: str) -> pl.Expr:
+        return pl.lit(word, SCHEMA["outcome"])
+
+    closed, ran = pl.col("is_closed"), pl.col("ran").is_not_null()
+    opened = pl.coalesce("opened", "opened_by_anyone", pl.when(pl.col("who").is_null() | ~closed).then("first_opened"))
+    # A run after a later approval belongs to that approval.
+    overtaken = ~_OUTCOME.is_in(["approved", "edited"]) & (pl.col("last_approval") > _TIME)
+    rows = rows.with_columns(
+        id=hashed(pl.lit("events"), pl.col("key"), pl.when("is_repeat").then(pl.col("asked_written").dt.epoch())),
+        ordinal=pl.int_range(pl.len()).over("round"),
+        request_id=pl.when("is_repeat")
+        .then(pl.format("{} {}", "request_id", pl.col("asked_written").dt.strftime("%Y-%m-%dT%H:%M:%S")))
+        .otherwise("request_id"),
+        outcome=pl.when(~closed & ran)
+        .then(pl.when("is_puzzling").then(outcome("unknown")).otherwise(outcome("bypassed")))
+        .when(~closed)
+        .then(outcome("pending"))
+        .when((_OUTCOME == "approved") & (pl.col("edited_at") <= _TIME))
+        .then(outcome("edited"))
+        .otherwise(_OUTCOME),
+        answer=pl.when(closed).then("answer"),
+        automatic=closed & pl.col("automatic"),
+        approver=pl.when(closed).then("approver"),
+        requested_at=pl.coalesce("asked", "requested_at"),
+        requested_at_coarseness=pl.coalesce("asked_coarseness", "requested_at_coarseness"),
+        opened_at=pl.when(~closed | (opened <= _TIME)).then(opened).fill_null(pl.col("opened_at")),
+        decided_at=pl.when(closed).then(_TIME),
+        decided_at_later=pl.when(closed).then("time_later"),
+        decided_at_coarseness=pl.when(closed).then("time_coarseness"),
+        executed=pl.when("logs_runs").then(ran & ~overtaken.fill_null(False)).otherwise("executed"),
+    )
+    on_timeout = pl.when(_OUTCOME == "expired").then("on_timeout")
+    return rows.with_columns(on_timeout, record_id=with_ordinals(rows))

@@ -1,0 +1,123 @@
+"""Tables with one row for each request or signature."""
+
+import polars as pl
+
+from oversight_health.connectors.logs.accounts import Skips
+from oversight_health.connectors.logs.event_names import mentions_approval
+from oversight_health.connectors.logs.ids import contents, row_ids
+from oversight_health.connectors.logs.layout import Layout
+from oversight_health.connectors.logs.recognition import is_own_export, is_text
+from oversight_health.connectors.logs.table import without
+from oversight_health.connectors.logs.time_fields import wait_is_upper_bound
+from oversight_health.connectors.logs.words import flag_of, read_outcomes, translated
+from oversight_health.connectors.reading import UNRELATED
+from oversight_health.connectors.record import SCHEMA
+from oversight_health.connectors.vocabulary import Vocabulary
+
+_OUTCOME = pl.col("outcome")
+
+
+def rows_of(values: pl.DataFrame, layout: Layout, vocabulary: Vocabulary, skips: Skips) -> pl.DataFrame:
+    """Settle each row's outcome, times and id."""
+    if is_own_export(layout):
+        return values.with_columns(_OUTCOME.fill_null("unknown"))
+    rows = values.with_columns(unrelated=_unrelated(values, layout), **_id_parts(values, layout))
+    rows = _with_outcomes(rows, layout, vocabulary)
+    rows = without(rows, pl.col("unrelated"), UNRELATED, skips)
+    rows = rows.with_columns(record_id=row_ids(rows)).drop("scope", "content")
+
+    # A row's only time is when it was asked while it waits, and when it was decided once it has been.
+    waiting = _OUTCOME == "pending"
+    times = {}
+    for ending in ("", "_later", "_coarseness", "_unreadable"):
+        asked, decided, time = (pl.col(f"{role}{ending}") for role in ("requested_at", "decided_at", "time"))
+        last = decided.fill_null(time)
+        times[f"requested_at{ending}"] = pl.when(waiting & pl.col("requested_at").is_null()).then(last).otherwise(asked)
+        times[f"decided_at{ending}"] = pl.when(~waiting).then(last)
+    if wait_is_upper_bound(layout):
+        times["wait_is_upper_bound"] = pl.col("wait_is_upper_bound").fill_null(True)
+    return _with_reason(rows.with_columns(**times), layout)
+
+
+def _id_parts(values: pl.DataFrame, layout: Layout) -> dict[str, pl.Series | pl.Expr]:
+    """What tells namesakes apart is found by name alone, so that no later setting changes an id."""
+    nothing = pl.lit(None, pl.String)
+    if not values["record_id"].has_nulls():
+        return {"scope": nothing, "content": nothing}
+    plain = Layout(layout.table, {})
+    plain.taken["outcome"] = layout.taken["outcome"]
+    scope = []
+    for role in ("gate", "thread_id"):
+        plain.take(role, is_text)
+        same = plain.field(role) == layout.field(role)
+        scope.append(pl.col(role) if same else pl.lit(plain.cells(role)) if plain.has(role) else nothing)
+    ids = values["request_id"]
+    is_enough = not ids.has_nulls() and ids.n_unique() == ids.len()
+    return {
+        "scope": pl.concat_str([part.fill_null("") for part in scope], separator="\x1f"),
+        "content": nothing if is_enough else contents(layout.table),
+    }
+
+
+def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
+    """An application's log holds other lines between its decisions, and a report has totals and notes below them."""
+    named = [pl.col(role).is_null() for role in ("gate", "approver", "requester", "requested_at") if layout.has(role)]
+    unrelated = pl.all_horizontal(pl.col("answer").is_null(), *named) if layout.has("gate") else pl.lit(False)
+    untimed = pl.all_horizontal(pl.col("requested_at", "opened_at", "decided_at", "time").is_null())
+    unrelated |= untimed & _OUTCOME.is_null() & pl.col("approver").is_null()
+    for field, *_ in layout.candidates("event")[:1]:
+        events = layout.table.column(field)
+        deciding = events.filter(values["outcome"].is_not_null() | values["approver"].is_not_null()).unique()
+        others = [name for name in events.drop_nulls().unique() if name not in deciding and not mentions_approval(name)]
+        if deciding.len():
+            unrelated |= pl.lit(events.is_in(others).fill_null(False)) & pl.col("requested_at").is_null()
+    return unrelated
+
+
+def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -> pl.DataFrame:
+    def outcome(word: str) -> pl.Expr:
+        return pl.lit(word, SCHEMA["outcome"])
+
+    undecided = pl.col("decided_at").is_null() & ~pl.col("decided_at_unreadable").fill_null(False)
+    if not layout.has("decided_at") or wait_is_upper_bound(layout):
+        undecided = pl.col("approver").is_null()
+    is_no = pl.lit(translated(rows["answer"], lambda word: flag_of(word) is not None, pl.Boolean)) & (
+        _OUTCOME != "approved"
+    )
+    blank = pl.col("answer").is_null()
+
+    # A `status` beside the decision says what became of the requests that nobody decided.
+    status = pl.lit(None, SCHEMA["outcome"])
+    for field, *_ in layout.candidates("status")[:1]:
+        status = pl.lit(read_outcomes(layout.table.column(field), field, vocabulary))
+    unanswered = status.is_in(["pending", "expired", "abandoned"])
+
+    # A yes-or-no column is often "no" from the start, and stays so if nobody answers.
+    never_answered = is_no & undecided & pl.col("approver").is_null() & layout.has("decided_at")
+    return rows.with_columns(
+        outcome=pl.when(pl.col("expired") & (pl.col("approver").is_null() | blank))
+        .then(outcome("expired"))
+        .when((blank | is_no) & unanswered)
+        .then(status)
+        .when((blank & undecided) | never_answered)
+        .then(outcome("pending"))
+        .when(pl.col("edited") & (_OUTCOME == "approved"))
+        .then(outcome("edited"))
+        .otherwise(_OUTCOME.fill_null(outcome("unknown")))
+    )
+
+
+def _with_reason(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """A `reason` that is there before any decision, or on nearly every row, is why approval was needed."""
+    if not layout.has("reason"):
+        return rows
+    given = rows["reason"].is_not_null()
+    waiting = rows["outcome"] == "pending"
+    is_policy = given.filter(waiting).any() if waiting.any() else given.sum() >= 0.95 * rows.height
+    free = [role for role in ("policy_reason", "comment") if role not in layout.taken]
+    fields = layout.taken.pop("reason")
+    if not free:
+        return rows
+    role = free[0] if is_policy else free[-1]
+    layout.taken[role] = fields
+    return rows.with_columns(pl.col("reason").alias(role))

@@ -1,0 +1,135 @@
+"""A table or query in an application's own database."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+from sqlalchemy import Connection, CursorResult, inspect, literal_column, select, table
+from sqlalchemy.exc import SQLAlchemyError
+
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.locations import safe_name, source_name
+from oversight_health.connectors.logs.errors import MappingError, NoApprovalsError
+from oversight_health.connectors.logs.layout import quoted
+from oversight_health.connectors.logs.nested import as_text, with_nested_fields
+from oversight_health.connectors.logs.table import Table, distinct_headings, numbered
+from oversight_health.connectors.logs.tables import read_tables, recognise, with_defaults
+from oversight_health.connectors.reading import Reading
+from oversight_health.connectors.record import RECORD_TIME
+from oversight_health.connectors.settings import Progress, ReadSettings, Source
+
+_BATCH = 20_000
+_TRIAL_ROWS = 2000
+_QUERY = re.compile(r"(\s|--[^\n]*\n|/\*.*?\*/|\()*+(select|with)\b", re.IGNORECASE | re.DOTALL)
+
+
+def read_table(
+    connection: Connection, source: Source, settings: ReadSettings, progress: Progress = lambda _: None
+) -> Reading:
+    """Read the source's `query`, else its `table`, else the one table that looks like approvals."""
+    source, others = with_defaults(source, settings), list[str]()
+    streaming = {"stream_results": True, "no_parameters": True}
+    if source.query:
+        if source.table or not _QUERY.match(source.query):
+            raise SettingsError(f"The query for {source_name(source)} must be one SELECT, with no table set beside it.")
+        result = connection.exec_driver_sql(source.query.strip().rstrip(";"), execution_options=streaming)
+        rows = _fetch(result, f"the query on {source_name(source)}", source, progress)
+    else:
+        name, *others = [_named_table(connection, source)] if source.table else _likely_tables(connection, source)
+        rows = _rows_of(connection, name, source, progress)
+    reading, unread = read_tables([rows], source)
+    if reading is None:
+        raise unread[0][1]
+    warnings = reading.account.warnings
+    if others:
+        warnings += (
+            f"read {rows.name}, but not {quoted(others)}, which could also hold approvals. "
+            'To read one, add a [[sources]] entry with table = "..." to oversight.toml.',
+        )
+    newest = reading.records.select(RECORD_TIME.max()).item()
+    return replace(reading, account=replace(reading.account, warnings=warnings, snapshot_at=newest))
+
+
+def _rows_of(connection: Connection, name: str, source: Source, progress: Progress, most: int | None = None) -> Table:
+    schema, _, plain = ("", "", name) if name in _names(connection) else name.rpartition(".")
+    # Selecting "*" keeps SQLAlchemy from converting values by their declared types, which SQLite does not enforce.
+    statement = select(literal_column("*")).select_from(table(plain, schema=schema or None)).limit(most)
+    result = connection.execute(statement, execution_options={"stream_results": True})
+    return _fetch(result, f"{safe_name(source.location)} table {name}", source, progress)
+
+
+def _fetch(result: CursorResult[*tuple[object, ...]], name: str, source: Source, progress: Progress) -> Table:
+    headings = distinct_headings(result.keys())
+    batches = [pl.DataFrame(schema=dict.fromkeys(headings, pl.String))]
+    for rows in result.partitions(_BATCH):
+        batches.append(pl.DataFrame(dict(zip(headings, map(as_text, zip(*rows, strict=True)), strict=True))))
+        progress(f"Reading {name}: {sum(map(len, batches)):,} rows")
+    cells = pl.concat(batches)
+    places = numbered(f"{name} row", pl.int_range(cells.height, eager=True) + 1)
+    return with_nested_fields(Table(name, cells, places), list(source.columns.values()))
+
+
+def _names(connection: Connection, schema: str | None = None) -> list[str]:
+    inspector = inspect(connection)
+    views = inspector.get_view_names(schema)
+    if connection.dialect.name == "postgresql":
+        views += inspector.get_materialized_view_names(schema)
+    return sorted({*inspector.get_table_names(schema), *views})
+
+
+def _named_table(connection: Connection, source: Source) -> str:
+    wanted, names = str(source.table), _names(connection)
+    schema = wanted.rpartition(".")[0]
+    if schema and wanted not in names and schema in inspect(connection).get_schema_names():
+        names = [f"{schema}.{name}" for name in _names(connection, schema)]
+    for name in sorted(names, key=lambda name: name != wanted):
+        if name.casefold() == wanted.casefold():
+            return name
+    raise MappingError(f'{source_name(source)} has no table "{wanted}". {_tables_are(names)}', "table", names)
+
+
+def _likely_tables(connection: Connection, source: Source) -> list[str]:
+    """The table to read, then any others that look less like approvals. A tie is for the user to settle."""
+    names = inspect(connection).get_table_names()
+    likeness = {name: _likeness(connection, name, source) for name in sorted(names)}
+    likely = sorted(filter(likeness.get, likeness), key=lambda name: -likeness[name])
+    if not likely:
+        names = _names(connection)
+        raise NoApprovalsError(
+            f"{safe_name(source.location)} is not a LangGraph checkpointer's database, and no table in it looks like approvals. "
+            f'{_tables_are(names)} If one holds approvals, add table = "..." to its [[sources]] entry in oversight.toml.',
+            "table",
+            names,
+        )
+    if len(likely) > 1 and likeness[likely[0]] == likeness[likely[1]]:
+        raise MappingError(
+            f"Several tables in {safe_name(source.location)} could hold the approvals: {quoted(likely)}. To choose, add "
+            f'table = "{likely[0]}" to its [[sources]] entry in oversight.toml, with an entry for each table to read.',
+            "table",
+            likely,
+        )
+    return likely
+
+
+def _likeness(connection: Connection, name: str, source: Source) -> int:
+    """0 for a table that holds no approvals; more for one that has rows, and names who decided."""
+    try:
+        with connection.begin_nested():
+            rows = _rows_of(connection, name, source, lambda _: None, _TRIAL_ROWS)
+    except SQLAlchemyError:
+        if connection.invalidated:
+            raise
+        # A user made for this tool is often allowed to read only the approvals.
+        return 0
+    try:
+        layout = recognise(rows, source).layout
+    except NoApprovalsError:
+        return 0
+    except MappingError as error:
+        return 1 if error.setting == "columns.outcome" else 3
+    return 1 if rows.cells.is_empty() else 2 + layout.has("approver", "actor")
+
+
+def _tables_are(names: Sequence[str]) -> str:
+    return f"Its tables are {quoted(names)}." if names else "It has no tables."

@@ -1,0 +1,125 @@
+"""Rows of text under headings: what every kind of file and database table is read into."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import polars as pl
+
+from oversight_health.connectors.logs.accounts import Skips
+
+HeadingScore = Callable[[Sequence[str]], int]
+"""How many different things the reader would recognise among these headings."""
+
+# Rows that are searched for the headings, below any title.
+HEAD_ROWS = 60
+
+_SAMPLE = 1000
+_SPACE = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
+_PLACEHOLDERS = [
+    *("", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "?", "\\N", "NA", "nan", "NaN", "NaT"),
+    *(
+        spelling
+        for word in ("n/a", "#n/a", "n.a.", "<na>", "null", "(null)", "none", "(none)", "nil", "undefined", "(blank)")
+        for spelling in (word, word.upper(), word.title())
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    cells: pl.DataFrame
+    """One text column for each field."""
+    places: pl.DataFrame
+    """Each row's `part`, such as "approvals.csv line", and its `number` there."""
+    skips: Skips = field(default_factory=Skips)
+    """Rows that could not be split into cells."""
+    objects: frozenset[str] = frozenset()
+    """Fields holding JSON objects. Their members are fields too, by dotted path."""
+
+    def column(self, name: str) -> pl.Series:
+        """A field's cells without their surrounding space. Blanks and placeholders such as "N/A" are null."""
+        cell = pl.first().str.strip_chars(_SPACE)
+        return self.cells[name].to_frame().select(pl.when(~cell.is_in(_PLACEHOLDERS)).then(cell)).to_series()
+
+    def sample(self, name: str) -> pl.Series:
+        """Filled cells from all over a field."""
+        cells = self.cells[name].drop_nulls()
+        spread = cells.gather_every(cells.len() // _SAMPLE + 1).to_frame()
+        return replace(self, cells=spread).column(name).drop_nulls()
+
+    def thinned(self) -> Self:
+        """Whole rows from all over the table."""
+        step = self.cells.height // _SAMPLE + 1
+        return replace(self, cells=self.cells.gather_every(step), places=self.places.gather_every(step))
+
+    def only(self, rows: pl.Series) -> Self:
+        return self if rows.all() else replace(self, cells=self.cells.filter(rows), places=self.places.filter(rows))
+
+
+def numbered(part: str, numbers: pl.Series) -> pl.DataFrame:
+    return numbers.cast(pl.UInt32).to_frame("number").with_columns(part=pl.lit(part))
+
+
+def places_of(rows: pl.DataFrame) -> list[str]:
+    """Where the first few of these rows are."""
+    return [f"{part} {number}" for part, number in rows.select("part", "number").head(3).rows()]
+
+
+def without(rows: pl.DataFrame, unwanted: pl.Expr, reason: str, skips: Skips) -> pl.DataFrame:
+    """Take rows out, and count them."""
+    is_unwanted = rows.with_columns(unwanted=unwanted.fill_null(False))["unwanted"]
+    if not is_unwanted.any():
+        return rows
+    skipped = rows.select("part", "number").filter(is_unwanted)
+    skips.add(reason, places_of(skipped), skipped.height)
+    return rows.filter(~is_unwanted)
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    skips = Skips()
+    for table in tables:
+        skips.absorb(table.skips.counts.items(), table.skips.first)
+    return Table(
+        f"{tables[0].name} and {len(tables) - 1} more like it",
+        pl.concat([table.cells for table in tables], how="diagonal"),
+        pl.concat([table.places for table in tables]),
+        skips,
+        frozenset().union(*(table.objects for table in tables)),
+    )
+
+
+def heading_row(rows: Sequence[Sequence[str]], score: HeadingScore) -> int:
+    """Which row holds the headings: the first that is best recognised, else the first of the fullest."""
+    scores = [score(row) for row in rows]
+    if max(scores) >= 2:
+        return scores.index(max(scores))
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    return filled.index(max(filled))
+
+
+def distinct_headings(headings: Iterable[str]) -> list[str]:
+    """A name of its own for every column, and none that Polars would take for a pattern."""
+    names: dict[str, None] = {}
+    seen = Counter[str]()
+    for number, heading in enumerate(headings, 1):
+        name = plain = " ".join(heading.strip(f"{_SPACE}^*").split()) or f"Column {number}"
+        while name in names:
+            seen[plain] += 1
+            name = f"{plain} ({seen[plain] + 1})"
+        names[name] = None
+    return list(names)
+
+
+def without_empty_rows(table: Table) -> Table:
+    """Blank lines and rows of bare separators are no rows at all."""
+    doubtful = pl.Series([True]).new_from_index(0, table.cells.height)
+    for cells in table.cells:
+        doubtful &= cells.str.strip_chars(_SPACE).fill_null("") == ""
+        if not doubtful.any():
+            break
+    return table.only(~doubtful)

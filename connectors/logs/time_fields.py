@@ -1,0 +1,162 @@
+"""Recognising a table's times and durations. A wrong one would make careful people look hasty, so doubt leaves it out."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from oversight_health.connectors.logs.dates import looks_dated, read_times
+from oversight_health.connectors.logs.durations import read_durations, unit_in
+from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.logs.headings import heading_key, roles_of
+from oversight_health.connectors.logs.layout import CLOCK, Layout, how_to_set
+from oversight_health.connectors.record import TIME
+from oversight_health.connectors.settings import Source
+
+TIMES = ("requested_at", "opened_at", "decided_at", "time")
+
+# A row written this soon after another time was only saved then.
+_SAVING_MS = 50
+
+
+def take_times(layout: Layout) -> None:
+    for role in TIMES:
+        if role not in layout.taken:
+            _take_time(layout, role)
+    for role in TIMES:
+        if role not in layout.configured:
+            _add_clock(layout, role)
+    # A date that served only the clock readings beside it is no time of its own.
+    if "time" not in layout.configured and any(
+        layout.field("time") in layout.taken.get(role, ()) for role in TIMES[:3]
+    ):
+        layout.taken.pop("time", None)
+
+
+def _take_time(layout: Layout, role: str) -> None:
+    groups = layout.candidates(role, looks_dated)
+    exact = [field for field in layout.fields if heading_key(field) == heading_key(role) and layout.is_free(field)]
+    if role != "time" and exact and not _is_clock(layout.sample(exact[0])):
+        layout.taken[role] = (exact[0],)
+    elif groups:
+        rivals = [field for field in groups[0] if not _is_date_only(layout.sample(field))] or groups[0]
+        if role in ("time", "opened_at") or roles_of(rivals[0])[role][1] > 0:
+            layout.taken[role] = (rivals[0],)
+        else:
+            layout.settle(role, rivals, _same_times)
+
+
+def _same_times(one: pl.Series, other: pl.Series) -> bool:
+    """Equal, or one moment in two zones or two spellings."""
+    first, second = (_moments(cells.head(1000)) for cells in (one, other))
+    apart = (first - second).dt.total_milliseconds().abs()
+    quarter_hours = (apart + 999) % 900_000 < 2000
+    return bool((one == other).all() or (quarter_hours.fill_null(False).all() and (apart // 900_000).n_unique() <= 2))
+
+
+def _moments(cells: pl.Series) -> pl.Series:
+    try:
+        return read_times(cells, pl.repeat("", cells.len(), eager=True), "UTC", None, "")["moment"]
+    except MappingError:
+        return pl.Series(dtype=TIME).extend_constant(None, cells.len())
+
+
+def _is_clock(sample: pl.Series) -> bool:
+    return sample.str.contains(CLOCK).sum() * 2 > sample.len()
+
+
+def _is_date_only(sample: pl.Series) -> bool:
+    return (
+        bool(sample.len()) and not sample.str.replace(r"[ T]00:00:00$", "").str.contains(r":|[0-9]{9}|[0-9]{5}\.").any()
+    )
+
+
+def _add_clock(layout: Layout, role: str) -> None:
+    """Join a date to its time of day: "Decision Date" and "Decision Time", or one "Date" for several clock readings."""
+    clocks = [field for group in layout.candidates(role, _is_clock) for field in group if layout.sample(field).len()]
+    dates = layout.taken.get(role) or (layout.taken.get("time", ()) if clocks else ())
+    if len(dates) != 1 or not _is_date_only(layout.sample(dates[0])):
+        return
+    following = layout.fields[layout.fields.index(dates[0]) + 1 :][:1]
+    clocks += [
+        field
+        for field in following
+        if "time" in roles_of(field) and layout.is_free(field) and _is_clock(layout.sample(field))
+    ]
+    if clocks:
+        layout.taken[role] = (dates[0], clocks[0])
+
+
+def settle_times(layout: Layout, source: Source) -> None:
+    """In a table with one row for each request, work out what its less plainly named times are."""
+    taken = layout.taken
+    if layout.has("opened_at") and "requested_at" not in taken and "opened_at" not in layout.configured:
+        # A ticket is "Opened" when it is raised.
+        name = heading_key(layout.field("opened_at"))
+        if name != "openedat" and re.match("(date|time)?open", name):
+            taken["requested_at"] = taken.pop("opened_at")
+    if "time" in taken and "time" not in layout.configured and layout.has("requested_at", "decided_at"):
+        missing = "requested_at" if layout.has("decided_at") else "decided_at"
+        time = taken.pop("time")
+        if missing not in taken:
+            taken[missing] = time
+            _keep_if_apart(layout, missing, source)
+    elif layout.has("requested_at") and layout.has("decided_at"):
+        for role in [role for role in ("requested_at", "decided_at") if _is_vague(layout, role)][:1]:
+            _keep_if_apart(layout, role, source)
+    take_duration(layout, source, ("elapsed", "attention", "duration"))
+
+
+def _is_vague(layout: Layout, role: str) -> bool:
+    return role not in layout.configured and roles_of(layout.taken[role][0]).get(role, (0, 0))[1] > 0
+
+
+def _keep_if_apart(layout: Layout, role: str, source: Source) -> None:
+    """`created_at` or `timestamp` can be when the row was saved, which would make every wait nothing."""
+    asked, decided = (layout.times(name, source) for name in ("requested_at", "decided_at"))
+    waits = (decided["moment"] - asked["moment"]).dt.total_milliseconds().drop_nulls()
+    is_exact = not (asked["coarseness"].max() or decided["coarseness"].max())
+    if (is_exact and (waits > _SAVING_MS).sum() * 10 < waits.len()) or (waits < 0).sum() * 2 > waits.len():
+        field = " + ".join(layout.taken.pop(role))
+        layout.warnings.append(
+            f'"{field}" seems to be when each row was saved, so it was not taken for {role}. '
+            f"If it is that, {how_to_set(role, field)}."
+        )
+
+
+def take_duration(layout: Layout, source: Source, names: Sequence[str]) -> None:
+    """With one time, a duration gives the other. With both, a time spent reviewing gives the opening."""
+
+    def is_duration(sample: pl.Series) -> bool:
+        return read_durations(sample, "seconds")["seconds"].count() * 2 > sample.len()
+
+    if layout.has("requested_at") and layout.has("decided_at", "time"):
+        if "opened_at" not in layout.taken:
+            layout.take("attention", is_duration)
+    else:
+        for name in names:
+            layout.take("elapsed", is_duration, named_as=name)
+    for role in filter(layout.has, ("elapsed", "attention")):
+        field = layout.field(role)
+        sample = layout.sample(layout.taken[role][0])
+        seconds = read_durations(sample, source.duration_unit or unit_in(field))["seconds"]
+        if seconds.count() * 2 < sample.len():
+            del layout.taken[role]
+            layout.warnings.append(
+                f'"{field}" does not say what unit it is in, so it was not used. Add duration_unit = "seconds" '
+                '(or "milliseconds", "minutes", "hours" or "days") to its [[sources]] entry in oversight.toml.'
+            )
+        elif (
+            role not in layout.configured and "duration" in roles_of(field) and (seconds < 1).sum() * 2 > seconds.len()
+        ):
+            del layout.taken[role]
+            layout.warnings.append(
+                f'"{field}" seems to time a program, not a person, so it was not taken for the wait. '
+                f"If it is the wait, {how_to_set('elapsed', field)}."
+            )
+
+
+def wait_is_upper_bound(layout: Layout) -> bool:
+    """A row can be updated long after its decision, and a bare `duration` can include the action's own run."""
+    updated = roles_of(layout.field("decided_at")).get("decided_at", (0, 0))[1] == 2
+    return updated or "duration" in roles_of(layout.field("elapsed"))

@@ -1,0 +1,156 @@
+"""From cells to typed values, once every field has its role."""
+
+import polars as pl
+
+from oversight_health.connectors.logs.dates import DAY, MINUTE, SECOND
+from oversight_health.connectors.logs.durations import read_durations, unit_in
+from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted
+from oversight_health.connectors.logs.recognition import FLAGS, is_own_export
+from oversight_health.connectors.logs.table import places_of
+from oversight_health.connectors.logs.time_fields import TIMES
+from oversight_health.connectors.logs.words import (
+    CHOICES,
+    by_machine,
+    flag_of,
+    read_outcomes,
+    says_automatic,
+    translated,
+)
+from oversight_health.connectors.record import SCHEMA, TIME
+from oversight_health.connectors.settings import Source
+from oversight_health.connectors.vocabulary import Vocabulary, word_key
+
+_PEOPLE = ("approver", "requester", "actor", "user")
+_TEXT = (
+    *(column for column, dtype in SCHEMA.items() if dtype == pl.String),
+    "actor",
+    "user",
+    "reason",
+    "message",
+    "event",
+)
+_NOBODY = {
+    "unknown",
+    "unassigned",
+    "nobody",
+    "noone",
+    "anonymous",
+    "tbd",
+    "pending",
+    "notassigned",
+    "notset",
+    "0",
+    "{}",
+    "[]",
+}
+
+# Every column that `typed_values` gives, besides `part` and `number`.
+_VALUES: dict[str, pl.DataType | type[pl.DataType]] = {
+    **SCHEMA,
+    **dict.fromkeys((*_TEXT, "answer"), pl.String),
+    **dict.fromkeys(FLAGS, pl.Boolean),
+    **dict.fromkeys(("elapsed", "attention"), pl.Float64),
+    **dict.fromkeys((*TIMES, *(f"{role}_later" for role in TIMES)), TIME),
+    **dict.fromkeys((f"{role}_written" for role in TIMES), pl.Datetime("us")),
+    **dict.fromkeys((f"{role}_coarseness" for role in (*TIMES, "elapsed", "attention")), pl.UInt8),
+    **dict.fromkeys((f"{role}_unreadable" for role in TIMES), pl.Boolean),
+}
+
+
+def typed_values(layout: Layout, source: Source, vocabulary: Vocabulary) -> pl.DataFrame:
+    """One column for every role, null where no field plays it. The outcome's own words are in `answer`."""
+    columns = dict(layout.table.places.to_dict())
+    for role in filter(layout.has, list(layout.taken)):
+        if role in TIMES:
+            columns |= _times(layout, role, source)
+        elif role in ("elapsed", "attention"):
+            columns |= _durations(layout, role, source)
+        elif role in _TEXT:
+            columns[role] = _text(layout, role)
+        else:
+            columns |= _words(layout, role, vocabulary)
+    values = pl.DataFrame(columns)
+    values = values.with_columns(
+        pl.lit(None, dtype).alias(name) for name, dtype in _VALUES.items() if name not in columns
+    )
+    if is_own_export(layout):
+        return values
+    signs = [~pl.col("manual"), pl.col("comment").str.contains(r"(?i)^auto[- ]?(accepted|approved|denied|rejected)\b")]
+    signs += [pl.col(name) for name in ("decider_type", "worded_automatic") if name in columns]
+    ran = pl.col("executed_at").is_not_null() if "executed_at" in columns else None
+    return values.with_columns(
+        automatic=pl.any_horizontal("automatic", *signs).fill_null(False), executed=pl.coalesce("executed", ran)
+    ).select("part", "number", *_VALUES)
+
+
+def _text(layout: Layout, role: str) -> pl.Series:
+    if is_own_export(layout) and role not in layout.configured:
+        return layout.table.cells[layout.field(role)]
+    cells = layout.cells(role)
+    if role in _PEOPLE:
+        return cells.set(cells.is_in([name for name in cells.drop_nulls().unique() if word_key(name) in _NOBODY]), None)
+    return (
+        cells.str.normalize("NFC")
+        if role == "gate" and not all(map(str.isascii, cells.drop_nulls().unique()))
+        else cells
+    )
+
+
+def _words(layout: Layout, role: str, vocabulary: Vocabulary) -> dict[str, pl.Series]:
+    cells = layout.cells(role)
+    if role == "outcome":
+        outcomes = read_outcomes(cells, layout.taken[role][0], vocabulary)
+        return {"answer": cells, "outcome": outcomes, "worded_automatic": says_automatic(cells)}
+    if role == "executed_at":
+        return {role: cells}
+    if role in CHOICES:
+        values = translated(cells, lambda word: CHOICES[role].get(word_key(word)), SCHEMA[role])
+    elif role in ("automatic", "decider_type"):
+        values = translated(
+            cells, lambda word: by_machine(word) if flag_of(word) is None else flag_of(word), pl.Boolean
+        )
+    elif role in FLAGS:
+        values = translated(cells, flag_of, pl.Boolean)
+    else:
+        counts = (
+            cells.str.replace_all(r"[,\s]", "")
+            if cells.cast(pl.Float64, strict=False).count() < cells.count()
+            else cells
+        )
+        numbers = counts.cast(pl.Float64, strict=False)
+        values = numbers.set((numbers < 0).fill_null(False), None).cast(SCHEMA[role], strict=False)
+    _warn_of_unread(layout, role, cells, cells.is_not_null() & values.is_null())
+    return {role: values}
+
+
+def _times(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:
+    times = layout.times(role, source)
+    unreadable = times["unreadable"]
+    if unreadable.sum() > max(times["moment"].count(), 0) and not layout.has("event"):
+        field, example = layout.field(role), layout.cells(role).filter(unreadable).head(1).to_list()
+        raise MappingError(
+            f'Most of the column "{field}" of {layout.table.name} cannot be read as dates, such as {quoted(example)}. '
+            f"Export it as 2026-03-31 14:05:00. If it is the wrong column, {how_to_set(role)}.",
+            f"columns.{role}",
+            layout.fields,
+        )
+    return {role: times["moment"], **{f"{role}_{name}": times[name] for name in times.columns if name != "moment"}}
+
+
+def _durations(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:
+    cells = layout.cells(role)
+    found = read_durations(cells, source.duration_unit or unit_in(layout.field(role)))
+    _warn_of_unread(layout, role, cells, cells.is_not_null() & found["seconds"].is_null())
+    step = pl.col("step")
+    coarseness = pl.when(step >= 86_400).then(DAY).when(step > 1).then(MINUTE).otherwise(SECOND).cast(pl.UInt8)
+    return {role: found["seconds"], f"{role}_coarseness": found.select(coarseness).to_series()}
+
+
+def _warn_of_unread(layout: Layout, role: str, cells: pl.Series, unread: pl.Series) -> None:
+    if unread.any():
+        layout.warnings.append(
+            f'"{layout.field(role)}" could not be read in {unread.sum():,} of the rows, where it counts as empty: '
+            f"{quoted(cells.filter(unread).head(1).to_list())} at {places_of(layout.table.places.filter(unread))[0]} "
+            "is the first. Correct them in the source."
+        )
