@@ -2,7 +2,16 @@
 
 import polars as pl
 
-from oversight_health.analytics.controls.failures import OUTCOME, RAN, REAL, SIGNED
+from oversight_health.analytics.controls.failures import (
+    NEEDS_SIGNATURE,
+    OUTCOME,
+    RAN,
+    REAL,
+    SIGNED,
+    asks_for_irreversible,
+    irreversible_gates,
+    signatures_needed,
+)
 from oversight_health.analytics.controls.pending import IS_PENDING
 from oversight_health.analytics.controls.roles import gates_with_roles, roles_are_known
 from oversight_health.analytics.findings import CONTROL_KINDS
@@ -34,11 +43,10 @@ _NEEDS = {
 def demanded(scope: Scope) -> dict[str, tuple[pl.Expr, pl.Expr]]:
     """For each check that a gate's settings ask for: the rows it applies to, and whether a row says enough."""
     named = pl.col("approver").is_not_null()
-    countersigned = [name for name, gate in scope.policy.gates.items() if gate.signatures > 1]
     return {
         "not_entitled": (_signed_at(gates_with_roles(scope)), named & roles_are_known(scope)),
         "missing_second_signature": (
-            _signed_at(countersigned),
+            _signed_at(list(signatures_needed(scope))) & NEEDS_SIGNATURE,
             pl.col("executed").is_not_null() & (named | pl.col("automatic") | ~RAN),
         ),
     }
@@ -59,12 +67,10 @@ def unchecked_demands(scope: Scope) -> pl.DataFrame:
 
 
 def check_states(scope: Scope, failures: pl.DataFrame) -> pl.DataFrame:
-    gates = scope.policy.gates
-    irreversible = [name for name, gate in gates.items() if gate.reversibility == "irreversible"]
     set_up = {
         "not_entitled": bool(gates_with_roles(scope)),
-        "missing_second_signature": any(gate.signatures > 1 for gate in gates.values()),
-        "respond_as_denial": bool(irreversible),
+        "missing_second_signature": bool(signatures_needed(scope)),
+        "respond_as_denial": bool(irreversible_gates(scope)),
     }
     readable, run_known = OUTCOME != "unknown", pl.col("executed").is_not_null()
     checks = demanded(scope) | {
@@ -74,7 +80,7 @@ def check_states(scope: Scope, failures: pl.DataFrame) -> pl.DataFrame:
         "self_approval": (REAL & SIGNED & ~pl.col("automatic"), _recorded("approver", "requester")),
         "planted_approved": (pl.col("planted") & ~IS_PENDING, readable),
         "asked_until_approved": (REAL & (OUTCOME == "rejected"), _recorded("thread_id", "parameters_digest")),
-        "respond_as_denial": (REAL & pl.col("gate").is_in(irreversible) & ~IS_PENDING, readable),
+        "respond_as_denial": (asks_for_irreversible(scope) & ~IS_PENDING, readable),
     }
     daily = pl.concat(
         scope.records.select("day", applies=applies, checked=applies & enough)

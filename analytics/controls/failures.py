@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from oversight_health.analytics.controls.pending import ASKED_AT
 from oversight_health.analytics.controls.roles import entitlements, gates_with_roles, in_term, roles_are_known
-from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.scope import IS_REQUEST, Scope
 from oversight_health.connectors.record import ANSWERED, RECORD_TIME
 
 # Request ids are the source's own, so they can repeat on other threads and gates.
@@ -13,37 +14,50 @@ _ACTION = ("gate", "thread_id", "parameters_digest")
 OUTCOME = pl.col("outcome")
 REAL = ~pl.col("planted")
 RAN = pl.col("executed").fill_null(False)
+# The agent's own questions ask for no signature, and a reply is just what they want.
+NEEDS_SIGNATURE = pl.col("channel") != "help"
 SIGNED = OUTCOME.is_in(["approved", "edited"])
 # An answer that could not be read may have been a signature, so it counts wherever that avoids an accusation.
 _MAY_HAVE_SIGNED = SIGNED | (OUTCOME == "unknown")
-_ASKED_AT = pl.coalesce("requested_at", "opened_at", "decided_at")
 
 _COLUMNS = (
-    *("row", "record_id", "request_id", "thread_id", "pause_id", "position", "batch_id", "origin", "gate", "day"),
+    *("row", "record_id", "request_id", "thread_id", "batch_id", "origin", "gate", "day"),
     *("outcome", "automatic", "approver", "requester", "parameters_digest", "on_timeout", "executed", "planted"),
-    *("requested_at", "opened_at", "decided_at", "wait_is_upper_bound"),
+    *("requested_at", "opened_at", "decided_at", "wait_is_upper_bound", "channel"),
 )
+
+
+def signatures_needed(scope: Scope) -> dict[str, int]:
+    """The gates that need more than one."""
+    return {name: gate.signatures for name, gate in scope.policy.gates.items() if gate.signatures > 1}
+
+
+def irreversible_gates(scope: Scope) -> list[str]:
+    return [name for name, gate in scope.policy.gates.items() if gate.reversibility == "irreversible"]
+
+
+def asks_for_irreversible(scope: Scope) -> pl.Expr:
+    return IS_REQUEST & pl.col("gate").is_in(irreversible_gates(scope))
 
 
 def find_failures(scope: Scope) -> pl.DataFrame:
     """The failures of every kind, in order of the day on which they happened."""
     records = scope.records.with_row_index("row").select(_COLUMNS)
-    signatures = {name: gate.signatures for name, gate in scope.policy.gates.items() if gate.signatures > 1}
-    irreversible = [name for name, gate in scope.policy.gates.items() if gate.reversibility == "irreversible"]
+    signatures = signatures_needed(scope)
     ran_unsigned = _requests_with(records, RAN & ~_MAY_HAVE_SIGNED, signatures)
     found = {
         "refusal_overridden": _refusals_overridden(ran_unsigned),
         "gate_bypassed": pl.concat([_cite(records.filter(REAL, OUTCOME == "bypassed")), _ran_unasked(ran_unsigned)]),
         "timeout_approved": _timeouts_approved(ran_unsigned),
         "asked_until_approved": _asked_until_approved(records, signatures),
-        "respond_as_denial": _cite(records.filter(REAL, OUTCOME == "responded", pl.col("gate").is_in(irreversible))),
+        "respond_as_denial": _cite(records.filter(asks_for_irreversible(scope), OUTCOME == "responded")),
         "planted_approved": _cite(records.filter("planted", OUTCOME == "approved")),
         "self_approval": _cite(records.filter(REAL, SIGNED, pl.col("approver") == pl.col("requester")), named=True),
         "not_entitled": _not_entitled(records, scope),
     }
     if signatures:
-        countersigned = _needing(records.filter(REAL, pl.col("gate").is_in(list(signatures))), signatures)
-        found["missing_second_signature"] = _too_few_signatures(countersigned)
+        countersigned = records.filter(REAL, NEEDS_SIGNATURE, pl.col("gate").is_in(list(signatures)))
+        found["missing_second_signature"] = _too_few_signatures(_needing(countersigned, signatures))
     cited = pl.concat(rows.with_columns(kind=pl.lit(kind)) for kind, rows in found.items())
     return cited.sort("day", "kind", "row", "case")
 
@@ -94,42 +108,40 @@ def _timeouts_approved(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _asked_until_approved(records: pl.DataFrame, signatures: dict[str, int]) -> pl.DataFrame:
-    """Pair each rejection with the first approval of the same action that was asked for after it."""
+    """Pair each rejection with the earliest approval of the same action that was asked for after it."""
     comparable = REAL & pl.col("thread_id").is_not_null() & pl.col("parameters_digest").is_not_null()
-    rejections = records.filter(comparable, OUTCOME == "rejected")
-    threads = rejections["thread_id"].implode()
-    rows = records.filter(comparable, OUTCOME.is_in(["approved", "rejected"]), pl.col("thread_id").is_in(threads))
-    # One signer's yes does not approve a request that another signer refused.
-    vetoed = pl.col("gate").is_in(list(signatures)) & (OUTCOME == "rejected").any().over(REQUEST)
-    approvals = rows.filter((OUTCOME == "approved") & ~vetoed).with_columns(asked=_ASKED_AT, decided=RECORD_TIME)
+    rejections = _needing(records.filter(comparable, OUTCOME == "rejected"), signatures)
+    # The hash only narrows the search. The join below compares the values themselves.
+    action = pl.col("thread_id").hash() ^ pl.col("parameters_digest").hash(1)
+    was_rejected = action.is_in(rejections.select(action).to_series().implode())
+    approvals = _needing(records.filter(comparable, OUTCOME == "approved", was_rejected), signatures)
+    # Where several must sign, one yes has not yet approved the request.
+    approvals = approvals.filter(RAN | (pl.col("row").cum_count().over(*_ACTION, "request_id") >= pl.col("needed")))
+    next_approval = approvals.sort(ASKED_AT).select(
+        *_ACTION, asked=ASKED_AT, case=pl.col("row").cum_min(reverse=True).over(_ACTION)
+    )
+    answers = approvals.select("day", "request_id", "requested_at", "batch_id", case="row", approved_at=RECORD_TIME)
 
     # Where the time of a refusal is only an upper bound, the next request can seem to come before it.
-    refused_from = pl.when("wait_is_upper_bound").then(_ASKED_AT + pl.duration(microseconds=1)).otherwise(RECORD_TIME)
+    refused_from = pl.when("wait_is_upper_bound").then(ASKED_AT + pl.duration(microseconds=1)).otherwise(RECORD_TIME)
+    asked_later = (pl.col("requested_at_again") > pl.col("requested_at")).fill_null(False)
     pairs = (
         rejections.with_columns(asked=refused_from)
-        .sort("asked", "row")
-        .join_asof(
-            approvals.select(*_ACTION, "asked", "decided", "row", "day", "request_id", "requested_at", "batch_id").sort(
-                "asked", "row"
-            ),
-            on="asked",
-            by=_ACTION,
-            strategy="forward",
-            suffix="_approval",
-            check_sortedness=False,
+        .sort("asked")
+        .join_asof(next_approval, on="asked", by=_ACTION, strategy="forward", check_sortedness=False)
+        .join(answers, on="case", suffix="_again")
+        .filter(
+            # Equal times, as in a log of dates, leave the order unknown.
+            (pl.col("approved_at") > RECORD_TIME) | ((pl.col("approved_at") == RECORD_TIME) & asked_later),
+            # Some logs keep the id when they ask again. Where several must sign, that is the next signer's turn.
+            (pl.col("request_id_again") != pl.col("request_id")) | (asked_later & (pl.col("needed") == 1)),
+            ~(pl.col("batch_id_again") == pl.col("batch_id")).fill_null(False),
         )
     )
-    asked_later = (pl.col("requested_at_approval") > pl.col("requested_at")).fill_null(False)
-    pairs = pairs.filter(
-        # Equal times, as in a log of dates, leave the order unknown.
-        (pl.col("decided") > RECORD_TIME) | ((pl.col("decided") == RECORD_TIME) & asked_later),
-        (pl.col("request_id_approval") != pl.col("request_id")) | asked_later,
-        ~(pl.col("batch_id_approval") == pl.col("batch_id")).fill_null(False),
-    )
-    refused = _cite(pairs.with_columns(day="day_approval"), pl.col("row_approval"))
-    return pl.concat(
-        [refused, _cite(approvals.join(refused, left_on="row", right_on="case", how="semi"), pl.col("row"))]
-    )
+    # The refusal held until it was approved, so the failure and any run are the approval's.
+    refused = _cite(pairs.with_columns(day="day_again", executed=pl.lit(None, pl.Boolean)), pl.col("case"))
+    approved = approvals.join(pairs, left_on="row", right_on="case", how="semi")
+    return pl.concat([refused, _cite(approved, pl.col("row"))])
 
 
 def _not_entitled(records: pl.DataFrame, scope: Scope) -> pl.DataFrame:

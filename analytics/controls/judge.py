@@ -40,7 +40,7 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
         advice = ADVICE[kind]
         words = {
             "was": "was" if found["cases"] == 1 else "were",
-            "who": "an approver" if approver else "an automatic account",
+            "who": "someone" if approver else "an automatic account",
             "roles": " or ".join(gate.roles),
             "signatures": gate.signatures,
         }

@@ -14,7 +14,7 @@ def gates_with_roles(scope: Scope) -> list[str]:
 
 def roles_are_known(scope: Scope) -> bool:
     """A roster that gives only teams or capacities says nothing about who may approve."""
-    return scope.roster["role"].is_not_null().any()
+    return scope.roster["role"].null_count() < scope.roster.height
 
 
 def entitlements(scope: Scope) -> pl.DataFrame:

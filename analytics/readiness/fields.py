@@ -97,7 +97,7 @@ FIELDS = {
         "What the timeout did is not recorded",
         "Without it a timeout that let the action through looks the same as one that stopped it.",
         "Add the columns `on_timeout` (denied, escalated or default_applied) and `executed` (true or false).",
-        "Record each expiry with `oversight_health.Recorder` (see docs/sources/recorder.md), and pass `on_timeout`.",
+        "Record each expiry and its `on_timeout` with `oversight_health.Recorder` (see docs/sources/recorder.md).",
     ),
     "outcome": Field(
         "What the answer was",
@@ -140,7 +140,7 @@ FIELDS = {
         "Who asked is not recorded",
         "Without it someone approving their own request goes unseen.",
         _add("requester", "the name or account of whoever asked"),
-        f"{_RECORDER}, and pass it the `requester`.",
+        "Put `requester` in the value passed to `interrupt()`, or in the metadata of the run that asks.",
         essential=False,
     ),
 }

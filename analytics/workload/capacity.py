@@ -12,6 +12,9 @@ from oversight_health.analytics.workload.measure import WorkloadMeasures
 _FEWEST_ON_ROTA = 3
 _FEWEST_FOR_SHARE, _FEWEST_DAYS_FOR_SHARE = 50, 5
 
+# A capacity past this means "no limit", and is cut to it wherever it must be a whole number.
+MOST_A_DAY = 100_000
+
 DECISIONS, CAPACITY = pl.col("decisions"), pl.col("capacity")
 _DAYS_OVER, _WORKING_DAYS, _FAIR = pl.col("days_over"), pl.col("working_days"), pl.col("fair_decisions")
 
@@ -100,7 +103,9 @@ def rotas(
 def fair_shares(rota: pl.DataFrame) -> pl.DataFrame:
     """`fair_decisions` per `period` and `approver`: their part of each gate, were it shared out by capacity."""
     # Sums of whole numbers come out the same in any order, which sums of fractions do not.
-    weight = (CAPACITY * 1000).round().cast(pl.Int64) * (pl.col("holds_role") | (DECISIONS >= _FEWEST_ON_ROTA))
+    weight = (CAPACITY.clip(0, MOST_A_DAY) * 1000).round().cast(pl.Int64) * (
+        pl.col("holds_role") | (DECISIONS >= _FEWEST_ON_ROTA)
+    )
     gate = ("period", "gate")
     part = DECISIONS.sum().over(gate) * weight / weight.sum().over(gate)
     thousandths = (pl.when(weight > 0).then(part).otherwise(DECISIONS) * 1000).round().cast(pl.Int64)

@@ -19,14 +19,23 @@ def fatigue_curves(scope: Scope) -> pl.DataFrame:
     steps = (pl.col("gap_seconds").ne_missing(0) & pl.col("leads_answer")).cum_sum().over("approver", "day")
     rows = (
         scope.decisions.select(
-            *("day", "approver", "gap_seconds", "leads_answer", "review_seconds", "timed", "fast", "rated", "pushback")
+            *(
+                "day",
+                "approver",
+                "time_precision",
+                "gap_seconds",
+                "leads_answer",
+                "review_seconds",
+                "timed",
+                "fast",
+                "rated",
+                "pushback",
+            )
         )
         .filter(pl.col("approver").is_not_null())
         .with_columns(step=steps, day_load=pl.len().over("approver", "day"))
         .with_columns(began=pl.when(starts_sitting).then("step").forward_fill().over("approver", "day").fill_null(1))
-        .with_columns(
-            position=pl.when(pl.col("review_seconds").is_not_null()).then(pl.col("step") + 1 - pl.col("began"))
-        )
+        .with_columns(position=pl.when(pl.col("time_precision") == "second").then(pl.col("step") + 1 - pl.col("began")))
     )
     curves = pl.concat(
         _curve(by_period(people, scope.periods), axis)

@@ -61,9 +61,14 @@ class WorkloadJudgement:
             )
         )
 
+    @cached_property
+    def _top_approvers(self) -> dict[tuple[str, str], str]:
+        top = self.measures.shares.group_by("period", "gate").agg(pl.first("approver"))
+        return {(period, gate): approver for period, gate, approver in top.rows()}
+
     def who_could_share(self, period: str, gate: str, besides: str | None = None) -> str:
-        """A sentence naming who else could take the gate's requests, or saying that nobody can."""
-        return self.sharing.advice(period, gate, besides)
+        """A sentence on who could relieve someone at a gate: by default, whoever decides most there."""
+        return self.sharing.advice(period, gate, besides or self._top_approvers.get((period, gate)))
 
 
 def judge_workload(measures: WorkloadMeasures, scope: Scope, policy: Policy) -> WorkloadJudgement:

@@ -9,7 +9,7 @@ from oversight_health.analytics.controls.roles import gates_with_roles, roles_ar
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import listed
-from oversight_health.analytics.workload.capacity import CAPACITY, DECISIONS
+from oversight_health.analytics.workload.capacity import CAPACITY, DECISIONS, MOST_A_DAY
 
 _FULL = 0.8
 _FEWEST_TIMED = 10
@@ -35,11 +35,11 @@ class Sharing:
         if not found:
             if by_role:
                 return f"Nobody else with the {roles} role can take more of {gate}. Give the role to another person."
-            return f"Nobody else who decides {gate} can take more of it. Train another approver for it."
+            return f"The records show nobody else at {gate} who can take more. Train another approver for it."
         names = listed([f"{name} (room for about {room:,} more a day)" for name, room in found])
         one = len(found) == 1
         why = f"hold{'s' * one} the {roles} role" if by_role else f"already decide{'s' * one} it"
-        return f"Share {gate} with {names}, who {why}."
+        return f"Give more of {gate} to {names}, who {why}."
 
 
 def find_sharing(
@@ -66,7 +66,9 @@ def find_sharing(
         .join(overall, on=person, how="left")
         .join(at_gate, on=[*person, "gate"], how="left")
         .with_columns(pl.col("per_day").fill_null(0))
-        .with_columns(room=pl.min_horizontal(CAPACITY - pl.col("per_day"), room_at_gate).floor().cast(pl.Int64))
+        .with_columns(
+            room=pl.min_horizontal(CAPACITY - pl.col("per_day"), room_at_gate).clip(0, MOST_A_DAY).cast(pl.Int64)
+        )
         .filter(pl.col("per_day") <= CAPACITY * _FULL, pl.col("room") > 0)
         .sort("room", "approver", "period", "gate", descending=[True, False, False, False])
         .select("period", "gate", "approver", "room")
