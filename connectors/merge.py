@@ -16,6 +16,7 @@ _QUALIFIER = r"~[0-9a-f]{8}$"
 _PAUSE = ("thread_id", "pause_id", pl.col("position").fill_null(0))
 _IS_PAUSE = pl.col("thread_id").is_not_null() & pl.col("pause_id").is_not_null()
 
+_BOOKKEEPING = ("reading", "kept", "known_namesake")
 _TIMES = ("requested_at", "opened_at", "decided_at")
 
 # Columns that only make sense together, under the column whose presence decides which copy gives them.
@@ -37,11 +38,13 @@ def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccoun
     ]
     if not frames:
         return no_records(), ()
-    rows = pl.concat(frames).with_columns(pl.col("record_id").str.replace(_QUALIFIER, ""))
+    rows = pl.concat(frames).with_columns(
+        pl.col("record_id").str.replace(_QUALIFIER, ""), known_namesake=pl.col("record_id").str.contains(_QUALIFIER)
+    )
     single, repeated = _split(rows)
     if repeated.height:
         # With a history nearly every row comes twice and unchanged, and those need no ranking.
-        contents = pl.struct("record_id", pl.struct(pl.exclude("source", "reading", "kept")).hash().alias("contents"))
+        contents = pl.struct("record_id", pl.struct(pl.exclude("source", *_BOOKKEEPING)).hash().alias("contents"))
         settled, differing = _split(repeated.sort("kept", "reading").filter(contents.is_first_distinct()))
         rows = pl.concat([single, settled, _fold(_share_ids(differing))])
     used = Counter(dict(rows["reading"].value_counts().rows()))
@@ -72,7 +75,7 @@ def _share_ids(rows: pl.DataFrame) -> pl.DataFrame:
     ]
     # So is a kept row and its live copy, after a setting has mapped the gate or thread to another field.
     same_moment = (pl.col("requested_at").n_unique() == 1) & (RECORD_TIME.n_unique() == 1)
-    remapped = (pl.len() == 2) & (pl.col("kept").sum() == 1) & same_moment
+    remapped = (pl.len() == 2) & (pl.col("kept").sum() == 1) & same_moment & ~pl.col("known_namesake").any()
     namesake = (pl.any_horizontal(differ) & ~remapped).over("record_id")
     qualified = record_id + "~" + digests(pl.col("gate"), pl.col("thread_id")).str.head(8)
     is_namesake = rows.select(namesake).to_series()
@@ -87,7 +90,8 @@ def _fold(copies: pl.DataFrame) -> pl.DataFrame:
         outcome.is_in(["unknown", "abandoned"]),
         origin != "recorder",
         "kept",
-        -pl.col("decided_at").dt.epoch(),
+        # A log's later row corrects its earlier one, but of two answers sent to one pause the graph took the first.
+        pl.col("decided_at").dt.epoch() * pl.when(origin == "recorder").then(1).otherwise(-1),
         "reading",
         "outcome",
         "approver",
@@ -113,7 +117,7 @@ def _fold(copies: pl.DataFrame) -> pl.DataFrame:
     )
     columns["executed"] = pl.col("executed").filter(seen).drop_nulls().first().fill_null(columns["executed"])
     columns["planted"] = pl.col("planted").any()
-    folded = ranked.group_by("record_id").agg(pl.col("reading", "kept").first(), **columns)
+    folded = ranked.group_by("record_id").agg(pl.col(_BOOKKEEPING).first(), **columns)
     return folded.select(copies.columns)
 
 

@@ -19,43 +19,42 @@ ANSWERED: tuple[Outcome, ...] = ("approved", *PUSHBACK)
 
 TIME = pl.Datetime("us", "UTC")
 
-SCHEMA = pl.Schema(
-    {
-        "record_id": pl.String,
-        "request_id": pl.String,
-        "pause_id": pl.String,
-        # Which of a pause's actions this is, from 0.
-        "position": pl.Int32,
-        "batch_id": pl.String,
-        "source": pl.String,
-        # The kind of evidence the row rests on. It outlives the source's name, so merging can still rank it.
-        "origin": pl.Enum(get_args(Origin)),
-        "thread_id": pl.String,
-        "gate": pl.String,
-        "channel": pl.Enum(get_args(Channel)),
-        "outcome": pl.Enum(get_args(Outcome)),
-        "automatic": pl.Boolean,
-        "approver": pl.String,
-        "requester": pl.String,
-        "requested_at": TIME,
-        "opened_at": TIME,
-        "decided_at": TIME,
-        "time_precision": pl.Enum(get_args(TimePrecision)),
-        # True when the times only enclose the decision, along with a node's or tool's run time or other answers.
-        "wait_is_upper_bound": pl.Boolean,
-        "shown": pl.String,
-        "shown_words": pl.Int64,
-        "shown_recorded": pl.Boolean,
-        "refusable": pl.Boolean,
-        "parameters": pl.String,
-        "parameters_digest": pl.String,
-        "policy_reason": pl.String,
-        "comment": pl.String,
-        "on_timeout": pl.Enum(get_args(OnTimeout)),
-        "executed": pl.Boolean,
-        "planted": pl.Boolean,
-    }
-)
+_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
+    "record_id": pl.String,
+    "request_id": pl.String,
+    "pause_id": pl.String,
+    # Which of a pause's actions this is, from 0.
+    "position": pl.Int32,
+    "batch_id": pl.String,
+    "source": pl.String,
+    # The kind of evidence the row rests on. It outlives the source's name, so merging can still rank it.
+    "origin": pl.Enum(get_args(Origin)),
+    "thread_id": pl.String,
+    "gate": pl.String,
+    "channel": pl.Enum(get_args(Channel)),
+    "outcome": pl.Enum(get_args(Outcome)),
+    "automatic": pl.Boolean,
+    "approver": pl.String,
+    "requester": pl.String,
+    "requested_at": TIME,
+    "opened_at": TIME,
+    "decided_at": TIME,
+    "time_precision": pl.Enum(get_args(TimePrecision)),
+    # True when the times only enclose the decision, along with a node's or tool's run time or other answers.
+    "wait_is_upper_bound": pl.Boolean,
+    "shown": pl.String,
+    "shown_words": pl.Int64,
+    "shown_recorded": pl.Boolean,
+    "refusable": pl.Boolean,
+    "parameters": pl.String,
+    "parameters_digest": pl.String,
+    "policy_reason": pl.String,
+    "comment": pl.String,
+    "on_timeout": pl.Enum(get_args(OnTimeout)),
+    "executed": pl.Boolean,
+    "planted": pl.Boolean,
+}
+SCHEMA = pl.Schema(_COLUMNS)
 
 FREE_TEXT = ("shown", "parameters", "policy_reason", "comment")
 

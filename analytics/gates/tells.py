@@ -137,8 +137,11 @@ def tells_of(row: Figures) -> dict[TellName, Tell]:
     tells = {}
     for name, kind in TELLS.items():
         obstacle = _obstacle(name, row)
-        found = [row[f"{finding}_severity"] for finding in kind.findings if row[f"{finding}_severity"]]
-        status = min(found, key=RANK.__getitem__, default="insufficient_data" if obstacle else "clear")
+        found: list[Status | Severity] = [
+            row[f"{finding}_severity"] for finding in kind.findings if row[f"{finding}_severity"]
+        ]
+        otherwise: Status = "insufficient_data" if obstacle else "clear"
+        status = min(found or [otherwise], key=RANK.__getitem__)
         note = " ".join(filter(None, [None if found else obstacle, _caveat(name, row)])) or None
         figures = row[name], row[f"{name}_low"], row[f"{name}_high"], row[f"threshold_{name}"]
         tells[name] = Tell(name, *figures, row[f"{name}_decisions"], status, note)
@@ -176,9 +179,7 @@ def _obstacle(name: TellName, row: Figures) -> str | None:
         if not row["named"]:
             return "Cannot be computed: no record says who decided. Log an `approver` with each decision."
         if 2 * row["named"] < row["decisions"]:
-            return (
-                f"Only {row['named']:,} of {row['decisions']:,} decisions say who made them. Log an `approver` on all."
-            )
+            return f"Only {row['named']:,} of {row['decisions']:,} decisions say who made them. Log `approver` on all."
         return _too_few(row["recent_named"], FEWEST_NAMED, "decisions with a named approver")
     return _timing_obstacle(name, row)
 

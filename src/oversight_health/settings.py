@@ -96,6 +96,8 @@ def _explain(error: ErrorDetails) -> str:
         nearest = get_close_matches(str(key).lower(), known, n=1, cutoff=0.5)
         hint = f"Did you mean {nearest[0]}?" if nearest else f"The keys there are {', '.join(known)}."
         return f"{place} is not a setting. {hint}"
+    if error["type"] == "list_type" and key == "sources":
+        return "Start each source with [[sources]], in double brackets."
     hint = " Write a share as a fraction: 0.95 for 95%." if error.get("ctx") == {"le": 1} else ""
     return f"{place}: {error['msg'].removeprefix('Value error, ')}.{hint}"
 

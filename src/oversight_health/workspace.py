@@ -21,11 +21,12 @@ from oversight_health.connectors.remarks import notes_on, warnings_on
 from oversight_health.connectors.roster import no_roster, read_roster
 from oversight_health.connectors.settings import Progress, Source
 from oversight_health.connectors.sources import read_source
-from oversight_health.evidence.pseudonyms import Pseudonyms
+from oversight_health.evidence.pseudonyms import Disguise, Pseudonyms
 from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, settings_from
 
 if TYPE_CHECKING:
     from oversight_health.analytics.assessment import Assessment
+    from oversight_health.evidence.report.report import Report
     from oversight_health.evidence.reviews import Review
 
 
@@ -37,6 +38,7 @@ class Snapshot:
     roster: pl.DataFrame
     accounts: tuple[SourceAccount, ...]
     read_at: datetime
+    disguise: Disguise | None = None
 
     @property
     def notes(self) -> list[str]:
@@ -54,8 +56,8 @@ class Workspace:
     """Where the settings are, or would be once saved."""
     is_sample: bool = False
     uses_history: bool = True
-    savers: tuple[Any, ...] = ()
-    """Checkpointer objects that the user's own code passed in."""
+    savers: tuple[tuple[Any, Settings], ...] = ()
+    """Checkpointer objects that the user's own code passed in, each with the settings that may have its entry."""
 
     @classmethod
     def open(
@@ -77,7 +79,13 @@ class Workspace:
         given = bool(locations or savers)
         sources = [_configured(location, settings) for location in locations] if given else settings.sources
         changes = {"sources": _named_apart(sources), "pseudonymise": pseudonymise or settings.pseudonymise}
-        return cls(settings.model_copy(update=changes), file.absolute(), sample, not (given or sample), tuple(savers))
+        return cls(
+            settings.model_copy(update=changes),
+            file.absolute(),
+            sample,
+            not (given or sample),
+            tuple((saver, settings) for saver in savers),
+        )
 
     @property
     def has_sources(self) -> bool:
@@ -111,7 +119,7 @@ class Workspace:
         if self.savers:
             from oversight_health.connectors.langgraph.saver import read_saver
 
-            readings += [read_saver(saver, self.settings) for saver in self.savers]
+            readings += [read_saver(saver, settings) for saver, settings in self.savers]
         return readings
 
     def read_history(self, progress: Progress = lambda _: None) -> list[Reading]:
@@ -124,9 +132,11 @@ class Workspace:
         records, accounts = merge(readings)
         roster = read_roster(settings.roster, settings) if settings.roster else no_roster()
         records, roster = unify_names(records, roster, settings.aliases, settings.bots)
-        if pseudonyms := self.pseudonyms:
-            records, roster, accounts = pseudonyms.apply(records, roster, accounts)
-        return Snapshot(records, roster, accounts, datetime.now(UTC))
+        if not (pseudonyms := self.pseudonyms):
+            return Snapshot(records, roster, accounts, datetime.now(UTC))
+        disguise = pseudonyms.disguise_for(records, roster, settings.aliases)
+        hidden = disguise.records(records), disguise.roster(roster), tuple(map(disguise.account, accounts))
+        return Snapshot(*hidden, datetime.now(UTC), disguise)
 
     def assess(
         self, snapshot: Snapshot, period: str | None = None, by: Step | None = None, as_of: datetime | str | None = None
@@ -135,7 +145,20 @@ class Workspace:
         from oversight_health.analytics.assessment import judge, measure
 
         policy, moment = self.settings.policy, self.moment(as_of) if as_of else snapshot.read_at
+        if snapshot.disguise:
+            policy = snapshot.disguise.policy(policy)
         return judge(measure(snapshot.records, policy, snapshot.roster, snapshot.accounts, moment, period, by), policy)
+
+    def report(self, snapshot: Snapshot, period: str | None = None, as_of: datetime | str | None = None) -> "Report":
+        """The evidence for one period. With `as_of`, reviews written after that moment are left out too."""
+        from oversight_health.evidence.report.report import report_on
+
+        assessment, disguise = self.assess(snapshot, period, as_of=as_of), snapshot.disguise
+        reviews = [review for review in self.reviews() if not as_of or review.at <= assessment.as_of]
+        if disguise:
+            reviews = [review.model_copy(update={"note": disguise.names.blanked(review.note)}) for review in reviews]
+        flags = {"simulated": self.is_sample, "pseudonymised": disguise is not None}
+        return report_on(assessment, snapshot.records, reviews, self.settings.report, **flags)
 
     def reviews(self) -> list["Review"]:
         """The history's reviews, as this view may see them. The sample data has none of its own."""

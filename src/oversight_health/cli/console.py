@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, ParamSpec
+from typing import TYPE_CHECKING
 
 import typer
 from rich.console import Console
@@ -14,8 +14,6 @@ from oversight_health.connectors.errors import OversightError
 
 if TYPE_CHECKING:
     from oversight_health.workspace import Snapshot, Workspace
-
-P = ParamSpec("P")
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -55,13 +53,13 @@ def read_aloud(workspace: "Workspace") -> "Snapshot":
     return snapshot
 
 
-def reporting_errors(command: Callable[P, None]) -> Callable[P, None]:
+def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     """Turn bad input and Ctrl-C into one message and an exit code."""
 
     @functools.wraps(command)
-    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+    def run(**options: object) -> None:
         try:
-            command(*args, **kwargs)
+            command(**options)
         except OversightError as error:
             warn(f"Error: {error}", "red")
             raise typer.Exit(BAD_INPUT) from None

@@ -1,0 +1,111 @@
+from datetime import timedelta
+
+import pytest
+
+from oversight_health.connectors.reading import UNRELATED, SourceAccount
+from tests.support.records import at
+from tests.support.teams import finding_of, month_of, severities, verdict_of
+
+EARLIER = [row for month in ("2026-02", "2026-03") for row in month_of(month)]
+OTHER_GATE = month_of("2026-04", gate="email", days=28, seed=5)
+
+
+def with_outcome(rows, outcome, every):
+    return [row | {"outcome": outcome} if number % every == 0 else row for number, row in enumerate(rows)]
+
+
+@pytest.mark.parametrize(
+    ("people", "severity"),
+    [
+        (("ana", "ben", "cy"), None),
+        (("ana",) * 8 + ("ben", "cy"), "watch"),
+        (("ana", "ana", "ben"), None),
+        (("ana",) * 9 + ("ben",), "watch"),
+        (("ana",), "info"),
+        ((None,), None),
+    ],
+)
+def test_concentration_allows_for_the_size_of_the_team(people, severity):
+    assert severities(verdict_of(month_of("2026-04", people=people))).get("concentration") == severity
+
+
+def test_concentration_names_nobody_and_says_who_could_share():
+    finding = finding_of(verdict_of(month_of("2026-04", people=("ana",) * 8 + ("ben", "cy"))), "concentration")
+    assert (finding.message, finding.approver) == ("One person made 80% of 120 decisions.", None)
+    assert len(finding.record_ids) == 96
+    assert "ben" in finding.next_step
+    assert "ana" not in finding.next_step
+
+
+def test_a_script_answering_at_once_is_an_alert_unless_it_is_marked_automatic():
+    script = [
+        r | {"requested_at": r["decided_at"] - timedelta(seconds=0.03)} for r in month_of("2026-04", days=2, seed=1)
+    ]
+    careful = month_of("2026-04")
+    assert severities(verdict_of(careful + script))["machine_speed"] == "alert"
+    assert severities(verdict_of(careful + [row | {"automatic": True} for row in script])) == {}
+
+
+@pytest.mark.parametrize("outcome", ["expired", "abandoned"])
+def test_many_unanswered_requests_are_a_watch(outcome):
+    assert severities(verdict_of(with_outcome(month_of("2026-04"), outcome, 3))) == {"unanswered": "watch"}
+    assert severities(verdict_of(with_outcome(month_of("2026-04"), outcome, 12))) == {}
+
+
+def test_a_gate_that_stops_while_others_go_on_has_gone_quiet():
+    verdict = verdict_of(EARLIER + OTHER_GATE)
+    assert severities(verdict) == {"gate_silent": "watch"}
+    assert len(finding_of(verdict, "gate_silent").record_ids) == len(EARLIER)
+
+
+def test_a_gate_taken_over_by_a_rule_has_gone_automatic():
+    finding = finding_of(verdict_of(EARLIER + month_of("2026-04", automatic=True)), "gate_silent")
+    assert finding.message == "People made 0 decisions and rules or bots made 120. Earlier, people decided here."
+
+
+def test_an_export_that_ends_early_is_not_silence():
+    assert severities(verdict_of(EARLIER + month_of("2026-04", gate="email", days=2))) == {}
+    assert verdict_of(EARLIER, "2026-04").status == "insufficient_data"
+
+
+def test_unknown_answers_leave_neither_a_green_light_nor_total_approval():
+    never_refused = verdict_of(with_outcome(month_of("2026-04", pushback=0), "unknown", 8))
+    careful = verdict_of(with_outcome(month_of("2026-04", opened=True), "unknown", 8))
+    assert (never_refused.status, careful.status) == ("insufficient_data", "insufficient_data")
+    assert "15 of 120 answers are unknown" in careful.headline
+
+
+@pytest.mark.parametrize(("reason", "status"), [("no readable time", "insufficient_data"), (UNRELATED, "clear")])
+def test_a_source_with_many_unreadable_rows_earns_no_green_light(reason, status):
+    verdict = verdict_of(month_of("2026-04"), sources=[SourceAccount("log", "table", 150, 120, {reason: 30})])
+    assert (verdict.status, verdict.gate("refund").status) == (status, status)
+
+
+def test_a_gate_whose_roles_cannot_be_checked_is_not_clear():
+    verdict = verdict_of(month_of("2026-04"), policy={"gates": {"refund": {"roles": ["finance"]}}})
+    assert verdict.unjudged_gates == ("refund",)
+
+
+def test_static_pauses_stay_out_of_the_approval_rate():
+    static = with_outcome(month_of("2026-04", gate="tools", refusable=False, pushback=0, seed=2), "abandoned", 4)
+    alone, together = verdict_of(month_of("2026-04")), verdict_of(month_of("2026-04") + static)
+    gate = together.gate("tools")
+    assert together.queue.approval_rate == alone.queue.approval_rate
+    assert (gate.approval_rate, gate.status, severities(together, "tools")) == (None, "insufficient_data", {})
+    assert gate.notes[-1].startswith("Resumed 90 of 120 pauses")
+    assert "refused or forgotten" in gate.notes[-1]
+
+
+def test_a_tell_without_its_inputs_says_how_to_record_them():
+    rows = [{"decided_at": at("2026-04-01", hour * 3600), "time_precision": "day"} for hour in range(30)]
+    tells = verdict_of(rows).queue.tells
+    assert [tells[name].value for name in ("fast_share", "review_time", "top_approver_share")] == [None] * 3
+    assert "Log an `approver`" in tells["top_approver_share"].note
+    assert "with seconds" in tells["fast_share"].note
+    assert {tell.status for tell in tells.values()} == {"info", "insufficient_data"}
+
+
+def test_waits_that_hold_run_time_are_labelled():
+    queue = verdict_of(month_of("2026-04", wait_is_upper_bound=True)).queue
+    assert queue.wait_is_upper_bound
+    assert "run time of a node or tool" in queue.tells["review_time"].note

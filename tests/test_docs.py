@@ -1,0 +1,96 @@
+"""The docs cannot drift: their commands run, their settings load, and they name everything a user can meet."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from pydantic import BaseModel
+from typer.main import get_command
+
+from oversight_health.analytics.findings import TITLES
+from oversight_health.cli.app import app
+from oversight_health.connectors.record import SCHEMA
+from oversight_health.settings import Settings, settings_from
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+COMMANDS = get_command(app).commands
+
+
+def text_of(*patterns):
+    return "\n".join(page.read_text(encoding="utf-8") for pattern in patterns for page in ROOT.glob(pattern))
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def commands_in(page):
+    """The arguments of each `oversight` line in the page's shell blocks, without redirections and comments."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    found = (re.search(r"(?:^|[\s/])oversight ([a-z][^|>&]*)", line.partition(" #")[0]) for line in lines)
+    return [shlex.split(match[1]) for match in found if match]
+
+
+def keys_of(model):
+    for name, field in model.model_fields.items():
+        tables = [kind for kind in (field.annotation, *get_args(field.annotation)) if isinstance(kind, type)]
+        inner = [key for table in tables if issubclass(table, BaseModel) for key in keys_of(table)]
+        yield from inner or [name]
+
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def test_every_setting_is_documented():
+    assert [key for key in keys_of(Settings) if f"`{key}`" not in text_of("docs/settings.md")] == []
+
+
+def test_every_finding_kind_is_documented():
+    assert [kind for kind in TITLES if f"`{kind}`" not in text_of("docs/methods/*.md")] == []
+
+
+def test_every_record_column_is_documented():
+    assert [column for column in SCHEMA if f"`{column}`" not in text_of("docs/sources.md")] == []
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_is_documented_and_has_an_example(name):
+    assert f"`oversight {name}" in text_of("docs/commands.md")
+    assert f"oversight {name}" in COMMANDS[name].help
+
+
+@each_page
+def test_documented_commands_and_settings_are_valid(page, tmp_path):
+    for name, *args in commands_in(page):
+        assert COMMANDS[name].make_context(name, args).args == []
+    for block in blocks(page, "toml"):
+        assert (
+            settings_from(tomllib.loads(block), tmp_path / "oversight.toml").model_fields_set > {"history"}
+            or "history" in block
+        )
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/commands.md"])
+def test_the_examples_run_in_order(name, oversight, tmp_path):
+    (tmp_path / "checkpoints.sqlite").write_bytes((ROOT / "sample_data/it-agent.sqlite").read_bytes())
+    examples = [args for args in commands_in(ROOT / name) if args[0] != "dashboard"]
+    assert examples
+    for args in examples:
+        result = oversight(*args)
+        assert result.exit_code in ((0, 1) if args[0] == "check" else (0,)), (args, result.stderr)
+    for block in blocks(ROOT / name, "python"):
+        exec(block, {})
