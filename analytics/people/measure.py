@@ -49,7 +49,7 @@ class PeopleMeasures:
     timed_by_gate: pl.DataFrame
     """`timed` per `window`, `approver` and `gate`, to weigh the gates' own thresholds."""
     timed_by_day: pl.DataFrame
-    """`timed` and `fast` per `day` and `approver`, in order of day, to date an onset."""
+    """For each `approver`, lists in order of `day` of their `timed` and `fast` decisions, to date an onset."""
 
 
 def measure_people(scope: Scope) -> PeopleMeasures:
@@ -84,7 +84,7 @@ def measure_people(scope: Scope) -> PeopleMeasures:
         windows={period: tuple(each) for period, each in parts.items()},
         evidence=evidence.sort("window", "approver"),
         timed_by_gate=_in_order(current.select("window", "approver", "gate", "timed"), "window", "approver", "gate"),
-        timed_by_day=_in_order(days.group_by("day", "approver").agg(col("timed", "fast").sum()), "day", "approver"),
+        timed_by_day=_timed_by_day(days),
     )
 
 
@@ -127,6 +127,12 @@ def _activity(totals: pl.DataFrame, scope: Scope) -> pl.DataFrame:
         median_review_seconds="review_seconds",
         expected_pushbacks=pl.when(rated > 0, 2 * col("compared") >= rated).then("expected"),
     )
+
+
+def _timed_by_day(days: pl.DataFrame) -> pl.DataFrame:
+    timed = days.select("day", "approver", "timed", "fast").filter(col("timed") > 0)
+    totals = timed.group_by("day", "approver", maintain_order=True).sum()
+    return _in_order(totals.group_by("approver").agg(pl.all()), "approver")
 
 
 def _in_order(frame: pl.DataFrame, *keys: str) -> pl.DataFrame:

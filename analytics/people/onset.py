@@ -1,9 +1,8 @@
 """The day on which a person's run of fast decisions began."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from datetime import date
-
-import polars as pl
 
 # A fast decision adds three and any other takes one away, so the tally climbs once over a quarter are fast.
 FAST_WEIGHT = 3
@@ -14,19 +13,18 @@ LEAST_TIMED_BEFORE = 20
 
 
 class Onsets:
-    """A cumulative sum (Page's CUSUM) over one person's `day`, `timed` and `fast`, in order of day."""
+    """A cumulative sum (Page's CUSUM) over one person's days, in order, with the timed and fast decisions on each."""
 
-    def __init__(self, days: pl.DataFrame) -> None:
-        self._days: list[date] = []
+    def __init__(self, days: Sequence[date], timed: Sequence[int], fast: Sequence[int]) -> None:
+        self._days = days
         self._onsets: list[date | None] = []
-        tally = timed_so_far = 0
+        tally = timed_before = 0
         start = None
-        for day, timed, fast in days.select("day", "timed", "fast").iter_rows():
-            if not tally:
-                start = day if timed_so_far >= LEAST_TIMED_BEFORE else None
-            tally = min(max(tally + FAST_WEIGHT * fast - (timed - fast), 0), HIGHEST_TALLY)
-            timed_so_far += timed
-            self._days.append(day)
+        for day, timed_today, fast_today in zip(days, timed, fast, strict=True):
+            if tally <= 0:
+                tally, start = 0, day if timed_before >= LEAST_TIMED_BEFORE else None
+            tally = min(tally + FAST_WEIGHT * fast_today - (timed_today - fast_today), HIGHEST_TALLY)
+            timed_before += timed_today
             self._onsets.append(start if tally >= LEAST_TALLY else None)
 
     def as_of(self, day: date) -> date | None:

@@ -59,7 +59,8 @@ def _with_threshold(measures: PeopleMeasures, policy: Policy) -> pl.DataFrame:
 def _speed_signs() -> dict[str, pl.Expr]:
     fast, timed, threshold = col("fast"), col("timed"), col("threshold")
     # Earlier months can firm up what this one shows, but never stand in for it.
-    quick_now = (fast >= LEAST_FAST) & (fast > threshold * timed)
+    # Nor may a handful of fast decisions speak for hundreds that could not be timed.
+    quick_now = (fast >= LEAST_FAST) & (fast > threshold * timed) & (fast > threshold / 4 * col("decisions"))
     on_long = pl.max_horizontal(_least_share(f"{reach}long_") for reach in ("", "recent_", "pooled_"))
     on_any = pl.max_horizontal(_least_share(""), _least_share("recent_"), on_long)
     alert_bar = threshold + ALERT_TIMES_USUAL * col("usual_share")

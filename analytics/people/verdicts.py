@@ -1,6 +1,5 @@
 """A verdict for each person and period, and the findings that follow."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -23,6 +22,8 @@ MOST_UNJUDGED = 0.2
 
 _FLAGGED: tuple[Literal["alert", "watch"], ...] = ("alert", "watch")
 _FIGURES = ("decisions", "approval_rate", "median_review_seconds", "timed", "fast", "pushbacks", "expected_pushbacks")
+
+Month = tuple[Period, Evidence]
 
 col = pl.col
 
@@ -62,15 +63,16 @@ def judge_people(measures: PeopleMeasures, scope: Scope, policy: Policy) -> Peop
     flagged = statuses.filter(col("status").is_in(_FLAGGED))
     onsets = _onsets(measures, flagged)
     record_ids = _record_ids(measures, flagged, scope)
-    evidence = {(row["window"], row["approver"]): row for row in statuses.iter_rows(named=True)}
+    evidence: dict[tuple[str, str], Evidence] = {
+        (row["window"], row["approver"]): row for row in statuses.iter_rows(named=True)
+    }
 
     verdicts: dict[str, list[ApproverVerdict]] = {period.label: [] for period in scope.periods}
     findings = []
     for own in measures.activity.iter_rows(named=True):
         period, name = own["period"], own["approver"]
-        months = {window: row for window in measures.windows[period] if (row := evidence.get((window.label, name)))}
-        window = _worst(months)
-        row = months[window]
+        months = [(window, seen) for window in measures.windows[period] if (seen := evidence.get((window.label, name)))]
+        window, row = _worst(months)
         status = row["status"]
         onset = onsets[name].as_of(window.last) if status in _FLAGGED and row["quick_now"] else None
         words = explain(row, window, onset)
@@ -78,7 +80,7 @@ def judge_people(measures: PeopleMeasures, scope: Scope, policy: Policy) -> Peop
             approver=name,
             status=status,
             **{figure: own[figure] for figure in _FIGURES},
-            reasons=(*words.reasons, *_other_months(months, window)),
+            reasons=(*words.reasons, *_other_months(months, status)),
             innocent_explanations=words.innocent_explanations,
             onset=onset,
             judged_on=window,
@@ -104,22 +106,20 @@ def judge_people(measures: PeopleMeasures, scope: Scope, policy: Policy) -> Peop
     return PeopleJudgement(ranked, tuple(findings))
 
 
-def _worst(months: Mapping[Period, Evidence]) -> Period:
+def _worst(months: list[Month]) -> Month:
     """The latest of the months with the worst status."""
-    unjudged = [window for window, row in months.items() if row["status"] == "insufficient_data"]
-    decisions = sum(row["decisions"] for row in months.values())
-    negligible = sum(months[window]["decisions"] for window in unjudged) <= MOST_UNJUDGED * decisions
-    candidates = [window for window in months if not (negligible and window in unjudged)]
-    return min(reversed(candidates), key=lambda window: RANK[months[window]["status"]])
+    judged = [(window, row) for window, row in months if row["status"] != "insufficient_data"]
+    in_judged, in_all = (sum(row["decisions"] for _, row in each) for each in (judged, months))
+    candidates = judged if in_all - in_judged <= MOST_UNJUDGED * in_all else months
+    return min(reversed(candidates), key=lambda month: RANK[month[1]["status"]])
 
 
-def _other_months(months: Mapping[Period, Evidence], shown: Period) -> list[str]:
+def _other_months(months: list[Month], status: Status) -> list[str]:
     if len(months) == 1:
         return []
-    status = months[shown]["status"]
-    unjudged = [window.title for window, row in months.items() if row["status"] == "insufficient_data"]
+    unjudged = [window.title for window, row in months if row["status"] == "insufficient_data"]
     if status in _FLAGGED:
-        alike = sum(row["status"] == status for row in months.values())
+        alike = sum(row["status"] == status for _, row in months)
         return [f"This is their worst month in the period; {alike} of their {len(months)} months had this status."]
     if unjudged:
         return [f"There was not enough to judge them on in {listed(unjudged)}."]
@@ -127,17 +127,17 @@ def _other_months(months: Mapping[Period, Evidence], shown: Period) -> list[str]
 
 
 def _onsets(measures: PeopleMeasures, flagged: pl.DataFrame) -> dict[str, Onsets]:
-    days = measures.timed_by_day.join(flagged, on="approver", how="semi", maintain_order="left")
-    return {name: Onsets(own) for (name,), own in days.partition_by("approver", as_dict=True).items()}
+    days = measures.timed_by_day.join(flagged.filter("quick_now"), on="approver", how="semi")
+    return {name: Onsets(*columns) for name, *columns in days.select("approver", "day", "timed", "fast").iter_rows()}
 
 
 def _record_ids(measures: PeopleMeasures, flagged: pl.DataFrame, scope: Scope) -> dict[str, dict[str, pl.Series]]:
     """By window and name, each flagged person's decisions, found in one pass over each window."""
     windows = {window.label: window for each in measures.windows.values() for window in each}
     decisions = scope.decisions.select("day", "approver", "record_id")
-    ids: dict[str, dict[str, pl.Series]] = defaultdict(dict)
+    ids: dict[str, dict[str, pl.Series]] = {}
     for label, names in flagged.group_by("window").agg("approver").iter_rows():
         theirs = rows_in(decisions, windows[label]).filter(col("approver").is_in(names))
-        for (name,), own in theirs.partition_by("approver", as_dict=True).items():
-            ids[label][name] = own["record_id"]
+        grouped = theirs.group_by("approver").agg("record_id")
+        ids[label] = {name: own.alias("record_id") for name, own in zip(*grouped, strict=True)}
     return ids

@@ -1,0 +1,176 @@
+"""How often the verdicts on people and gates are wrong, on simulated logs with default settings.
+
+python benchmarks/detection.py [SEED]
+"""
+
+import random
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import polars as pl
+from simulated_approvers import CHANGE_DAY, Approver, Gate, Habit, simulated_records
+
+import oversight_health
+
+CAREFUL = Habit(reads_ahead=0.05)
+QUICK = replace(CAREFUL, pace=0.55)
+READS_FIRST = Habit(reads_ahead=0.85)
+STAMPS = Habit(stamps=lambda day, load: 0.95)
+COLLAPSES = Habit(stamps=lambda day, load: 0.9 * (day >= CHANGE_DAY))
+STAMPS_PINGS = replace(STAMPS, pings=1)
+
+# Each habit, with how many people in a company have it.
+HEALTHY = {
+    "Careful": (CAREFUL, 110),
+    "Careful and quick": (QUICK, 30),
+    "Mostly reads first, then clicks": (READS_FIRST, 12),
+    "Always reads first, then clicks": (Habit(reads_ahead=1, pings=0), 8),
+}
+STAMPING = {
+    "Always stamps": (STAMPS, 5),
+    "Starts suddenly": (COLLAPSES, 5),
+    "Drifts over 100 days": (Habit(stamps=lambda day, load: min((day - CHANGE_DAY) / 100, 0.9)), 5),
+    "Stamps half the requests": (Habit(stamps=lambda day, load: 0.5), 5),
+    "Stamps half the sittings": (Habit(stamps=lambda day, load: 0.5, whole_sittings=True), 5),
+    "Stamps on busy days": (Habit(stamps=lambda day, load: 0.9 * (load > 1.35)), 5),
+    "Stamps, with token refusals": (replace(STAMPS, token_refusals=0.03), 5),
+    "Stamps chat pings": (STAMPS_PINGS, 5),
+}
+COMPANIES = 8
+
+# The habit of each member, and what is special about their gate or log.
+TEAMS: dict[str, tuple[list[Habit], set[str]]] = {
+    "Careful": ([CAREFUL] * 3, set()),
+    "Careful, one person": ([CAREFUL], set()),
+    "Careful, no names": ([CAREFUL] * 3, {"nameless"}),
+    "Careful and quick": ([QUICK] * 3, set()),
+    "Careful, answering chat pings": ([replace(CAREFUL, pings=1)] * 3, set()),
+    "Careful, on a 99.5% gate": ([CAREFUL] * 3, {"faultless"}),
+    "Reads first, then clicks": ([READS_FIRST] * 3, set()),
+    "Reads first, on a 99.5% gate": ([READS_FIRST] * 3, {"faultless"}),
+    "Stamps in sittings, one person": ([STAMPS], set()),
+    "Stamps in sittings, a team": ([STAMPS] * 3, set()),
+    "Stamps in sittings, no names": ([STAMPS] * 3, {"nameless"}),
+    "Stamps chat pings": ([STAMPS_PINGS] * 3, set()),
+    "Stamps chat pings, opening times": ([STAMPS_PINGS] * 3, {"opening"}),
+}
+VOLUMES = (30, 100, 300)
+TEAMS_OF_A_KIND = 40
+
+# The first member is the one who is scored.
+SMALL_TEAMS = {
+    "Careful, alone": [CAREFUL],
+    "Careful, one of two": [CAREFUL] * 2,
+    "Reads first, alone": [READS_FIRST],
+    "Reads first, one of three": [READS_FIRST, CAREFUL, CAREFUL],
+    "Stamps, one of three": [STAMPS, CAREFUL, CAREFUL],
+    "Starts suddenly, alone": [COLLAPSES],
+    "Always stamps, alone": [STAMPS],
+}
+
+
+def main() -> None:
+    dice = random.Random(int(sys.argv[1]) if len(sys.argv) > 1 else 1)
+    people_in_companies(dice)
+    people_in_small_teams(dice)
+    gates_of_small_teams(dice)
+
+
+def people_in_companies(dice: random.Random) -> None:
+    statuses, accused = defaultdict(list), []
+    for _ in range(COMPANIES):
+        departments = [[_any_gate(f"{number}{letter}", number < 2, dice) for letter in "abc"] for number in range(5)]
+        kinds = {
+            f"{kind} {n}": (kind, habit) for kind, (habit, count) in (HEALTHY | STAMPING).items() for n in range(count)
+        }
+        staff = [
+            Approver(name, habit, dice.choice(departments), 25 * 12 ** dice.random())
+            for name, (_, habit) in kinds.items()
+        ]
+        for name, months in _statuses_by_person(simulated_records(staff, dice)).items():
+            kind, habit = kinds[name]
+            statuses[kind] += _scored(months, habit)
+            if kind in HEALTHY:
+                accused.append("alert" in months.values())
+    for title, group in (("All careful", HEALTHY), ("All stamping", STAMPING)):
+        statuses[title] = [status for kind in group for status in statuses[kind]]
+    _print_people(
+        "In a company of 200", {kind: statuses[kind] for kind in (*HEALTHY, "All careful", *STAMPING, "All stamping")}
+    )
+    print(f"Careful people with an alert in any month: {sum(accused)} of {len(accused)}\n")
+
+
+def people_in_small_teams(dice: random.Random) -> None:
+    statuses: dict[str, list[str]] = defaultdict(list)
+    for kind, habits in SMALL_TEAMS.items():
+        for _ in range(TEAMS_OF_A_KIND):
+            gates = [_any_gate("gate", False, dice)]
+            team = [Approver(f"member {number}", habit, gates, 100) for number, habit in enumerate(habits)]
+            statuses[kind] += _scored(_statuses_by_person(simulated_records(team, dice))["member 0"], habits[0])
+    _print_people("In a small team", statuses)
+
+
+def gates_of_small_teams(dice: random.Random) -> None:
+    rows = []
+    for kind, (habits, special) in TEAMS.items():
+        by_volume = [_gate_statuses(habits, special, volume, dice) for volume in VOLUMES]
+        shares = ([_percent(statuses, status, 0) for statuses in by_volume] for status in ("alert", "watch", "clear"))
+        rows.append([kind, *map(" / ".join, shares)])
+    volumes = " / ".join(map(str, VOLUMES))
+    _print_table([f"Gate, at {volumes} decisions a month", "Alert %", "Watch %", "No signs found %"], rows)
+
+
+def _gate_statuses(habits: Sequence[Habit], special: set[str], volume: int, dice: random.Random) -> list[str]:
+    """Teams share one log, each on its own gate. They divide the work evenly, so concentration plays no part."""
+    staff = []
+    for team in range(TEAMS_OF_A_KIND):
+        gate = _any_gate(f"gate {team}", "opening" in special, dice)
+        gates = [replace(gate, flawed=0.01) if "faultless" in special else gate]
+        for member, habit in enumerate(habits):
+            name = None if "nameless" in special else f"member {member} of {team}"
+            staff.append(Approver(name, habit, gates, volume / len(habits)))
+    assessment = oversight_health.assess(simulated_records(staff, dice), period="all")
+    return [gate.status for month in assessment.months for gate in month.gates]
+
+
+def _any_gate(name: str, records_opening: bool, dice: random.Random) -> Gate:
+    return Gate(name, words=50 * 6 ** dice.random(), flawed=dice.uniform(0.1, 0.4), records_opening=records_opening)
+
+
+def _statuses_by_person(records: pl.DataFrame) -> dict[str, dict[int, str]]:
+    """For each name, the status in each month of the year."""
+    statuses: dict[str, dict[int, str]] = defaultdict(dict)
+    for month in oversight_health.assess(records, period="all").months:
+        for verdict in month.approvers:
+            statuses[verdict.approver][month.period.first.month] = verdict.status
+    return statuses
+
+
+def _scored(months: dict[int, str], habit: Habit) -> list[str]:
+    """Leave out the months before someone who takes up stamping has done so."""
+    starts_later = habit.stamps(0, 2) <= 0 < habit.stamps(2 * CHANGE_DAY, 2)
+    return [status for month, status in months.items() if month >= 3 or not starts_later]
+
+
+def _percent(statuses: Sequence[str], status: str, digits: int = 1) -> str:
+    return f"{100 * statuses.count(status) / len(statuses):.{digits}f}"
+
+
+def _print_people(title: str, statuses: dict[str, list[str]]) -> None:
+    rows = (
+        [kind, f"{len(each):,}", *(_percent(each, status) for status in ("alert", "watch", "clear"))]
+        for kind, each in statuses.items()
+    )
+    _print_table([title, "Months", "Alert %", "Watch %", "No signs found %"], rows)
+
+
+def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |")
+    print(flush=True)
+
+
+if __name__ == "__main__":
+    main()
