@@ -5,10 +5,13 @@ import typer
 from oversight_health.cli.alert import alert
 from oversight_health.cli.check import check
 from oversight_health.cli.console import reporting_errors
+from oversight_health.cli.dashboard import dashboard
 from oversight_health.cli.init import init
 from oversight_health.cli.records import records
+from oversight_health.cli.report import report
 from oversight_health.cli.review import review
 from oversight_health.cli.sync import sync
+from oversight_health.cli.verify import verify
 
 app = typer.Typer(
     help="Is the human approval of your AI agents still working, or has it become a rubber stamp?",
@@ -19,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (check, records, init, sync, alert, review):
+for command in (dashboard, check, records, init, sync, alert, review, report, verify):
     app.command()(reporting_errors(command))
 
 

@@ -3,22 +3,26 @@
 import hmac
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Self
 
 import polars as pl
 
+from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.names import name_key
 from oversight_health.connectors.reading import SourceAccount
-from oversight_health.connectors.record import FREE_TEXT
+from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME
+from oversight_health.evidence.name_words import NameWords
 
 KEY_VARIABLE = "OVERSIGHT_PSEUDONYM_KEY"
 
 # The digest of short arguments could be guessed, so it is keyed like the ids.
 _IDS = ("record_id", "request_id", "pause_id", "batch_id", "thread_id", "parameters_digest")
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_LONG_TEXT_DROPPED = "(dropped-for-privacy:a-text-of-few-words-and-many-characters,such-as-compact-JSON)"
 
 
 @dataclass(frozen=True)
@@ -40,46 +44,95 @@ class Pseudonyms:
     def identifier(self, text: str) -> str:
         return self._replace("id", text, 24)
 
+    def label(self, text: str) -> str:
+        return self._replace("name", text, 10)
+
     def _replace(self, kind: str, text: str, length: int) -> str:
         # Records from `read` go through again in `assess`, and must keep their pseudonyms.
         if len(text) == len(kind) + 1 + length and re.fullmatch(f"{kind}-[0-9a-f]+", text):
             return text
         return f"{kind}-{hmac.digest(self.key, f'{kind}:{text}'.encode(), 'sha256').hex()[:length]}"
 
-    def apply(
-        self, records: pl.DataFrame, roster: pl.DataFrame, accounts: Sequence[SourceAccount]
-    ) -> tuple[pl.DataFrame, pl.DataFrame, tuple[SourceAccount, ...]]:
-        """Replace people and ids, drop free text, and hide a source or team that is named after a person."""
-        people = pl.concat([records.filter(~pl.col("automatic"))["approver"], roster["approver"]]).drop_nulls().unique()
-        words = {word for name in people for word in _WORD.findall(name.partition("@")[0].casefold())}
+    def disguise_for(
+        self, records: pl.DataFrame, roster: pl.DataFrame, aliases: Mapping[str, Sequence[str]]
+    ) -> "Disguise":
+        approvers = records.filter(~pl.col("automatic"))["approver"].drop_nulls().unique()
+        staff = chain(approvers, roster["approver"].drop_nulls(), aliases, *aliases.values())
+        names = NameWords.of(staff, records["requester"].drop_nulls().unique())
+        return Disguise(self, names, frozenset(records["gate"].drop_nulls().unique()))
 
-        def label(text: str) -> str:
-            return self._replace("name", text, 10) if words & set(_WORD.findall(text.casefold())) else text
 
-        records = records.with_columns(
-            *(_mapped(records[column], self.person) for column in ("approver", "requester")),
-            *(_mapped(records[column], self.identifier) for column in _IDS),
-            _mapped(records["source"], label),
-            *(pl.lit(None, pl.String).alias(column) for column in FREE_TEXT),
+@dataclass(frozen=True, repr=False)
+class Disguise:
+    """Pseudonyms that know who is in one set of records, and so can hide whatever is named after them too."""
+
+    pseudonyms: Pseudonyms
+    names: NameWords
+    gates: frozenset[str]
+
+    def records(self, records: pl.DataFrame) -> pl.DataFrame:
+        """People and ids replaced, and free text dropped. The order no longer tells of the ids."""
+        from oversight_health.analytics.readiness.measure import IS_THIN, THIN_WORDS
+
+        # Without a stand-in, a long request of few words would be taken for one that shows too little.
+        is_long = records.with_columns(decision=True).select(
+            pl.col("shown_recorded") & (pl.col("shown_words") < THIN_WORDS) & ~IS_THIN
         )
-        roster = roster.with_columns(_mapped(roster["approver"], self.person), _mapped(roster["team"], label))
-        return records, roster, tuple(_without_text(account, label, words) for account in accounts)
+        dropped = dict.fromkeys(FREE_TEXT, pl.lit(None, pl.String))
+        dropped["shown"] = pl.when(is_long.to_series()).then(pl.lit(_LONG_TEXT_DROPPED))
+        return records.with_columns(
+            *(_mapped(records[column], self.pseudonyms.person) for column in ("approver", "requester")),
+            *(_mapped(records[column], self.pseudonyms.identifier) for column in _IDS),
+            *(_mapped(records[column], self.label) for column in ("source", "gate")),
+            **dropped,
+        ).sort(RECORD_TIME, "record_id")
+
+    def roster(self, roster: pl.DataFrame) -> pl.DataFrame:
+        return roster.with_columns(
+            _mapped(roster["approver"], self.pseudonyms.person),
+            _mapped(roster["role"], self._role),
+            _mapped(roster["team"], self.label),
+        ).sort(pl.all())
+
+    def policy(self, policy: Policy) -> Policy:
+        """The policy under the names that the gates and roles now have."""
+        gates = {
+            self._gate(name): gate.model_copy(update={"roles": list(map(self._role, gate.roles))})
+            for name, gate in policy.gates.items()
+        }
+        return policy.model_copy(update={"gates": gates})
+
+    def account(self, account: SourceAccount) -> SourceAccount:
+        warnings = [self.names.blanked(_QUOTED.sub('"…"', warning)) for warning in account.warnings]
+        if unknown := sum(account.unknown_answers.values()):
+            warnings.append(
+                f"answers that were not understood count as unknown ({unknown:,}). Pseudonyms hide their text."
+            )
+        return replace(
+            account,
+            name=self.label(account.name),
+            first_skipped=(),
+            columns={column: self.label(taken) for column, taken in account.columns.items()},
+            fields=(),
+            unknown_answers={},
+            suspected_static_gates=tuple(map(self.label, account.suspected_static_gates)),
+            warnings=tuple(warnings),
+        )
+
+    def label(self, text: str) -> str:
+        """The name of a source, gate or team: itself, unless it holds a person's."""
+        return self.pseudonyms.label(text) if self.names.are_in(text) else text
+
+    def _gate(self, name: str) -> str:
+        # Records that were pseudonymised before no longer say whose name the gate held.
+        hidden = self.pseudonyms.label(name)
+        return hidden if hidden in self.gates else self.label(name)
+
+    def _role(self, role: str) -> str:
+        return self.pseudonyms.label(name_key(role)) if self.names.are_in(role) else role
 
 
 def _mapped(column: pl.Series, replacement: Callable[[str], str]) -> pl.Series:
     values = column.drop_nulls().unique()
     replaced = pl.Series([replacement(value) for value in values], dtype=pl.String)
     return column.replace_strict(values, replaced, default=None, return_dtype=pl.String)
-
-
-def _without_text(account: SourceAccount, label: Callable[[str], str], name_words: set[str]) -> SourceAccount:
-    def blanked(sentence: str) -> str:
-        unquoted = re.sub(r'"(?:[^"\\]|\\.)*"', '"…"', sentence)
-        return _WORD.sub(lambda word: "…" if word[0].casefold() in name_words else word[0], unquoted)
-
-    warnings = list(map(blanked, account.warnings))
-    if unknown := sum(account.unknown_answers.values()):
-        warnings.append(f"{unknown:,} answers were not understood and count as unknown. Pseudonyms hide their text.")
-    return replace(
-        account, name=label(account.name), first_skipped=(), fields=(), unknown_answers={}, warnings=tuple(warnings)
-    )

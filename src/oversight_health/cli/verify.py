@@ -1,0 +1,45 @@
+"""`oversight verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oversight_health.cli.console import say, showing_progress
+from oversight_health.cli.options import Config
+
+FAILED = 1
+
+
+def verify(
+    pack: Annotated[Path, typer.Argument(metavar="PACK", help="The .zip file that `oversight report` wrote.")],
+    public_key: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The sender's Ed25519 public key, in PEM form. The pack must be signed with it."
+        ),
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Check a pack's digests and signature, and recompute its figures. Exits with 1 when a check fails.
+
+    Example: oversight verify march.zip --public-key sender.pem
+    """
+    from oversight_health.analytics.wording import listed
+    from oversight_health.evidence.report.signing import load_public_key
+    from oversight_health.evidence.report.verify import verify_pack
+    from oversight_health.workspace import Workspace
+
+    settings = Workspace.open(config=config).settings
+    key = load_public_key(public_key) if public_key else None
+    with showing_progress() as progress:
+        progress(f"Checking {pack.name}")
+        checks = verify_pack(pack, key, settings.limits, settings.report)
+    for check in checks:
+        # A name inside the pack must not be able to start a line that looks like a result.
+        say(f"{check.subject:<10} {check.result:<12} {' '.join(check.detail.split())}")
+    if any(check.result == "failed" for check in checks):
+        say(f"\nFAILED: do not rely on {pack.name}. Ask the sender for the pack as it was written.")
+        raise typer.Exit(FAILED)
+    unchecked = [check.subject for check in checks if check.result == "not checked"]
+    say(f"\nNo check failed. Not checked: {listed(unchecked)}." if unchecked else "\nEvery check passed.")
