@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Advice:
     noun: str
     seen: str
-    """Follows the counted noun. `{was}` agrees with the count; `{roles}` and `{signatures}` are the gate's."""
+    """Follows the counted noun. It can hold `{was}`, `{who}`, and the gate's `{roles}` and `{signatures}`."""
     next_step: str
     innocent_explanations: tuple[str, ...] = ()
 

@@ -14,6 +14,8 @@ from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import counted, day_name, duration, percent
 
+_RAN_BY_DEFINITION = ("refusal_overridden", "timeout_approved", "missing_second_signature")
+
 
 def judge_controls(measures: ControlMeasures, scope: Scope, policy: Policy) -> tuple[Finding, ...]:
     return (*_failures(measures, scope), *_stale(measures, policy), *_unchecked(measures, scope))
@@ -46,7 +48,8 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
         }
         reasons = [_when(found)]
         if found["ran"] and kind not in _RAN_BY_DEFINITION:
-            reasons.append(f"The action ran in {found['ran']:,} of {counted(found['cases'], 'case')}.")
+            of_them = f" in {found['ran']:,} of {found['cases']:,} cases" if found["cases"] > 1 else ""
+            reasons.append(f"The action then ran{of_them}.")
         if kind == "planted_approved":
             reasons.append(_catch_rate(measures, found["period"], found["gate"]))
         if kind == "not_entitled" and approver and approver not in listed:
@@ -65,9 +68,6 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
             reasons=tuple(reasons),
             innocent_explanations=advice.innocent_explanations,
         )
-
-
-_RAN_BY_DEFINITION = ("refusal_overridden", "timeout_approved", "missing_second_signature")
 
 
 def _when(found: dict[str, Any]) -> str:

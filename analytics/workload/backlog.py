@@ -5,6 +5,7 @@ import polars as pl
 from oversight_health.analytics.controls.pending import ASKED_AT, IS_PENDING
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.scope import IS_REQUEST, Scope
+from oversight_health.analytics.workload.spans import days_of
 
 WEEKS = 4
 
@@ -47,11 +48,7 @@ def weekly_backlog(daily: pl.DataFrame, periods: list[Period]) -> pl.DataFrame:
     One weekday is compared with itself because queues fill over weekends. An export that stops mid-month is read
     up to where it stops.
     """
-    ends = pl.DataFrame(
-        [(period.label, period.first, period.last) for period in periods],
-        schema={"period": pl.String, "first": pl.Date, "last": pl.Date},
-        orient="row",
-    ).join(daily.select("gate").unique(), how="cross")
+    ends = days_of(periods).join(daily.select("gate").unique(), how="cross")
     latest = ends.sort("last").join_asof(daily, left_on="last", right_on="day", by="gate", check_sortedness=False)
     weeks = pl.DataFrame({"weeks_before": range(WEEKS, -1, -1)})
     return (

@@ -7,6 +7,7 @@ from oversight_health.analytics.periods import Period, by_period
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.workload.measure import WorkloadMeasures
+from oversight_health.analytics.workload.spans import days_of
 
 # Someone who stood in once or twice is not on the rota, and would make everyone else's share look unfair.
 _FEWEST_ON_ROTA = 3
@@ -27,17 +28,25 @@ TWICE_FAIR = (
 ).fill_null(False)
 
 
+def _own_limits(policy: Policy) -> dict[str, float]:
+    return {name: gate.decisions_per_day for name, gate in policy.gates.items() if gate.decisions_per_day}
+
+
+def gate_limit(policy: Policy) -> pl.Expr:
+    """The most that one person should decide at a row's gate in a day; null where the gate sets no limit."""
+    return pl.col("gate").replace_strict(_own_limits(policy), default=None, return_dtype=pl.Float64)
+
+
 def daily_loads(measures: WorkloadMeasures, scope: Scope, policy: Policy) -> pl.DataFrame:
     """A row per `day` and `approver`, with `gate` null, and one more for each gate with a limit of its own:
     `decisions`, `capacity`, and whether the day was `over` it."""
     usual = policy.thresholds.decisions_per_day
-    limits = {name: gate.decisions_per_day for name, gate in policy.gates.items() if gate.decisions_per_day}
     at_gates = (
         scope.decisions.select("day", "approver", "gate")
-        .filter(pl.col("gate").is_in(list(limits)), pl.col("approver").is_not_null())
+        .filter(pl.col("gate").is_in(list(_own_limits(policy))), pl.col("approver").is_not_null())
         .group_by("day", "approver", "gate")
         .agg(decisions=pl.len())
-        .with_columns(capacity=pl.col("gate").replace_strict(limits, default=None, return_dtype=pl.Float64))
+        .with_columns(capacity=gate_limit(policy))
     )
     # A gate that allows more than the usual limit is light work. Only a roster's capacity still counts it.
     light = at_gates.filter(usual < CAPACITY).group_by("day", "approver").agg(light=DECISIONS.sum())
@@ -72,11 +81,7 @@ def rotas(
 ) -> pl.DataFrame:
     """A row per `period`, `gate` and `approver` who decided there or `holds_role` for it at the period's end:
     their `decisions` there, their `capacity`, and whether they have `left` the roster."""
-    ends = pl.DataFrame(
-        [(period.label, min(period.last, scope.today)) for period in periods],
-        schema={"period": pl.String, "last": pl.Date},
-        orient="row",
-    )
+    ends = days_of(periods).select("period", pl.min_horizontal("last", pl.lit(scope.today)))
     keys = ["period", "gate", "approver"]
     current = in_term(pl.col("last"))
     holders = ends.join(entitlements(scope), how="cross").filter(current).select(*keys, holds_role=True).unique()

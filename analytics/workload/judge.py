@@ -173,9 +173,9 @@ def _backlogs(measures: WorkloadMeasures, spans: dict[str, Period], sharing: Sha
     growing = measures.backlog.filter(
         pl.col("period").is_in(list(spans)),
         growth >= _LEAST_GROWTH,
-        pending >= 1.5 * before,
-        # More than a queue's length varies by chance, and more than a trickle of forgotten requests.
-        growth >= 3 * (pending + before).sqrt(),
+        # More than a queue's length varies by chance, or so steady that a long queue cannot hide it.
+        (growth >= 3 * (pending + before).sqrt()) | (rises.list.min() > 0),
+        # More than a trickle of forgotten requests.
         growth * 10 >= DECISIONS,
         # Still rising, and not the work of one week.
         rises.list.last() > 0,

@@ -11,7 +11,7 @@ from oversight_health.analytics.periods import by_period
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.workload.backlog import backlog_by_day, overnight, weekly_backlog
 from oversight_health.analytics.workload.fatigue import fatigue_curves
-from oversight_health.analytics.workload.spans import periods_and_spans
+from oversight_health.analytics.workload.spans import days_of, periods_and_spans
 
 _NAMED = pl.col("approver").is_not_null()
 
@@ -125,13 +125,9 @@ def _after_hours(scope: Scope) -> pl.DataFrame:
 
 def _teams(scope: Scope) -> pl.DataFrame:
     """Each person's team in their latest term that had begun by the period's end."""
-    ends = pl.DataFrame(
-        [(period.label, period.last) for period in scope.periods],
-        schema={"period": pl.String, "last": pl.Date},
-        orient="row",
-    )
     return (
-        ends.join(scope.roster.drop_nulls("team"), how="cross")
+        days_of(scope.periods)
+        .join(scope.roster.drop_nulls("team"), how="cross")
         .filter((pl.col("valid_from") <= pl.col("last")).fill_null(True))
         .sort(in_term(pl.col("last")), "valid_from", "team")
         .group_by("period", "approver")

@@ -9,7 +9,7 @@ from oversight_health.analytics.controls.roles import gates_with_roles, roles_ar
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import listed
-from oversight_health.analytics.workload.capacity import CAPACITY, DECISIONS, MOST_A_DAY
+from oversight_health.analytics.workload.capacity import CAPACITY, DECISIONS, MOST_A_DAY, gate_limit
 
 _FULL = 0.8
 _FEWEST_TIMED = 10
@@ -56,10 +56,7 @@ def find_sharing(
     per_day = (DECISIONS / pl.col("working_days")).alias("per_day")
     overall = loads.filter(pl.col("gate").is_null()).select(*person, per_day)
     at_gate = loads.select(*person, "gate", per_day.alias("per_day_at_gate"))
-    limits = {name: gate.decisions_per_day for name, gate in policy.gates.items() if gate.decisions_per_day}
-    room_at_gate = pl.col("gate").replace_strict(limits, default=None, return_dtype=pl.Float64) - pl.col(
-        "per_day_at_gate"
-    ).fill_null(0)
+    room_at_gate = gate_limit(policy) - pl.col("per_day_at_gate").fill_null(0)
     candidates = (
         rota.filter(pl.col("holds_role") | (~by_role & ~pl.col("left")))
         .join(pl.concat([hasty.select(person), loads.filter("overloaded").select(person)]), on=person, how="anti")
