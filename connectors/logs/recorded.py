@@ -1,0 +1,179 @@
+"""The recorder's log. Its lines are whole records; the checkpoints add only what then ran."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+
+from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.langgraph.answers import Interpreter
+from oversight_health.connectors.langgraph.ledger import Ledger, Pause, Row
+from oversight_health.connectors.langgraph.repeats import is_understood
+from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
+from oversight_health.connectors.logs.json_objects import JsonObject, json_objects
+from oversight_health.connectors.logs.logfile import LogFile
+from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED, Reading
+from oversight_health.connectors.record import OnTimeout
+from oversight_health.connectors.settings import ReadSettings, Source
+
+_MARK = "oversight_recorder"
+_FORMAT = 1
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    event: Literal["requested", "answered", "expired"]
+    at: AwareDatetime
+    thread_id: str = Field(min_length=1)
+    interrupt_id: str = Field(min_length=1)
+    payload: Any = None
+    answer: Any = None
+    approver: str | None = None
+    shown: str | None = None
+    opened_at: AwareDatetime | None = None
+    comment: str | None = None
+    automatic: bool | None = None
+    on_timeout: OnTimeout | None = None
+    gate: str | None = None
+    requester: str | None = None
+    policy_reason: str | None = None
+    planted: bool | None = None
+
+    @property
+    def is_timeout(self) -> bool:
+        return self.event == "expired" or (self.event == "answered" and self.on_timeout is not None)
+
+
+def is_recorded(found: JsonObject) -> bool:
+    return _MARK in found
+
+
+def read_recorded(files: Sequence[LogFile], source: Source, settings: ReadSettings) -> Reading:
+    """A row of the account is a record, or a line that made none."""
+    skips = Skips()
+    interrupts: dict[tuple[str, str], list[_Line]] = defaultdict(list)
+    for line in sorted(
+        _lines(files, skips), key=lambda line: (line.at, line.event != "requested", line.approver or "")
+    ):
+        interrupts[line.thread_id, line.interrupt_id].append(line)
+
+    ledger, interpreter = Ledger(source, origin="recorder"), Interpreter(source)
+    screens: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    for lines in interrupts.values():
+        position = 0
+        for question in _questions(lines):
+            request, end, timeouts = _course(question, interpreter, skips)
+            rows = _enter(ledger, request, end, position)
+            for timeout in timeouts:
+                _enter(ledger, request, timeout, position, is_superseded=True)
+            position += len(rows)
+            if end and end.shown is not None:
+                screens[end.thread_id, end.at, end.approver, end.shown] += rows
+    for rows in screens.values():
+        _share_words(rows)
+
+    reading = ledger.reading("recorder")
+    account = replace(
+        reading.account,
+        rows_read=reading.account.records + skips.counts.total(),
+        skipped=dict(skips.counts),
+        first_skipped=tuple(skips.first),
+    )
+    return Reading(reading.records, account)
+
+
+def _lines(files: Sequence[LogFile], skips: Skips) -> Iterator[_Line]:
+    for file in files:
+        for number, found in json_objects(file):
+            place = f"{file.name} line {number}"
+            if found is None or _MARK not in found:
+                skips.add(UNREADABLE if found is None else UNRELATED, [place])
+                continue
+            if found[_MARK] != _FORMAT:
+                raise SourceError(
+                    f'{place} is in a recorder format that this release cannot read: it reads "{_MARK}": {_FORMAT}. '
+                    "Upgrade oversight-health."
+                )
+            try:
+                yield _Line.model_validate(found)
+            except ValidationError as error:
+                skips.add(f'"{error.errors()[0]["loc"][0]}" is missing or not as the recorder format has it', [place])
+
+
+def _questions(lines: Sequence[_Line]) -> list[list[_Line]]:
+    """Before LangGraph 1.3, and in JavaScript, a node's questions share one id. A new payload is then a new one."""
+    questions = [[lines[0]]]
+    for line in lines[1:]:
+        current = questions[-1]
+        is_answered = any(earlier.event == "answered" for earlier in current)
+        known = [earlier.payload for earlier in current if earlier.payload is not None]
+        if is_answered and known and line.payload is not None and line.payload not in known:
+            questions.append([line])
+        else:
+            current.append(line)
+    return questions
+
+
+def _course(
+    lines: Sequence[_Line], interpreter: Interpreter, skips: Skips
+) -> tuple[_Line | None, _Line | None, list[_Line]]:
+    """A question's request, the line that ended it, and the timeouts that did not."""
+    request = next((line for line in lines if line.event == "requested"), None)
+    answers = [line for line in lines if line.event == "answered"]
+    usable = (line for line in answers if line.is_timeout or is_understood(line.answer, line.payload, interpreter))
+    end = next(usable, answers[0]) if answers else None
+    expiries = {line.at: line for line in lines if line.event == "expired" and (end is None or line.at < end.at)}
+    end = end or next((line for line in expiries.values() if line.on_timeout != "escalated"), None)
+    timeouts = [line for line in expiries.values() if end is None or line.at < end.at]
+    if request and end:
+        skips.add(JOINED)
+    skips.add(DUPLICATE, count=len(lines) - bool(request) - bool(end) - len(timeouts))
+    return request, end, timeouts
+
+
+def _enter(
+    ledger: Ledger, request: _Line | None, end: _Line | None, position: int, *, is_superseded: bool = False
+) -> list[Row]:
+    """A superseded timeout is a record of its own, apart from the pause that went on waiting."""
+    lines = [line for line in (end, request) if line]
+    if not lines:
+        return []
+    line = lines[0]
+    pause = Pause(
+        line.thread_id,
+        key=("recorder", line.interrupt_id, position, *([line.at.timestamp()] if is_superseded else [])),
+        payload=_first(lines, "payload"),
+        pause_id=None if is_superseded else line.interrupt_id,
+        first_position=position,
+        node=_first(lines, "gate"),
+        requested_at=request.at if request else None,
+        wait_is_upper_bound=False,
+    )
+    if end is None:
+        pause.outcome = "pending"
+    else:
+        pause.answer, pause.decided_at = end.answer, end.at
+        pause.outcome = "expired" if end.is_timeout else None
+    details = {
+        name: value
+        for name in ("approver", "requester", "opened_at", "shown", "comment", "policy_reason", "planted", "automatic")
+        if (value := _first(lines, name)) not in (None, "", False)
+    }
+    rows = ledger.add(pause)
+    for row in rows:
+        row |= details | {"shown_recorded": "shown" in details, "on_timeout": end.on_timeout if end else None}
+    return rows
+
+
+def _first(lines: Sequence[_Line], field: str) -> Any:
+    return next((value for line in lines if (value := getattr(line, field)) is not None), None)
+
+
+def _share_words(rows: Sequence[Row]) -> None:
+    """One screen can cover several actions. Its words are read once, so its records divide them."""
+    each, extra = divmod(len((rows[0]["shown"] or "").split()), len(rows))
+    for number, row in enumerate(rows):
+        row["shown_words"] = each + (number < extra)

@@ -1,0 +1,152 @@
+import ast
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
+from enum import Enum
+from pathlib import Path
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Interrupt
+from pydantic import BaseModel
+
+from oversight_health import Recorder, recorder
+from tests.support.desks import LocalDesk
+
+CONFIG = {"configurable": {"thread_id": 7, "api_key": "s3cret"}}
+PAUSE = Interrupt({"action": "refund"}, "a" * 32)
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "logs" / "approvals.jsonl"
+
+
+def lines_of(log):
+    return [json.loads(line) for line in log.read_text(encoding="utf-8").splitlines() if line]
+
+
+def test_a_line_is_a_whole_record_in_format_1(log):
+    berlin = timezone(timedelta(hours=1))
+    Recorder(log).resume(
+        CONFIG,
+        PAUSE,
+        False,
+        approver="Zoë",
+        shown="Refund?\nSure?",
+        opened_at=datetime(2026, 3, 2, 10, tzinfo=berlin),
+        decided_at=datetime(2026, 3, 2, 9, 1, tzinfo=UTC),
+        comment="No receipt.",
+    )
+    assert lines_of(log) == [
+        {
+            "oversight_recorder": 1,
+            "event": "answered",
+            "at": "2026-03-02T09:01:00+00:00",
+            "thread_id": "7",
+            "interrupt_id": "a" * 32,
+            "payload": {"action": "refund"},
+            "answer": False,
+            "approver": "Zoë",
+            "shown": "Refund?\nSure?",
+            "opened_at": "2026-03-02T09:00:00+00:00",
+            "comment": "No receipt.",
+        }
+    ]
+
+
+@pytest.mark.parametrize("answer", [True, False, 0, "", [], {}, None, {"decisions": [{"type": "approve"}]}])
+def test_the_node_receives_the_answer_unchanged(log, answer):
+    desk = LocalDesk("thread", InMemorySaver(), Recorder(log))
+    (pause,) = desk.start("plain")
+    desk.answer(pause, answer, "ana", shown="Refund?", comment="Fine.")
+    assert desk.result == {"amount": 90, "received": [answer, "paid"]}
+
+
+def test_any_payload_can_be_recorded(log):
+    class Colour(Enum):
+        RED = "red"
+
+    class Order(BaseModel):
+        total: Decimal
+
+    @dataclass
+    class Ask:
+        order: Order
+        due: datetime
+
+    ask = Ask(Order(total=Decimal("1.50")), datetime(2026, 3, 2, tzinfo=UTC))
+    Recorder(log).requested(CONFIG, Interrupt({(1, 2): {Colour.RED}, "ask": ask, "odd": [float("nan"), "\ud83d"]}, "b"))
+    assert lines_of(log)[0]["payload"] == {
+        "[1, 2]": ["red"],
+        "ask": {"order": {"total": "1.50"}, "due": "2026-03-02T00:00:00+00:00"},
+        "odd": ["nan", "\ud83d"],
+    }
+
+
+def test_a_mistake_is_refused_before_anything_is_written(log):
+    with pytest.raises(ValueError, match="no thread id"):
+        Recorder(log).resume({}, PAUSE, True)
+    with pytest.raises(ValueError, match="denied, escalated, default_applied"):
+        Recorder(log).expired(CONFIG, PAUSE, "approved")
+    assert not log.exists()
+
+
+def test_no_command_is_returned_when_the_line_cannot_be_written(tmp_path):
+    with pytest.raises(OSError, match=tmp_path.name):
+        Recorder(tmp_path).resume(CONFIG, PAUSE, True)
+
+
+def test_a_line_cut_off_by_a_crash_does_not_spoil_the_next(tmp_path):
+    log = tmp_path / "approvals.jsonl"
+    log.write_bytes(b'{"oversight_recorder": 1, "eve')
+    Recorder(log).resume(CONFIG, PAUSE, True)
+    assert json.loads(log.read_bytes().splitlines()[1])["answer"] is True
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not append atomically")
+def test_concurrent_processes_leave_whole_lines(log):
+    script = """
+import sys
+from langgraph.types import Interrupt
+from oversight_health import Recorder
+print(flush=True)
+sys.stdin.read()
+for number in range(60):
+    config = {"configurable": {"thread_id": sys.argv[2]}}
+    Recorder(sys.argv[1]).resume(config, Interrupt("?", str(number)), True, shown=sys.argv[2] * 40_000)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    writers = [subprocess.Popen([sys.executable, "-c", script, log, name], **pipes) for name in "abc"]
+    for writer in writers:
+        writer.stdout.readline()
+        writer.stdout.close()
+    for writer in writers:
+        writer.stdin.close()
+    assert [writer.wait() for writer in writers] == [0, 0, 0]
+    lines = lines_of(log)
+    assert len({(line["thread_id"], line["interrupt_id"]) for line in lines}) == len(lines) == 180
+    assert all(line["shown"] == line["thread_id"] * 40_000 for line in lines)
+
+
+def test_it_imports_langgraph_and_the_standard_library_only():
+    nodes = list(ast.walk(ast.parse(Path(recorder.__file__).read_text(encoding="utf-8"))))
+    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    assert {module.partition(".")[0] for module in modules} - sys.stdlib_module_names == {"langgraph"}
+
+    script = "import sys; from oversight_health import Recorder; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert {name for name in loaded if name.startswith("oversight_health.")} == {"oversight_health.recorder"}
+    assert not loaded & {"polars", "scipy", "sqlalchemy", "streamlit", "plotly", "matplotlib"}
+
+
+def test_the_example_goes_from_gaps_to_full_readiness(tmp_path):
+    example = Path(__file__).parents[1] / "examples" / "record_approvals.py"
+    output = subprocess.check_output([sys.executable, "-W", "error", example], cwd=tmp_path, text=True)
+    before, after = output.split("With the recorder's log:")
+    assert before.count("\n  - ") >= 2
+    assert after.strip() == "- No evidence is missing."
