@@ -1,0 +1,143 @@
+"""Gathering the events and spans about one tool call, from whichever files and in whichever order they came."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from oversight_health.connectors.identity import digest
+from oversight_health.connectors.logs.accounts import NO_TIME, Skips
+from oversight_health.connectors.logs.telemetry_signals import Signal
+from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
+
+CLAUDE_DECISION, CODEX_DECISION = "claude_code.tool_decision", "codex.tool_decision"
+_TOOL, _WAIT = "claude_code.tool", "claude_code.tool.blocked_on_user"
+_RESULTS = ("claude_code.tool_result", "claude_code.tool.execution", "codex.tool_result")
+ABOUT_CALLS = frozenset({CLAUDE_DECISION, CODEX_DECISION, _TOOL, _WAIT, *_RESULTS})
+
+# How far apart a wait's end and its decision can be, when no id joins them.
+_SAME_MOMENT = timedelta(seconds=1)
+
+
+@dataclass
+class Call:
+    """One permission decision on one tool call."""
+
+    decision: Signal
+    """The decision's event or, in traces alone, the span of the wait for it."""
+    decided_at: datetime
+    call_id: str | None
+    tool: Signal | None = None
+    wait: Signal | None = None
+    result: Signal | None = None
+
+    @property
+    def from_codex(self) -> bool:
+        return self.decision.name == CODEX_DECISION
+
+    @property
+    def session(self) -> str | None:
+        return _session(self.decision)
+
+    @property
+    def record_id(self) -> str:
+        # Claude Code decides a call once. Codex can ask again, when a command fails in its sandbox.
+        if self.call_id and not self.from_codex:
+            return digest("telemetry", self.call_id)
+        said = (self.decision.get(key) for key in ("event.sequence", "tool_name", "decision", "source"))
+        return digest("telemetry", self.session, self.call_id, self.decided_at.isoformat(), *said)
+
+
+def gather_calls(signals: Iterable[Signal], skips: Skips) -> list[Call]:
+    """One call for each decision. Every other signal is counted in `skips`."""
+    named = _without_repeats(signals, skips)
+    tools = {tool.span: tool for tool in named[_TOOL]}
+
+    def call_id(signal: Signal) -> str | None:
+        return _call_id(signal) or (_call_id(tools[signal.parent]) if signal.parent in tools else None)
+
+    calls: dict[str, Call] = {}
+    for decision in (*named[CLAUDE_DECISION], *named[CODEX_DECISION]):
+        if decision.at is None:
+            skips.add(NO_TIME, [decision.place])
+        elif (call := Call(decision, decision.at, _call_id(decision))) is not calls.setdefault(call.record_id, call):
+            skips.add(DUPLICATE)
+
+    logged = _Logged(calls.values())
+    for wait in named[_WAIT]:
+        if wait.at is None:
+            skips.add(NO_TIME, [wait.place])
+            continue
+        own = Call(wait, wait.at, call_id(wait))
+        if match := calls.get(own.record_id) or logged.at_the_end_of(own):
+            skips.add(JOINED)
+        elif wait.get("decision") in ("accept", "reject"):
+            match = calls[own.record_id] = own
+        else:
+            skips.add(UNRELATED)
+            continue
+        match.wait, match.tool = wait, tools.get(wait.parent)
+
+    results = [(result, call_id(result)) for name in _RESULTS for result in named[name]]
+    _join_results(calls.values(), results, skips)
+    used = {call.tool.span for call in calls.values() if call.tool}
+    skips.add(JOINED, count=len(used))
+    skips.add(UNRELATED, count=len(named[_TOOL]) - len(used))
+    return list(calls.values())
+
+
+def _join_results(calls: Iterable[Call], results: Iterable[tuple[Signal, str | None]], skips: Skips) -> None:
+    """A result belongs to its call's last decision."""
+    in_order = sorted(calls, key=lambda call: call.decided_at)
+    last = {(call.session, call.call_id): call for call in in_order if call.call_id}
+    for result, call_id in results:
+        call = last.get((_session(result), call_id or ""))
+        skips.add(JOINED if call else UNRELATED)
+        if call:
+            call.result = call.result or result
+
+
+class _Logged:
+    """Claude Code's decision events by session and time, for spans that share no id with theirs."""
+
+    def __init__(self, calls: Iterable[Call]) -> None:
+        self._sessions: dict[str | None, list[Call]] = defaultdict(list)
+        for call in sorted(calls, key=lambda call: call.decided_at):
+            if not call.from_codex:
+                self._sessions[call.session].append(call)
+
+    def at_the_end_of(self, wait: Call) -> Call | None:
+        calls = self._sessions[wait.session]
+        first, last = (
+            bisect_left(calls, wait.decided_at + offset, key=lambda call: call.decided_at)
+            for offset in (-_SAME_MOMENT, _SAME_MOMENT)
+        )
+        source = wait.decision.get("source")
+        near = [
+            call
+            for call in calls[first:last]
+            if not call.wait and not (call.call_id and wait.call_id) and source in (None, call.decision.get("source"))
+        ]
+        return min(near, key=lambda call: abs(call.decided_at - wait.decided_at), default=None)
+
+
+def _without_repeats(signals: Iterable[Signal], skips: Skips) -> dict[str, list[Signal]]:
+    """Signals by name, in an order that does not depend on the files'. An exporter that retries sends some twice."""
+    distinct: dict[tuple[str, ...], Signal] = {}
+    for signal in signals:
+        key = (str(signal.at), signal.name, str(signal.span), digest(sorted(signal.attributes.items())))
+        if distinct.setdefault(key, signal) is not signal:
+            skips.add(DUPLICATE)
+    named: dict[str, list[Signal]] = defaultdict(list)
+    for key in sorted(distinct):
+        named[distinct[key].name].append(distinct[key])
+    return named
+
+
+def _session(signal: Signal) -> str | None:
+    return signal.get("session.id", "conversation.id")
+
+
+def _call_id(signal: Signal) -> str | None:
+    return signal.get("tool_use_id", "gen_ai.tool.call.id", "call_id")
