@@ -29,8 +29,11 @@ def as_they_stood(records: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
     later = pl.col("decided_at") > as_of
     if not records.select((later | (pl.col("requested_at") > as_of)).any()).item():
         return records
+    # A run has no time of its own, but it cannot have come before the last signature on its request.
+    unfinished = (pl.max_horizontal("requested_at", "decided_at") > as_of).any().over("gate", "thread_id", "request_id")
+    records = records.with_columns(executed=pl.when(~unfinished).then("executed"))
     return records.filter(pl.min_horizontal("requested_at", "opened_at", "decided_at") <= as_of).with_columns(
-        pl.when(later).then(None).otherwise(pl.col("approver", "comment", "on_timeout", "executed")).name.keep(),
+        pl.when(later).then(None).otherwise(pl.col("approver", "comment", "on_timeout")).name.keep(),
         pl.when(pl.col("opened_at") <= as_of).then("opened_at"),
         outcome=pl.when(later).then(pl.lit("pending", records.schema["outcome"])).otherwise("outcome"),
         automatic=pl.col("automatic") & ~later.fill_null(False),

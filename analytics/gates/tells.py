@@ -199,7 +199,7 @@ def _timing_obstacle(name: TellName, row: Figures) -> str | None:
     if name == "review_time" and row["compared"] < FEWEST_REVIEWS:
         return f"There is no baseline yet: that takes {FEWEST_REVIEWS} earlier decisions, timed the same way."
     if not (row["reading_seen"] or row["pushback_seen"] or 2 * row["opened"] >= row["decisions"]):
-        return "Waits include time in the queue, so they can show haste but never care. Log `opened_at` to see reading."
+        return "Waits include time in the queue, so they can show haste but never care. Log `opened_at` as well."
     return None
 
 

@@ -138,3 +138,13 @@ def test_a_trend_has_a_gap_where_the_gate_had_no_requests():
         ("2026-02", None, None, "insufficient_data"),
         ("2026-03", 1.0, 0.95, "watch"),
     ]
+
+
+def test_a_moment_between_two_signatures_is_no_missing_signature():
+    signed = {"request_id": "q", "executed": True, "requested_at": at("2026-04-01")}
+    rows = [
+        signed | {"approver": name, "decided_at": at(day)}
+        for name, day in (("ana", "2026-04-02"), ("ben", "2026-04-04"))
+    ]
+    verdict = verdict_of(rows, policy={"gates": {"refund": {"signatures": 2}}}, as_of=at("2026-04-03"))
+    assert "missing_second_signature" not in {finding.kind for finding in verdict.findings}
