@@ -1,0 +1,11 @@
+// Loading a link afresh would start a new session and lose the visitor's upload.
+// Streamlit follows the back and forward buttons within the session, so links are handed to it the same way.
+window.followLink ??= (event) => {
+  const link = event.target.closest("a[data-inside]");
+  if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (link.pathname !== location.pathname) document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
+  history.pushState(null, "", link.href);
+  dispatchEvent(new PopStateEvent("popstate"));
+};
+document.addEventListener("click", window.followLink);

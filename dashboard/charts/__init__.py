@@ -1,0 +1,1 @@
+"""Plotly figures. Each is given aggregates, never records."""

@@ -1,0 +1,181 @@
+"""Load, shares, the funnel and fatigue."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+import polars as pl
+
+from oversight_health.analytics.findings import STATUS_WORDS, Status
+from oversight_health.analytics.periods import Period
+from oversight_health.analytics.wording import counted, day_name, duration, percent
+from oversight_health.dashboard.charts.drawing import (
+    AMBER,
+    BLUE,
+    FLAGS,
+    GREY,
+    PALE_BLUE,
+    PALE_GREY,
+    Trace,
+    duration_axis,
+    figure,
+    hover,
+    named_rows,
+    short,
+)
+from oversight_health.dashboard.charts.trends import SHORTEST_SECONDS, period_axis, shading
+
+_ROW_HEIGHT = 26
+_RANK_COLOURS = ("#2b5cb8", "#8fb2ee", "#b9cff5", "#d9e5fa")
+
+
+def _height(rows: int) -> int:
+    return 100 + _ROW_HEIGHT * max(rows, 2)
+
+
+def load_chart(people: pl.DataFrame) -> go.Figure:
+    """`people` are rows of the workload judgement's `people`, in the order to draw them."""
+    rows = people.with_row_index("y")
+    traces: list[Trace] = []
+    for overloaded, name, marker in (
+        (False, "Average day", {"color": BLUE}),
+        (True, "Heavy workload", {"color": AMBER, "pattern": {"shape": "/", "solidity": 0.25, "fillmode": "overlay"}}),
+    ):
+        part = rows.filter(overloaded=overloaded)
+        said = (
+            f"{row['approver']}\n{row['per_day']:.1f} a day, {row['peak_decisions']:,} on the busiest\n"
+            f"Capacity {row['capacity']:g} a day"
+            for row in part.iter_rows(named=True)
+        )
+        bars = {"type": "bar", "orientation": "h", "x": part["per_day"].to_list(), "y": part["y"].to_list()}
+        traces.append(bars | {"name": name, "marker": marker, "width": 0.6, **hover(said)})
+    for column, name, marker in (
+        ("peak_decisions", "Busiest day", {"symbol": "circle-open", "size": 8, "color": GREY, "line_width": 2}),
+        ("capacity", "Capacity", {"symbol": "line-ns", "size": 15, "line": {"color": GREY, "width": 3}}),
+    ):
+        points = {"x": rows[column].to_list(), "y": rows["y"].to_list(), "mode": "markers", "hoverinfo": "skip"}
+        traces.append(points | {"name": name, "marker": marker})
+    x = {"title": "Decisions a day", "rangemode": "tozero", "showgrid": True}
+    return figure(traces, x, named_rows(rows["approver"].to_list()), barmode="overlay", height=_height(rows.height))
+
+
+def week_chart(weeks: pl.DataFrame, names: Sequence[str], periods: Sequence[Period]) -> go.Figure:
+    """`weeks` has the `decisions` of each `approver` and `week`."""
+    made = {(name, week): count for name, week, count in weeks.select("approver", "week", "decisions").rows()}
+    counts = [[made.get((name, week.first), 0) for week in periods] for name in names]
+    said = [
+        hover(
+            f"{name}\nWeek of {day_name(week.first)}: {counted(count, 'decision')}"
+            for week, count in zip(periods, row, strict=True)
+        )["hovertext"]
+        for name, row in zip(names, counts, strict=True)
+    ]
+    cells = {
+        "type": "heatmap",
+        "z": counts,
+        "zmin": 0,
+        "hovertext": said,
+        "hoverinfo": "text",
+        "xgap": 2,
+        "ygap": 2,
+        "colorscale": [[0, "rgba(74, 128, 224, 0.06)"], [1, "rgba(58, 112, 214, 1)"]],
+        "colorbar": {"thickness": 10, "outlinewidth": 0},
+    }
+    x = period_axis(periods) | {"showgrid": False}
+    return figure([cells], x, named_rows(names), height=_height(len(names)))
+
+
+def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> go.Figure:
+    """`shares` has each `approver`'s `share` of each `gate`, largest first."""
+    place = pl.col("gate").replace_strict(gates, range(len(gates)), default=None, return_dtype=pl.Int64)
+    rows = shares.with_columns(y=place, rank=pl.int_range(pl.len()).over("gate")).drop_nulls("y")
+    bars = {"type": "bar", "orientation": "h", "width": 0.75, "textposition": "inside", "insidetextanchor": "start"}
+    traces: list[Trace] = []
+    for rank, colour in enumerate(_RANK_COLOURS):
+        part = rows.filter(rank=rank)
+        people = part.select("approver", "share", "decisions").rows()
+        traces.append(
+            bars
+            | {"x": part["share"].to_list(), "y": part["y"].to_list(), "marker_color": colour, "textangle": 0}
+            | {"text": [f"{short(name)} {percent(share)}" for name, share, _ in people]}
+            | {"textfont_color": "#1c2330" if rank else "#ffffff"}
+            | hover(f"{name}\n{counted(count, 'decision')} ({percent(share)})" for name, share, count in people)
+        )
+    rest = rows.filter(pl.col("rank") >= len(_RANK_COLOURS)).group_by("y").agg(pl.sum("share"), pl.len())
+    traces.append(
+        bars
+        | {"x": rest["share"].to_list(), "y": rest["y"].to_list(), "marker_color": "rgba(135, 144, 159, 0.35)"}
+        | {"text": [counted(count, "other") for count in rest["len"]], "textangle": 0}
+        | hover(f"{counted(count, 'other')}: {percent(share)}" for _, share, count in rest.rows())
+    )
+    layout = {"barmode": "stack", "showlegend": False, "uniformtext": {"minsize": 12, "mode": "hide"}}
+    x = {"tickformat": ".0%", "range": [0, 1.01]}
+    return figure(traces, x, named_rows(gates), height=45 + 36 * len(gates), **layout)
+
+
+def funnel_chart(points: pl.DataFrame, limits: pl.DataFrame, statuses: Mapping[str, Status]) -> go.Figure:
+    traces: list[Trace] = []
+    expected = limits["expected_pushbacks"].to_list()
+    for level, name, colour in (("998", "Nearly all careful people", PALE_GREY), ("95", "Most", PALE_BLUE)):
+        outline = {"x": expected + expected[::-1], "y": [*limits[f"high_{level}"], *limits[f"low_{level}"].reverse()]}
+        traces.append(
+            outline | {"name": name, "fill": "toself", "fillcolor": colour, "mode": "none", "hoverinfo": "skip"}
+        )
+    flag = pl.col("approver").replace_strict(statuses, default="clear", return_dtype=pl.String)
+    rows = points.with_columns(flag=pl.when(flag.is_in(list(FLAGS))).then(flag).otherwise(pl.lit("")))
+    markers = {"": ("Approver", {"color": BLUE, "size": 9})} | {s: (STATUS_WORDS[s], m) for s, m in FLAGS.items()}
+    for status, (name, marker) in markers.items():
+        part = rows.filter(flag=status)
+        said = (
+            f"{row['approver']}\nPushed back {counted(row['pushbacks'], 'time')}; "
+            f"colleagues would have about {row['expected_pushbacks']:.0f}"
+            for row in part.iter_rows(named=True)
+        )
+        place = {"x": part["expected_pushbacks"].to_list(), "y": part["ratio"].to_list(), "cliponaxis": False}
+        traces.append(place | {"name": name, "mode": "markers", "marker": marker, **hover(said)})
+    x = {"title": "Push-backs expected from their requests", "rangemode": "tozero"}
+    y = {"title": "Push-back against colleagues", "range": [0, 1.1 * max([2.5, *rows["ratio"]])], "tickformat": ".0%"}
+    return figure(traces, x, y, height=330)
+
+
+def fatigue_chart(bands: pl.DataFrame, axis_title: str) -> go.Figure:
+    traces: list[Trace] = []
+    for column, total, name, colour, symbol in (
+        ("fast_share", "timed", "Too fast to read", AMBER, "square"),
+        ("pushback_rate", "rated", "Pushed back", BLUE, "circle"),
+    ):
+        value = bands[column]
+        ranges = {
+            "array": (bands[f"{column}_high"] - value).to_list(),
+            "arrayminus": (value - bands[f"{column}_low"]).to_list(),
+        }
+        said = (
+            f"{name}: {percent(share)} of {counted(count, 'decision')}"
+            for share, count in bands.select(column, total).rows()
+        )
+        traces.append(
+            {"name": name, "x": bands["band"].to_list(), "y": value.to_list(), "mode": "lines+markers", **hover(said)}
+            | {"line_color": colour, "marker": {"symbol": symbol, "size": 8}, "error_y": ranges | {"thickness": 1}}
+        )
+    y = {"tickformat": ".0%", "rangemode": "tozero"}
+    return figure(traces, {"title": axis_title, "type": "category"}, y, height=290)
+
+
+def month_chart(
+    rows: pl.DataFrame, months: Sequence[Period], chosen: Period, column: str, against: tuple[str, str] | None = None
+) -> go.Figure:
+    """One person's `column` by `period`, and optionally another column, with its name, to set it against."""
+
+    def line(name: str, **style: Any) -> Trace:
+        known = dict(rows.select("period", name).rows())
+        values = [known.get(month.label) for month in months]
+        say = duration if name.endswith("seconds") else lambda value: f"{round(value or 0, 1):,g}"
+        drawn = [value and max(value, SHORTEST_SECONDS) if name.endswith("seconds") else value for value in values]
+        said = (f"{month.title}: {say(value)}" for month, value in zip(months, values, strict=True))
+        return {"y": drawn, "mode": "lines+markers", "cliponaxis": False, **hover(said), **style}
+
+    traces = [line(column, name="This person", line_color=BLUE)]
+    if against:
+        traces.append(line(against[0], name=against[1], line={"color": GREY, "dash": "dash"}, marker_size=4))
+    y = duration_axis(rows[column]) if column.endswith("seconds") else {"rangemode": "tozero"}
+    return figure(traces, period_axis(months), y, height=240, showlegend=True, shapes=shading(months, chosen))

@@ -1,0 +1,144 @@
+"""A tell over time, and the spread of review times."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+import polars as pl
+
+from oversight_health.analytics.findings import STATUS_WORDS
+from oversight_health.analytics.gates.tells import TellKind
+from oversight_health.analytics.gates.verdicts import GateVerdict
+from oversight_health.analytics.periods import Period
+from oversight_health.analytics.wording import counted, duration, percent
+from oversight_health.dashboard.charts.drawing import (
+    AMBER,
+    BLUE,
+    FLAGS,
+    GREY,
+    PALE_BLUE,
+    PALE_GREY,
+    RED,
+    Trace,
+    duration_axis,
+    figure,
+    hover,
+)
+
+_MOST_TICKS = 6
+# A log axis has no zero.
+SHORTEST_SECONDS = 0.1
+
+
+def period_axis(periods: Sequence[Period]) -> dict[str, Any]:
+    """An axis with a place for each month or week, labelled back from the last."""
+    places = list(range(len(periods) - 1, -1, -(1 + (len(periods) - 1) // _MOST_TICKS)))[::-1]
+    labels, year = [], None
+    for period in (periods[place] for place in places):
+        first = period.first
+        name = f"{first:%b}" if period == Period.month(first) else f"{first.day} {first:%b}"
+        labels.append(name if first.year == year else f"{name}<br>{first.year}")
+        year = first.year
+    return {"tickvals": places, "ticktext": labels, "range": [-0.5, len(periods) - 0.5], "zeroline": False}
+
+
+def shading(periods: Sequence[Period], chosen: Period) -> list[dict[str, Any]]:
+    inside = [
+        place for place, period in enumerate(periods) if period.first <= chosen.last and chosen.first <= period.last
+    ]
+    if not 0 < len(inside) < len(periods):
+        return []
+    band = {"x0": inside[0] - 0.5, "x1": inside[-1] + 0.5, "yref": "paper", "y0": 0, "y1": 1}
+    return [{"type": "rect", "fillcolor": PALE_GREY, "line_width": 0, "layer": "below", **band}]
+
+
+def tell_chart(series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], chosen: Period) -> go.Figure:
+    """`series` is from `trend`, with a row for each of `periods`."""
+    said = [_in_words(row, kind) for row in series.iter_rows(named=True)]
+    bounds = pl.col("value", "low", "high", "threshold")
+    rows = series.with_row_index("x").with_columns(bounds.clip(SHORTEST_SECONDS if kind.unit == "seconds" else 0))
+    traces: list[Trace] = [
+        *_ranges(rows),
+        {
+            "x": [x + side for x in rows["x"] for side in (-0.5, 0.5)],
+            "y": [threshold for threshold in rows["threshold"] for _ in range(2)],
+            "mode": "lines",
+            "line": {"color": GREY, "dash": "dash", "width": 1.5},
+            "hoverinfo": "skip",
+        },
+        {**_points(rows), "mode": "lines+markers", "line_color": BLUE, "marker_size": 6, **hover(said)},
+        *(
+            {**_points(rows.filter(status=status)), "mode": "markers", "marker": marker, "hoverinfo": "skip"}
+            for status, marker in FLAGS.items()
+        ),
+    ]
+    if kind.unit == "seconds":
+        y = duration_axis(value for column in rows.select(bounds) for value in column)
+    else:
+        y = {"tickformat": ".0%" if kind.worse == "below" else ".1~%", "rangemode": "nonnegative", "zeroline": False}
+    return figure(traces, period_axis(periods), y, showlegend=False, height=230, shapes=shading(periods, chosen))
+
+
+def _points(rows: pl.DataFrame) -> Trace:
+    return {"x": rows["x"].to_list(), "y": rows["value"].to_list(), "cliponaxis": False}
+
+
+def _ranges(rows: pl.DataFrame) -> list[Trace]:
+    """The likely range as a band, broken wherever a period has none. A lone period gets a bar."""
+    known = pl.col("low").is_not_null() & pl.col("high").is_not_null()
+    bands = []
+    for run in rows.with_columns(run=known.rle_id()).filter(known).partition_by("run"):
+        x, low, high = (run[column].to_list() for column in ("x", "low", "high"))
+        if len(x) == 1:
+            x, low, high = [x[0] - 0.1, x[0] + 0.1], low * 2, high * 2
+        outline = {"x": x + x[::-1], "y": high + low[::-1], "mode": "lines", "line_width": 0}
+        bands.append(outline | {"fill": "toself", "fillcolor": PALE_BLUE, "hoverinfo": "skip"})
+    return bands
+
+
+def _in_words(row: dict[str, Any], kind: TellKind) -> str:
+    if row["value"] is None:
+        return row["title"] or ""
+    return (
+        f"{row['title']}: {kind.format(row['value'])}\n"
+        f"Likely range {kind.format(row['low'])} to {kind.format(row['high'])}\n"
+        f"{counted(row['decisions'], 'decision')} · {STATUS_WORDS[row['status']]}"
+    )
+
+
+def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> go.Figure:
+    """`bins` are one period's and gate's rows of the review-time histogram."""
+    used = ((pl.col("count") > 0) | (pl.col("baseline_share") > 0)).fill_null(False)
+    bins = bins.filter(used.cum_max() & used.cum_max(reverse=True))
+    low, high, shares = (bins[column].to_list() for column in ("low_seconds", "high_seconds", "share"))
+    edges = [edge for pair in zip(low, high, strict=True) for edge in pair]
+    said = [
+        f"{duration(row['low_seconds'])} to {duration(row['high_seconds'])}\n"
+        f"{counted(row['count'], 'decision')} ({percent(row['share'])})"
+        for row in bins.iter_rows(named=True)
+    ]
+    top = 1.1 * max([*shares, *bins["baseline_share"].drop_nulls()])
+    traces: list[Trace] = [
+        {
+            "type": "bar",
+            "name": "This period",
+            "x": low,
+            "y": shares,
+            "offset": 0,
+            "width": [0.94 * (end - start) for start, end in zip(low, high, strict=True)],
+            "marker": {"color": BLUE, "opacity": 0.8},
+            **hover(said),
+        }
+    ]
+    if bins["baseline_share"].count():
+        steps = [share for share in bins["baseline_share"] for _ in range(2)]
+        traces.append(
+            {"name": "Baseline", "x": edges, "y": steps, "mode": "lines", "line_color": GREY, "hoverinfo": "skip"}
+        )
+    marks = (("Time to skim", gate.skim_seconds, RED, "dot"), ("Time to read", gate.reading_seconds, AMBER, "dash"))
+    for name, seconds, colour, dash in marks:
+        if seconds:
+            line = {"mode": "lines", "line": {"color": colour, "dash": dash}, "hoverinfo": "skip"}
+            traces.append({"name": f"{name} ({duration(seconds)})", "x": [seconds] * 2, "y": [0, top], **line})
+    x = duration_axis([*edges, gate.skim_seconds, gate.reading_seconds])
+    return figure(traces, x, {"tickformat": ".0%", "range": [0, top], "title": "Share of decisions"}, showlegend=True)

@@ -1,0 +1,105 @@
+"""The pages' HTML. Text from records reaches a page only through `tag`, or as an option of a drop-down.
+
+Streamlit reads nearly every label as Markdown, where no escaping keeps an address from becoming a link. So its
+labels get our own fixed words, and everything else is written here.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from typing import TypeAlias
+
+import streamlit as st
+
+from oversight_health.analytics.findings import STATUS_WORDS, Severity, Status
+
+# These could reverse the words around a name.
+_DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_SETTING = re.compile(r'`([\w .=\[\]"()-]+)`')
+
+
+class Html(str):
+    """Markup that `tag` made, and so will not escape again."""
+
+
+Content: TypeAlias = "str | Iterable[Content] | None"
+
+
+def tag(name: str, *content: Content, **attributes: str) -> Html:
+    """An element, named with its classes as in "p.muted.small". All text in it is escaped."""
+    element, *classes = name.split(".")
+    attributes |= {"class": " ".join(classes)} if classes else {}
+    written = "".join(f' {key.replace("_", "-")}="{escape(value)}"' for key, value in attributes.items())
+    return Html(f"<{element}{written}>{_joined(content)}</{element}>")
+
+
+def _joined(content: Content) -> str:
+    if isinstance(content, str):
+        return content if isinstance(content, Html) else escape(_DIRECTION_MARKS.sub("", content))
+    return "".join(map(_joined, content or ()))
+
+
+def write(*content: Content) -> None:
+    st.html(tag("div.stack", *content))
+
+
+def prose(sentence: str) -> list[str]:
+    """A sentence from the assessment, with the settings and columns that it names in `backticks` set as code."""
+    return [tag("code", part) if place % 2 else part for place, part in enumerate(_SETTING.split(sentence))]
+
+
+def link(address: str, *content: Content, classes: str = "", **attributes: str) -> Html:
+    """A link to another page or view of the dashboard."""
+    return tag(f"a{classes}", *content, href=address, data_inside="", **attributes)
+
+
+def aside(*content: Content) -> Html:
+    return tag("p.muted.small", *content)
+
+
+def pill(status: Status | Severity, words: str | None = None) -> Html:
+    """A status as an icon, words and a colour, so that it never rests on colour alone."""
+    return tag(f"span.pill.{status}", words or STATUS_WORDS[status])
+
+
+def notice(status: Status | Severity, sentence: str, *more: Content) -> Html:
+    role = "alert" if status == "alert" else "status"
+    return tag(f"div.notice.{status}", tag("div", prose(sentence), " ", *more), role=role)
+
+
+def section(title: str, *explanation: Content) -> Html:
+    return tag("div.section", tag("h2", title), tag("p.muted", *explanation) if any(explanation) else None)
+
+
+def folded(summary: Content, *content: Content) -> Html:
+    return tag("details.small", tag("summary", summary), tag("div.stack", *content))
+
+
+def method(explanation: str) -> Html:
+    return folded("How is this computed?", tag("p", prose(explanation)))
+
+
+def bullets(sentences: Iterable[str]) -> Html:
+    return tag("ul", (tag("li", prose(sentence)) for sentence in sentences))
+
+
+def figures(values: Mapping[str, Content]) -> Html:
+    return tag("dl.figures", (tag("div", tag("dt", name), tag("dd", value)) for name, value in values.items()))
+
+
+def facts(values: Mapping[str, Content]) -> Html:
+    """Names and values down the page. One whose value is None is left out."""
+    return tag("dl.facts", ((tag("dt", name), tag("dd", value)) for name, value in values.items() if value is not None))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Content]], numbers: Iterable[int] = ()) -> Html:
+    """A table. `numbers` are the places of the columns to align on the right."""
+    right = set(numbers)
+
+    def cells(name: str, row: Sequence[Content]) -> Html:
+        return tag("tr", (tag(f"{name}.number" if place in right else name, cell) for place, cell in enumerate(row)))
+
+    return tag(
+        "div.scroll",
+        tag("table", tag("thead", cells("th", headings)), tag("tbody", (cells("td", row) for row in rows))),
+    )

@@ -1,0 +1,136 @@
+"""One person: their status, the reasons for it, their load, and how they got here."""
+
+from typing import Any
+
+import polars as pl
+import streamlit as st
+
+from oversight_health.analytics.causes import Cause
+from oversight_health.analytics.findings import RANK
+from oversight_health.analytics.people.verdicts import ApproverVerdict
+from oversight_health.analytics.wording import day_name, duration, percent
+from oversight_health.dashboard.charts.drawing import panel, plot
+from oversight_health.dashboard.charts.people import month_chart
+from oversight_health.dashboard.finding_cards import show_causes
+from oversight_health.dashboard.markup import (
+    Html,
+    aside,
+    bullets,
+    figures,
+    link,
+    notice,
+    pill,
+    section,
+    table,
+    tag,
+    write,
+)
+from oversight_health.dashboard.paging import paged
+from oversight_health.dashboard.people import fatigue_panel, nobody, people_table
+from oversight_health.dashboard.view import View
+
+
+def show(view: View) -> None:
+    name = view.filters.get("approver")
+    if name is None:
+        _choose(view)
+        return
+    person = next((person for person in view.verdict.approvers if person.approver == name), None)
+    if person is None:
+        sentence = f"{name} made no decision in {view.verdict.period.title}. Choose another period, or"
+        write(notice("insufficient_data", sentence, link(view.address(approver=None), "another approver.")))
+        return
+    load = view.of_period(view.assessment.workload.people).filter(pl.col("approver") == name).row(0, named=True)
+    write(_status(view, person, load), view.not_narrowed("A person's status and figures are", by=("approver",)))
+    if findings := [finding for finding in view.verdict.findings if finding.approver == name]:
+        write(section("Findings and advice"))
+        show_causes(view, [Cause(finding, ()) for finding in findings])
+    write(section("Over time"))
+    with st.grid(2, min_column_width=340):
+        _months(view, name)
+        fatigue_panel(view, name)
+    _gates(view, name)
+
+
+def _choose(view: View) -> None:
+    people = view.narrowed(view.assessment.workload.people)
+    if people.is_empty():
+        write(nobody(view))
+        return
+    ranks = {person.approver: RANK[person.status] for person in view.verdict.approvers}
+    write(
+        tag("p.muted", "Choose a name for the reasons behind their status."),
+        view.not_narrowed("The filters choose who is listed. A person's status and figures are"),
+    )
+    people_table(view, people.sort(pl.col("approver").replace_strict(ranks), maintain_order=True))
+
+
+def _status(view: View, person: ApproverVerdict, load: dict[str, Any]) -> Html:
+    name, period = person.approver, view.verdict.period
+    expected = person.expected_pushbacks
+    return tag(
+        f"div.verdict.{person.status}",
+        tag(
+            "div.row.spread",
+            tag("span.row", pill(person.status), pill("watch", "Heavy workload") if load["overloaded"] else None),
+            link(view.address(approver=None), "All approvers"),
+        ),
+        tag("p.headline", f"{name}{f' ({team})' if (team := load['team']) else ''}, {period.title}"),
+        bullets(person.reasons),
+        aside(f"The status is that of {person.judged_on.title}.") if person.judged_on.title != period.title else None,
+        aside("This is a pattern in the records, not proof. Talk to them before drawing a conclusion.")
+        if person.status in ("alert", "watch")
+        else None,
+        figures(
+            {
+                "Decisions": link(view.records_address(approver=name, show="decisions"), f"{person.decisions:,}"),
+                "Approved unchanged": percent(person.approval_rate),
+                "Push-backs": (
+                    link(view.records_address(approver=name, show="pushback"), f"{person.pushbacks:,}"),
+                    None if expected is None else tag("span.muted.small", f" colleagues: about {expected:,.0f}"),
+                ),
+                "Review time": duration(person.median_review_seconds),
+                "A day": (f"{load['per_day']:.1f}", tag("span.muted.small", f" capacity: {load['capacity']:g}")),
+                "Busiest day": (
+                    f"{load['peak_decisions']:,}",
+                    tag("span.muted.small", f" {day_name(load['peak_day'])}"),
+                ),
+                "After hours": percent(load["after_hours_share"]),
+            }
+        ),
+    )
+
+
+def _months(view: View, name: str) -> None:
+    monthly, theirs = view.visit.dataset.monthly, pl.col("approver") == name
+    activity, loads = monthly.measures.people.activity.filter(theirs), monthly.workload.people.filter(theirs)
+    months, chosen = [month.period for month in view.months], view.verdict.period
+    how = "Decisions divided by the days on which they made any, against their capacity."
+    with panel("Decisions a day", "Has their load changed?", how):
+        plot(month_chart(loads, months, chosen, "per_day", ("capacity", "Capacity")), "Decisions a day by month")
+    how = "The median of the most attention each timed decision can have had. A long one does not prove care."
+    with panel("Review time", "Has the time they give each request changed?", how):
+        if activity["median_review_seconds"].count():
+            plot(month_chart(activity, months, chosen, "median_review_seconds"), "Review time by month")
+        else:
+            write(notice("info", "None of their decisions could be timed. Record `opened_at` to time them all."))
+    how = "Edits, rejections and replies, against how many colleagues would have made on the same gates."
+    with panel("Push-backs", "Do they still say no?", how):
+        against = ("expected_pushbacks", "Expected from colleagues")
+        plot(month_chart(activity, months, chosen, "pushbacks", against), "Push-backs by month")
+
+
+def _gates(view: View, name: str) -> None:
+    shares = view.of_period(view.assessment.measures.workload.shares).filter(pl.col("approver") == name)
+    write(section("Where they decide"))
+    with paged(shares.height, "gates", name, size=10) as rows:
+        lines = (
+            (
+                link(view.address("gates", gate=row["gate"], approver=None), row["gate"]),
+                link(view.records_address(gate=row["gate"], approver=name, show="decisions"), f"{row['decisions']:,}"),
+                percent(row["share"]),
+                f"{row['fast']:,} of {row['timed']:,} timed" if row["timed"] else "not timed",
+            )
+            for row in shares.sort("decisions", descending=True)[rows].iter_rows(named=True)
+        )
+        write(table(("Gate", "Decisions", "Share of the gate", "Too fast to read"), lines, numbers=(1, 2, 3)))

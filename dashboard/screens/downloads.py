@@ -1,0 +1,99 @@
+"""The PDF, the workbook and the evidence pack for the chosen period. Each is built when it is asked for."""
+
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from oversight_health.connectors.errors import OversightError
+from oversight_health.connectors.settings import require_variables
+from oversight_health.dashboard.markup import aside, notice, pill, prose, tag, write
+from oversight_health.dashboard.view import View
+from oversight_health.evidence.report.signing import load_signing_key
+from oversight_health.evidence.reviews import figures_of, sign_off_state
+from oversight_health.workspace import Workspace
+from oversight_health.workspace_edits import with_settings
+
+_FILES = {
+    ".pdf": (
+        "PDF report",
+        "To read",
+        "The verdict, trends, findings with their reviews, sign-offs, method and limits.",
+    ),
+    ".xlsx": (
+        "Workbook",
+        "To sample and test",
+        "Every table, the period's records, and a random sample to review again.",
+    ),
+    ".zip": ("Evidence pack", "To hand to an auditor", "Both files, with all that is needed to recompute the figures."),
+}
+
+
+def show(view: View) -> None:
+    verdict, workspace = view.verdict, _workspace(view)
+    is_month = verdict in view.months
+    write(
+        tag(
+            f"div.verdict.{verdict.status}",
+            tag("div.row", pill(verdict.status), view.not_narrowed("The files cover the whole period, and are")),
+            tag("p.headline", f"Evidence for {verdict.period.title}"),
+            tag("p", verdict.headline),
+            aside(sign_off_state(verdict.period, figures_of(verdict), view.reviews).sentence) if is_month else None,
+        )
+    )
+    problem = _key_problem(workspace)
+    stem = f"oversight-{verdict.label.replace('..', '-to-')}"
+    with st.grid(3, min_column_width=220):
+        for ending, (title, purpose, contents) in _FILES.items():
+            with st.container(border=True, height="stretch", vertical_alignment="distribute"):
+                write(aside(purpose), tag("h3", title), tag("p", contents))
+                st.download_button(
+                    f"Download {title if ending == '.pdf' else title.lower()}",
+                    partial(_build, view, workspace, ending),
+                    stem + ending,
+                    on_click="ignore",
+                    type="primary" if ending == ".zip" else "secondary",
+                    icon=":material/download:",
+                    disabled=ending == ".zip" and problem is not None,
+                )
+    signed = (
+        "signed"
+        if workspace.settings.report.signing_key
+        else "not signed; set `signing_key` under `[report]` to sign it"
+    )
+    write(
+        problem and notice("alert", problem),
+        aside("A file is built when you ask for it, which takes a few seconds, or longer with many records."),
+        aside(prose(f"Whoever receives the pack checks it with `oversight verify {stem}.zip`. It is {signed}.")),
+        None if workspace.settings.pseudonymise else aside("These files name people, and quote their requests."),
+    )
+
+
+def _workspace(view: View) -> Workspace:
+    """The organisation's key must not vouch for whatever a visitor uploads."""
+    workspace = view.visit.workspace
+    if view.visit.is_shared and view.visit.draft:
+        return with_settings(workspace, report=workspace.settings.report.model_copy(update={"signing_key": None}))
+    return workspace
+
+
+def _key_problem(workspace: Workspace) -> str | None:
+    try:
+        if key := workspace.settings.report.signing_key:
+            load_signing_key(Path(require_variables(key)))
+    except OversightError as error:
+        return str(error)
+    return None
+
+
+def _build(view: View, workspace: Workspace, ending: str) -> bytes:
+    # Imported here so that no page waits for Matplotlib and Typst.
+    from oversight_health.evidence.report.files import WRITERS
+
+    dataset = view.visit.dataset
+    try:
+        return WRITERS[ending](workspace.report(dataset.snapshot, view.verdict.label, dataset.as_of))
+    except OversightError as error:
+        # The browser is told only that the download failed.
+        view.visit.news.append(("alert", str(error)))
+        raise

@@ -1,0 +1,130 @@
+"""All gates side by side, or one gate's story and advice."""
+
+import polars as pl
+import streamlit as st
+
+from oversight_health.analytics.causes import causes_of
+from oversight_health.analytics.findings import STATUS_WORDS
+from oversight_health.analytics.gates.verdicts import GateVerdict
+from oversight_health.analytics.wording import counted, duration, listed, percent
+from oversight_health.dashboard.finding_cards import show_causes
+from oversight_health.dashboard.markup import Content, aside, link, notice, pill, prose, section, table, tag, write
+from oversight_health.dashboard.paging import paged
+from oversight_health.dashboard.record_story import STAKES
+from oversight_health.dashboard.status_grid import mark, status_grid
+from oversight_health.dashboard.tells import distribution_panel, no_requests, summary, tell_cards
+from oversight_health.dashboard.view import View
+
+_STORY_MONTHS = 12
+
+
+def show(view: View) -> None:
+    if view.gate is None:
+        _all_gates(view)
+    elif view.judged is None:
+        write(no_requests(view))
+    else:
+        _story(view, view.gate, view.judged)
+
+
+def _all_gates(view: View) -> None:
+    gates = [gate for gate in view.verdict.gates if view.shows(gate=gate.gate)]
+    if not gates:
+        write(notice("insufficient_data", "No gate had a request here. Choose another period, or clear the filters."))
+        return
+    write(
+        tag("p.muted", "A gate is a kind of action that waits for a person's approval. Choose one for its story."),
+        view.not_narrowed("The filters choose which gates are listed. Each gate's figures are"),
+    )
+    headings = ("Gate", "Status", "What was seen", "Decisions", "Approved unchanged", "Median wait", "Top approver")
+    with paged(len(gates), view.address()) as rows:
+        write(
+            table(headings, (_row(view, gate) for gate in gates[rows]), numbers=range(3, 7)),
+            aside("≤ marks an upper bound: that wait includes the run time of a node or tool.")
+            if any(gate.wait_is_upper_bound for gate in gates[rows])
+            else None,
+        )
+
+
+def _row(view: View, gate: GateVerdict) -> tuple[Content, ...]:
+    seen = [
+        finding.title for finding in view.verdict.findings if finding.gate == gate.gate and finding.severity != "info"
+    ]
+    bound = gate.wait_is_upper_bound and gate.median_wait_seconds is not None
+    return (
+        link(view.address(gate=gate.gate), tag("strong", gate.gate)),
+        pill(gate.status),
+        "; ".join(dict.fromkeys(seen)) or prose(" ".join(gate.notes[:1])),
+        link(view.records_address(gate=gate.gate, show="decisions"), f"{gate.decisions:,}"),
+        percent(gate.approval_rate),
+        f"{'≤ ' * bound}{duration(gate.median_wait_seconds)}",
+        percent(gate.top_approver_share),
+    )
+
+
+def _story(view: View, name: str, gate: GateVerdict) -> None:
+    policy = view.assessment.policy.gate(name)
+    demands = [
+        STAKES[gate.reversibility] if gate.reversibility else None,
+        f"Needs the role {' or '.join(policy.roles)}" if policy.roles else None,
+        f"Needs {policy.signatures} signatures" if policy.signatures > 1 else None,
+    ]
+    rest = {"unanswered": gate.unanswered, "decided by a rule": gate.automatic, "with an unknown answer": gate.unknown}
+    others = listed([f"{count:,} {what}" for what, count in rest.items() if count])
+    write(
+        tag(
+            f"div.verdict.{gate.status}",
+            tag(
+                "div.row.spread",
+                tag("span.row", pill(gate.status), aside(" · ".join(filter(None, demands)))),
+                link(view.address(gate=None), "All gates"),
+            ),
+            tag("p.headline", f"{name}, {view.verdict.period.title}"),
+            tag(
+                "p",
+                f"{counted(gate.requests, 'request')}{f', with {others}' if others else ''}. ",
+                prose(" ".join(gate.notes)),
+            ),
+            summary(view, gate),
+        ),
+        view.not_narrowed("A gate's story is", by=("gate",)),
+    )
+    write(tell_cards(view, gate))
+
+    causes = causes_of([finding for finding in view.verdict.findings if finding.gate == name])
+    nothing = f"Nothing was found. The status is “{STATUS_WORDS[gate.status].lower()}”, for the reason given above."
+    write(section("Findings and advice", None if causes else nothing))
+    show_causes(view, causes)
+
+    months = view.months[-_STORY_MONTHS:]
+    statuses = (
+        mark(
+            then.status if (then := month.gate(name)) else None, view.address(period=month.label), month is view.verdict
+        )
+        for month in months
+    )
+    write(section("Month by month"), status_grid(months, [(name, statuses)]))
+    distribution_panel(view)
+    _who_decides(view, name)
+
+
+def _who_decides(view: View, name: str) -> None:
+    shares = view.of_period(view.assessment.measures.workload.shares).filter(pl.col("gate") == name)
+    write(section("Who decides"))
+    if shares.is_empty():
+        write(notice("info", "No decision here says who made it. Record an `approver` with each decision to see this."))
+        return
+    with paged(shares.height, "who", name, size=10) as rows:
+        lines = (
+            (
+                link(view.address("approver", approver=row["approver"]), row["approver"]),
+                link(
+                    view.records_address(gate=name, approver=row["approver"], show="decisions"), f"{row['decisions']:,}"
+                ),
+                percent(row["share"]),
+                f"{row['fast']:,} of {row['timed']:,} timed" if row["timed"] else "not timed",
+            )
+            for row in shares[rows].iter_rows(named=True)
+        )
+        write(table(("Approver", "Decisions", "Share of the gate", "Too fast to read"), lines, numbers=(1, 2, 3)))
+    st.html(aside(view.assessment.workload.who_could_share(view.verdict.label, name, shares["approver"][0])))

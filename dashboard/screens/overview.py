@@ -1,0 +1,83 @@
+"""The month at a glance: the verdict, the tells, what to do, and the sign-off."""
+
+from collections.abc import Iterator
+
+from oversight_health.analytics.findings import RANK
+from oversight_health.analytics.verdicts import PeriodVerdict
+from oversight_health.analytics.wording import counted
+from oversight_health.dashboard.finding_cards import show_causes
+from oversight_health.dashboard.markup import Html, aside, link, notice, pill, section, tag, write
+from oversight_health.dashboard.paging import paged
+from oversight_health.dashboard.reviewing import sign_off
+from oversight_health.dashboard.status_grid import mark, status_grid
+from oversight_health.dashboard.tells import no_requests, summary, tell_cards
+from oversight_health.dashboard.view import FILTERS, View
+
+_GRID_MONTHS = 12
+
+
+def show(view: View) -> None:
+    verdict = view.verdict
+    write(
+        tag(
+            f"div.verdict.{verdict.status}",
+            tag("div.row", pill(verdict.status), view.not_narrowed("The verdict and these four figures are")),
+            tag("p.headline", verdict.headline),
+            summary(view, verdict.queue),
+        ),
+        _data_warnings(view),
+    )
+    write(
+        tag("h2", f"The tells at {view.gate}") if view.gate else None,
+        tell_cards(view, view.judged) if view.judged else no_requests(view),
+        view.not_narrowed("The tells are", by=("gate",)),
+    )
+    _findings(view)
+    _grid(view)
+    sign_off(view)
+
+
+def _data_warnings(view: View) -> Iterator[Html]:
+    yield from (notice("watch", warning) for warning in view.assessment.warnings)
+    if warnings := view.visit.dataset.snapshot.warnings:
+        sentence = f"Reading the sources gave {counted(len(warnings), 'warning')}, so these figures may not be whole."
+        yield notice("watch", sentence, link(view.address("sources"), "See what was left out."))
+
+
+def _findings(view: View) -> None:
+    causes, hidden = view.causes, len(view.verdict.causes) - len(view.causes)
+    everything = link(view.address(**dict.fromkeys(FILTERS)), "Show all.")
+    write(
+        section(
+            "What needs attention",
+            "Most urgent first. Findings with one cause are shown together. " if causes else "Nothing was found. ",
+            (f"The filters hide {hidden:,} more. ", everything) if hidden else None,
+        )
+    )
+    show_causes(view, causes)
+
+
+def _grid(view: View) -> None:
+    chosen = view.verdict.period
+    reach = max(_GRID_MONTHS, sum(month.period.first <= chosen.last for month in view.months))
+    months = view.months[:reach][-_GRID_MONTHS:]
+    now = {gate.gate: RANK[gate.status] for gate in view.verdict.gates}
+    names = {gate.gate for month in months for gate in month.gates if gate.gate and view.shows(gate=gate.gate)}
+    gates = sorted(names, key=lambda name: (now.get(name, len(RANK)), name.casefold()))
+
+    def cell(month: PeriodVerdict, name: str) -> Html:
+        gate = month.gate(name)
+        return mark(gate and gate.status, view.address("gates", period=month.label, gate=name), month.period == chosen)
+
+    overall = [mark(month.status, view.address(period=month.label), month.period == chosen) for month in months]
+    write(section("Each gate, month by month", "Choose a cell to see that gate's story in that month."))
+    with paged(len(gates), "grid") as rows:
+        lines = [
+            (link(view.address("gates", gate=gate), gate), [cell(m, gate) for m in months]) for gate in gates[rows]
+        ]
+        write(
+            status_grid(months, [(tag("strong", "The month's verdict"), overall), *lines]),
+            aside(f"{_GRID_MONTHS} months are shown. Choose an earlier period for others.")
+            if len(view.months) > _GRID_MONTHS
+            else None,
+        )

@@ -1,0 +1,128 @@
+"""The records: searchable, a page at a time, and each one in full."""
+
+from io import BytesIO
+from typing import Any
+
+import polars as pl
+import streamlit as st
+
+from oversight_health.analytics.gates.measure import COUNTS
+from oversight_health.analytics.periods import rows_in
+from oversight_health.analytics.wording import counted, duration
+from oversight_health.connectors.record import FREE_TEXT, SCHEMA
+from oversight_health.dashboard.filter_bar import choice
+from oversight_health.dashboard.markup import Content, link, notice, pill, prose, table, tag, write
+from oversight_health.dashboard.paging import paged
+from oversight_health.dashboard.record_story import OUTCOME_WORDS, record_dialog, time_of
+from oversight_health.dashboard.view import FILTERS, View
+from oversight_health.evidence.export import write_records
+
+_REAL = ~pl.col("planted")
+_KINDS = {
+    "all": ("All records", pl.lit(True)),
+    "decisions": ("Decisions by people", COUNTS["decisions"]),
+    "approved": ("Approved unchanged", COUNTS["approved"]),
+    "pushback": ("Pushed back", COUNTS["pushbacks"]),
+    "fast": ("Too fast to read", COUNTS["fast"]),
+    "slow": ("Slow reviews", COUNTS["slow"]),
+    "waiting": ("Waiting at the end", pl.lit(True)),
+    "unknown": ("Answer unknown", pl.col("outcome") == "unknown"),
+    "automatic": ("Decided by a rule", pl.col("automatic")),
+    "planted": ("Planted spot checks", pl.col("planted")),
+    "approval": ("Signatures demanded", _REAL & (pl.col("channel") == "approval")),
+    "help": ("Questions from the agent", _REAL & (pl.col("channel") == "help")),
+    "detector": ("Escalations", _REAL & (pl.col("channel") == "detector")),
+}
+_ORDERS = {"newest": "Newest first", "oldest": "Oldest first", "quickest": "Quickest review", "longest": "Longest wait"}
+_SEARCHED = ("approver", "requester", "gate", "thread_id", "record_id", "request_id", *FREE_TEXT)
+_GLIMPSE = 70
+
+
+def show(view: View) -> None:
+    finding = view.finding("finding")
+    if finding:
+        heading = tag("strong", f"The records behind “{finding.title}”: {finding.about}. ")
+        write(
+            tag(
+                "div.card",
+                tag(
+                    "p",
+                    pill(finding.severity),
+                    " ",
+                    heading,
+                    prose(finding.message),
+                    " ",
+                    link(view.address(finding=None), "Show all records"),
+                ),
+            )
+        )
+    elif "finding" in view.query:
+        write(notice("info", "That finding does not occur in this period, so all its records are shown."))
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        text = st.text_input("Search", type="search", placeholder="A name, id, amount or word", key="search").strip()
+        kind = choice("show", "Show", {key: words for key, (words, _) in _KINDS.items()})
+        order = choice("order", "Order", _ORDERS)
+
+    records = view.assessment.records
+    if finding:
+        records = view.assessment.records_behind(finding)
+    elif kind != "waiting":
+        records = rows_in(records, view.verdict.period)
+    if kind == "waiting":
+        waiting = view.of_period(view.assessment.measures.controls.pending)["record_id"]
+        records = records.filter(pl.col("record_id").is_in(waiting.implode()))
+    places = _matching(records, view.matches & _KINDS[kind][1], text, order)
+    if places.is_empty():
+        everything = link(view.address(show=None, **dict.fromkeys(FILTERS)), "clear the filters.")
+        write(notice("insufficient_data", "No record matches. Change the search or the period, or", everything))
+    else:
+        _table(view, records, places, text)
+    if "record" in view.query:
+        record_dialog(view, view.query["record"])
+
+
+def _matching(records: pl.DataFrame, wanted: pl.Expr, text: str, order: str) -> pl.Series:
+    """The places of the matching records, in order. Only the page on screen is ever copied."""
+    rows = records.lazy().with_row_index("place").filter(wanted)
+    for word in text.split():
+        pattern = f"(?i){pl.escape_regex(word)}"
+        rows = rows.filter(
+            pl.any_horizontal(pl.col(_SEARCHED).str.contains(pattern), pl.col("outcome") == word.lower())
+        )
+    keys = {
+        "newest": -pl.col("place").cast(pl.Int64),
+        "oldest": pl.col("place"),
+        "quickest": pl.col("review_seconds"),
+        "longest": -pl.col("wait_seconds"),
+    }
+    return rows.select("place", key=keys[order]).sort("key", "place", nulls_last=True).collect()["place"]
+
+
+def _table(view: View, records: pl.DataFrame, places: pl.Series, text: str) -> None:
+    def as_csv() -> bytes:
+        file = BytesIO()
+        write_records(records.select(SCHEMA.names())[places], file, "csv")
+        return file.getvalue()
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        zone = tag("span.muted", f" · Choose a time to open its record. Times are in {view.visit.zone.key}.")
+        write(tag("p", tag("strong", counted(len(places), "record")), zone))
+        st.download_button(
+            "CSV", as_csv, "records.csv", "text/csv", on_click="ignore", icon=":material/download:", size="small"
+        )
+    with paged(len(places), view.address(record=None), text) as rows:
+        lines = (_line(view, record) for record in records[places[rows]].iter_rows(named=True))
+        write(table(("When", "Gate", "Approver", "Outcome", "Review time", "Request"), lines, numbers=(4,)))
+
+
+def _line(view: View, record: dict[str, Any]) -> tuple[Content, ...]:
+    request = record["shown"] or record["parameters"] or ""
+    when = time_of(record, view.visit.zone, "decided_at", "requested_at", "opened_at")
+    return (
+        link(view.address(record=record["record_id"]), when, classes=".whole"),
+        record["gate"],
+        record["approver"],
+        (OUTCOME_WORDS[record["outcome"]], " by a rule" * (record["automatic"] and record["outcome"] != "expired")),
+        None if record["review_seconds"] is None else duration(record["review_seconds"]),
+        tag("span.glimpse.muted", request[:_GLIMPSE]),
+    )

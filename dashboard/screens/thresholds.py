@@ -1,0 +1,153 @@
+"""Try other thresholds, overall or for one gate, see which months would have alerted, and save them."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from oversight_health.analytics.assessment import Assessment, judge
+from oversight_health.analytics.findings import STATUS_WORDS, Finding
+from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.wording import counted
+from oversight_health.connectors.identity import digest
+from oversight_health.dashboard.markup import aside, notice, pill, section, table, tag, write
+from oversight_health.dashboard.paging import paged
+from oversight_health.dashboard.status_grid import mark, status_grid
+from oversight_health.dashboard.visit import Visit
+from oversight_health.workspace_edits import save_thresholds, with_settings
+
+
+@dataclass(frozen=True)
+class _Field:
+    label: str
+    meaning: str
+    scale: int = 1
+    """100 for a share, which is entered as a percentage."""
+
+
+_FIELDS = {
+    "approval_rate": _Field("Approval rate (%)", "Flag when more than this is approved unchanged.", 100),
+    "fast_share": _Field("Too fast to read (%)", "Flag when more than this is decided quicker than a skim.", 100),
+    "top_approver_share": _Field("Top approver's share (%)", "Flag when one person decides more than this.", 100),
+    "unanswered_share": _Field("Unanswered (%)", "Flag when more than this times out or is abandoned.", 100),
+    "decisions_per_day": _Field("Decisions a day", "One person's capacity, unless the roster gives theirs."),
+    "pending_days": _Field("Days a request may wait", "Flag a request that has waited longer."),
+}
+_GRID_MONTHS = 12
+
+
+def show(visit: Visit) -> None:
+    current = visit.dataset.monthly
+    if not visit.trial or visit.trial[0] is not current:
+        visit.trial = (current, current)
+    write(
+        tag("p.muted", "Change a threshold to see which past months would have alerted. Nothing counts until you save.")
+    )
+    gates = sorted({*visit.dataset.names["gate"], *current.policy.gates}, key=str.casefold)
+    wanted = st.query_params.get("gate")
+    start = gates.index(wanted) if wanted in gates else None
+    gate = st.selectbox("Thresholds for", gates, start, placeholder="All gates", width=320)
+    policy = _edit(visit.trial[1].policy, gate, digest(current.policy.model_dump_json(), str(visit.resets), gate))
+    if policy != visit.trial[1].policy:
+        with st.spinner("Judging every month again"):
+            visit.trial = (current, current if policy == current.policy else judge(current.measures, policy))
+    _buttons(visit, policy, changed=policy != current.policy)
+    _own_thresholds(policy)
+    _effect(current, visit.trial[1])
+
+
+def _edit(policy: Policy, gate: str | None, key: str) -> Policy:
+    held = policy.thresholds if gate is None else policy.gate(gate)
+    changes: dict[str, float | None] = {}
+    with st.grid(3, min_column_width=220):
+        for name, field in _FIELDS.items():
+            value = getattr(held, name)
+            shown = None if value is None else float(round(value * field.scale, 6))
+            # A widget keeps the value that it started with, so that an edit is not taken for a new widget.
+            st.session_state.setdefault(f"{name}-{key}", shown)
+            with st.container(gap="xxsmall"):
+                entered = st.number_input(
+                    field.label,
+                    min_value=min(0.1, shown or 0.1),
+                    max_value=100.0 if field.scale == 100 else None,
+                    value="min" if gate is None else None,
+                    step=1.0,
+                    format="%g",
+                    placeholder=f"{getattr(policy.thresholds, name) * field.scale:g}, as for all gates",
+                    key=f"{name}-{key}",
+                )
+                st.html(aside(field.meaning))
+            if entered != shown and (entered is not None or gate is not None):
+                changes[name] = entered and round(entered / field.scale, 8)
+    if not changes:
+        return policy
+    edited = held.model_copy(update=changes)
+    return policy.model_copy(
+        update={"thresholds": edited} if gate is None else {"gates": {**policy.gates, gate: edited}}
+    )
+
+
+def _buttons(visit: Visit, policy: Policy, changed: bool) -> None:
+    if visit.is_shared:
+        barred = "On a shared dashboard thresholds can be tried, and only its administrator can save them."
+    else:
+        barred = "The sample data's thresholds can be tried, but not saved." if visit.workspace.is_sample else ""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if not barred and st.button("Save thresholds", type="primary", disabled=not changed):
+            save_thresholds(visit.workspace, policy)
+            with st.spinner("Assessing the records"):
+                visit.served.reopen(visit.dataset)
+                if visit.draft:
+                    visit.try_out(with_settings(visit.workspace, thresholds=policy.thresholds, gates=policy.gates))
+            visit.news.append(("clear", f"Saved to {visit.workspace.settings_file.name}. Every page now uses them."))
+            st.rerun()
+        if st.button("Undo changes", disabled=not changed):
+            visit.trial, visit.resets = None, visit.resets + 1
+            st.rerun()
+        if barred:
+            st.html(aside(barred))
+
+
+def _own_thresholds(policy: Policy) -> None:
+    rows = [
+        (gate, field.label, f"{value * field.scale:g}")
+        for gate, own in policy.gates.items()
+        for name, field in _FIELDS.items()
+        if (value := getattr(own, name)) is not None
+    ]
+    if rows:
+        write(section("Gates with their own thresholds"), table(("Gate", "Threshold", "Value"), rows, numbers=(2,)))
+
+
+def _effect(current: Assessment, tried: Assessment) -> None:
+    versions = {"As saved": current} | ({} if tried is current else {"With your changes": tried})
+    alerts = [sum(month.status == "alert" for month in version.months) for version in versions.values()]
+    said = f"As saved, {alerts[0]:,} of {counted(len(current.months), 'month')} alerted."
+    grid = [(name, [mark(month.status) for month in it.months[-_GRID_MONTHS:]]) for name, it in versions.items()]
+    write(
+        section(
+            "What past months would have shown",
+            said,
+            f" With your changes, {alerts[-1]:,} would have." * (tried is not current),
+        ),
+        status_grid(current.months[-_GRID_MONTHS:], grid),
+    )
+    if tried is current:
+        return
+
+    def words(finding: Finding | None) -> str:
+        return pill(finding.severity, STATUS_WORDS[finding.severity]) if finding else "Not raised"
+
+    rows = []
+    for before, after in zip(reversed(current.months), reversed(tried.months), strict=True):
+        was, now = ({finding.id: finding for finding in month.findings} for month in (before, after))
+        rows += [
+            (before.period.title, finding.title, finding.about, words(was.get(key)), words(now.get(key)))
+            for key, finding in (was | now).items()
+            if words(was.get(key)) != words(now.get(key))
+        ]
+    if not rows:
+        write(notice("info", "No finding in any month would have been different."))
+        return
+    write(section("Findings that would change"))
+    with paged(len(rows), "changes") as page:
+        write(table(("Month", "Finding", "About", "As saved", "With your changes"), rows[page]))

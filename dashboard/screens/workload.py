@@ -1,0 +1,98 @@
+"""Who carries how much, whether it wears on them, and who could take some of it."""
+
+from datetime import timedelta
+
+import polars as pl
+import streamlit as st
+
+from oversight_health.analytics.causes import Cause
+from oversight_health.analytics.periods import periods_between
+from oversight_health.analytics.wording import counted
+from oversight_health.dashboard.charts.drawing import panel, plot
+from oversight_health.dashboard.charts.people import load_chart, share_chart, week_chart
+from oversight_health.dashboard.finding_cards import show_causes
+from oversight_health.dashboard.markup import aside, section, tag, write
+from oversight_health.dashboard.people import fatigue_panel, funnel_panel, nobody, people_table
+from oversight_health.dashboard.view import View
+
+_MOST_ROWS = 20
+_WEEKS = 26
+
+
+def show(view: View) -> None:
+    people = view.narrowed(view.assessment.workload.people)
+    people = people.sort("overloaded", "load", "approver", descending=[True, True, False], nulls_last=True)
+    overloads = [
+        Cause(finding, ())
+        for cause in view.causes
+        for finding in cause.findings
+        if finding.kind == "overload" and (finding.approver is None or view.shows(approver=finding.approver))
+    ]
+    if people.is_empty():
+        write(nobody(view))
+        show_causes(view, overloads)
+        return
+    heavy = int(people["overloaded"].sum())
+    among = f"{counted(people.height, 'approver')}{' shown' * bool(view.filters)}"
+    said = f"{heavy:,} of {among} had" if heavy else f"None of the {among} had"
+    write(
+        tag(
+            f"div.verdict.{'watch' if overloads else 'neutral'}",
+            tag("p.headline", f"{said} a heavy workload in {view.verdict.period.title}."),
+            tag("p.muted", "This is about how the work is shared out. It accuses nobody."),
+        ),
+        view.not_narrowed("The filters choose who is listed. A person's load is all their work, and is"),
+    )
+    show_causes(view, overloads)
+
+    busiest = people.head(_MOST_ROWS)
+    which = f" The {_MOST_ROWS} most loaded are shown." if people.height > _MOST_ROWS else ""
+    with st.grid(2, min_column_width=440):
+        _load(busiest, which)
+        _weeks(view, busiest["approver"].to_list(), which)
+    _shares(view)
+    with st.grid(2, min_column_width=440):
+        funnel_panel(view)
+        fatigue_panel(view, view.filters.get("approver"))
+    write(section("Everyone", "Choose a name for the reasons behind their status."))
+    people_table(view, people)
+
+
+def _load(people: pl.DataFrame, which: str) -> None:
+    how = (
+        "Decisions divided by the days on which the person made any. Capacity is their figure in the roster, or else "
+        "the decisions-a-day threshold. A workload is heavy when it is often over capacity, or twice a fair share."
+    )
+    with panel("Load against capacity", f"Who has more than they can take?{which}", how):
+        plot(load_chart(people), "Decisions a day for each person, against their capacity")
+
+
+def _weeks(view: View, names: list[str], which: str) -> None:
+    monthly = view.visit.dataset.monthly
+    last = min(view.verdict.period.last, monthly.records["day"][-1])
+    first = max(last - timedelta(weeks=_WEEKS - 1), monthly.records["day"][0])
+    weeks = (
+        monthly.measures.workload.weeks.filter(pl.col("period").is_in([month.label for month in view.months]))
+        .group_by("approver", "week")
+        .agg(pl.sum("decisions"))
+    )
+    how = f"Decisions by each person in each of up to {_WEEKS} weeks, Monday to Sunday. A stronger colour means more."
+    with panel("Week by week", f"When did the load move?{which}", how):
+        plot(week_chart(weeks, names, periods_between(first, last, "week")), "Decisions by person and week")
+
+
+def _shares(view: View) -> None:
+    shares = view.of_period(view.assessment.measures.workload.shares)
+    leaders = shares.unique("gate", keep="first", maintain_order=True).sort(
+        "share", descending=True, maintain_order=True
+    )
+    gates = [gate for gate in leaders["gate"] if view.shows(gate=gate)]
+    how = "Each person's share of the gate's decisions that name an approver, largest first."
+    with panel("Share of each gate", "Does any gate rest on one person?", how):
+        plot(share_chart(shares, gates[:_MOST_ROWS]), "Each person's share of each gate")
+        if len(gates) > _MOST_ROWS:
+            write(
+                aside(
+                    f"The {_MOST_ROWS} most concentrated of {len(gates):,} gates are shown. Filter by gate for others."
+                )
+            )

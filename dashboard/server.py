@@ -1,0 +1,78 @@
+"""Serving the pages from this process, so that no address or password is handed to another."""
+
+import socket
+import tomllib
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.dashboard.app import main
+from oversight_health.dashboard.dataset import Served
+from oversight_health.dashboard.guard import Guard
+
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+_USUAL_PORTS = range(8501, 8521)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def free_port(host: str, port: int | None) -> int:
+    """The port asked for if it can be listened on; with none asked for, the first usual one that can."""
+    for candidate in _USUAL_PORTS if port is None else [port]:
+        try:
+            with socket.create_server((host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET):
+                return candidate
+        except OSError as error:
+            problem = (error.strerror or str(error)).partition(" (")[0]
+    raise SettingsError(
+        f"Cannot listen on {host}, port {candidate}: {problem}. "
+        "If another program has the port, stop it or choose another with --port. Otherwise check --host."
+    )
+
+
+def serve(served: Served, host: str, port: int, public_hosts: tuple[str, ...], ready: Callable[[str], None]) -> None:
+    """Serve until interrupted. `ready` is given the address once the port is open."""
+
+    @asynccontextmanager
+    async def announce(_: st.App) -> AsyncIterator[None]:
+        ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+        yield
+
+    header = served.launch.user_header
+    hosts = (
+        tuple(name.lower() for name in (*_LOOPBACK_NAMES, host, *public_hosts)) if public_hosts or not header else ()
+    )
+    app = st.App(partial(main, served), middleware=[Middleware(Guard, hosts, header)], lifespan=announce)
+    app.run(
+        config=dict(_options(_config()))
+        | {
+            "server.address": host,
+            "server.port": port,
+            "server.allowedHosts": list(hosts),
+            "server.trustedUserHeaders": {header: "name"} if header else {},
+        }
+    )
+
+
+def _config() -> dict[str, Any]:
+    """A wheel has the file inside this package, and a clone has it at the top."""
+    package = Path(__file__).resolve().parent
+    file = next(filter(Path.exists, (folder / ".streamlit" / "config.toml" for folder in (package, package.parent))))
+    return tomllib.loads(file.read_text(encoding="utf-8"))
+
+
+def _options(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from _options(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]

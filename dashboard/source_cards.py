@@ -1,0 +1,118 @@
+"""One source: what was understood, what was skipped and why, and what can be done with it."""
+
+from collections.abc import Iterator
+
+import streamlit as st
+
+from oversight_health.analytics.wording import counted
+from oversight_health.connectors.identity import digest
+from oversight_health.connectors.locations import safe_name, source_name
+from oversight_health.connectors.reading import HARMLESS, SourceAccount, SourceKind
+from oversight_health.dashboard.dataset import Attempt
+from oversight_health.dashboard.mapping_form import COLUMN_WORDS, mapping_form
+from oversight_health.dashboard.markup import Html, aside, facts, folded, notice, pill, table, tag, write
+from oversight_health.dashboard.visit import Visit
+from oversight_health.workspace_edits import add_to_history, with_settings
+
+_KINDS: dict[SourceKind, str] = {
+    "checkpoints": "LangGraph checkpoints",
+    "server": "LangGraph Server",
+    "table": "A table of approvals",
+    "events": "A log of events",
+    "telemetry": "Telemetry",
+    "recorder": "The recorder's log",
+    "history": "The history",
+    "mixed": "Several kinds of log",
+}
+_MOST_ANSWERS = 10
+_HISTORY_HINT = "It keeps records after their source is gone. Nothing can be taken out of it, so check them first."
+
+
+def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -> None:
+    """`account` is the source's after merging. There is none while any source cannot be read."""
+    source, workspace = attempt.source, visit.workspace
+    if account is None and attempt.reading and not workspace.settings.pseudonymise:
+        account = attempt.reading.account
+    is_new = all(source.location != other.location for other in visit.served.dataset.workspace.settings.sources)
+    key = digest(source.model_dump_json())[:16]
+    with st.container(border=True, key=f"source-{key}"):
+        if attempt.error:
+            state = pill("watch", "Needs a choice") if attempt.needs_mapping else pill("alert", "Cannot be read")
+            write(
+                tag("div.row", tag("h3", source_name(source)), state),
+                notice("watch" if attempt.needs_mapping else "alert", str(attempt.error)),
+            )
+        else:
+            write(_account(account) if account else aside("Another source was read."))
+        if workspace.is_sample or (visit.is_shared and not is_new):
+            return
+        changed = mapping_form(attempt, account, key) if attempt.reading or attempt.needs_mapping else None
+        with st.container(horizontal=True):
+            if (
+                attempt.reading
+                and not visit.is_shared
+                and st.button(
+                    "Add to history",
+                    key=f"keep-{key}",
+                    help=_HISTORY_HINT,
+                )
+            ):
+                _add_to_history(visit, attempt)
+            removed = is_new and st.button("Remove", key=f"remove-{key}")
+    if changed or removed:
+        sources = [changed if other == source else other for other in workspace.settings.sources]
+        with st.spinner("Reading"):
+            visit.try_out(with_settings(workspace, sources=list(filter(None, sources))))
+        st.rerun()
+
+
+def history_card(account: SourceAccount) -> None:
+    with st.container(border=True):
+        write(_account(account))
+
+
+def _add_to_history(visit: Visit, attempt: Attempt) -> None:
+    workspace = visit.workspace
+    if attempt.reading is None:
+        return
+    with st.spinner("Adding to the history"):
+        synced = add_to_history(workspace, attempt.source, attempt.reading)
+        visit.served.reopen(visit.served.dataset, visit.served.launch.locations)
+    history = safe_name(workspace.settings.history)
+    said = f"Added {counted(synced.added, 'record')} to {history}, which now holds {synced.total:,}."
+    unread = " Start the dashboard without naming a source to see the history." * (not workspace.uses_history)
+    visit.news.append(("clear", said + unread))
+    if synced.changed:
+        sentence = f"{counted(synced.changed, 'decision')} changed at the source. The history holds both versions."
+        visit.news.append(("watch", sentence))
+    st.rerun()
+
+
+def _account(account: SourceAccount) -> Iterator[Html | None]:
+    whole = not (account.rows_lost or account.unknown_answers or account.suspected_static_gates or account.warnings)
+    state = pill("clear", "Read") if whole and account.rows_read else pill("watch", "Check it")
+    yield tag("div.row", tag("h3", account.name), state, aside(_KINDS[account.kind]))
+    skipped = sum(account.skipped.values())
+    yield tag("p", f"{counted(account.rows_read, 'row')} read: {account.records:,} used and {skipped:,} skipped.")
+    if account.skipped:
+        reasons = (
+            (
+                reason[:1].upper() + reason[1:],
+                f"{count:,}",
+                "Nothing is lost"
+                if reason in HARMLESS
+                else "; ".join(row.place for row in account.first_skipped if row.reason == reason),
+            )
+            for reason, count in account.skipped.items()
+        )
+        yield table(("Why they were skipped", "Rows", "Where to look"), reasons, numbers=(1,))
+    if answers := sorted(account.unknown_answers.items(), key=lambda answer: -answer[1]):
+        some = ", ".join(f"“{answer}” ({count:,})" for answer, count in answers[:_MOST_ANSWERS])
+        yield notice("watch", "These answers were not understood, so they count as unknown:", some)
+    if account.suspected_static_gates:
+        sentence = "These seem to be static pauses, which are counted only once they are chosen as gates:"
+        yield notice("watch", sentence, ", ".join(account.suspected_static_gates))
+    yield from (notice("watch", warning[:1].upper() + warning[1:]) for warning in account.warnings)
+    if taken := {COLUMN_WORDS[column]: field for column, field in account.columns.items() if column in COLUMN_WORDS}:
+        unused = [field for field in account.fields if field not in account.columns.values()]
+        yield folded("Which field was taken for what", facts(taken | {"Other fields": ", ".join(unused) or None}))
