@@ -69,6 +69,7 @@ SMALL_TEAMS = {
     "Starts suddenly, alone": [COLLAPSES],
     "Always stamps, alone": [STAMPS],
 }
+SMALL_TEAMS_OF_A_KIND = 25
 
 
 def main() -> None:
@@ -105,7 +106,7 @@ def people_in_companies(dice: random.Random) -> None:
 def people_in_small_teams(dice: random.Random) -> None:
     statuses: dict[str, list[str]] = defaultdict(list)
     for kind, habits in SMALL_TEAMS.items():
-        for _ in range(TEAMS_OF_A_KIND):
+        for _ in range(SMALL_TEAMS_OF_A_KIND):
             gates = [_any_gate("gate", False, dice)]
             team = [Approver(f"member {number}", habit, gates, 100) for number, habit in enumerate(habits)]
             statuses[kind] += _scored(_statuses_by_person(simulated_records(team, dice))["member 0"], habits[0])

@@ -177,11 +177,10 @@ def _what_it_would_take(row: Evidence) -> Iterator[str]:
 def _innocent_explanations(row: Evidence, onset: date | None) -> Iterator[str]:
     if row["quick_now"]:
         yield "They may read requests elsewhere, in a list, a ticket or a chat, and click through them afterwards."
-        yield "The requests may be routine or near copies, which take less reading than their length suggests."
         yield "Several people or a script may share this account, which makes the gaps between decisions look short."
     if row["haste_when_busy"]:
         yield "On busy days they may be given more than anyone could read. That is a matter for the rota."
     if onset or row["haste_is_new"] or row["lost_since_before"]:
         yield "Their role, the requests or the agent may have changed, leaving less to object to."
-    yield "They may be given the easy requests, or ones that somebody else has already checked."
+    yield "They may be given routine requests, or ones that somebody else has already checked."
     yield "They may raise objections outside the tool, so that only the corrected request is recorded."

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oversight_health.analytics.intervals import wilson_high, wilson_low
+from oversight_health.analytics.intervals import Z, wilson_high, wilson_low
 from oversight_health.analytics.people.evidence import KEY
 from oversight_health.analytics.people.expectation import (
     MILLION,
@@ -26,7 +26,7 @@ WATCH_ALLOWANCE = 0.075
 CLEAR_MARGIN = 0.15
 # Standard errors. One sitting's decisions are alike, which makes chance differences larger than the formula says,
 # so a difference that counts against a person has to be much wider than one that counts for them.
-AGAINST, IN_FAVOUR = 4, 2.33
+AGAINST, IN_FAVOUR = 4, Z
 
 col = pl.col
 
@@ -58,8 +58,8 @@ def _with_threshold(measures: PeopleMeasures, policy: Policy) -> pl.DataFrame:
 
 def _speed_signs() -> dict[str, pl.Expr]:
     fast, timed, threshold = col("fast"), col("timed"), col("threshold")
-    # Earlier months can firm up what this one shows, but never stand in for it.
-    # Nor may a handful of fast decisions speak for hundreds that could not be timed.
+    # Earlier months can firm up what this one shows, but never stand in for it. Nor may a handful of fast decisions
+    # speak for hundreds that could not be timed.
     quick_now = (fast >= LEAST_FAST) & (fast > threshold * timed) & (fast > threshold / 4 * col("decisions"))
     on_long = pl.max_horizontal(_least_share(f"{reach}long_") for reach in ("", "recent_", "pooled_"))
     on_any = pl.max_horizontal(_least_share(""), _least_share("recent_"), on_long)
@@ -114,8 +114,8 @@ def _pushback_signs() -> dict[str, pl.Expr]:
     # Someone who pushes back as much as expected now is not accused on the strength of earlier months.
     open_to_doubt = col("comparable") & ((now[0] < LEAST_PUSHBACKS) | (now[0] < now[1]))
     lost = {
-        "lost_when_hurried": _at_most(0.4, *hurried) & (chance_of_so_few(*hurried) < 0.025),
-        "lost_overall": _at_most(0.4, *hurried) & (chance_of_so_few(*pooled) < 0.025),
+        "lost_when_hurried": _at_most(0.4, *hurried) & (chance_of_so_few(*hurried) < 0.02),
+        "lost_overall": _at_most(0.4, *hurried) & (chance_of_so_few(*pooled) < 0.02),
         "lost_since_before": _at_most(0.4, *now) & (chance_of_so_few(*now, earlier=before) < 0.001),
         "far_below": _at_most(0.4, *now) & (now[1] >= 1) & (chance_of_so_few(*pooled) < 0.005),
         "lost_when_fast": _at_most(1 / 3, *fast) & (chance_of_at_most(*fast) < 0.05),

@@ -96,7 +96,7 @@ def judge_people(measures: PeopleMeasures, scope: Scope, policy: Policy) -> Peop
                     next_step=NEXT_STEPS[status],
                     record_ids=record_ids[window.label][name],
                     approver=name,
-                    reasons=verdict.reasons,
+                    reasons=tuple(reason for reason in verdict.reasons if reason not in words.message),
                     innocent_explanations=verdict.innocent_explanations,
                 )
             )

@@ -36,6 +36,7 @@ def test_a_finding_leads_to_the_persons_decisions_and_its_message_names_nobody()
     assert (finding.kind, finding.severity, finding.gate) == ("rubber_stamping", "alert", None)
     assert finding.approver == "zoe@example.com"
     assert "zoe" not in " ".join([finding.message, *finding.reasons])
+    assert not any(reason in finding.message for reason in finding.reasons)
     assert finding.record_ids.to_list() == [f"r{number:06d}" for number in range(240, 360)]
     assert [(each.approver, each.status) for each in judgement.approvers["2026-03"]] == [
         ("zoe@example.com", "alert"),
