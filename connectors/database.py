@@ -18,7 +18,8 @@ from oversight_health.connectors.locations import is_url, safe_name
 CONNECT_SECONDS = 10
 
 _SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key|odbc_connect", re.IGNORECASE)
-_PASSWORD = re.compile(r"^([^:/]+://[^:/]*:)((?:(?!\?\w+=).)*)@", re.DOTALL)
+_QUERY = re.compile(r"(?=\?\w+=)")
+_PASSWORD = re.compile(r"^([^:/]+://[^:/]*:)(.*)@", re.DOTALL)
 
 # What drivers say, and what to tell the user instead. The first match wins.
 _EXPLANATIONS = {
@@ -51,8 +52,11 @@ def database_url(location: str) -> URL:
     """The URL for a SQLite path, or for a URL as people write it. Its text hides the password but not the query."""
     if not is_url(location):
         return URL.create("sqlite", database=location)
+    # SQLAlchemy would take whatever follows an unescaped "@" in a password for the host.
+    address, *query = _QUERY.split(location.strip(), maxsplit=1)
+    address = _PASSWORD.sub(lambda found: f"{found[1]}{found[2].replace('@', '%40')}@", address)
     try:
-        url = make_url(_PASSWORD.sub(lambda found: f"{found[1]}{found[2].replace('@', '%40')}@", location.strip()))
+        url = make_url(address + "".join(query).replace("@", "%40"))
     except (ArgumentError, ValueError):
         raise SourceError(
             "A database URL cannot be understood. Write it as postgresql://user:password@host:5432/database, "

@@ -77,7 +77,7 @@ class Interpreter:
         """A verdict for each action. One answer can decide them all, or list a decision for each."""
         answer = _opened(answer)
         parts = answer.get("decisions") if isinstance(answer, dict) else answer
-        if isinstance(answer, dict) and all(action.call_id and action.call_id in answer for action in actions):
+        if actions[0].call_id and isinstance(answer, dict) and all(action.call_id in answer for action in actions):
             parts = [answer[action.call_id] for action in actions]
         if not isinstance(parts, list):
             return [self._verdict(answer, action) for action in actions]
@@ -92,11 +92,12 @@ class Interpreter:
         return verdicts
 
     def _verdict(self, answer: Any, action: Action) -> Verdict:
+        # Most answers are a bare word, or the middleware's one field that holds it.
+        word = answer.get("type") if type(answer) is dict and len(answer) == 1 else answer
+        if type(word) in (str, bool) and (known := self._outcome(word, action, 0)):
+            return Verdict(known)
         fields = by_name(answer)
-        verdict = Verdict("unknown")
-        # Most answers are a bare word, or one field that holds it.
-        if len(fields) > 1 or (fields and "type" not in fields):
-            verdict.approver, verdict.comment = self._approver(answer, fields, action), self._comment(answer, fields)
+        verdict = Verdict("unknown", self._approver(answer, fields, action), self._comment(answer, fields))
         chosen = at_path(answer, self._columns["outcome"]) if "outcome" in self._columns else None
         said = answer if chosen is None else chosen
         outcome = self._own_outcome(said, action) if self._own else None
@@ -128,12 +129,6 @@ class Interpreter:
             return self._word(str(answer)) if len(str(answer)) <= _MOST_CHARACTERS else None
         if not depth or not (fields := by_name(answer)):
             return None
-        if (
-            len(fields) == 1
-            and type(word := first(fields, _WORD_FIELDS)) is str
-            and word not in (action.name, "ignore")
-        ):
-            return self._outcome(word, action, 0)
         flags = list(self._flags(fields, action, depth))
         words = {
             name: self._outcome(fields[name], action, depth - 1)

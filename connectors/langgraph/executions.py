@@ -32,13 +32,13 @@ def mark_executions(thread: Thread, entered: Sequence[tuple[Placed, list[Row]]])
     """Set `executed` on each pause's rows, and give the signatures on one call one `request_id`."""
     askings: dict[str, list[tuple[Placed, Row]]] = {}
     for placed, rows in entered:
-        if placed.pause.actions[0].name and placed.pause.outcome != "pending":
+        if placed.pause.actions[0].name and (placed.pause.outcome != "pending" or len(entered) > 1):
             for call_id, row in zip(_call_ids(thread, placed), rows, strict=True):
                 if call_id:
                     askings.setdefault(call_id, []).append((placed, row))
     for call_id, asked in askings.items():
         for (placed, row), following in zip(asked, [*asked[1:], None], strict=True):
-            result = None if row["outcome"] == "abandoned" else _result(thread, placed, call_id)
+            result = None if row["outcome"] in ("abandoned", "pending") else _result(thread, placed, call_id)
             if following and (result is None or result.checkpoint.id >= following[0].checkpoint.id):
                 is_parallel = following[0].checkpoint is placed.checkpoint
                 if is_parallel or (row["outcome"] in _GRANTED and following[1]["gate"] == row["gate"]):

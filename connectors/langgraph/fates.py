@@ -78,9 +78,11 @@ def _answered(thread: Thread, interrupt: Interrupt, task: Task, step: dict[str, 
 
 def _last_sent(thread: Thread, interrupt: Interrupt, step: dict[str, Task]) -> Any:
     """The latest answer sent without an interrupt id, whether or not a node took it."""
+    asked = interrupt.task.interrupt
     for level in (step, *(copy.step for copy in interrupt.copies)):
         if NULL_TASK in level and (sent := level[NULL_TASK].resume):
-            return thread.value(sent)
+            is_left_over = asked and asked.order and sent.order and sent.order < asked.order
+            return NOT_STORED if is_left_over else thread.value(sent)
     return NOT_STORED
 
 

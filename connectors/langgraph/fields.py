@@ -7,7 +7,6 @@ from typing import Any
 
 import orjson
 
-
 Names = Mapping[str, int]
 """Field names as `by_name` spells them, each with its rank."""
 
@@ -24,18 +23,31 @@ def field_key(name: object) -> str:
 
 def by_name(value: Any) -> dict[str, Any]:
     """A map's fields that have a value, so keyed that `approvedBy` and `approved_by` are one name."""
-    if not isinstance(value, dict):
+    if not value or not isinstance(value, dict):
         return {}
     return {field_key(name): item for name, item in value.items() if item is not None}
 
 
+def find(value: Any, wanted: Names) -> Any:
+    """`first(by_name(value), wanted)`, for a map that is looked into only once."""
+    for name in value if isinstance(value, dict) else ():
+        if field_key(name) in wanted:
+            return first(by_name(value), wanted)
+    return None
+
+
 def present(fields: Mapping[str, Any], wanted: Names) -> list[str]:
     """The wanted names that have a field, best first."""
-    return sorted(fields.keys() & wanted.keys(), key=wanted.__getitem__)
+    found = [name for name in fields if name in wanted]
+    return sorted(found, key=wanted.__getitem__) if len(found) > 1 else found
 
 
 def first(fields: Mapping[str, Any], wanted: Names) -> Any:
-    return None if wanted.keys().isdisjoint(fields) else fields[present(fields, wanted)[0]]
+    best = None
+    for name in fields:
+        if name in wanted and (best is None or wanted[name] < wanted[best]):
+            best = name
+    return None if best is None else fields[best]
 
 
 def at_path(value: Any, path: str) -> Any:
@@ -55,6 +67,8 @@ _PERSON_PARTS = names("email mail username user_name login name display_name id 
 
 def person(value: Any) -> str | None:
     """A person given as text, as a number or as an object with an email, name or id."""
+    if value is None:
+        return None
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, dict):

@@ -7,7 +7,7 @@ from xxhash import xxh3_128_hexdigest
 
 from oversight_health.connectors.langgraph.blobs import DAMAGED, Unreadable
 from oversight_health.connectors.langgraph.tasks import Task, node_in, tasks_of
-from oversight_health.connectors.langgraph.threads import INTERRUPT, Checkpoint, Thread
+from oversight_health.connectors.langgraph.threads import INTERRUPT, Checkpoint, Thread, Write
 
 # The deprecated `NodeInterrupt` gives every pause this id.
 _NO_ID = "placeholder-id"
@@ -43,7 +43,8 @@ def interrupts_in(thread: Thread) -> list[Interrupt]:
         for write in checkpoint.writes:
             if write.channel == INTERRUPT:
                 step = tasks_of(checkpoint)
-                found += [stored for task in step.values() for stored in _stored(thread, task, step)]
+                for task in step.values():
+                    found += _stored(thread, task, task.interrupt, step) if task.interrupt else ()
                 break
     if len(found) < 2:
         return found
@@ -57,10 +58,8 @@ def interrupts_in(thread: Thread) -> list[Interrupt]:
     return sorted(originals.values(), key=lambda interrupt: (interrupt.checkpoint.id, interrupt.task.path))
 
 
-def _stored(thread: Thread, task: Task, step: dict[str, Task]) -> list[Interrupt]:
-    if task.interrupt is None:
-        return []
-    value = thread.value(task.interrupt)
+def _stored(thread: Thread, task: Task, write: Write, step: dict[str, Task]) -> list[Interrupt]:
+    value = thread.value(write)
     return [
         Interrupt(_id(item), item.get("value"), item, task, step)
         if isinstance(item, dict)

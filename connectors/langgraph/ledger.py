@@ -13,7 +13,7 @@ from oversight_health.connectors.identity import digest
 from oversight_health.connectors.langgraph.answers import Interpreter, Verdict, approver_in
 from oversight_health.connectors.langgraph.blobs import KEY_VARIABLE, NO_KEY, NOT_STORED, PICKLED, WRONG_KEY, Unreadable
 from oversight_health.connectors.langgraph.edits import alters
-from oversight_health.connectors.langgraph.fields import as_json, at_path, by_name, first, names, person
+from oversight_health.connectors.langgraph.fields import as_json, at_path, by_name, find, names, person
 from oversight_health.connectors.langgraph.payloads import Action, actions_in
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading, SkippedRow, SourceAccount, SourceKind
@@ -120,8 +120,11 @@ class Ledger:
             "decided_at": pause.decided_at,
             "wait_is_upper_bound": pause.wait_is_upper_bound and pause.decided_at is not None,
         }
-        rows = [shared | self._row(pause, index, actions[index], verdicts[index]) for index in range(len(actions))]
-        self._not_understood += [pair for pair in zip(rows, verdicts, strict=True) if pair[1].unplaced is not None]
+        rows = []
+        for index, verdict in enumerate(verdicts):
+            rows.append(row := shared | self._row(pause, index, actions[index], verdict))
+            if verdict.unplaced is not None:
+                self._not_understood.append((row, verdict))
         self._rows += rows
         return rows
 
@@ -200,8 +203,9 @@ class Ledger:
         return usual
 
     def _requester(self, pause: Pause) -> str | None:
-        named = self._configured("requester", metadata=pause.asking_metadata, payload=pause.payload)
-        return person(named or first(by_name(pause.payload) | by_name(pause.asking_metadata), _REQUESTER_FIELDS))
+        metadata, payload = pause.asking_metadata, pause.payload
+        named = self._columns and self._configured("requester", metadata=metadata, payload=payload)
+        return person(named or find(metadata, _REQUESTER_FIELDS) or find(payload, _REQUESTER_FIELDS))
 
     def _settle_free_text(self) -> dict[str, int]:
         """Make replies of free text at gates that only ask questions, and count the answers that stay unknown."""

@@ -25,8 +25,9 @@ def pauses_in(thread: Thread) -> list[Placed]:
     placed: list[Placed] = []
     first_askings: dict[tuple[Checkpoint, str], Interrupt] = {}
     for interrupt in interrupts_in(thread):
-        places = [(level.checkpoint, level.task.id) for level in (interrupt, *interrupt.copies)]
-        first = next((first_askings.pop(place) for place in places if place in first_askings), interrupt)
+        first = interrupt
+        for level in (interrupt, *interrupt.copies) if first_askings else ():
+            first = first_askings.pop((level.checkpoint, level.task.id), first)
         fate = fate_of(thread, interrupt)
         if (heir := fate.asked_again_by) and not fate.answers:
             # Nobody answered in between, so it is still one request, and it keeps its id.
@@ -104,7 +105,8 @@ def _end(thread: Thread, pause: Pause, interrupt: Interrupt, fate: Fate) -> None
     if fate.ended_by is None or fate.unanswered == "abandoned":
         return
     pause.decided_at = thread.time(fate.ended_by)
-    is_shared = sum(other.interrupt is not None for other in interrupt.step.values()) > 1
+    has_company = len(interrupt.step) - (NULL_TASK in interrupt.step) > 1
+    is_shared = has_company and sum(other.interrupt is not None for other in interrupt.step.values()) > 1
     if is_shared:
         pause.batch = (fate.ended_by.id,)
     if is_shared and _may_be_anothers(task, interrupt.step):
@@ -113,7 +115,7 @@ def _end(thread: Thread, pause: Pause, interrupt: Interrupt, fate: Fate) -> None
         pause.answering_metadata = thread.metadata(fate.ended_by)
     # The batching middleware is the one gate known to do no work of its own.
     is_exact = is_middleware_batch(pause.payload) and task is interrupt.task and task.resume and not task.failed
-    pause.wait_is_upper_bound = not is_exact or len(interrupt.step.keys() - {NULL_TASK}) > 1
+    pause.wait_is_upper_bound = not is_exact or has_company
 
 
 def _may_be_anothers(task: Task, step: dict[str, Task]) -> bool:

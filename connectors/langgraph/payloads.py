@@ -19,6 +19,10 @@ _PROSE = names("question prompt message description instruction instructions tex
 _REASONS = names("policy_reason approval_reason policy")
 _NOT_SHOWN = names("config review_configs allowed_decisions tool_call_id call_id")
 _INBOX_DECISIONS = {"allowaccept": "approve", "allowedit": "edit", "allowrespond": "respond", "allowignore": "reject"}
+_MIDDLEWARE = {
+    True: ("action_requests", "review_configs", "action_name", "allowed_decisions"),
+    False: ("actionRequests", "reviewConfigs", "actionName", "allowedDecisions"),
+}
 _MOST_NAME_WORDS = 4
 
 
@@ -37,15 +41,13 @@ def actions_in(payload: Any) -> list[Action]:
     """One action for each thing proposed, and always at least one. It has no name when the payload names none."""
     if payload is None or isinstance(payload, Unreadable):
         return [Action()]
+    if is_middleware_batch(payload) and (requested := _middleware_actions(payload)):
+        return requested
     fields = by_name(payload)
     items = payload if isinstance(payload, list) else first(fields, _BATCHES)
     if isinstance(items, list) and items:
         batch = [_action(item, by_name(item)) for item in items]
         if all(action.name for action in batch):
-            if isinstance(configs := fields.get("reviewconfigs"), list):
-                allowed = {str(config.get("actionname")): _allowed(config) for config in map(by_name, configs)}
-                for action in batch:
-                    action.allowed = allowed.get(action.name or "")
             return batch
     return [_action(payload, fields)]
 
@@ -63,6 +65,19 @@ def allowed_by(response_schema: Any) -> tuple[str, ...] | None:
     only = at_path(response_schema, "properties.type.const")
     offered = at_path(response_schema, "discriminator.mapping")
     return tuple(offered) if isinstance(offered, dict) else (only,) if isinstance(only, str) else None
+
+
+def _middleware_actions(payload: dict[str, Any]) -> list[Action]:
+    """The middleware's batch, in Python's or JavaScript's spelling. Empty if it has been given another shape."""
+    requests, configs, name, decisions = _MIDDLEWARE["review_configs" in payload]
+    try:
+        allowed = {config[name]: tuple(config[decisions]) for config in payload[configs]}
+        return [
+            Action(item["name"].strip(), item["args"], None, _shown(item), None, allowed.get(item["name"]))
+            for item in payload[requests]
+        ]
+    except (KeyError, TypeError, AttributeError):
+        return []
 
 
 def _action(item: Any, fields: Mapping[str, Any]) -> Action:
@@ -89,7 +104,7 @@ def _action(item: Any, fields: Mapping[str, Any]) -> Action:
         name,
         arguments,
         call_id if isinstance(call_id, str) else None,
-        _shown(item, fields),
+        _shown(item),
         reason if isinstance(reason, str) else None,
         _allowed(fields),
     )
@@ -121,9 +136,9 @@ def _is_shown(key: object) -> bool:
     return field_key(key) not in _NOT_SHOWN
 
 
-def _shown(item: dict[Any, Any], fields: Mapping[str, Any]) -> str:
+def _shown(item: dict[Any, Any]) -> str:
     # The middleware's own description repeats the arguments, and counting them twice would overstate the reading.
-    description = fields.get("description")
+    description = item.get("description")
     if isinstance(description, str) and "\nArgs: " in description:
         return description
     return as_text({key: value for key, value in item.items() if _is_shown(key)})

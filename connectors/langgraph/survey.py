@@ -1,6 +1,6 @@
 """From threads to a reading, whichever store the threads came from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from oversight_health.connectors.langgraph.blobs import Unreadable
@@ -23,7 +23,11 @@ _NO_PAUSES = (
 
 
 def read_threads(
-    threads: Iterable[Thread], sample: Sequence[Thread], source: Source, kind: SourceKind = "checkpoints"
+    threads: Iterable[Thread],
+    sample: Sequence[Thread],
+    source: Source,
+    kind: SourceKind = "checkpoints",
+    find_pauses: Callable[[Thread], list[Placed]] = pauses_in,
 ) -> Reading:
     """Read `threads`: those with an interrupt, or all of them when the source has static gates.
 
@@ -35,7 +39,9 @@ def read_threads(
     newest = max((thread.checkpoints[-1].id for thread in sample), key=_time_order, default="")
     static_gates: set[str | None] = set()
     for thread in threads:
-        found = pauses_in(thread)
+        if not thread.checkpoints:
+            ledger.skip("the thread's id is damaged", f"thread {thread.id}")
+        found = find_pauses(thread)
         if triggers:
             static = static_pauses(thread, triggers)
             static_gates |= {placed.pause.node for placed in static}
@@ -92,6 +98,7 @@ def _static_warnings(configured: Sequence[str], found: set[str | None]) -> list[
 
 def _is_pruned(thread: Thread) -> bool:
     """Whether the thread had already been resumed at the oldest checkpoint it has."""
-    oldest = next((checkpoint for checkpoint in thread.checkpoints if not checkpoint.namespace), None)
+    kept = (checkpoint for checkpoint in thread.checkpoints if not checkpoint.namespace and thread.metadata(checkpoint))
+    oldest = next(kept, None)
     state = thread.state(oldest) if oldest and thread.metadata(oldest).get("step") != -1 else None
     return state is not None and state.reentry is not None

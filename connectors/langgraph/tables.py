@@ -11,7 +11,7 @@ from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Chec
 
 # A value up to this size costs little more than its row's keys. A larger one is fetched only if it is needed.
 _SMALL_BYTES = 4_000
-_PAGE_THREADS = 200
+_PAGE_THREADS = 100
 _PAGE_ROWS = 4_000
 
 Sized = tuple[str, int]
@@ -123,21 +123,28 @@ class SqliteTables(Tables):
         return self._column(checkpoint, "'json'", "metadata")
 
     def body(self, checkpoint: Checkpoint) -> Any:
-        return self._column(checkpoint, "type", "checkpoint")
+        return self._column(checkpoint, _texts("type"), "checkpoint")
 
     def _column(self, checkpoint: Checkpoint, kind: str, column: str) -> Any:
         if checkpoint.stored is None:
             return NOT_STORED
         query = f"SELECT {kind}, CAST({column} AS BLOB) FROM checkpoints WHERE rowid = ? AND length({column}) <= ?"
-        row = self._driver.execute(query, (checkpoint.stored[4], self._decoder.most_bytes)).fetchone()
-        return self._decoder.decode(row[0], row[1], outline=True) if row else NOT_STORED
+        rows = self._rows(query, checkpoint.stored[4], self._decoder.most_bytes)
+        return self._decoder.decode(*rows[0], outline=True) if rows else NOT_STORED
 
     def _rows(self, query: str, *parameters: Any) -> list[Any]:
-        return self._driver.execute(query, parameters).fetchall()
+        try:
+            return self._driver.execute(query, parameters).fetchall()
+        except sqlite3.OperationalError as error:
+            if "UTF-8" not in str(error):
+                raise
+        # Forgiving damaged text slows every row, so it starts only once there is some.
+        self._driver.text_factory = lambda text: text.decode(errors="replace")
+        return self._rows(query, *parameters)
 
     def _checkpoint_rows(self, thread_ids: list[str]) -> list[Any]:
         return self._rows(
-            "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, rowid, "
+            f"SELECT thread_id, {_texts('checkpoint_ns checkpoint_id')}, parent_checkpoint_id, rowid, "
             f"CASE WHEN length(checkpoint) <= {_SMALL_BYTES} THEN CAST(metadata AS BLOB) END "
             f"FROM checkpoints WHERE {_in_page(thread_ids)}",
             *thread_ids,
@@ -145,14 +152,20 @@ class SqliteTables(Tables):
 
     def _write_rows(self, thread_ids: list[str]) -> list[Any]:
         return self._rows(
-            f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, channel, CAST(idx AS INTEGER), {self._path}, "
-            f"rowid, type, length(value), CASE WHEN length(value) <= {_SMALL_BYTES} THEN CAST(value AS BLOB) END "
+            f"SELECT thread_id, {_texts('checkpoint_ns checkpoint_id task_id channel')}, CAST(idx AS INTEGER), "
+            f"{_texts(self._path)}, rowid, {_texts('type')}, length(value), "
+            f"CASE WHEN length(value) <= {_SMALL_BYTES} THEN CAST(value AS BLOB) END "
             f"FROM writes WHERE {self._wanted_writes(_in_page(thread_ids))}",
             *thread_ids,
         )
 
     def _large_value(self, row: Any) -> Any:
         return self._rows("SELECT CAST(value AS BLOB) FROM writes WHERE rowid = ?", row[7])[0][0]
+
+
+def _texts(columns: str) -> str:
+    """SQLite lets any column hold any type."""
+    return ", ".join(f"CAST({column} AS TEXT)" for column in columns.split())
 
 
 def _in_page(thread_ids: list[str]) -> str:
