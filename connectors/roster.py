@@ -110,10 +110,16 @@ def _terms(table: Table, settings: ReadSettings) -> pl.DataFrame:
 
     terms = pl.DataFrame(cells | {"capacity": capacity, "valid_from": first, "valid_to": last}, schema=ROSTER_SCHEMA)
     return (
-        terms.with_columns(pl.col("role").fill_null("").str.split(r"\s*[;|,]\s*", literal=False))
+        terms.with_columns(role=pl.Series([_roles(cell or "") for cell in terms["role"]], dtype=pl.List(pl.String)))
         .explode("role")
         .with_columns(pl.col("role").replace("", None))
     )
+
+
+def _roles(cell: str) -> list[str]:
+    """A comma can part two roles or belong to one, as in "Lead, Support", so such a cell counts both ways."""
+    roles = [part.strip() for role in re.split("[;|]", cell) for part in (*role.split(","), role)]
+    return list(dict.fromkeys(filter(None, roles))) or [""]
 
 
 def _refuse(table: Table, cells: pl.Series, is_wrong: pl.Series, problem: str) -> None:

@@ -65,6 +65,7 @@ def read_times(cells: pl.Series, parts: pl.Series, zone: str, order: DateOrder |
 
     Gives `moment` (UTC), `later` (the other reading of an hour that the clocks repeated), `written` (the time before
     any zone setting is applied), `coarseness`, and whether a filled cell was `unreadable`.
+    `spelled` is the coarseness of the cell alone, without what the rest of its file shows.
     """
     rows = pl.DataFrame({"text": cells, "part": parts})
     rows = rows.hstack(_plain_iso(cells))
@@ -89,6 +90,7 @@ def read_times(cells: pl.Series, parts: pl.Series, zone: str, order: DateOrder |
         coarseness=pl.when(wall.is_not_null())
         .then(pl.max_horizontal("coarseness", _rounding(rows, zone)))
         .cast(pl.UInt8),
+        spelled=pl.when(wall.is_not_null()).then("coarseness"),
         unreadable=wall.is_null() & ~pl.when(wall.is_null()).then("text").str.contains(_NEVER).fill_null(True),
     )
 
@@ -158,7 +160,7 @@ def _written_out(rows: pl.DataFrame, zone: str, order: DateOrder | None, label: 
     year = pl.when(year_first).then(number("a")).when(pl.col("c").str.len_bytes() > 1).then(number("c"))
     date = pl.format(
         "{}-{}-{}",
-        pl.when(year < 70).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year),
+        pl.when(pl.col("c").str.len_bytes() == 2, ~year_first).then((year + 30) % 100 + 1970).otherwise(year),
         pl.when(year_first | day_first).then(month("b")).otherwise(month("a")),
         pl.when(year_first).then(number("c")).when(day_first).then(number("a")).otherwise(number("b")),
     ).str.to_date("%Y-%m-%d", strict=False)
@@ -188,7 +190,7 @@ def _written_out(rows: pl.DataFrame, zone: str, order: DateOrder | None, label: 
 def _day_first(rows: pl.DataFrame, order: DateOrder | None, label: str) -> pl.Expr:
     """Each file's own dates show its order. Where they do not, the setting does, or else the files beside it."""
     first, middle, text = pl.col("first"), pl.col("middle"), pl.col("text")
-    numeric = rows.filter(first.is_between(1, 31) & middle.is_between(1, 31))
+    numeric = rows.filter(first.is_between(1, 31), middle.is_between(1, 31), pl.col("c").str.len_bytes() > 1)
     files = numeric.group_by("part", maintain_order=True).agg(
         day=text.filter((first > 12) & (middle <= 12)).first(),
         month=text.filter((middle > 12) & (first <= 12)).first(),

@@ -11,6 +11,7 @@ from itertools import islice
 import polars as pl
 
 from oversight_health.connectors.errors import LimitError, SourceError
+from oversight_health.connectors.logs.headings import is_own_export
 from oversight_health.connectors.logs.logfile import LogFile
 from oversight_health.connectors.logs.table import (
     HEAD_ROWS,
@@ -29,6 +30,8 @@ CUT_OFF = "the last line is cut off"
 
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 200_000
+# `oversight records` puts one ' before a cell that a spreadsheet would run.
+_ESCAPED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
 # As many as a spreadsheet holds.
 _MOST_COLUMNS = 16_384
 
@@ -70,6 +73,8 @@ def read_delimited(file: LogFile, header: Header) -> Table:
     grid, lines = _regular_grid(file, header) or _irregular_grid(file, header)
     cells = grid.select(pl.nth(range(width)))
     cells.columns = header.headings
+    if is_own_export(header.headings):
+        cells = cells.select(pl.all().str.replace(_ESCAPED_FORMULA, "$1"))
     table = Table(file.name, cells, numbered(f"{file.name} line", lines))
 
     too_wide = grid.to_series(width).str.strip_chars().fill_null("") != ""
@@ -88,7 +93,9 @@ def _columns(header: Header) -> dict[str, type[pl.String]]:
 
 def _regular_grid(file: LogFile, header: Header) -> tuple[pl.DataFrame, pl.Series] | None:
     """The cells and each row's line, unless the quoting is one that Polars does not read."""
-    if f'{header.separator} "'.encode() in file.content[:_HEAD_BYTES].replace(b'""', b""):
+    separator = re.escape(header.separator.encode())
+    outside_quotes = re.sub(rb'(?m)(?:^|(?<=%s))(?:"[^"]*")+' % separator, b"", file.content[:_HEAD_BYTES])
+    if re.search(separator + b' +"', outside_quotes):
         return None
     try:
         grid = pl.read_csv(

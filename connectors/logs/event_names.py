@@ -86,7 +86,8 @@ def meanings_of(
     for family, members in families.items():
         kinds = {kind for kind, verb in members.values() if kind == "requested" or is_decisive(verb, vocabulary)}
         says_approved = any(verb.startswith(("approv", "autoapprov")) for _, verb in members.values())
-        has_decisions = kinds >= {"requested", "granted"} or says_approved or (not family and kinds - {"requested"})
+        is_paired = "requested" in kinds and ("granted" in kinds or ("denied" in kinds and set(family) <= _NEUTRAL))
+        has_decisions = is_paired or says_approved or (not family and kinds - {"requested"})
         is_whole = bool(has_decisions or (not family and meanings)) and not is_plain
         for name, (kind, verb) in members.items():
             is_telling = verb in ("requested", "proposed", "edited", "decision") or is_decisive(verb, vocabulary)

@@ -5,10 +5,10 @@ import polars as pl
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.errors import MappingError
 from oversight_health.connectors.logs.event_names import CLOSING, Meaning, meanings_of, mentions_approval
-from oversight_health.connectors.logs.headings import roles_of
+from oversight_health.connectors.logs.headings import is_own_export, roles_of
 from oversight_health.connectors.logs.ids import contents, hashed
 from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted
-from oversight_health.connectors.logs.recognition import doubt_about_approver, is_own_export, is_text
+from oversight_health.connectors.logs.recognition import doubt_about_approver, is_text
 from oversight_health.connectors.logs.table import Table, places_of
 from oversight_health.connectors.logs.words import read_outcomes, translated
 from oversight_health.connectors.reading import UNRELATED
@@ -23,7 +23,7 @@ _MOST_NAMES = 2000
 
 def find_events(layout: Layout, source: Source, vocabulary: Vocabulary) -> tuple[str, dict[str, Meaning]] | None:
     """The field that names each event, with what its names mean, if the table is an event log."""
-    if is_own_export(layout) or layout.taken.get("event") == ():
+    if is_own_export(layout.fields) or layout.taken.get("event") == ():
         return None
     fields = layout.taken.get("event") or [field for group in layout.candidates("event") for field in group]
     if source.events and not layout.has("event"):

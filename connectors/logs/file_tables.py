@@ -6,6 +6,7 @@ from itertools import islice
 
 from oversight_health.connectors.logs.delimited import find_header, read_delimited
 from oversight_health.connectors.logs.errors import NoApprovalsError
+from oversight_health.connectors.logs.headings import is_own_export
 from oversight_health.connectors.logs.json_objects import JsonObject, json_objects, starts_as_json
 from oversight_health.connectors.logs.logfile import LogFile
 from oversight_health.connectors.logs.nested import read_json, with_nested_fields
@@ -47,4 +48,4 @@ def tables_in(file: LogFile, score: HeadingScore, sheet: str | None = None, name
         raise NoApprovalsError(f"{file.name} is XML or HTML, which is not read. Export it as CSV or Excel.", "location")
     else:
         tables = [read_delimited(file, find_header(file, score))] if re.search(rb"\S", file.content) else []
-    return [with_nested_fields(table, named) for table in tables]
+    return [table if is_own_export(table.cells.columns) else with_nested_fields(table, named) for table in tables]

@@ -32,6 +32,15 @@ def finish(rows: pl.DataFrame, skips: Skips, warnings: list[str]) -> tuple[pl.Da
         "of the systems that wrote them",
         warnings,
     )
+    if rows["has_own_id"].any() and rows["record_id"].n_unique() < rows.height:
+        began = pl.coalesce(_ASKED, _DECIDED)
+        _warn(
+            rows,
+            began - began.min().over("record_id") > pl.duration(days=1),
+            "share a record_id with a request of another day, and count as copies of it. If each file numbers its own "
+            'rows, add columns = { request_id = "record_id" } to its [[sources]] entry in oversight.toml',
+            warnings,
+        )
     answers = rows.select("outcome", "answer").filter(pl.col("outcome") == "unknown")["answer"].drop_nulls()
     counts = answers.filter(answers != "unknown").str.head(_LONGEST_ANSWER).value_counts()
     commonest = counts.sort("count", "answer", descending=[True, False]).head(_MOST_ANSWERS)

@@ -63,9 +63,9 @@ _PATTERNS: dict[str, list[str]] = {
     "approver": [
         *_who(f"({_DECIDED}|decision|approval|approvedrejected)by|approver|reviewer|decider|resolver|responder|signer"
               "|decisionmaker|(responding|approving|reviewing|review|decision)user"),
-        *_who("(handled|closed|completed|checked|processed|confirmed|authori[sz]ed)by|orgresource"),
+        *_who("(handled|closed|completed|checked|processed|confirmed|authori[sz]ed)by"),
     ],
-    "actor": _who("actor|by|who|operator"),
+    "actor": _who("actor|by|who|operator|orgresource|performedby|changedby"),
     "user": [*_who("user"), "e?mail(address)?"],
     "assignee": _who("assignee|assignedto|assigned(approver|reviewer)"),
     "requester": _who(
@@ -139,11 +139,17 @@ def roles_of(field: str) -> dict[str, tuple[int, int]]:
     for depth in range(len(path)):
         in_envelope = all(map(_ENVELOPE.fullmatch, path[:depth]))
         name = "".join(path[depth:])
-        for role, patterns in _ROLES.items():
+        # No pattern has a digit, which spares trying them all on the cells of every row that could be the headings.
+        for role, patterns in _ROLES.items() if name.isalpha() else ():
             tier = next((tier for tier, pattern in enumerate(patterns) if pattern.fullmatch(name)), None)
             if tier is not None and (in_envelope or role not in _TOP_LEVEL_ONLY):
                 roles.setdefault(role, (0 if in_envelope else depth, tier))
     return roles
+
+
+def is_own_export(fields: Iterable[str]) -> bool:
+    """Whether `oversight records` wrote a table. Its cells are already records, and are taken as they are."""
+    return set(fields) >= {"record_id", "origin", "time_precision", "shown_recorded", "parameters_digest"}
 
 
 def holds_arguments(field: str) -> bool:

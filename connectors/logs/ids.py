@@ -11,6 +11,7 @@ from oversight_health.connectors.logs.table import Table
 
 _SEPARATOR = "\x1f"
 _LENGTH = 24
+_BATCH = 20_000
 # An id such as 17 or REQ-0017 may start again from 1 in the next export.
 _COUNTED = r"^[^0-9]*[0-9]{1,9}$"
 _ROW_NUMBERS = {"no", "row", "rowno", "rownumber", "index", "column1", "unnamed0"}
@@ -18,10 +19,13 @@ _ROW_NUMBERS = {"no", "row", "rowno", "rownumber", "index", "column1", "unnamed0
 
 def hashed(*parts: pl.Expr) -> pl.Expr:
     text = pl.concat_str([part.cast(pl.String).fill_null("") for part in parts], separator=_SEPARATOR)
-    return text.cast(pl.Binary).map_batches(
-        lambda rows: pl.Series(list(map(xxh3_128_hexdigest, rows.to_list())), dtype=pl.String).str.head(_LENGTH),
-        return_dtype=pl.String,
-        is_elementwise=True,
+    return text.cast(pl.Binary).map_batches(_digests, return_dtype=pl.String, is_elementwise=True)
+
+
+def _digests(rows: pl.Series) -> pl.Series:
+    batches = (rows.slice(start, _BATCH).to_list() for start in range(0, rows.len() + 1, _BATCH))
+    return pl.concat(
+        pl.Series(list(map(xxh3_128_hexdigest, batch)), dtype=pl.String).str.head(_LENGTH) for batch in batches
     )
 
 

@@ -1,24 +1,20 @@
 """Recognising a table's fields: the outcome, the people, and the rest of the record."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import polars as pl
 
 from oversight_health.connectors.logs.dates import looks_dated
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.layout import Fits, Layout, how_to_set
+from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.logs.words import CHOICES, by_machine, flag_of, is_decisive, read_outcomes, translated
 from oversight_health.connectors.record import SCHEMA
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
 FLAGS = (*(column for column, dtype in SCHEMA.items() if dtype == pl.Boolean), "manual", "edited", "expired")
-
-# No other program writes these columns together.
-_OWN_EXPORT = {"record_id", "origin", "time_precision", "shown_recorded", "parameters_digest"}
-
-
-def is_own_export(layout: Layout) -> bool:
-    return set(layout.fields) >= _OWN_EXPORT
 
 
 def mostly(meaning: Callable[[str], object]) -> Fits:
@@ -78,6 +74,21 @@ def take_doubtful_outcome(layout: Layout) -> None:
     if layout.has("approver"):
         layout.take("outcome", is_words, named_as="status")
     layout.take("outcome", lambda _: False, named_as="approved")
+
+
+def with_outcome_from_times(layout: Layout) -> Table | None:
+    """With `approved_at` and `rejected_at` and no status, the time that is filled is the outcome."""
+    outcomes = {
+        field: "approved" if re.search("approv|grant", heading_key(field)) else "rejected"
+        for field in layout.taken.get("decided_at", ())
+        if re.search("approv|grant|reject|denied|declin", heading_key(field))
+    }
+    if len(set(outcomes.values())) < 2 or "outcome" in layout.taken or "outcome" in layout.fields:
+        return None
+    words = (pl.when(layout.table.column(field).is_not_null()).then(pl.lit(word)) for field, word in outcomes.items())
+    return replace(
+        layout.table, cells=layout.table.cells.with_columns(outcome=pl.coalesce(words)), derived=("outcome",)
+    )
 
 
 def take_people(layout: Layout) -> None:

@@ -4,9 +4,10 @@ import polars as pl
 
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.event_names import mentions_approval
+from oversight_health.connectors.logs.headings import is_own_export
 from oversight_health.connectors.logs.ids import contents, row_ids
 from oversight_health.connectors.logs.layout import Layout
-from oversight_health.connectors.logs.recognition import is_own_export, is_text
+from oversight_health.connectors.logs.recognition import is_text
 from oversight_health.connectors.logs.table import without
 from oversight_health.connectors.logs.time_fields import wait_is_upper_bound
 from oversight_health.connectors.logs.words import flag_of, read_outcomes, translated
@@ -19,12 +20,14 @@ _OUTCOME = pl.col("outcome")
 
 def rows_of(values: pl.DataFrame, layout: Layout, vocabulary: Vocabulary, skips: Skips) -> pl.DataFrame:
     """Settle each row's outcome, times and id."""
-    if is_own_export(layout):
+    if is_own_export(layout.fields):
         return values.with_columns(_OUTCOME.fill_null("unknown"))
     rows = values.with_columns(unrelated=_unrelated(values, layout), **_id_parts(values, layout))
     rows = _with_outcomes(rows, layout, vocabulary)
     rows = without(rows, pl.col("unrelated"), UNRELATED, skips)
-    rows = rows.with_columns(record_id=row_ids(rows)).drop("scope", "content")
+    rows = rows.with_columns(record_id=row_ids(rows), has_own_id=pl.col("record_id").is_not_null()).drop(
+        "scope", "content"
+    )
 
     # A row's only time is when it was asked while it waits, and when it was decided once it has been.
     waiting = _OUTCOME == "pending"

@@ -14,7 +14,7 @@ from oversight_health.connectors.logs.errors import MappingError, NoApprovalsErr
 from oversight_health.connectors.logs.event_names import Meaning
 from oversight_health.connectors.logs.events import approval_events, events_of, find_events, take_pairing_key
 from oversight_health.connectors.logs.finishing import finish
-from oversight_health.connectors.logs.headings import roles_of
+from oversight_health.connectors.logs.headings import is_own_export, roles_of
 from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted, refuse_missing_fields
 from oversight_health.connectors.logs.pairing import pair
 from oversight_health.connectors.logs.rows import rows_of
@@ -87,7 +87,7 @@ def recognise(table: Table, source: Source) -> Recognised:
     vocabulary = Vocabulary(source.outcomes)
     found = Recognised(layout := Layout(table, source.columns))
     found.skips.absorb(table.skips.counts.items(), table.skips.first)
-    if recognition.is_own_export(layout):
+    if is_own_export(layout.fields):
         layout.taken = {name: (name,) for name in SCHEMA if name in layout.fields and name != "source"} | layout.taken
         return found
     recognition.take_outcome(layout, vocabulary)
@@ -107,6 +107,8 @@ def recognise(table: Table, source: Source) -> Recognised:
         is_approvals = layout.has("outcome")
         recognition.take_people(layout)
         recognition.take_doubtful_outcome(layout)
+        if not layout.has("outcome") and (derived := recognition.with_outcome_from_times(layout)):
+            return recognise(derived, source)
         _require_outcome(layout)
         _require_time(layout, is_approvals)
         settle_times(layout, source)
@@ -131,7 +133,7 @@ def _require_outcome(layout: Layout) -> None:
 def _require_time(layout: Layout, is_approvals: bool) -> None:
     if not layout.has(*TIMES):
         dated = [name for name in layout.fields if looks_dated(layout.sample(name))]
-        error = MappingError if is_approvals and (dated or layout.has("approver")) else NoApprovalsError
+        error = MappingError if is_approvals and dated else NoApprovalsError
         role = "time" if layout.has("event") else "decided_at"
         raise error(
             f"No field of {layout.table.name} was recognised as the time of a request or decision, and every approval "
@@ -146,7 +148,8 @@ def _reading(rows: pl.DataFrame, parts: Sequence[Recognised], kind: SourceKind, 
     columns: dict[str, str] = {}
     for part in reversed(parts):
         skips.absorb(part.skips.counts.items(), part.skips.first)
-        columns |= {role: part.layout.field(role) for role in COLUMN_KEYS if part.layout.has(role)}
+        taken = {role: part.layout.field(role) for role in COLUMN_KEYS if part.layout.has(role)}
+        columns |= {role: name for role, name in taken.items() if name not in part.layout.table.derived}
     if kind == "table" and "time" in columns and "decided_at" not in columns:
         columns["decided_at"] = columns.pop("time")
     records, unknown_answers = finish(rows, skips, warnings)
@@ -158,7 +161,11 @@ def _reading(rows: pl.DataFrame, parts: Sequence[Recognised], kind: SourceKind, 
         skipped=dict(skips.counts),
         first_skipped=tuple(skips.first),
         columns=columns,
-        fields=tuple(dict.fromkeys(name for part in parts for name in part.layout.fields)),
+        fields=tuple(
+            dict.fromkeys(
+                name for part in parts for name in part.layout.fields if name not in part.layout.table.derived
+            )
+        ),
         unknown_answers=unknown_answers,
         warnings=tuple(warnings),
     )

@@ -36,7 +36,7 @@ def take_times(layout: Layout) -> None:
 def _take_time(layout: Layout, role: str) -> None:
     groups = layout.candidates(role, looks_dated)
     exact = [field for field in layout.fields if heading_key(field) == heading_key(role) and layout.is_free(field)]
-    if role != "time" and exact and not _is_clock(layout.sample(exact[0])):
+    if role != "time" and exact and exact[0] not in layout.table.objects and not _is_clock(layout.sample(exact[0])):
         layout.taken[role] = (exact[0],)
     elif groups:
         rivals = [field for field in groups[0] if not _is_date_only(layout.sample(field))] or groups[0]

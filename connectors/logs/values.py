@@ -5,8 +5,9 @@ import polars as pl
 from oversight_health.connectors.logs.dates import DAY, MINUTE, SECOND
 from oversight_health.connectors.logs.durations import read_durations, unit_in
 from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.logs.headings import is_own_export
 from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted
-from oversight_health.connectors.logs.recognition import FLAGS, is_own_export
+from oversight_health.connectors.logs.recognition import FLAGS
 from oversight_health.connectors.logs.table import places_of
 from oversight_health.connectors.logs.time_fields import TIMES
 from oversight_health.connectors.logs.words import (
@@ -49,7 +50,7 @@ _NOBODY = {
 _VALUES: dict[str, pl.DataType | type[pl.DataType]] = {
     **SCHEMA,
     **dict.fromkeys((*_TEXT, "answer"), pl.String),
-    **dict.fromkeys(FLAGS, pl.Boolean),
+    **dict.fromkeys((*FLAGS, "has_own_id"), pl.Boolean),
     **dict.fromkeys(("elapsed", "attention"), pl.Float64),
     **dict.fromkeys((*TIMES, *(f"{role}_later" for role in TIMES)), TIME),
     **dict.fromkeys((f"{role}_written" for role in TIMES), pl.Datetime("us")),
@@ -74,7 +75,7 @@ def typed_values(layout: Layout, source: Source, vocabulary: Vocabulary) -> pl.D
     values = values.with_columns(
         pl.lit(None, dtype).alias(name) for name, dtype in _VALUES.items() if name not in columns
     )
-    if is_own_export(layout):
+    if is_own_export(layout.fields):
         return values
     signs = [~pl.col("manual"), pl.col("comment").str.contains(r"(?i)^auto[- ]?(accepted|approved|denied|rejected)\b")]
     signs += [pl.col(name) for name in ("decider_type", "worded_automatic") if name in columns]
@@ -85,7 +86,7 @@ def typed_values(layout: Layout, source: Source, vocabulary: Vocabulary) -> pl.D
 
 
 def _text(layout: Layout, role: str) -> pl.Series:
-    if is_own_export(layout) and role not in layout.configured:
+    if is_own_export(layout.fields) and role not in layout.configured:
         return layout.table.cells[layout.field(role)]
     cells = layout.cells(role)
     if role in _PEOPLE:
@@ -127,7 +128,7 @@ def _words(layout: Layout, role: str, vocabulary: Vocabulary) -> dict[str, pl.Se
 def _times(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:
     times = layout.times(role, source)
     unreadable = times["unreadable"]
-    if unreadable.sum() > max(times["moment"].count(), 0) and not layout.has("event"):
+    if unreadable.sum() > times["moment"].count() and not layout.has("event"):
         field, example = layout.field(role), layout.cells(role).filter(unreadable).head(1).to_list()
         raise MappingError(
             f'Most of the column "{field}" of {layout.table.name} cannot be read as dates, such as {quoted(example)}. '
@@ -135,7 +136,10 @@ def _times(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:
             f"columns.{role}",
             layout.fields,
         )
-    return {role: times["moment"], **{f"{role}_{name}": times[name] for name in times.columns if name != "moment"}}
+    # An export states its precision, which only a spreadsheet that saved it again can have lowered.
+    coarseness = times["spelled" if is_own_export(layout.fields) else "coarseness"]
+    details = {f"{role}_{name}": times[name] for name in ("later", "written", "unreadable")}
+    return {role: times["moment"], f"{role}_coarseness": coarseness, **details}
 
 
 def _durations(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:

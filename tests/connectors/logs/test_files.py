@@ -1,0 +1,145 @@
+"""Folders, globs, workbooks and Parquet."""
+
+import gzip
+import sqlite3
+from contextlib import closing
+from datetime import date, datetime, time, timedelta
+from hashlib import sha256
+from zoneinfo import ZoneInfo
+
+import openpyxl
+import polars as pl
+import pytest
+
+from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.settings import ReadSettings
+from tests.support.logs import read, utc, waits, write
+
+
+def csv_for(approver):
+    return f"outcome,approver,decided_at\napproved,{approver},2026-03-02T09:00:01Z\n"
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_folder_can_mix_kinds_and_names_what_it_left_out(tmp_path):
+    write(tmp_path / "a.csv", csv_for("Ana"))
+    write(tmp_path / "old/b.csv.gz", gzip.compress(csv_for("Ben").encode()))
+    write(tmp_path / "c.log", [{"event": "approval_granted", "approver": "Cy", "ts": 1772442001}])
+    with closing(sqlite3.connect(tmp_path / "d.db")) as database:
+        database.executescript(
+            "create table t(status, approver, ts); insert into t values ('denied', 'Di', 1772442001)"
+        )
+    write(tmp_path / "README.md", "# Approvals\n\nExports, one a month.\n")
+    write(tmp_path / "logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
+    write(tmp_path / "empty.log", "")
+    write(tmp_path / "people.csv", "approver,role,valid_from\nAna,finance,2026-01-01\n")
+    for quiet in ("oversight.toml", "roster.csv", ".DS_Store", "~$a.xlsx", ".git/config"):
+        write(tmp_path / quiet, "x")
+
+    reading = read(tmp_path, ReadSettings(roster=str(tmp_path / "roster.csv")), name="all")
+
+    assert sorted(reading.records["approver"]) == ["Ana", "Ben", "Cy", "Di"]
+    assert (reading.account.kind, set(reading.records["source"])) == ("mixed", {"all"})
+    (warning,) = reading.account.warnings
+    assert "in empty.log, logo.png, README.md, people.csv, so" in warning
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Urteil,approver,decided_at\nja,Ben,2026-03-02\n",
+        "outcome,Wann\napproved,2026-03-02\n",
+        "outcome,decided_at\napproved,03/04/2026\n",
+        csv_for("Zoë").encode("cp1252"),
+        gzip.compress(csv_for("Ben").encode())[:-12],
+        b"PK\3\4 cut off",
+        b"PAR1 cut off",
+    ],
+)
+def test_a_file_that_may_hold_approvals_fails_its_folder(content, tmp_path):
+    write(tmp_path / "good.csv", csv_for("Ana"))
+    write(tmp_path / "other", content)
+
+    with pytest.raises(SourceError, match="other"):
+        read(tmp_path)
+
+
+def test_a_glob_takes_its_folders_literally(tmp_path):
+    for name in ("a.csv", "deep/b.csv", "c.txt"):
+        write(tmp_path / "logs [2026]" / name, csv_for(name))
+
+    assert sorted(read(tmp_path / "logs [2026]/**/*.csv").records["approver"]) == ["a.csv", "deep/b.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("x.csv", "no such file"), ("*.csv", "no file matches"), ("", "has no files")]
+)
+def test_nothing_to_read(name, message, tmp_path):
+    with pytest.raises(SourceError, match=message):
+        read(tmp_path / name)
+
+
+def test_the_digest_follows_the_content_alone(tmp_path):
+    path = write(tmp_path / "a.csv", csv_for("Ana"))
+    assert read(path).account.digest == sha256(path.read_bytes()).hexdigest()
+
+    write(tmp_path / "b.csv", csv_for("Ben"))
+    before = read(tmp_path).account.digest
+    path = path.rename(tmp_path / "z.csv")
+    assert read(tmp_path).account.digest == before
+    write(path, csv_for("Cy"))
+    assert read(tmp_path).account.digest != before
+
+
+def test_every_sheet_of_approvals_is_read_unless_one_is_named(tmp_path):
+    path = workbook(
+        tmp_path / "q1.xlsx",
+        Notes=[["Status", "Draft"], ["Owner", "Audit"]],
+        March=[[], [None, "Approvals"], [None, "ID", "Result", "Date", "Time", "Wait"], [None, 7, "Approved", date(2026, 3, 2), time(9, 1, 31), timedelta(seconds=90)]],
+        April=[["Approved?", "Reviewer", "Decided"], [False, "Ana", datetime.fromisoformat("2026-04-01T09:00:01")], [], [True, "Ben"]],
+        Totals=[["Approver", "Approved", "Rejected"], ["Ana", 1, 1]],
+    )  # fmt: skip
+
+    reading = read(path)
+
+    assert reading.records.select("outcome", "decided_at").rows() == [
+        ("approved", utc("2026-03-02T09:01:31")),
+        ("rejected", utc("2026-04-01T09:00:01")),
+    ]
+    assert waits(reading.records) == [90, None]
+    assert [row.place for row in reading.account.first_skipped] == ['q1.xlsx sheet "April" row 4']
+    assert reading.account.warnings == ()
+    assert read(path, sheet="march").records["request_id"].to_list() == ["7"]
+    with pytest.raises(MappingError, match="Notes, March, April, Totals"):
+        read(path, sheet="May")
+
+
+def test_parquet_with_typed_and_nested_columns(tmp_path):
+    pl.DataFrame(
+        {
+            "id": [7],
+            "approved": [False],
+            "review": [{"user": {"email": "ana@example.com"}}],
+            "decided_at": [datetime(2026, 3, 2, 18, 0, 1, tzinfo=ZoneInfo("Asia/Tokyo"))],
+            "elapsed": [timedelta(seconds=90)],
+            "blob": [b"\xff"],
+        }
+    ).write_parquet(tmp_path / "log")
+
+    records = read(tmp_path / "log").records
+
+    assert records.select("request_id", "outcome", "approver", "decided_at").rows() == [
+        ("7", "rejected", "ana@example.com", utc("2026-03-02T09:00:01"))
+    ]
+    assert waits(records) == [90]
