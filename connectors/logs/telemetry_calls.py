@@ -124,7 +124,7 @@ class _Logged:
 
 def _without_repeats(signals: Iterable[Signal], skips: Skips) -> dict[str, list[Signal]]:
     """Signals by name, in an order that does not depend on the files'. An exporter that retries sends some twice."""
-    distinct: dict[tuple[str, ...], Signal] = {}
+    distinct: dict[tuple[str, str, str, str], Signal] = {}
     for signal in signals:
         key = (str(signal.at), signal.name, str(signal.span), digest(sorted(signal.attributes.items())))
         if distinct.setdefault(key, signal) is not signal:

@@ -1,0 +1,102 @@
+"""Approvals from a LangGraph Server: its history gives the pauses, and its runs the answers."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain, islice
+
+from langgraph_sdk.errors import NotFoundError
+
+from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.langgraph.answers import Interpreter
+from oversight_health.connectors.langgraph.blobs import Decoder
+from oversight_health.connectors.langgraph.pauses import Placed
+from oversight_health.connectors.langgraph.server_api import Server, connected, not_a_server
+from oversight_health.connectors.langgraph.server_history import fetch_thread
+from oversight_health.connectors.langgraph.server_runs import Run, answered_pauses, runs_from
+from oversight_health.connectors.langgraph.survey import read_threads
+from oversight_health.connectors.langgraph.threads import Thread
+from oversight_health.connectors.locations import source_name
+from oversight_health.connectors.reading import DUPLICATE, Reading, SkippedRow
+from oversight_health.connectors.settings import Progress, ReadSettings, Source
+
+_REQUESTS_AT_ONCE = 4
+_THREADS_IN_MEMORY = 100
+_NO_HISTORY = "the server no longer has the thread's history or its graph"
+_PAUSE_GONE = "an answer whose pause the server no longer has"
+
+
+def read_server(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+    """Read every thread that the key may see. A server offers no snapshot, so each is as it stood when fetched."""
+    progress(f"Listing the threads of {source_name(source)}")
+    with connected(source) as server:
+        with _expecting_a_server(source):
+            newest_first = server.thread_ids()[::-1]
+        reader = _Reader(server, source, Decoder(settings.limits))
+        threads = reader.threads(newest_first, progress)
+        sample = list(islice(threads, _THREADS_IN_MEMORY))
+        reading = read_threads(chain(sample, threads), sample, source, "server", reader.pauses)
+    account, skipped = reading.account, +reader.skipped
+    account = replace(
+        account,
+        rows_read=account.rows_read + skipped.total(),
+        skipped=dict(Counter(account.skipped) + skipped),
+        first_skipped=(*account.first_skipped, *reader.first_skipped[:3]),
+    )
+    return Reading(reading.records, account)
+
+
+@contextmanager
+def _expecting_a_server(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise SourceError(not_a_server(source)) from None
+
+
+class _Reader:
+    def __init__(self, server: Server, source: Source, decoder: Decoder) -> None:
+        self._server, self._source, self._decoder = server, source, decoder
+        self._interpreter = Interpreter(source)
+        self._runs: dict[str, list[Run]] = {}
+        self.skipped: Counter[str] = Counter()
+        self.first_skipped: list[SkippedRow] = []
+
+    def threads(self, thread_ids: Sequence[str], progress: Progress) -> Iterator[Thread]:
+        for start in range(0, len(thread_ids), _THREADS_IN_MEMORY):
+            progress(f"Reading {source_name(self._source)}: {start:,} of {len(thread_ids):,} threads")
+            page = thread_ids[start : start + _THREADS_IN_MEMORY]
+            with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+                fetched = list(pool.map(self._fetch, page))
+            for thread_id, thread in zip(page, fetched, strict=True):
+                if thread is None:
+                    self._skip(_NO_HISTORY, thread_id, 1)
+                elif thread.checkpoints:
+                    yield thread
+                else:
+                    self._skip(_PAUSE_GONE, thread_id, sum(len(run.answers) for run in self._runs.pop(thread_id)))
+
+    def pauses(self, thread: Thread) -> list[Placed]:
+        runs = self._runs.pop(thread.id)
+        placed, unused = answered_pauses(thread, runs, self._interpreter)
+        oldest = thread.time(thread.checkpoints[0])
+        pruned = sum(len(run.answers) for run in runs if oldest and run.sent_at < oldest)
+        self._skip(_PAUSE_GONE, thread.id, min(pruned, unused))
+        self.skipped[DUPLICATE] += unused - min(pruned, unused)
+        return placed
+
+    def _fetch(self, thread_id: str) -> Thread | None:
+        try:
+            with _expecting_a_server(self._source):
+                # Runs first: an answer that the history does not show yet would look like an earlier question's.
+                self._runs[thread_id] = runs_from(self._server.runs(thread_id), self._decoder)
+                return fetch_thread(self._server, thread_id, self._decoder)
+        except NotFoundError:
+            return None
+
+    def _skip(self, reason: str, thread_id: str, count: int) -> None:
+        if count:
+            self.skipped[reason] += count
+            self.first_skipped.append(SkippedRow(reason, f"thread {thread_id}"))

@@ -1,0 +1,143 @@
+"""Against a real `langgraph dev`. Faults that it cannot be made to have are in test_server_faults.py."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+import pytest
+
+from oversight_health import Recorder
+from oversight_health.connectors.langgraph import server, server_api
+from oversight_health.connectors.merge import merge
+from oversight_health.connectors.settings import ReadSettings, Source
+from oversight_health.connectors.sources import read_source
+from tests.support.desks import ServerDesk, thread_of
+from tests.support.stories import EXPECTED, STORIES, told
+
+# The server keeps only the last payload of a node or entrypoint, so earlier questions go by its name.
+RENAMED = {
+    "functional": {"refund": "functional"},
+    "questions": {"refund": "gate", "notify": "gate"},
+    "questions_pending": {"refund": "gate"},
+}
+
+
+def reading_of(url, **source):
+    return read_source(Source(location=url, **source), ReadSettings())
+
+
+def static(desk):
+    desk.start("static")
+    desk.command("ana")
+
+
+def bare_questions(desk):
+    desk.start("questions")
+    desk.command("ana", resume=True)
+    desk.command("ben", resume=False)
+
+
+def answered_together(desk):
+    refund, notify = desk.start("parallel")
+    desk.command("ana", resume={refund.id: True, notify.id: False})
+
+
+def through_a_backend(desk):
+    desk.start("plain")
+    desk.run("backend", command={"resume": False}, metadata={"approver": "ana", "token": "s3cret"})
+
+
+@pytest.fixture(scope="module", autouse=True)
+def key():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LANGGRAPH_API_KEY", "key-auditor")
+        yield
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    return tmp_path_factory.mktemp("recorder") / "approvals.jsonl"
+
+
+@pytest.fixture(scope="module")
+def url(langgraph_server, log):
+    stories = STORIES | {tell.__name__: tell for tell in (static, bare_questions, answered_together, through_a_backend)}
+    with ThreadPoolExecutor(len(stories)) as pool:
+        list(pool.map(lambda name: stories[name](ServerDesk(name, langgraph_server, Recorder(log))), stories))
+    return langgraph_server
+
+
+@pytest.fixture(scope="module")
+def reading(url):
+    return reading_of(url)
+
+
+def of(reading, story):
+    return reading.records.filter(thread_id=thread_of(story)).sort("decided_at", "position", nulls_last=True)
+
+
+@pytest.mark.parametrize("story", STORIES)
+def test_runs_give_the_answers_and_who_sent_them(reading, story):
+    expected = [(RENAMED.get(story, {}).get(gate, gate), *rest) for gate, *rest in EXPECTED[story]]
+    assert told(reading.records, thread_of(story)) == sorted(expected, key=str)
+
+
+def test_the_recorders_log_adds_no_record_and_restores_lost_payloads(reading, log):
+    together, _ = merge([reading, reading_of(str(log))])
+    assert sorted(together["record_id"]) == sorted(reading.records["record_id"])
+    assert {story: told(together, thread_of(story)) for story in STORIES} == EXPECTED
+
+
+def test_answers_without_ids_go_to_a_nodes_questions_in_turn(reading):
+    records = of(reading, "bare_questions")
+    assert records.select("gate", "outcome", "approver").rows() == [
+        ("gate", "approved", "ana"),
+        ("gate", "rejected", "ben"),
+        ("close", "pending", None),
+    ]
+    assert records["pause_id"].drop_nulls().n_unique() == 3
+    assert records["requested_at"][1] > records["decided_at"][0]
+
+
+def test_only_pauses_answered_by_one_run_are_a_batch(reading):
+    assert of(reading, "parallel")["batch_id"].to_list() == [None, None]
+    assert of(reading, "answered_together")["batch_id"].drop_nulls().value_counts()["count"].to_list() == [2]
+
+
+@pytest.mark.parametrize("story", ["batched", "per_call"])
+def test_tool_results_show_what_ran(reading, story):
+    assert of(reading, story).select("executed", "wait_is_upper_bound").rows() == [(True, False), (False, False)]
+
+
+def test_a_named_approver_beats_the_signed_in_backend_and_no_other_metadata_is_kept(reading):
+    assert of(reading, "through_a_backend")["approver"].to_list() == ["ana"]
+    assert "s3cret" not in reading.records.write_csv() + repr(reading.account)
+
+
+def test_unused_answers_are_counted(reading):
+    assert (reading.account.skipped, reading.account.warnings) == ({"duplicate": 4}, ())
+
+
+def test_settings_give_static_gates_and_the_requester(url, reading):
+    assert reading.account.suspected_static_gates == ("pay",)
+    assert of(reading, "plain")["requester"].to_list() == [None]
+    configured = reading_of(url, static_gates=["pay"], columns={"requester": "langgraph_auth_user_id"})
+    assert of(configured, "plain")["requester"].to_list() == ["rui"]
+    static_pauses = configured.records.filter(~pl.col("refusable"))
+    assert static_pauses.select("thread_id", "gate", "approver").rows() == [(thread_of("static"), "pay", "ana")]
+
+
+def test_small_pages_give_the_same_records(url, reading, monkeypatch):
+    monkeypatch.setattr(server_api, "_PAGE", 2)
+    monkeypatch.setattr(server, "_THREADS_IN_MEMORY", 7)
+    assert reading_of(url).records.sort("record_id").equals(reading.records.sort("record_id"))
+
+
+@pytest.mark.parametrize(
+    ("key", "message"), [("wr0ng-s3cret", "refused the key in LANGGRAPH_API_KEY"), ("", "asks for a key")]
+)
+def test_a_refused_key_is_named_and_never_shown(langgraph_server, oversight, monkeypatch, key, message):
+    monkeypatch.setenv("LANGGRAPH_API_KEY", key)
+    result = oversight("check", langgraph_server)
+    assert result.exit_code == 2
+    assert message in " ".join(result.stderr.split())
+    assert "s3cret" not in result.stdout + result.stderr
