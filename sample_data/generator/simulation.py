@@ -19,6 +19,8 @@ from oversight_health.sample_data.generator.company import (
 )
 from oversight_health.sample_data.generator.proposals import Proposal, propose
 
+# The expert finds fault with requests that her colleagues would let through.
+_EXPERTS_EYE = 1.5
 _REQUESTERS = {"support-desk": "support-agent", "back-office": "operations-agent", "it-agent": "it-agent"}
 
 
@@ -70,8 +72,9 @@ class Simulation:
             for gate in GATES:
                 rota = gate.rota(day)
                 for approver, per_day in rota.items():
+                    flawed_share = gate.flawed_share * (_EXPERTS_EYE if approver == YUKI else 1)
                     for _ in range(self._count(per_day, "requests", gate.name, approver)):
-                        flawed = self._count(gate.flawed_share, "flaws", gate.name, approver) > 0
+                        flawed = self._count(flawed_share, "flaws", gate.name, approver) > 0
                         request = self.request(gate, approver, day, flawed=flawed)
                         yield request
                         if gate.signatures == 2 and not flawed:

@@ -26,6 +26,7 @@ _GATE = {gate.name: gate for gate in GATES}
 _REFUND, _PAYMENT, _RELEASE = _GATE["issue_refund"], _GATE["pay_supplier"], _GATE["deploy_release"]
 _ERASURE = _GATE["delete_customer_data"]
 
+_MONTH_OF_BROKEN_TEMPLATE = 3
 _QUESTIONS = (
     ("The customer wants a refund to a card that has expired. Where should it go?", "Offer a bank transfer."),
     ("The order was a gift and the recipient is asking. Who gets the refund?", "The buyer. Offer a voucher too."),
@@ -38,6 +39,9 @@ def six_months(seed: int) -> list[Request]:
     requests = [*company.routine_requests(), *_side_traffic(company), *_incidents(company), overridden]
     company.work_through(requests)
     overridden.executed = True
+    for request in requests:
+        if request.gate is _PAYMENT and request.requested_at.month == _MONTH_OF_BROKEN_TEMPLATE:
+            request.proposal = replace(request.proposal, text=f"Pay invoice {request.proposal.arguments['invoice']}?")
     return sorted(requests, key=lambda request: request.requested_at)
 
 
@@ -73,6 +77,8 @@ def _incidents(company: Simulation) -> Iterator[Request]:
         proposal=replace(refused.proposal, objection=None),
         requested_at=refused.requested_at + timedelta(days=1),
     )
+
+    yield replace(company.request(_RELEASE, None, date(2026, 4, 23)), outcome="bypassed", executed=True)
 
     yield company.request(_REFUND, JONAS, date(2026, 5, 5))
 
