@@ -8,7 +8,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-pytest_plugins = ["tests.support.postgres", "tests.support.browser", "tests.support.command"]
+pytest_plugins = ["tests.support.postgres", "tests.support.browser", "tests.support.command", "tests.support.server"]
 
 
 @pytest.hookimpl(wrapper=True)

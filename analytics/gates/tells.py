@@ -191,7 +191,7 @@ def _timing_obstacle(name: TellName, row: Figures) -> str | None:
         return "Cannot be computed: no time shows how long a decision took. Log `requested_at` and `opened_at` as well."
     if name == "fast_share" and row["timed"] < FEWEST_TIMED:
         return (
-            f"Only {row['timed']:,} of {row['decisions']:,} decisions could be timed, and judging takes {FEWEST_TIMED}. "
+            f"Only {row['timed']:,} of {row['decisions']:,} decisions could be timed; judging takes {FEWEST_TIMED}. "
             "Log `opened_at`, the moment a request is shown, to time them all."
         )
     if name != "fast_share" and row["reviewed"] < FEWEST_REVIEWS:
