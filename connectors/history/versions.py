@@ -32,7 +32,8 @@ def new_versions(
         live = [replace(reading, records=_related(reading.records, fresh)) for reading in readings]
         known = _forgetting_remapped(kept, live, remappings).drop("entry")
         history = Reading(known, SourceAccount("history", "history", known.height, known.height))
-        fresh = _without_equals(merge([history, *live])[0], kept, compared)
+        merged = merge([history, *live])[0]
+        fresh, kept = _without_equals(merged, kept, compared), _without_equals(kept, merged, compared)
     paired = _with_previous(fresh, kept)
     if not keeps_text:
         paired = paired.with_columns(pl.lit(None, pl.String).alias(name) for name in FREE_TEXT)
@@ -101,10 +102,12 @@ def _changed(paired: pl.DataFrame, remappings: Mapping[str, Remapping]) -> pl.Ex
     )
     # Checkpoints only enclose some decisions in time, and a later checkpoint can move that bound.
     exact = ~pl.col("was_wait_is_upper_bound") & ~differs("time_precision")
+    # Pruning can leave a checkpoint dated by its id, which is a moment earlier than the time stored in it.
+    shifts = [(pl.col(name) - pl.col(f"was_{name}")).abs() for name in ("requested_at", "decided_at")]
     aspects = {
         "outcome": differs("outcome"),
         "approver": person != previous,
-        "time": exact & (differs("decided_at") | differs("requested_at")),
+        "time": exact & (pl.max_horizontal(shifts) >= pl.duration(seconds=1)),
     }
     was_settled = pl.col("was_outcome").is_in([*ANSWERED, "expired", "bypassed"])
     listed = []

@@ -198,9 +198,15 @@ def load_reviews(history: str) -> list[Review]:
 
 
 def pseudonymise_reviews(
-    reviews: Iterable[Review], person: Callable[[str], str], record_id: Callable[[str], str]
+    reviews: Iterable[Review],
+    person: Callable[[str], str],
+    record_id: Callable[[str], str],
+    label: Callable[[str], str] = str,
 ) -> list[Review]:
-    """The entries for a pseudonymised view: keyed as its findings are, without notes written in sight of names."""
+    """The entries for a pseudonymised view: keyed as its findings are, without notes written in sight of names.
+
+    `label` hides the name of a gate or source that is named after a person.
+    """
     hidden = []
     for review in reviews:
         changes: dict[str, object] = {
@@ -210,9 +216,13 @@ def pseudonymise_reviews(
             changes |= {"note": "", "pseudonymised": True}
             if cited := review.finding:
                 approver = cited.approver and person(cited.approver)
+                gate = cited.gate and label(cited.gate)
+                subject = cited.subject and ": ".join(map(label, cited.subject.split(": ")))
                 changes["finding"] = cited.model_copy(
                     update={
-                        "id": finding_id(cited.kind, cited.gate, approver, cited.subject),
+                        "id": finding_id(cited.kind, gate, approver, subject),
+                        "gate": gate,
+                        "subject": subject,
                         "approver": approver,
                         "record_ids": tuple(map(record_id, cited.record_ids)),
                     }

@@ -13,14 +13,23 @@ from oversight_health.connectors.settings import require_variables
 from oversight_health.evidence.alerts.messages import Message, link_line
 from oversight_health.evidence.alerts.settings import AlertSettings
 
-# Apprise's own log lines can repeat any part of a URL.
-logging.getLogger("apprise").propagate = False
+_STATUS = re.compile(r"error=(\d{3})\b")
 
 # Without an image, nobody's chat program fetches one from Apprise's site.
 _ASSET = AppriseAsset(
     app_id="Oversight Health", app_desc="Oversight Health", app_url="", image_url_mask="", image_url_logo=""
 )
 _PASSWORDS = re.compile(r"(?<=://)([^:/@]*):[^/?]*@|(?<=[?&])pass(?:word)?=[^&]*", re.IGNORECASE)
+
+
+def _withholding(record: logging.LogRecord) -> bool:
+    """Apprise's log lines can repeat any part of a URL, so nothing but an HTTP status is left in them."""
+    status = _STATUS.search(record.getMessage())
+    record.msg, record.args, record.exc_info = status[0] if status else "withheld", None, None
+    return True
+
+
+logging.getLogger("apprise").addFilter(_withholding)
 
 
 class DeliveryError(OversightError):
@@ -61,7 +70,7 @@ def send(service: NotifyBase, message: Message, settings: AlertSettings) -> None
     ) as result:
         if result:
             return
-        status = re.search(r"error=(\d{3})\b", " ".join(entry.message for entry in result.logs()))
+        status = _STATUS.search(" ".join(entry.message for entry in result.logs()))
     problem = (
         f"it answered with HTTP status {status[1]}" if status else "it could not be reached, or refused the message"
     )

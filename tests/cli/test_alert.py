@@ -1,0 +1,330 @@
+import json
+import logging
+import re
+import subprocess
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+import pytest
+import requests
+from apprise.plugins.custom_json import NotifyJSON
+from apprise.plugins.slack import NotifySlack
+
+from tests.support.command import OVERSIGHT
+from tests.support.history import history  # noqa: F401
+from tests.support.postgres import free_port
+from tests.support.receivers import TOKEN, mailbox, webhook
+from tests.support.records import at
+
+# Apprise's mail plugin imports this module on the Python versions that still have it.
+pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")
+
+END_OF_MARCH, END_OF_APRIL = "2026-03-31T12:00", "2026-04-30T12:00"
+DASHBOARD = "https://oversight.example.com/team_a"
+CONCENTRATION, SELF_APPROVAL = "One person decides most requests", "Approved by its own requester"
+TEAM = ["Ana", "Ben", "Cy"]
+MARKUP = "<!channel> <at>Ben</at> @everyone\n[x](https://evil.example) *b* <b>www.evil.example</b>"
+
+
+def month(first, approvers=TEAM, count=120, gate="refund", seconds=90, rejected_every=5):
+    """Careful decisions, spread over 29 days."""
+    return [
+        {
+            "record_id": f"{first}-{number}",
+            "gate": gate,
+            "outcome": "approved" if number % rejected_every else "rejected",
+            "approver": approvers[number % len(approvers)],
+            "requested_at": (asked := at(f"{first}T09:00") + timedelta(days=29) * number / count),
+            "decided_at": asked + timedelta(seconds=seconds),
+            "shown": "word " * 100,
+        }
+        for number in range(count)
+    ]
+
+
+def own_approval(day, gate="refund"):
+    row = {"record_id": f"own-{day}", "gate": gate, "outcome": "approved", "decided_at": at(f"{day}T10:00")}
+    return row | {"approver": "Ana", "requester": "Ana"}
+
+
+MARCH, APRIL, LOPSIDED = month("2026-03-02"), month("2026-04-01"), month("2026-03-02", ["Ana"] * 8 + ["Ben"])
+
+
+def write_log(*rows):
+    pl.DataFrame(rows, infer_schema_length=None).write_csv("log.csv", datetime_format="%Y-%m-%dT%H:%M:%SZ")
+
+
+def configure(*urls, top="", alerts=""):
+    Path("oversight.toml").write_text(
+        f"{top}\n[[sources]]\nlocation = 'log.csv'\n"
+        f"[alerts]\nurls = {json.dumps(urls)}\ndashboard_url = '{DASHBOARD}'\n{alerts}"
+    )
+
+
+@pytest.fixture
+def hook(oversight):
+    with webhook() as server:
+        configure(server.url)
+        yield server
+
+
+@pytest.fixture
+def alert(oversight, hook):
+    """Run the command, and give the text that arrived."""
+
+    def run(as_of=END_OF_MARCH, *options):
+        result = oversight("alert", "--as-of", as_of, *options)
+        assert result.exit_code == 0, result.output
+        return hook.take()
+
+    return run
+
+
+def test_a_finding_is_sent_once_and_so_is_its_end(alert, hook, history):
+    configure(hook.url, top=f"history = '{history}'")
+    write_log(*LOPSIDED, *APRIL)
+    sent = alert()
+    assert f"New (watch): {CONCENTRATION} (refund)\nOne person made 89% of 120 decisions." in sent
+    assert sent.endswith(f"Judged: 2 Mar 2026 to 31 Mar 2026.\nDashboard: {DASHBOARD}")
+    assert alert() == ""
+    assert f"Resolved: {CONCENTRATION} (refund)" in alert(END_OF_APRIL)
+    assert alert(END_OF_APRIL) == ""
+
+
+def test_a_healthy_queue_sends_nothing(alert):
+    write_log(*MARCH)
+    assert alert() == ""
+
+
+def test_a_watch_that_becomes_an_alert_is_sent_each_time_it_does(alert):
+    quick, stamped = (month("2026-03-02", seconds=2, rejected_every=every) for every in (5, 1000))
+    write_log(*quick)
+    assert "New (watch)" in alert()
+    for _ in range(2):
+        write_log(*stamped)
+        assert "Worsened (alert): Decided too fast to have been read (refund)" in alert()
+        write_log(*quick)
+        assert "too fast" not in alert()
+
+
+def test_watches_can_be_left_out(alert, hook):
+    configure(hook.url, alerts="min_severity = 'alert'")
+    write_log(*LOPSIDED, own_approval("2026-03-10"))
+    assert re.findall(r"New \((\w+)\)", alert()) == ["alert"]
+
+
+def test_new_records_under_a_control_failure_are_news_and_old_ones_are_never_called_fixed(alert):
+    write_log(*MARCH, *APRIL, own_approval("2026-03-10"), own_approval("2026-03-25"))
+    assert f"New (alert): {SELF_APPROVAL}" in alert("2026-03-20")
+    assert "1 more record since the last message." in alert()
+    assert alert("2026-04-15") == ""
+    sent = alert(END_OF_APRIL)
+    assert (
+        f"No longer reported: {SELF_APPROVAL} (one approver, refund)\nIts records are now older than the window."
+        in sent
+    )
+    assert "resolved" not in sent.lower()
+
+
+def test_a_stale_request_is_resolved_by_an_answer(alert):
+    asked = {"record_id": "slow", "gate": "refund", "requested_at": at("2026-03-03T09:00")}
+    write_log(*MARCH, asked | {"outcome": "rejected", "decided_at": at("2026-03-30T09:00")})
+    assert "New (watch): Requests pending too long" in alert("2026-03-25")
+    assert "Resolved: Requests pending too long" in alert()
+
+
+@pytest.mark.parametrize(
+    "left",
+    [LOPSIDED[-4:], [row | {"approver": None} for row in LOPSIDED], [row | {"gate": "payout"} for row in LOPSIDED]],
+    ids=["rows", "names", "gate"],
+)
+def test_missing_data_resolves_nothing(alert, left):
+    write_log(*LOPSIDED, own_approval("2026-03-10"))
+    alert()
+    write_log(*left)
+    sent = alert()
+    assert f"No longer reported: {CONCENTRATION} (refund)\nThere is now too little data" in sent
+    assert (
+        f"No longer reported: {SELF_APPROVAL} (one approver, refund)\nRecords behind it are no longer in the sources"
+        in sent
+    )
+    assert "resolved" not in sent.lower()
+
+
+def test_an_unreadable_source_is_an_alert_and_its_findings_stand(alert):
+    write_log(*LOPSIDED)
+    alert()
+    Path("log.csv").write_text("Ana Silva,Ben\nno,approvals")
+    sent = alert()
+    assert sent.startswith("New (alert): Cannot be read (log")
+    assert not any(word in sent for word in ("Ana", CONCENTRATION))
+    assert alert() == ""
+    write_log(*LOPSIDED)
+    sent = alert()
+    assert sent.startswith("Resolved: Cannot be read")
+    assert CONCENTRATION not in sent
+
+
+def test_an_unreadable_roster_is_an_alert(alert, hook):
+    configure(hook.url, top="roster = 'roster.csv'")
+    write_log(*MARCH)
+    assert "New (alert): Cannot be read (the roster)" in alert()
+    Path("roster.csv").write_text("approver,role\nAna,support\nBen,support\nCy,support")
+    assert "Resolved: Cannot be read (the roster)" in alert()
+
+
+def test_an_unreadable_history_is_an_alert_on_every_run(oversight, hook):
+    write_log(*MARCH)
+    Path("oversight-history.sqlite").write_text("damaged")
+    for _ in range(2):
+        assert oversight("alert").exit_code == 2
+        assert hook.take().startswith("New (alert): Cannot be read (oversight-history")
+
+
+def test_a_silent_source_is_an_alert_and_its_findings_stand(alert, hook):
+    configure(hook.url, alerts="silent_days = 10")
+    write_log(*LOPSIDED, *month("2026-06-01"))
+    alert()
+    assert "Source has gone silent" not in alert("2026-04-09")
+    assert "It has had no approval record for 11 days." in alert("2026-04-11T12:00")
+    assert CONCENTRATION not in alert("2026-05-20")
+    assert "Resolved: Source has gone silent" in alert("2026-06-02")
+
+
+def test_a_log_that_was_just_rotated_is_not_silent(alert, oversight):
+    write_log(*MARCH)
+    oversight("sync")
+    write_log(MARCH[0])
+    assert alert() == ""
+
+
+def test_an_accepted_finding_is_quiet_until_it_has_other_records(alert, oversight):
+    write_log(*MARCH, own_approval("2026-03-10"))
+    finding = re.search(r"self_approval-\w+", oversight("review").stdout)[0]
+    oversight("review", "accept", finding, "--until", "2999-01-01", "--reviewer", "Dana", "--note", "On call.")
+    assert alert() == ""
+    write_log(*MARCH, own_approval("2026-03-10"), own_approval("2026-03-25"))
+    assert SELF_APPROVAL in alert()
+
+
+def test_people_are_named_only_when_the_settings_allow(oversight, hook, monkeypatch):
+    monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "key")
+    write_log(*LOPSIDED, *month("2026-03-03", ["ana@example.com"], 200, seconds=2, rejected_every=1000))
+
+    def printed(*options):
+        return oversight("alert", "--dry-run", "--as-of", END_OF_MARCH, *options).stdout
+
+    assert "(one approver)" in printed()
+    assert not re.search(r"(?i)\b(ana|ben|cy)\b", printed())
+    configure(hook.url, alerts="include_names = true")
+    assert "(ana@example.com)" in printed()
+    assert "(person-" in printed("--pseudonymise")
+    assert not re.search(r"(?i)\b(ana|ben|cy)\b", printed("--pseudonymise"))
+
+
+def test_a_dry_run_sends_and_stores_nothing(oversight, hook, alert, tmp_path):
+    write_log(*LOPSIDED)
+    printed = oversight("alert", "--dry-run", "--as-of", END_OF_MARCH).stdout
+    assert (hook.take(), sorted(file.name for file in tmp_path.iterdir())) == ("", ["log.csv", "oversight.toml"])
+    sent = alert()
+    assert CONCENTRATION in sent
+    assert sent in printed
+    assert oversight("alert", "--dry-run", "--as-of", END_OF_MARCH).stdout == "Nothing new for destination 1 (json).\n"
+
+
+def test_a_failing_destination_catches_up_and_holds_back_no_other(oversight, hook, caplog):
+    caplog.set_level(logging.INFO)
+    write_log(*LOPSIDED)
+    with webhook() as flaky:
+        closed = f"json://user:{TOKEN}@127.0.0.1:{free_port()}"
+        configure(flaky.url, closed, f"nonsense-{TOKEN}", "${NO_SUCH_URL}", hook.url)
+        flaky.statuses = [500]
+        result = oversight("alert", "--as-of", END_OF_MARCH)
+        assert (result.exit_code, flaky.take(), CONCENTRATION in hook.take()) == (1, "", True)
+        for reason in ("HTTP status 500", "could not be reached", "not one that Apprise understands", "NO_SUCH_URL"):
+            assert reason in result.stderr
+        assert TOKEN not in result.output + caplog.text
+
+        configure(hook.url, flaky.url)
+        assert oversight("alert", "--as-of", END_OF_MARCH).exit_code == 0
+        assert (CONCENTRATION in flaky.take(), hook.take()) == (True, "")
+    assert TOKEN.encode() not in Path("oversight-history.sqlite").read_bytes()
+
+
+def test_long_news_is_split_and_only_what_failed_is_sent_again(oversight, hook, monkeypatch):
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", 400)
+    write_log(*MARCH, *(own_approval(f"2026-03-1{number}", f"gate{number}") for number in range(6)))
+    hook.statuses = [200, 503]
+    assert [oversight("alert", "--as-of", END_OF_MARCH).exit_code for _ in range(2)] == [1, 0]
+    assert all(len(payload["message"]) <= 400 and DASHBOARD in payload["message"] for payload in hook.payloads)
+    assert sorted(re.findall(rf"{SELF_APPROVAL} \(one approver, gate(\d)", hook.take())) == list("012345")
+
+
+def test_two_runs_at_once_send_once(hook):
+    write_log(*MARCH, own_approval("2026-03-10"))
+    runs = [subprocess.Popen([*OVERSIGHT, "alert", "--as-of", END_OF_MARCH]) for _ in range(2)]
+    assert [run.wait(120) for run in runs] == [0, 0]
+    assert hook.take().count(SELF_APPROVAL) == 1
+
+
+def assert_inert(text):
+    assert "everyone" in text
+    assert not re.search(r"<!|<at>|<b>|@everyone|\[x\]|\*b\*|evil\.example|//evil.*\n\[", text)
+
+
+def test_each_mailbox_gets_a_mail_in_which_a_gate_name_stays_text(oversight):
+    write_log(*MARCH, own_approval("2026-03-10", MARKUP))
+    with mailbox() as box:
+        configure(box.url("lead@example.com"), box.url("audit@example.com"))
+        assert [oversight("alert", "--as-of", END_OF_MARCH).exit_code for _ in range(2)] == [0, 0]
+    assert [(mail["To"], mail["Subject"]) for mail in box.mails] == [
+        ("lead@example.com", "Oversight Health: 1 new"),
+        ("audit@example.com", "Oversight Health: 1 new"),
+    ]
+    text = box.mails[0].get_body().get_content()
+    assert_inert(text)
+    assert DASHBOARD in text
+
+
+@pytest.mark.parametrize(
+    ("url", "link"),
+    [
+        ("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ", f"Dashboard: {DASHBOARD}"),
+        ("workflows://127.0.0.1/workflow/signature", f"[Open the dashboard]({DASHBOARD})"),
+    ],
+    ids=["slack", "teams"],
+)
+def test_a_gate_name_stays_text_in_chat(oversight, hook, monkeypatch, url, link):
+    # These services' addresses are fixed or need TLS, so every request goes to the test's own server instead.
+    send = requests.Session.request
+    monkeypatch.setattr(NotifySlack, "webhook_url", f"http://{hook.address}")
+    monkeypatch.setattr(
+        requests.Session,
+        "request",
+        lambda session, method, url, **options: send(session, method, f"http://{hook.address}", **options),
+    )
+    configure(url)
+    write_log(*MARCH, own_approval("2026-03-10", MARKUP))
+    assert oversight("alert", "--as-of", END_OF_MARCH).exit_code == 0
+    [payload] = hook.payloads
+    text = json.dumps(payload, ensure_ascii=False)
+    assert_inert(text)
+    assert link in text
+    assert "github" not in text
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("[[sources]]\nlocation = 'log.csv'", "nowhere to send"),
+        ("[alerts]\nurls = ['nonsense']", "nothing to watch"),
+        ("[alerts]\ndashboard_url = 'https://user:secret@example.com'", "no password in it"),
+    ],
+)
+def test_incomplete_settings_say_what_to_add(oversight, settings, message):
+    Path("oversight.toml").write_text(settings)
+    result = oversight("alert")
+    assert result.exit_code == 2
+    assert message in result.stderr
+    assert "secret" not in result.stderr

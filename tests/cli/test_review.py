@@ -1,0 +1,64 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+HEADER = "record_id,gate,outcome,approver,requester,decided_at\n"
+DANA = ("--reviewer", "Dana", "--note", "Ana was alone on call.")
+
+
+def own_approval(number):
+    return f"r{number},refund,approved,Ana,Ana,2026-03-02T09:0{number}:00Z\n"
+
+
+@pytest.fixture
+def finding(oversight):
+    Path("oversight.toml").write_text("[[sources]]\nlocation = 'log.csv'")
+    Path("log.csv").write_text(HEADER + own_approval(1))
+    return re.search(r"self_approval-\w+", oversight("review").stdout)[0]
+
+
+def test_a_month_is_reviewed_signed_off_and_then_moves(oversight, finding):
+    before = json.loads(oversight("check", "--format", "json").stdout)["periods"]
+    assert oversight("review", "accept", finding, "--until", "2999-01-01", *DANA).exit_code == 0
+    assert oversight("review", "sign-off", "--period", "2026-03", "--reviewer", "Dana").exit_code == 0
+    listed = oversight("review").stdout
+    assert listed.startswith("March 2026: Alert\nSigned off by Dana (name not verified) on ")
+    assert "Accepted until 1 January 2999" in listed
+    assert "Ana was alone on call." in listed
+    assert "moved" not in listed
+    assert json.loads(oversight("check", "--format", "json").stdout)["periods"] == before
+
+    Path("log.csv").write_text(HEADER + own_approval(1) + own_approval(2))
+    listed = oversight("review").stdout
+    assert "The number of decisions was 1 and is now 2." in listed
+    assert "does not cover 1 other record" in listed
+
+
+def test_reviews_hold_in_a_pseudonymised_view(oversight, finding, monkeypatch):
+    monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "key")
+    oversight("review", "accept", finding, "--until", "2999-01-01", *DANA)
+    oversight("review", "sign-off", "--period", "2026-03", "--reviewer", "Dana", "--pseudonymise")
+    hidden = oversight("review", "--pseudonymise").stdout
+    assert "Accepted until" in hidden
+    assert not any(word in hidden for word in ("Ana", "Dana", "does not cover", "moved"))
+    assert "Signed off by Dana" in oversight("review").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["explain", *DANA], "Give the id of a finding"),
+        (["explain", "nothing-1", *DANA], 'has no finding "nothing-1"'),
+        (["accept", "ID", "--until", "June", *DANA], "not a date"),
+        (["fix", "ID", "--until", "2999-01-01", *DANA], "Only an acceptance"),
+        (["fix", "ID"], "reviewer's name"),
+        (["sign-off", *DANA], "name the month"),
+        (["sign-off", "2026-03", *DANA], "Write --period 2026-03"),
+    ],
+)
+def test_a_mistake_stores_nothing(oversight, finding, arguments, message):
+    result = oversight("review", *(finding if argument == "ID" else argument for argument in arguments))
+    assert (result.exit_code, Path("oversight-history.sqlite").exists()) == (2, False)
+    assert message in result.stderr

@@ -1,0 +1,188 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psycopg
+import pytest
+from langgraph.types import Command
+
+from oversight_health.connectors.history.presence import history_exists
+from tests.support.command import OVERSIGHT
+from tests.support.graphs import ASK, agent, config, decisions, saver_at
+from tests.support.history import history, kept  # noqa: F401
+from tests.support.postgres import PASSWORD
+
+# The real command, which stops to wait once it has written its first batch of records.
+HALTING = """
+import sys, time
+from oversight_health.connectors.history import records
+from oversight_health.cli.app import main
+def halting(write):
+    def run(connection, rows):
+        write(connection, rows)
+        print("written", flush=True)
+        sys.stdin.readline()
+    return run
+records._BATCH = 3000
+records._insert, records._copy = halting(records._insert), halting(records._copy)
+main()
+"""
+
+
+def write_log(file, count, approver="Ana", padding=0):
+    rows = (f"r{number},refund,approved,{approver},2026-03-02T09:00:00Z,ok{'!' * padding}" for number in range(count))
+    Path(file).write_text("\n".join(["record_id,gate,outcome,approver,decided_at,comment", *rows]))
+    return str(file)
+
+
+def halted_sync(log, history):
+    command = [sys.executable, "-c", HALTING, "sync", log, "--history", history]
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, cwd=Path(log).parent)
+    assert process.stdout.readline() == "written\n"
+    return process
+
+
+def periods(oversight, *arguments):
+    return json.loads(oversight("check", "--format", "json", *arguments).stdout)["periods"]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_the_history_gives_the_same_month_after_pruning(oversight, tmp_path, request, database):
+    location = str(tmp_path / "agent.sqlite") if database == "sqlite" else request.getfixturevalue("postgres_url")
+    Path("oversight.toml").write_text(f"[[sources]]\nlocation = '{location}'")
+    threads = [f"t{number}" for number in range(8)]
+    with saver_at(location) as saver:
+        graph = agent(saver, [("issue_refund", {"order": "A-1", "amount": 5})])
+        for thread in threads:
+            graph.invoke(ASK, config(thread))
+        assert "8 added" in oversight("sync").stdout
+        for thread, answer in zip(threads, ["approve"] * 5 + ["reject"] * 2, strict=False):
+            graph.invoke(Command(resume=decisions(answer)), config(thread, approver="ana"))
+        assert "7 no longer pending" in oversight("sync").stdout
+        before = periods(oversight, location)
+        for thread in threads[:3]:
+            saver.delete_thread(thread)
+        if database == "postgresql":
+            saver.prune(threads[3:], strategy="keep_latest")
+        else:
+            older = "checkpoint_id NOT IN (SELECT max(checkpoint_id) FROM checkpoints GROUP BY thread_id)"
+            saver.conn.executescript(f"DELETE FROM writes WHERE {older}; DELETE FROM checkpoints WHERE {older}")
+    assert (before[0]["summary"]["decisions"], periods(oversight, location)[0]["summary"]["decisions"]) == (7, 0)
+    assert periods(oversight) == before
+    assert not re.search("added|changed", oversight("sync").stdout)
+    assert periods(oversight) == periods(oversight, "oversight-history.sqlite") == before
+    assert PASSWORD.encode() not in Path("oversight-history.sqlite").read_bytes()
+
+
+@pytest.mark.parametrize(("already", "stop"), [(0, "kill"), (10, "kill"), (10, "ctrl-c")])
+def test_a_sync_stopped_part_way_leaves_nothing_and_can_be_run_again(oversight, tmp_path, history, already, stop):
+    if stop == "ctrl-c" and sys.platform == "win32":
+        pytest.skip("One process cannot send another Ctrl-C on Windows")
+    if already:
+        oversight("sync", write_log("log.csv", already), "--history", history)
+    # A batch is larger than SQLite's cache, so part of it is on disk when the process stops.
+    log = write_log(tmp_path / "log.csv", 4000, padding=800)
+    with halted_sync(log, history) as process:
+        process.kill() if stop == "kill" else process.send_signal(signal.SIGINT)
+        process.wait(30)
+        if stop == "ctrl-c":
+            assert (process.returncode, process.stderr.read()[:8]) == (130, "Stopped.")
+    assert (kept(history).records.height if history_exists(history) else 0) == already
+    assert f"{4000 - already:,} added" in oversight("sync", log, "--history", history).stdout
+    assert kept(history).records["record_id"].n_unique() == kept(history).records.height == 4000
+
+
+def test_a_lost_connection_leaves_nothing(tmp_path, postgres_url):
+    with halted_sync(write_log(tmp_path / "log.csv", 4000), postgres_url) as process:
+        with psycopg.connect(postgres_url) as server:
+            server.execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+                "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+            )
+        _, said = process.communicate("\n", timeout=30)
+    assert (process.returncode, history_exists(postgres_url)) == (2, False)
+    assert "connection was lost" in said
+
+
+def test_syncs_at_once_create_one_history_and_duplicate_nothing(tmp_path, history):
+    logs = [write_log(tmp_path / f"{count}.csv", count) for count in (100, 150, 200)]
+    with halted_sync(logs[0], history) as first:
+        others = [subprocess.Popen([*OVERSIGHT, "sync", log, "--history", history], cwd=tmp_path) for log in logs[1:]]
+        with pytest.raises(subprocess.TimeoutExpired):
+            others[0].wait(3)
+        first.communicate("\n", timeout=60)
+    assert [process.wait(60) for process in (first, *others)] == [0, 0, 0]
+    assert kept(history).records["record_id"].n_unique() == kept(history).records.height == 200
+
+
+def test_a_change_at_the_source_is_reported_then_and_afterwards(oversight):
+    Path("oversight.toml").write_text("[[sources]]\nlocation = 'log.csv'")
+    write_log("log.csv", 12)
+    oversight("sync")
+    assert oversight("sync", "--changes").stdout == "No decision has changed at its source.\n"
+    write_log("log.csv", 12, approver="Ben")
+    result = oversight("sync")
+    assert result.stdout == "oversight-history.sqlite: 12 changed at the source. It holds 12 records.\n"
+    assert result.stderr.count("approver was Ana, now Ben") == 10
+    assert oversight("sync", "--changes").stdout.count("approver was Ana, now Ben") == 12
+    assert "12 decisions were changed at the source" in oversight("check").stderr
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "timezone = 'Asia/Tokyo'\n{source}",
+        "aliases = {{ 'Ana Silva' = ['Ana'] }}\nbots = ['Ben']\n{source}",
+        "{source}\ndate_order = 'month-first'",
+        "{source}\noutcomes = {{ edited = ['approved'] }}",
+        "{source}\ncolumns = {{ approver = 'other', gate = 'area' }}",
+    ],
+)
+def test_new_settings_apply_to_a_kept_log_without_copies_or_complaint(oversight, change):
+    Path("log.csv").write_text(
+        "gate,area,outcome,approver,other,decided_at\n"
+        "refund,shop,approved,Ana,Cy,02/03/2026 09:00:05\nrefund,shop,rejected,Ben,,04/03/2026 09:00:05"
+    )
+    source = "[[sources]]\nlocation = 'log.csv'"
+    Path("oversight.toml").write_text(f"{source}\ndate_order = 'day-first'")
+    oversight("sync")
+    order = "" if "date_order" in change else "\ndate_order = 'day-first'"
+    Path("oversight.toml").write_text(change.format(source=source) + order)
+    assert len(oversight("records").stdout.splitlines()) == 3
+    assert "changed" not in oversight("sync").output
+    assert oversight("records").stdout == oversight("records", "log.csv").stdout
+
+
+def test_pseudonyms_are_applied_once_to_the_history_and_the_sources_together(oversight, monkeypatch):
+    monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "key")
+    Path("oversight.toml").write_text("pseudonymise = true\n[[sources]]\nlocation = 'log.csv'")
+    write_log("log.csv", 3)
+    before = oversight("records").stdout
+    oversight("sync")
+    assert oversight("records").stdout == oversight("records", "oversight-history.sqlite").stdout == before
+    write_log("log.csv", 3, approver="Ben")
+    said = oversight("sync").output
+    assert "the approver is someone else" in said
+    assert not any(name in said + before for name in ("Ana", "Ben"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "nothing to sync"),
+        (["--sample"], "Give the sample data its own"),
+        (["--changes"], "no history"),
+        (["log.csv", "--history", "./log.csv"], "both a source and the history"),
+        (["log.csv", "missing.csv"], "missing.csv"),
+    ],
+)
+def test_a_refused_sync_writes_nothing(oversight, tmp_path, arguments, message):
+    before = Path(write_log("log.csv", 3)).read_bytes()
+    result = oversight("sync", *arguments)
+    assert result.exit_code == 2
+    assert message in result.stderr
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]

@@ -1,0 +1,139 @@
+from dataclasses import replace
+from datetime import date
+
+import polars as pl
+import pytest
+
+from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.periods import Period
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.evidence.pseudonyms import Pseudonyms
+from oversight_health.evidence.reviews import (
+    Figures,
+    Reviewer,
+    add_review,
+    load_reviews,
+    pseudonymise_reviews,
+    review_of,
+    review_state,
+    sign_off_of,
+    sign_off_state,
+)
+from tests.support.history import history  # noqa: F401
+from tests.support.records import at
+
+FEBRUARY, MARCH, APRIL, MAY = (Period.parse(f"2026-0{month}") for month in range(2, 6))
+NOW, TODAY, UNTIL = at("2026-04-03T10:00"), date(2026, 4, 10), date(2026, 5, 31)
+DANA = Reviewer(name="Dana", verified=True)
+FIGURES = Figures(status="watch", decisions=200, approval_rate=0.97, median_wait_seconds=40, findings=1)
+
+
+def finding(kind="approval_rate", ids="ab", severity="watch", approver=None):
+    ids = pl.Series(list(ids), dtype=pl.String)
+    return Finding("2026-03", kind, severity, "Seen.", "Look.", ids, gate="refund", approver=approver)
+
+
+def entry(action, about=None, until=UNTIL, **options):
+    return review_of(about or finding(), MARCH, action, DANA, NOW, "Because.", until, **options)
+
+
+def state(entries, about=None, period=MARCH, today=TODAY):
+    return review_state(about or finding(), period, entries, today)
+
+
+def test_entries_come_back_whole_and_in_order(history):
+    entries = [
+        entry("accept", finding("self_approval", approver="李\0")),
+        sign_off_of(MARCH, FIGURES, Reviewer(name=" Dana  Weiss "), NOW, "Fine\nby me"),
+    ]
+    for review in entries:
+        add_review(history, review)
+    assert load_reviews(history) == entries
+    assert [review.sentence for review in entries] == [
+        "Accepted until 31 May 2026 by Dana on 3 April 2026.",
+        "Signed off by Dana Weiss (name not verified) on 3 April 2026.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("action", "states"),
+    [
+        ("explain", ["open", "explained", "open", "open"]),
+        ("accept", ["open", "accepted", "accepted", "accepted"]),
+        ("fix", ["open", "fixed", "fixed", "reopened"]),
+    ],
+)
+def test_how_far_an_entry_about_march_reaches(action, states):
+    assert [state([entry(action)], period=period).state for period in (FEBRUARY, MARCH, APRIL, MAY)] == states
+
+
+def test_an_entry_is_about_one_finding():
+    assert state([entry("accept")], finding("too_fast")).entries == ()
+
+
+def test_an_acceptance_ends_after_its_last_day_or_when_the_finding_worsens():
+    accepted = [entry("accept")]
+    assert state(accepted, today=UNTIL).state == "accepted"
+    assert state(accepted, today=date(2026, 6, 1)).sentence.endswith("That acceptance has ended.")
+    assert state(accepted, finding(severity="alert")).sentence.endswith("It has worsened since.")
+
+
+def test_a_fix_ends_an_acceptance_and_an_explanation_does_not():
+    assert state([entry("accept"), entry("explain")]).state == "accepted"
+    assert state([entry("accept"), entry("fix")]).state == "fixed"
+
+
+def test_accepting_a_control_failure_covers_only_the_records_it_cited():
+    first, second = (entry("accept", finding("self_approval", ids)) for ids in ("ab", "c"))
+    assert state([first], finding("self_approval", "b")).state == "accepted"
+    more = finding("self_approval", "abc")
+    assert (state([first], more).state, state([first, second], more).state) == ("reopened", "accepted")
+    assert state([first], more).sentence.endswith("That does not cover 1 other record behind this finding.")
+    ended = entry("accept", finding("self_approval", "ab"), until=date(2026, 4, 4))
+    assert state([ended, second], more).state == "reopened"
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: review_of(finding(), MARCH, "explain", DANA, NOW, " "), "write a note"),
+        (lambda: review_of(finding(), MARCH, "fix", Reviewer(name=" "), NOW), "reviewer's name"),
+        (lambda: review_of(finding(), MARCH, "fix", DANA, NOW, "x" * 10_001), "10,000 characters"),
+        (lambda: entry("accept", until=None), "last day"),
+        (lambda: entry("accept", until=date(2026, 4, 2)), "today or later"),
+        (lambda: sign_off_of(APRIL, FIGURES, DANA, NOW), "has not ended"),
+        (lambda: sign_off_of(Period.parse("2026-Q1"), FIGURES, DANA, NOW), "Only a calendar month"),
+    ],
+)
+def test_an_incomplete_entry_is_refused(make, message):
+    with pytest.raises(SettingsError, match=message):
+        make()
+
+
+def test_a_month_says_what_moved_since_its_latest_sign_off():
+    signed = [sign_off_of(MARCH, FIGURES, DANA, NOW)]
+    assert sign_off_state(FEBRUARY, FIGURES, signed).state == "unsigned"
+    assert sign_off_state(MARCH, FIGURES.model_copy(update={"approval_rate": 0.97 + 1e-12}), signed).state == "signed"
+    moved = FIGURES.model_copy(update={"status": "alert", "decisions": 1200, "median_wait_seconds": 40.2})
+    assert sign_off_state(MARCH, moved, signed).moved == (
+        'The status was "Watch" and is now "Alert".',
+        "The number of decisions was 200 and is now 1,200.",
+        "The median wait has moved slightly, and still rounds to 40 s.",
+    )
+    assert sign_off_state(MARCH, moved, [*signed, sign_off_of(MARCH, moved, DANA, NOW)]).state == "signed"
+
+
+def test_a_pseudonymised_view_finds_its_reviews_and_no_name():
+    key = Pseudonyms(b"key")
+    named = finding("self_approval", ["ana-1"], approver="Ana")
+    hidden = replace(named, approver=key.person("Ana"), record_ids=pl.Series([key.identifier("ana-1")]))
+    [rekeyed] = pseudonymise_reviews([entry("accept", named)], key.person, key.identifier)
+    assert state([rekeyed], hidden).state == "accepted"
+    assert not any(word in rekeyed.model_dump_json() for word in ("Ana", "ana-1", "Dana", "Because"))
+    [relabelled] = pseudonymise_reviews([entry("accept", named)], key.person, key.identifier, str.upper)
+    assert state([relabelled], replace(hidden, gate="REFUND")).state == "accepted"
+
+    made_there = entry("accept", hidden, pseudonymised=True)
+    [shown] = pseudonymise_reviews([made_there], key.person, key.identifier)
+    assert (state([shown], hidden).state, shown.note) == ("accepted", "Because.")
+    assert state([made_there], named).state == "open"
