@@ -1,26 +1,26 @@
 """Time `oversight records` on a checkpointer against a script that only walks `saver.list(None)`.
 
-Run from the project's folder: python -m benchmarks.checkpoints [--threads N] [--long-threads N] [--only sqlite]
+python benchmarks/checkpoints.py [--threads N] [--runs N] [--store sqlite|postgresql] [--length short|long]
 
-LangGraph writes ten threads of a middleware agent, which are then copied under new ids. Each figure is for a whole
-process. PostgreSQL's own CPU time is in the elapsed time only.
+LangGraph writes ten threads of a middleware agent, which are then copied under new ids. A short thread is one request
+and one tool call; a long one has 60 earlier messages. Each figure is for a whole process, and the PostgreSQL server's
+work is in the elapsed time only. At full size, long threads take 5 GB of disk, and their walk 10 GB of memory.
 """
 
 import argparse
 import os
 import sqlite3
-import subprocess
 import sys
 import tempfile
-import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import psycopg
-from langgraph.types import Command
+from process import OVERSIGHT, cost_of
 
-from tests.support.command import OVERSIGHT
-from tests.support.graphs import agent, config, decisions, saver_at
+sys.path.append(str(Path(__file__).parents[1]))
+
 from tests.support.postgres import running_postgres
 
 ORIGINALS = 10
@@ -40,17 +40,13 @@ for _ in saver.list(None):
     pass
 """
 
-# A child's peak memory starts from its parent's, so a small process stands between this one and the one measured.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
-"""
-
 
 def write_originals(location: str, earlier_messages: int) -> None:
     """Of the ten threads eight are approved, one is rejected and one still waits."""
+    from langgraph.types import Command
+
+    from tests.support.graphs import agent, config, decisions, saver_at
+
     talk = [
         {"role": ("user", "assistant")[turn % 2], "content": f"Turn {turn}. " + "About the order and its refund. " * 8}
         for turn in range(earlier_messages + 1)
@@ -64,19 +60,23 @@ def write_originals(location: str, earlier_messages: int) -> None:
                 graph.invoke(Command(resume=answer), config(f"thread-{number}", approver="ana@example.com"))
 
 
+def apart(work, *arguments) -> None:
+    """A child's peak memory starts from its parent's, so LangChain is kept out of this process."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(work, *arguments).result()
+
+
 def copy_threads(database, tables: list[str], threads: int) -> None:
     for table in tables:
         columns = [column[0] for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description]
         copied = ", ".join("n || '-' || thread_id" if column == "thread_id" else column for column in columns)
-        database.execute(
-            f"WITH RECURSIVE copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < {threads // ORIGINALS}) "
-            f"INSERT INTO {table} SELECT {copied} FROM copies CROSS JOIN {table}"
-        )
+        copies = f"copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < {threads // ORIGINALS})"
+        database.execute(f"WITH RECURSIVE {copies} INSERT INTO {table} SELECT {copied} FROM copies CROSS JOIN {table}")
     database.commit()
 
 
 def build_sqlite(path: Path, threads: int, earlier_messages: int) -> tuple[str, int]:
-    write_originals(str(path), earlier_messages)
+    apart(write_originals, str(path), earlier_messages)
     with closing(sqlite3.connect(path)) as database:
         database.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         copy_threads(database, ["checkpoints", "writes"], threads)
@@ -87,67 +87,55 @@ def build_sqlite(path: Path, threads: int, earlier_messages: int) -> tuple[str, 
 def build_postgres(server: str, name: str, threads: int, earlier_messages: int) -> tuple[str, int]:
     with psycopg.connect(f"{server}/postgres", autocommit=True) as database:
         database.execute(f"CREATE DATABASE {name}")
-    write_originals(f"{server}/{name}", earlier_messages)
+    apart(write_originals, f"{server}/{name}", earlier_messages)
     with psycopg.connect(f"{server}/{name}", autocommit=True) as database:
         copy_threads(database, ["checkpoints", "checkpoint_writes", "checkpoint_blobs"], threads)
         database.execute("VACUUM ANALYZE")
         return f"{server}/{name}", database.execute("SELECT pg_database_size(current_database())").fetchone()[0]
 
 
-def measure(*command: str) -> tuple[float, float, float]:
-    """Elapsed seconds, CPU seconds and peak megabytes."""
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", MEASURE, *command], check=True, stdout=subprocess.PIPE)
-    cpu, memory = map(float, done.stdout.split())
-    return time.perf_counter() - start, cpu, memory
-
-
-def compare(label: str, location: str, size: int, threads: int, target: int, output: Path) -> None:
-    ours = measure(*OVERSIGHT, "records", location, "--output", str(output))
-    records = output.read_bytes().count(b"\n")
-    assert records == threads, f"{records} records from {threads} threads"
-    walk = measure(sys.executable, "-c", WALK, location)
-    print(f"{label}: {threads:,} threads, {size / 1e6:,.0f} MB")
-    for name, (elapsed, cpu, memory) in (("oversight records", ours), ("saver.list(None)", walk)):
-        print(f"  {name:18} {elapsed:7.1f} s, {cpu:7.1f} s of CPU, {memory:6,.0f} MB")
-    print(f"  {walk[0] / ours[0]:.1f} times faster ({walk[1] / ours[1]:.1f} by CPU time); target {target}", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--threads", type=int, default=20_000)
-    parser.add_argument("--long-threads", type=int, help="threads with long conversations, if not as many")
-    parser.add_argument("--only", choices=["sqlite", "postgresql"])
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        warm_up(Path(folder))
-        run(options)
+def compare(store: str, length: str, location: str, size: int, options: argparse.Namespace, folder: Path) -> None:
+    output = folder / "records.jsonl"
+    ours = cost_of(OVERSIGHT, "records", location, "--output", output, runs=options.runs)
+    with output.open("rb") as records:
+        if sum(1 for _ in records) != options.threads:
+            sys.exit("Each thread should have given one record. Is --threads a multiple of ten, from twenty up?")
+    walk = cost_of(sys.executable, "-c", WALK, location, runs=options.runs)
+    print(f"{store}, {options.threads:,} {length} threads, {size / 1e6:,.0f} MB")
+    print(f"  oversight records  {ours}\n  saver.list(None)   {walk}")
+    by_time, by_cpu = walk.seconds / ours.seconds, walk.cpu_seconds / ours.cpu_seconds
+    print(f"  {by_time:.1f} times faster ({by_cpu:.1f} by CPU time); target {TARGETS[length]}", flush=True)
 
 
 def warm_up(folder: Path) -> None:
     """Have both programs' modules compiled, as they are once installed."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(folder)
-    location, _ = build_sqlite(folder / "checkpoints.sqlite", 2 * ORIGINALS, 0)
-    measure(*OVERSIGHT, "records", location)
-    measure(sys.executable, "-c", WALK, location)
-    measure(sys.executable, "-c", "import langgraph.checkpoint.postgres, sqlalchemy.dialects.postgresql")
+    os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "compiled")
+    location, _ = build_sqlite(folder / "warm-up.sqlite", 2 * ORIGINALS, 0)
+    cost_of(OVERSIGHT, "records", location, runs=1)
+    cost_of(sys.executable, "-c", WALK, location, runs=1)
+    cost_of(sys.executable, "-c", "import langgraph.checkpoint.postgres, sqlalchemy.dialects.postgresql", runs=1)
 
 
-def run(options: argparse.Namespace) -> None:
-    for length, earlier in EARLIER_MESSAGES.items():
-        threads = (length == "long" and options.long_threads) or options.threads
-        with tempfile.TemporaryDirectory() as folder:
-            rest = (threads, TARGETS[length], Path(folder, "records.jsonl"))
-            if options.only != "postgresql":
-                location, size = build_sqlite(Path(folder, "checkpoints.sqlite"), threads, earlier)
-                compare(f"SQLite, {length} conversations", location, size, *rest)
-                Path(location).unlink()
-            if options.only != "sqlite":
-                with running_postgres() as server:
-                    location, size = build_postgres(server, "checkpoints", threads, earlier)
-                    compare(f"PostgreSQL, {length} conversations", location, size, *rest)
+def main(folder: Path) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--threads", type=int, default=20_000)
+    parser.add_argument("--runs", type=int, default=1, help="report the median of this many")
+    parser.add_argument("--store", choices=["sqlite", "postgresql"])
+    parser.add_argument("--length", choices=list(TARGETS))
+    options = parser.parse_args()
+    warm_up(folder)
+    for length in [options.length] if options.length else TARGETS:
+        shape = (options.threads, EARLIER_MESSAGES[length])
+        if options.store != "postgresql":
+            location, size = build_sqlite(folder / f"{length}.sqlite", *shape)
+            compare("SQLite", length, location, size, options, folder)
+            Path(location).unlink()
+        if options.store != "sqlite":
+            with running_postgres() as server:
+                compare("PostgreSQL", length, *build_postgres(server, length, *shape), options, folder)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

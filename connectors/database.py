@@ -137,14 +137,16 @@ def _sqlite_snapshot(given: Path) -> Iterator[Connection]:
 
 def _read_only_uri(path: Path, stack: ExitStack) -> str:
     """In WAL mode even a read-only connection creates the -wal and -shm files it misses, and leaves them behind."""
-    with path.open("rb") as file:
-        in_wal_mode = file.read(20)[18:] == b"\2\2"
     log, index = (path.with_name(f"{path.name}-{ending}") for ending in ("wal", "shm"))
     options = "mode=ro"
-    if in_wal_mode and not log.exists():
-        stack.enter_context(_staying_unchanged(path))
-        options += "&immutable=1"
-    elif in_wal_mode and not index.exists():
+    # Closing a file drops every lock this process has on it, so one that an agent may have open is left to SQLite.
+    if not log.exists():
+        with path.open("rb") as file:
+            in_wal_mode = file.read(20)[18:] == b"\2\2"
+        if in_wal_mode:
+            stack.enter_context(_staying_unchanged(path))
+            options += "&immutable=1"
+    elif not index.exists():
         folder = Path(stack.enter_context(TemporaryDirectory()))
         with _staying_unchanged(path):
             shutil.copyfile(log, folder / log.name)

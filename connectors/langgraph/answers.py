@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import orjson
-
 from oversight_health.connectors.langgraph.edits import alters, is_edit
 from oversight_health.connectors.langgraph.fields import (
     as_json,
@@ -16,6 +14,7 @@ from oversight_health.connectors.langgraph.fields import (
     field_key,
     first,
     names,
+    parsed,
     person,
     present,
 )
@@ -75,14 +74,14 @@ class Interpreter:
 
     def verdicts(self, answer: Any, actions: Sequence[Action]) -> list[Verdict]:
         """A verdict for each action. One answer can decide them all, or list a decision for each."""
-        answer = _opened(answer)
+        answer = parsed(answer)
         parts = answer.get("decisions") if isinstance(answer, dict) else answer
         if actions[0].call_id and isinstance(answer, dict) and all(action.call_id in answer for action in actions):
             parts = [answer[action.call_id] for action in actions]
         if not isinstance(parts, list):
             return [self._verdict(answer, action) for action in actions]
         if len(parts) == len(actions):
-            verdicts = [self._verdict(_opened(part), action) for part, action in zip(parts, actions, strict=True)]
+            verdicts = [self._verdict(parsed(part), action) for part, action in zip(parts, actions, strict=True)]
         else:
             verdicts = [self._verdict(parts, action) for action in actions]
         if isinstance(answer, dict) and len(answer) > 1:
@@ -193,16 +192,6 @@ def _strongest(found: set[Outcome]) -> Outcome | None:
     if found in ({"edited", "approved"}, {"edited", "rejected"}):
         return "edited"
     return "rejected" if found == {"rejected", "responded"} else None
-
-
-def _opened(answer: Any) -> Any:
-    """Web clients often send their answer as JSON text."""
-    if isinstance(answer, str) and answer.lstrip().startswith(("{", "[")):
-        try:
-            return orjson.loads(answer)
-        except orjson.JSONDecodeError:
-            return answer
-    return answer
 
 
 def _telling_fields(answer: Any, depth: int = _MOST_DEPTH) -> dict[str, Any]:

@@ -32,7 +32,8 @@ _OPTIONS = ormsgpack.OPT_NON_STR_KEYS
 _LAST_OBJECT_CODE = 5
 _SEND_CODE = 1
 _SNAPSHOT_CODE = 7
-# Each object inside another costs a native stack frame, so this holds however high the nesting limit is set.
+# Each level costs stack frames, so these hold however high the nesting limit is set.
+_MOST_NESTING = 250
 _MOST_OBJECT_DEPTH = 40
 # Bytes that cannot open a list or a map, in MessagePack and in JSON.
 _NOT_OPENING = {
@@ -45,8 +46,8 @@ class Decoder:
     def __init__(self, limits: Limits, key: str | None = None) -> None:
         self.most_bytes = limits.blob_mb * MEGABYTE
         self.too_big = Unreadable(f"past the limit blob_mb = {limits.blob_mb} (see [limits])", broken=True)
-        self._too_deep = Unreadable(f"past the limit nesting = {limits.nesting} (see [limits])", broken=True)
-        self._nesting = limits.nesting
+        self._nesting = min(limits.nesting, _MOST_NESTING)
+        self._too_deep = Unreadable(f"past the limit nesting = {self._nesting} (see [limits])", broken=True)
         self._key = key
         self._depth = 0
 

@@ -76,6 +76,19 @@ def person(value: Any) -> str | None:
     return str(value).strip() or None if type(value) in (str, int) else None
 
 
+def parsed(value: Any) -> Any:
+    """The data in JSON text, which is how web clients send answers and providers send arguments."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
+        return value
+    try:
+        data = orjson.loads(value)
+        # Writing refuses nesting that reading allows, and that later steps could not follow.
+        orjson.dumps(data)
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return value
+    return data
+
+
 def as_text(value: Any) -> str:
     """Data as a person would read it, so that its words can be counted."""
     if isinstance(value, str):

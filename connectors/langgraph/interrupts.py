@@ -38,7 +38,7 @@ class Interrupt:
 
 def interrupts_in(thread: Thread) -> list[Interrupt]:
     """Oldest first."""
-    found = []
+    found: list[Interrupt] = []
     for checkpoint in thread.checkpoints:
         for write in checkpoint.writes:
             if write.channel == INTERRUPT:

@@ -24,7 +24,12 @@ class Placed(NamedTuple):
 def pauses_in(thread: Thread) -> list[Placed]:
     placed: list[Placed] = []
     first_askings: dict[tuple[Checkpoint, str], Interrupt] = {}
+    outer_tasks: set[Task] = set()
     for interrupt in interrupts_in(thread):
+        for copy in interrupt.copies:
+            if copy.task.resume and copy.task not in outer_tasks:
+                outer_tasks.add(copy.task)
+                placed += _asked_before(thread, copy, interrupt)
         first = interrupt
         for level in (interrupt, *interrupt.copies) if first_askings else ():
             first = first_askings.pop((level.checkpoint, level.task.id), first)
@@ -45,6 +50,21 @@ def asking_metadata(thread: Thread, checkpoint: Checkpoint, *, is_first: bool) -
         if thread.source(earlier) == "input":
             return thread.metadata(earlier)
     return thread.metadata(checkpoint)
+
+
+def _asked_before(thread: Thread, copy: Interrupt, inner: Interrupt) -> Iterator[Placed]:
+    """A node's own questions, when the copy of an interrupt from a graph or task it then called has replaced them."""
+    task = copy.task
+    answers, inner_answers = (thread.value(write) if write else None for write in (task.resume, inner.task.resume))
+    # Only LangGraph 1.3 is known never to file a subgraph's answers under the node around it as well.
+    if not isinstance(answers, list) or ("response_schema" not in copy.fields and answers == inner_answers):
+        return
+    node = node_of(thread, task, {})
+    for question, answer in enumerate(answers):
+        pause = Pause(thread.id, (task.checkpoint.id, task.id, question), NOT_STORED, answer, node=node)
+        pause.pause_id = interrupt_id(task, node, question) if node else None
+        pause.requested_at = thread.paused_at(task.checkpoint)
+        yield Placed(pause, task.checkpoint, task)
 
 
 def _questions(thread: Thread, interrupt: Interrupt, first: Interrupt, fate: Fate) -> Iterator[Pause]:

@@ -4,10 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
-
 from oversight_health.connectors.langgraph.blobs import Unreadable
-from oversight_health.connectors.langgraph.fields import as_text, at_path, by_name, field_key, first, names, present
+from oversight_health.connectors.langgraph.fields import (
+    as_text,
+    at_path,
+    by_name,
+    field_key,
+    first,
+    names,
+    parsed,
+    present,
+)
 
 _BATCHES = names("action_requests tool_calls actions pending_tool_calls")
 _WRAPPERS = names("action_request tool_call lg_tool_call proposed_action action tool function request")
@@ -97,7 +104,7 @@ def _action(item: Any, fields: Mapping[str, Any]) -> Action:
     if arguments is None:
         arguments = _loose_arguments(call, name)
     else:
-        arguments = _parsed(arguments)
+        arguments = parsed(arguments)
         call_id = call_id or first(inner, _CALL_IDS) or (inner.get("id") if "name" in inner else None)
     reason = first(fields, _REASONS)
     return Action(
@@ -123,13 +130,6 @@ def _loose_arguments(call: dict[Any, Any], name: str | None) -> dict[Any, Any] |
     """The fields beside the action's name. A bare question has none, so that two askings are not taken for one."""
     rest = {key: value for key, value in call.items() if not (name and value == name) and _is_shown(key)}
     return rest if by_name(rest).keys() - _PROSE.keys() else None
-
-
-def _parsed(arguments: Any) -> Any:
-    try:
-        return orjson.loads(arguments) if isinstance(arguments, str) else arguments
-    except orjson.JSONDecodeError:
-        return arguments
 
 
 def _is_shown(key: object) -> bool:

@@ -24,7 +24,7 @@ from oversight_health.connectors.langgraph.threads import (
 Triggers = Mapping[str, frozenset[str]]
 """Each static gate, with the channels known to start it."""
 
-_MOST_STEPS_EXAMINED = 300
+_MOST_STEPS_EXAMINED = 200
 
 
 def triggers_of(gates: Sequence[str], threads: Iterable[Thread]) -> Triggers:

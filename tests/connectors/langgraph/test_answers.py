@@ -196,6 +196,11 @@ def test_an_answer_decides_a_list_of_calls_together_in_order_or_by_id():
     assert records["batch_id"].n_unique() == 3
 
 
+def test_json_text_nested_too_deeply_stays_text():
+    deep = "[" * 1_000 + "]" * 1_000
+    assert record_of(deep, payload={"action": "pay", "args": deep})["outcome"] == "unknown"
+
+
 FIELDS = (
     "action args name type id decision decisions approved rejected edits approver user comment messages tool_calls "
     "action_requests review_configs action_name allowed_decisions description config function code"

@@ -109,6 +109,24 @@ def test_a_nested_subgraphs_pauses_count_once(location, saver):
     assert rows(location, "gate", "outcome") == [("legal", "approved"), ("finance", "rejected")]
 
 
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_nodes_own_question_outlives_the_pause_of_a_graph_it_calls(location, saver, by_id):
+    inner = in_line(inner=asking("Inner?"))
+
+    def outer(state):
+        interrupt("Outer?")
+        inner.invoke(state)
+
+    graph = in_line(saver, outer=outer)
+    (first,) = graph.invoke({"notes": []}, config())["__interrupt__"]
+    ((record_id,),) = rows(location, "record_id")
+    (second,) = answer(graph, {first.id: True} if by_id else True)["__interrupt__"]
+    assert rows(location, "gate", "outcome") == [("outer", "approved"), ("inner", "pending")]
+    answer(graph, {second.id: False} if by_id else False)
+    assert rows(location, "pause_id", "outcome") == [(first.id, "approved"), (second.id, "rejected")]
+    assert rows(location, "record_id")[0] == (record_id,)
+
+
 def test_tasks_of_the_functional_api_do_not_share_the_last_answers_time(location, saver):
     @task
     def review(name):
