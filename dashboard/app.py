@@ -8,7 +8,7 @@ from importlib.resources import files
 
 import streamlit as st
 
-from oversight_health.analytics.wording import counted, day_name
+from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.dataset import Served
 from oversight_health.dashboard.filter_bar import choose_view
@@ -79,7 +79,7 @@ def _asset(name: str) -> str:
 def main(served: Served) -> None:
     # Streamlit fetches an emoji or Material page icon from the internet.
     icon = _asset("icon.svg")
-    st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=220)
+    st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.html(f"<style>{_asset('style.css')}</style>")
     st.container(key="script").html(f"<script>{_asset('links.js')}</script>", unsafe_allow_javascript=True)
 
@@ -89,7 +89,7 @@ def main(served: Served) -> None:
             partial(_draw, screen, visit),
             title=screen.title,
             icon=f":material/{screen.icon}:",
-            url_path=screen.path or None,
+            url_path=screen.path or "overview",
             default=not screen.path,
         )
         for group in SCREENS.values()
@@ -101,7 +101,7 @@ def main(served: Served) -> None:
     with st.sidebar:
         logo = tag("img", src=f"data:image/svg+xml;base64,{b64encode(icon.encode()).decode()}", width="26", alt="")
         st.html(tag("div.brand", logo, "Oversight Health"))
-        with st.container(gap="xxsmall"):
+        with st.container(gap=6):
             for title, group in SCREENS.items():
                 st.html(tag("p.group", title))
                 for screen in group:
@@ -115,7 +115,7 @@ def _freshness(visit: Visit) -> None:
     what = "Sources" if dataset.error else counted(dataset.snapshot.records.height, "record")
     user = visit.signed_in_as
     write(
-        tag("div.section", aside(f"{what} read on {day_name(read_at)} at {read_at:%H:%M %Z}.")),
+        tag("div.section", aside(f"{what} read on {read_at.day} {read_at:%b} at {read_at:%H:%M %Z}.")),
         aside(f"Signed in as {user}.") if user else None,
     )
     if st.button("Refresh", icon=":material/refresh:", size="small"):

@@ -10,7 +10,7 @@ from typing import Self
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.periods import Period, Step
 from oversight_health.connectors.errors import OversightError
-from oversight_health.connectors.logs.errors import MappingError, NoApprovalsError
+from oversight_health.connectors.logs.errors import MappingError
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, Source
 from oversight_health.workspace import Snapshot, Workspace
@@ -61,12 +61,9 @@ class Attempt:
         return cls(source, datetime.now(UTC), reading)
 
     @property
-    def needs_mapping(self) -> bool:
-        """It failed, and a drop-down on the Sources page can put that right."""
-        error = self.error
-        if not isinstance(error, MappingError) or error.setting == "location":
-            return False
-        return not (isinstance(error, NoApprovalsError) and error.setting == "table")
+    def can_be_mapped(self) -> bool:
+        """It failed, and a drop-down on the Sources page may put that right."""
+        return isinstance(self.error, MappingError) and self.error.setting != "location"
 
 
 class Dataset:

@@ -1,5 +1,7 @@
 """The period and filters above each page. The URL holds their values, so a link shows what its sender saw."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from oversight_health.analytics.periods import ALL, Period
@@ -51,7 +53,7 @@ def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = Fa
     """A page's own choice among fixed options, held in the URL. The first is the default."""
     wanted = st.query_params.get(name, "")
     chosen = wanted if wanted in options else next(iter(options))
-    widget = st.segmented_control if buttons else st.selectbox
+    widget: Callable[..., object] = st.segmented_control if buttons else st.selectbox
     widget(
         label,
         options,

@@ -9,6 +9,7 @@ from oversight_health.dashboard.markup import Content, Html, aside, bullets, fol
 from oversight_health.dashboard.paging import paged
 from oversight_health.dashboard.reviewing import review_dialog
 from oversight_health.dashboard.view import View
+from oversight_health.dashboard.words import about
 from oversight_health.evidence.reviews import STATE_WORDS, ReviewState, review_state
 
 _LEADING = 3
@@ -25,7 +26,7 @@ def show_causes(view: View, causes: Sequence[Cause]) -> None:
         with paged(len(rest), view.address(review=None), size=10) as rows:
             write(tag("div", (_line(view, cause) for cause in rest[rows])))
     if finding := view.finding("review"):
-        review_dialog(view, finding)
+        review_dialog(view, finding, next((cause.related for cause in causes if cause.lead is finding), ()))
 
 
 def _card(view: View, cause: Cause) -> Html:
@@ -40,7 +41,7 @@ def _card(view: View, cause: Cause) -> Html:
 
 def _line(view: View, cause: Cause) -> Html:
     lead, review = cause.lead, _review(view, cause.lead)
-    summary = (pill(lead.severity), " ", tag("strong", lead.title), tag("span.muted", f" · {lead.about} "))
+    summary = (pill(lead.severity), " ", tag("strong", lead.title), tag("span.muted", f" · {about(lead)} "))
     return tag(
         "details.folded", tag("summary", summary, _review_pill(review)), tag("div.stack", _body(view, cause, review))
     )
@@ -48,10 +49,7 @@ def _line(view: View, cause: Cause) -> Html:
 
 def _body(view: View, cause: Cause, review: ReviewState) -> Content:
     lead, related = cause.lead, cause.related
-    others = [
-        tag("p", tag("strong", f"{other.title}, {other.about}. "), prose(other.message), " ", _records(view, other))
-        for other in related[:_MOST_RELATED]
-    ]
+    others = [_related(view, other) for other in related[:_MOST_RELATED]]
     if len(related) > _MOST_RELATED:
         others.append(aside(f"And {len(related) - _MOST_RELATED:,} more. Filter by gate or approver to see them."))
     reasons = [reason for reason in lead.reasons if reason not in lead.message]
@@ -72,10 +70,23 @@ def _body(view: View, cause: Cause, review: ReviewState) -> Content:
     )
 
 
+def _related(view: View, finding: Finding) -> Html:
+    return tag(
+        "div",
+        tag("p", tag("strong", f"{finding.title}: {about(finding)}. "), prose(finding.message)),
+        tag(
+            "div.row",
+            _records(view, finding),
+            link(view.address(review=finding.id), "Review this one"),
+            _review_pill(_review(view, finding)),
+        ),
+    )
+
+
 def _about(view: View, finding: Finding) -> Content:
     if finding.approver:
-        return link(view.address("approver", approver=finding.approver), finding.about)
-    return link(view.address("gates", gate=finding.gate), finding.about) if finding.gate else finding.about
+        return link(view.address("approver", approver=finding.approver), about(finding))
+    return link(view.address("gates", gate=finding.gate), about(finding)) if finding.gate else about(finding)
 
 
 def _records(view: View, finding: Finding, classes: str = "") -> Html | None:

@@ -12,7 +12,7 @@ from oversight_health.connectors.record import Outcome
 from oversight_health.connectors.settings import DurationUnit, Source
 from oversight_health.dashboard.dataset import Attempt
 from oversight_health.dashboard.markup import aside, tag, write
-from oversight_health.dashboard.record_story import OUTCOME_WORDS
+from oversight_health.dashboard.words import OUTCOME_WORDS
 
 COLUMN_WORDS = {
     "outcome": "The answer",

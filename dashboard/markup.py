@@ -57,9 +57,9 @@ def aside(*content: Content) -> Html:
     return tag("p.muted.small", *content)
 
 
-def pill(status: Status | Severity, words: str | None = None) -> Html:
+def pill(status: Status | Severity, words: str | None = None, **attributes: str) -> Html:
     """A status as an icon, words and a colour, so that it never rests on colour alone."""
-    return tag(f"span.pill.{status}", words or STATUS_WORDS[status])
+    return tag(f"span.pill.{status}", words or STATUS_WORDS[status], **attributes)
 
 
 def notice(status: Status | Severity, sentence: str, *more: Content) -> Html:

@@ -8,7 +8,7 @@ from oversight_health.analytics.wording import duration, percent
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.people import fatigue_chart, funnel_chart
 from oversight_health.dashboard.filter_bar import choice
-from oversight_health.dashboard.markup import Content, Html, aside, link, notice, pill, table, tag, write
+from oversight_health.dashboard.markup import Content, Html, link, notice, pill, table, tag, write
 from oversight_health.dashboard.paging import paged
 from oversight_health.dashboard.view import View
 
@@ -36,17 +36,17 @@ def people_table(view: View, people: pl.DataFrame) -> None:
         return (
             (
                 link(view.address("approver", approver=name), tag("strong", name)),
-                aside(row["team"]) if row["team"] else None,
+                tag("span.muted.small", f" {row['team']}") if row["team"] else None,
             ),
             pill(person.status),
             pill("watch", "Heavy") if row["overloaded"] else None,
             link(view.records_address(approver=name, show="decisions"), f"{person.decisions:,}"),
-            f"{row['per_day']:.1f} of {row['capacity']:g}",
+            f"{row['per_day']:.1f} / {row['capacity']:g}",
             percent(person.approval_rate),
             duration(person.median_review_seconds),
         )
 
-    headings = ("Approver", "Rubber-stamping", "Workload", "Decisions", "A day, of capacity", "Approved", "Review time")
+    headings = ("Approver", "Rubber-stamping", "Workload", "Decisions", "A day / capacity", "Approved", "Review time")
     with paged(people.height, "people", view.address()) as rows:
         write(table(headings, map(line, people[rows].iter_rows(named=True)), numbers=range(3, 7)))
 

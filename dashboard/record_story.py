@@ -8,22 +8,9 @@ import streamlit as st
 
 from oversight_health.analytics.controls.measure import CHANNEL_WORDS
 from oversight_health.analytics.wording import counted, duration
-from oversight_health.connectors.record import Outcome
 from oversight_health.dashboard.markup import Content, Html, aside, facts, link, notice, pill, tag, write
 from oversight_health.dashboard.view import View
-
-OUTCOME_WORDS: dict[Outcome, str] = {
-    "approved": "Approved",
-    "edited": "Edited",
-    "rejected": "Rejected",
-    "responded": "Replied",
-    "expired": "Timed out",
-    "pending": "Waiting",
-    "abandoned": "Abandoned",
-    "bypassed": "Gate skipped",
-    "unknown": "Unknown",
-}
-STAKES = {"irreversible": "Cannot be undone", "costly": "Costly to undo", "reversible": "Can be undone"}
+from oversight_health.dashboard.words import OUTCOME_WORDS, STAKES
 
 _TIMEOUTS = {"denied": "It was denied", "escalated": "It was escalated", "default_applied": "The default was applied"}
 _CLOCKS = {"second": " %H:%M:%S", "minute": " %H:%M", "day": ""}

@@ -12,6 +12,7 @@ from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.markup import aside, bullets, folded, notice, pill, prose, section, tag, write
 from oversight_health.dashboard.view import View
 from oversight_health.dashboard.visit import Visit
+from oversight_health.dashboard.words import about
 from oversight_health.evidence.reviews import (
     Action,
     Review,
@@ -33,14 +34,13 @@ def _close() -> None:
 
 
 @st.dialog("Review this finding", width="medium", on_dismiss=_close)
-def review_dialog(view: View, finding: Finding) -> None:
+def review_dialog(view: View, finding: Finding, related: Sequence[Finding]) -> None:
     visit, period, now = view.visit, view.verdict.period, view.visit.now()
-    related = next((cause.related for cause in view.verdict.causes if cause.lead.id == finding.id), ())
     earlier = [
         f"{entry.sentence} {entry.note}" for entry in review_state(finding, period, view.reviews, now.date()).entries
     ]
     write(
-        tag("div.row", pill(finding.severity), tag("strong", f"{finding.title}: {finding.about}")),
+        tag("div.row", pill(finding.severity), tag("strong", f"{finding.title}: {about(finding)}")),
         tag("p", prose(finding.message)),
         folded(f"Earlier reviews ({len(earlier):,})", bullets(earlier)) if earlier else None,
     )
@@ -74,9 +74,9 @@ def sign_off(view: View) -> None:
     figures = figures_of(view.verdict)
     signed = sign_off_state(month, figures, view.reviews)
     waiting = sum(
-        review_state(cause.lead, month, view.reviews, now.date()).state in ("open", "reopened")
-        for cause in view.verdict.causes
-        if cause.lead.severity != "info"
+        review_state(finding, month, view.reviews, now.date()).state in ("open", "reopened")
+        for finding in view.verdict.findings
+        if finding.severity != "info"
     )
     note = signed.latest and signed.latest.note and f"“{signed.latest.note}”"
     unreviewed = f"{counted(waiting, 'finding has', 'findings have')} not been reviewed." if waiting else None

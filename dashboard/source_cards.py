@@ -37,16 +37,16 @@ def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -
     key = digest(source.model_dump_json())[:16]
     with st.container(border=True, key=f"source-{key}"):
         if attempt.error:
-            state = pill("watch", "Needs a choice") if attempt.needs_mapping else pill("alert", "Cannot be read")
+            state = pill("watch", "Needs a choice") if attempt.can_be_mapped else pill("alert", "Cannot be read")
             write(
                 tag("div.row", tag("h3", source_name(source)), state),
-                notice("watch" if attempt.needs_mapping else "alert", str(attempt.error)),
+                notice("watch" if attempt.can_be_mapped else "alert", str(attempt.error)),
             )
         else:
             write(_account(account) if account else aside("Another source was read."))
         if workspace.is_sample or (visit.is_shared and not is_new):
             return
-        changed = mapping_form(attempt, account, key) if attempt.reading or attempt.needs_mapping else None
+        changed = mapping_form(attempt, account, key) if attempt.reading or attempt.can_be_mapped else None
         with st.container(horizontal=True):
             if (
                 attempt.reading

@@ -28,7 +28,7 @@ _RECORDS: dict[TellName, str] = {
 }
 
 _SHAPES = {
-    "quick and slow": "There are both quick and slow reviews, as careful work has.",
+    "quick and slow": "Quick and slow reviews both occur. That fits careful work, and also one hurried colleague.",
     "slow only": "Nearly all reviews took longer than reading the request.",
     "quick only": "Almost no review took as long as reading the request.",
 }
@@ -108,7 +108,7 @@ def chart_key() -> Html:
 def tell_panel(view: View, name: TellName, verdicts: Sequence[PeriodVerdict]) -> None:
     kind, series = TELLS[name], trend(verdicts, name, view.gate)
     tell = view.judged.tells[name] if view.judged else None
-    corner = tell and tag("span.row", tag("strong", kind.format(tell.value)), pill(tell.status))
+    corner = tag("span.row", tag("strong", kind.format(tell.value)), pill(tell.status)) if tell else None
     with panel(kind.title, kind.question, kind.method, corner):
         if series["value"].count():
             periods = [verdict.period for verdict in verdicts]

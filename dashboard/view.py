@@ -9,12 +9,13 @@ import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import Cause
-from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.findings import RANK, Finding
 from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.analytics.periods import rows_in
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import listed
-from oversight_health.dashboard.markup import Html, aside
+from oversight_health.connectors.errors import OversightError
+from oversight_health.dashboard.markup import Html, aside, notice, write
 from oversight_health.dashboard.visit import Visit
 from oversight_health.evidence.reviews import Review
 
@@ -95,8 +96,10 @@ class View:
 
     @cached_property
     def causes(self) -> list[Cause]:
-        """The period's causes with a finding about a gate or approver that the filters leave."""
-        return [cause for cause in self.verdict.causes if any(map(self._concerns, cause.findings))]
+        """The period's causes, cut down to the findings about a gate or approver that the filters leave."""
+        kept = (list(filter(self._concerns, cause.findings)) for cause in self.verdict.causes)
+        causes = [Cause(findings[0], tuple(findings[1:])) for findings in kept if findings]
+        return sorted(causes, key=lambda cause: RANK[cause.lead.severity])
 
     def _concerns(self, finding: Finding) -> bool:
         about = {name: value for name, value in (("gate", finding.gate), ("approver", finding.approver)) if value}
@@ -120,4 +123,8 @@ class View:
     @cached_property
     def reviews(self) -> list[Review]:
         workspace = self.visit.workspace
-        return self.visit.practice if workspace.is_sample else workspace.reviews()
+        try:
+            return self.visit.practice if workspace.is_sample else workspace.reviews()
+        except OversightError as error:
+            write(notice("watch", f"Reviews and sign-offs cannot be shown. {error}"))
+            return []

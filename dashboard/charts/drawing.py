@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
 from math import log10
-from typing import Any
+from typing import Any, TypeAlias
 
-import plotly.graph_objects as go
+import plotly.graph_objects as go  # type: ignore[import-untyped]
 import streamlit as st
 
 from oversight_health.analytics.findings import Severity, Status
@@ -25,6 +25,7 @@ FLAGS: dict[Status | Severity, dict[str, Any]] = {
 _ROUND_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 60, 180, 600, 1800, 3600, 10_800, 28_800, 86_400, 259_200, 864_000)
 _LONGEST_LABEL = 24
 
+Chart: TypeAlias = go.Figure
 Trace = dict[str, Any]
 
 
@@ -58,7 +59,7 @@ def duration_axis(seconds: Iterable[float | None]) -> dict[str, Any]:
     return {"type": "log", "tickvals": ticks, "ticktext": list(map(duration, ticks)), "range": limits}
 
 
-def figure(traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], **layout: Any) -> go.Figure:
+def figure(traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], **layout: Any) -> Chart:
     axis = {"fixedrange": True, "automargin": True}
     shared = {
         "height": 260,
@@ -68,7 +69,6 @@ def figure(traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], 
         "legend": {
             "orientation": "h",
             "x": 0,
-            "xref": "container",
             "y": 1.03,
             "yanchor": "bottom",
             "traceorder": "normal",
@@ -79,7 +79,7 @@ def figure(traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], 
     return go.Figure(list(traces), shared | layout)
 
 
-def plot(chart: go.Figure, description: str) -> None:
+def plot(chart: Chart, description: str) -> None:
     """Draw a chart. The description, in our own words, is its key and what a screen reader says."""
     st.plotly_chart(chart, key=description, alt=description, config={"displayModeBar": False})
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import plotly.graph_objects as go
 import polars as pl
 
 from oversight_health.analytics.findings import STATUS_WORDS, Status
@@ -16,6 +15,7 @@ from oversight_health.dashboard.charts.drawing import (
     GREY,
     PALE_BLUE,
     PALE_GREY,
+    Chart,
     Trace,
     duration_axis,
     figure,
@@ -26,6 +26,8 @@ from oversight_health.dashboard.charts.drawing import (
 from oversight_health.dashboard.charts.trends import SHORTEST_SECONDS, period_axis, shading
 
 _ROW_HEIGHT = 26
+# More names than this would run into each other.
+_MOST_NAMED = 2
 _RANK_COLOURS = ("#2b5cb8", "#8fb2ee", "#b9cff5", "#d9e5fa")
 
 
@@ -33,10 +35,11 @@ def _height(rows: int) -> int:
     return 100 + _ROW_HEIGHT * max(rows, 2)
 
 
-def load_chart(people: pl.DataFrame) -> go.Figure:
+def load_chart(people: pl.DataFrame) -> Chart:
     """`people` are rows of the workload judgement's `people`, in the order to draw them."""
     rows = people.with_row_index("y")
     traces: list[Trace] = []
+    marker: Trace
     for overloaded, name, marker in (
         (False, "Average day", {"color": BLUE}),
         (True, "Heavy workload", {"color": AMBER, "pattern": {"shape": "/", "solidity": 0.25, "fillmode": "overlay"}}),
@@ -59,7 +62,7 @@ def load_chart(people: pl.DataFrame) -> go.Figure:
     return figure(traces, x, named_rows(rows["approver"].to_list()), barmode="overlay", height=_height(rows.height))
 
 
-def week_chart(weeks: pl.DataFrame, names: Sequence[str], periods: Sequence[Period]) -> go.Figure:
+def week_chart(weeks: pl.DataFrame, names: Sequence[str], periods: Sequence[Period]) -> Chart:
     """`weeks` has the `decisions` of each `approver` and `week`."""
     made = {(name, week): count for name, week, count in weeks.select("approver", "week", "decisions").rows()}
     counts = [[made.get((name, week.first), 0) for week in periods] for name in names]
@@ -85,7 +88,7 @@ def week_chart(weeks: pl.DataFrame, names: Sequence[str], periods: Sequence[Peri
     return figure([cells], x, named_rows(names), height=_height(len(names)))
 
 
-def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> go.Figure:
+def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> Chart:
     """`shares` has each `approver`'s `share` of each `gate`, largest first."""
     place = pl.col("gate").replace_strict(gates, range(len(gates)), default=None, return_dtype=pl.Int64)
     rows = shares.with_columns(y=place, rank=pl.int_range(pl.len()).over("gate")).drop_nulls("y")
@@ -113,10 +116,10 @@ def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> go.Figure:
     return figure(traces, x, named_rows(gates), height=45 + 36 * len(gates), **layout)
 
 
-def funnel_chart(points: pl.DataFrame, limits: pl.DataFrame, statuses: Mapping[str, Status]) -> go.Figure:
+def funnel_chart(points: pl.DataFrame, limits: pl.DataFrame, statuses: Mapping[str, Status]) -> Chart:
     traces: list[Trace] = []
     expected = limits["expected_pushbacks"].to_list()
-    for level, name, colour in (("998", "Nearly all careful people", PALE_GREY), ("95", "Most", PALE_BLUE)):
+    for level, name, colour in (("998", "Outer range", PALE_GREY), ("95", "Usual range", PALE_BLUE)):
         outline = {"x": expected + expected[::-1], "y": [*limits[f"high_{level}"], *limits[f"low_{level}"].reverse()]}
         traces.append(
             outline | {"name": name, "fill": "toself", "fillcolor": colour, "mode": "none", "hoverinfo": "skip"}
@@ -131,14 +134,21 @@ def funnel_chart(points: pl.DataFrame, limits: pl.DataFrame, statuses: Mapping[s
             f"colleagues would have about {row['expected_pushbacks']:.0f}"
             for row in part.iter_rows(named=True)
         )
-        place = {"x": part["expected_pushbacks"].to_list(), "y": part["ratio"].to_list(), "cliponaxis": False}
-        traces.append(place | {"name": name, "mode": "markers", "marker": marker, **hover(said)})
+        place: Trace = {"x": part["expected_pushbacks"].to_list(), "y": part["ratio"].to_list(), "cliponaxis": False}
+        if status and rows["flag"].ne("").sum() <= _MOST_NAMED:
+            place |= {
+                "mode": "markers+text",
+                "text": [f"{short(it)} " for it in part["approver"]],
+                "textposition": "top left",
+            }
+        traces.append({"name": name, "mode": "markers", "marker": marker, **place, **hover(said)})
     x = {"title": "Push-backs expected from their requests", "rangemode": "tozero"}
-    y = {"title": "Push-back against colleagues", "range": [0, 1.1 * max([2.5, *rows["ratio"]])], "tickformat": ".0%"}
-    return figure(traces, x, y, height=330)
+    y = {"title": "Against colleagues", "range": [0, 1.1 * max([2.5, *rows["ratio"]])], "tickformat": ".0%"}
+    alike = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1, "line": {"color": GREY, "width": 1}}
+    return figure(traces, x, y, height=335, shapes=[alike])
 
 
-def fatigue_chart(bands: pl.DataFrame, axis_title: str) -> go.Figure:
+def fatigue_chart(bands: pl.DataFrame, axis_title: str) -> Chart:
     traces: list[Trace] = []
     for column, total, name, colour, symbol in (
         ("fast_share", "timed", "Too fast to read", AMBER, "square"),
@@ -163,19 +173,20 @@ def fatigue_chart(bands: pl.DataFrame, axis_title: str) -> go.Figure:
 
 def month_chart(
     rows: pl.DataFrame, months: Sequence[Period], chosen: Period, column: str, against: tuple[str, str] | None = None
-) -> go.Figure:
+) -> Chart:
     """One person's `column` by `period`, and optionally another column, with its name, to set it against."""
 
-    def line(name: str, **style: Any) -> Trace:
-        known = dict(rows.select("period", name).rows())
+    def line(figures: str, **style: Any) -> Trace:
+        known = dict(rows.select("period", figures).drop_nulls().rows())
         values = [known.get(month.label) for month in months]
-        say = duration if name.endswith("seconds") else lambda value: f"{round(value or 0, 1):,g}"
-        drawn = [value and max(value, SHORTEST_SECONDS) if name.endswith("seconds") else value for value in values]
+        say = duration if is_time else lambda value: f"{round(value or 0, 1):,g}"
+        drawn = [max(value, SHORTEST_SECONDS) if is_time and value is not None else value for value in values]
         said = (f"{month.title}: {say(value)}" for month, value in zip(months, values, strict=True))
         return {"y": drawn, "mode": "lines+markers", "cliponaxis": False, **hover(said), **style}
 
+    is_time = column.endswith("seconds")
     traces = [line(column, name="This person", line_color=BLUE)]
     if against:
         traces.append(line(against[0], name=against[1], line={"color": GREY, "dash": "dash"}, marker_size=4))
-    y = duration_axis(rows[column]) if column.endswith("seconds") else {"rangemode": "tozero"}
+    y = duration_axis(rows[column]) if is_time else {"rangemode": "tozero"}
     return figure(traces, period_axis(months), y, height=240, showlegend=True, shapes=shading(months, chosen))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import plotly.graph_objects as go
 import polars as pl
 
 from oversight_health.analytics.findings import STATUS_WORDS
@@ -19,6 +18,7 @@ from oversight_health.dashboard.charts.drawing import (
     PALE_BLUE,
     PALE_GREY,
     RED,
+    Chart,
     Trace,
     duration_axis,
     figure,
@@ -52,7 +52,7 @@ def shading(periods: Sequence[Period], chosen: Period) -> list[dict[str, Any]]:
     return [{"type": "rect", "fillcolor": PALE_GREY, "line_width": 0, "layer": "below", **band}]
 
 
-def tell_chart(series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], chosen: Period) -> go.Figure:
+def tell_chart(series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], chosen: Period) -> Chart:
     """`series` is from `trend`, with a row for each of `periods`."""
     said = [_in_words(row, kind) for row in series.iter_rows(named=True)]
     bounds = pl.col("value", "low", "high", "threshold")
@@ -106,7 +106,7 @@ def _in_words(row: dict[str, Any], kind: TellKind) -> str:
     )
 
 
-def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> go.Figure:
+def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
     """`bins` are one period's and gate's rows of the review-time histogram."""
     used = ((pl.col("count") > 0) | (pl.col("baseline_share") > 0)).fill_null(False)
     bins = bins.filter(used.cum_max() & used.cum_max(reverse=True))

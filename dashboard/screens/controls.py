@@ -6,7 +6,7 @@ import polars as pl
 
 from oversight_health.analytics.controls.pending import AGE_BANDS
 from oversight_health.analytics.findings import CONTROL_KINDS, Severity, Status
-from oversight_health.analytics.wording import counted, duration, percent
+from oversight_health.analytics.wording import counted, duration, listed, percent
 from oversight_health.dashboard.finding_cards import show_causes
 from oversight_health.dashboard.markup import Content, aside, link, pill, prose, section, table, tag, write
 from oversight_health.dashboard.paging import paged
@@ -105,22 +105,19 @@ def _channels(view: View) -> None:
 
 def _readiness(view: View) -> None:
     readiness, source = view.assessment.measures.readiness, view.filters.get("source")
+    by_gate = view.of_period(readiness.gates)
     if source and not view.gate:
-        fields, scope, by = readiness.sources.filter(pl.col("source") == source), f"in {source}", "source"
+        scope, by = f"in {source}", "source"
+        fields = view.of_period(readiness.sources).filter(pl.col("source") == source)
     else:
         scope, by = f"at {view.gate}" if view.gate else "across all gates", "gate"
-        fields = readiness.gates.filter(pl.col("gate").eq_missing(view.gate))
-
-    def line(field: dict[str, Any]) -> tuple[Content, ...]:
-        if not field["applies"]:
-            return field["title"], pill("insufficient_data", "Did not arise"), None, None
-        recorded = f"{field['recorded']:,} of {field['applies']:,}"
-        if not field["gap"]:
-            return field["title"], pill("clear", "Recorded"), recorded, None
-        state = pill("watch", "Gap") if field["essential"] else pill("info", "Would help")
-        return field["title"], state, recorded, (prose(field["how_to_record"]), aside(field["blinds"]))
-
-    lines = list(map(line, view.of_period(fields).iter_rows(named=True)))
+        fields = by_gate.filter(pl.col("gate").eq_missing(view.gate))
+    # A small gate's gap can vanish in the total for all gates.
+    gaps = by_gate.filter("gap", pl.lit(not (source or view.gate))).drop_nulls("gate")
+    lacking = dict(gaps.group_by("field").agg("gate").rows())
+    fields = fields.with_columns(pl.col("gap") | pl.col("field").cast(pl.String).is_in(list(lacking)))
+    gaps_first = fields.sort("gap", descending=True, maintain_order=True).iter_rows(named=True)
+    lines = [_evidence(field, lacking.get(field["field"], [])) for field in gaps_first]
     write(
         section("Is the evidence being recorded?", f"What an auditor will ask for, {scope}."),
         table(("Evidence", "State", "Recorded on", "How to close the gap"), lines, numbers=(2,))
@@ -128,3 +125,14 @@ def _readiness(view: View) -> None:
         else aside("There is no record here. Choose another period, or clear the filters."),
         view.not_narrowed("This table is", by=(by,)),
     )
+
+
+def _evidence(field: dict[str, Any], gates_lacking_it: list[str]) -> tuple[Content, ...]:
+    if not field["applies"]:
+        return field["title"], pill("insufficient_data", "Did not arise"), None, None
+    recorded = f"{field['recorded']:,} of {field['applies']:,}"
+    if not field["gap"]:
+        return field["title"], pill("clear", "Recorded"), recorded, None
+    state = pill("watch", "Gap") if field["essential"] else pill("info", "Would help")
+    where = f"It is missing at {listed(gates_lacking_it)}. " if gates_lacking_it else None
+    return field["title"], state, recorded, (prose(field["how_to_record"]), aside(where, field["blinds"]))

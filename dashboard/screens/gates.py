@@ -1,7 +1,6 @@
 """All gates side by side, or one gate's story and advice."""
 
 import polars as pl
-import streamlit as st
 
 from oversight_health.analytics.causes import causes_of
 from oversight_health.analytics.findings import STATUS_WORDS
@@ -10,10 +9,10 @@ from oversight_health.analytics.wording import counted, duration, listed, percen
 from oversight_health.dashboard.finding_cards import show_causes
 from oversight_health.dashboard.markup import Content, aside, link, notice, pill, prose, section, table, tag, write
 from oversight_health.dashboard.paging import paged
-from oversight_health.dashboard.record_story import STAKES
 from oversight_health.dashboard.status_grid import mark, status_grid
 from oversight_health.dashboard.tells import distribution_panel, no_requests, summary, tell_cards
 from oversight_health.dashboard.view import View
+from oversight_health.dashboard.words import STAKES
 
 _STORY_MONTHS = 12
 
@@ -47,19 +46,21 @@ def _all_gates(view: View) -> None:
 
 
 def _row(view: View, gate: GateVerdict) -> tuple[Content, ...]:
-    seen = [
-        finding.title for finding in view.verdict.findings if finding.gate == gate.gate and finding.severity != "info"
-    ]
     bound = gate.wait_is_upper_bound and gate.median_wait_seconds is not None
     return (
         link(view.address(gate=gate.gate), tag("strong", gate.gate)),
         pill(gate.status),
-        "; ".join(dict.fromkeys(seen)) or prose(" ".join(gate.notes[:1])),
+        _seen(view, gate) or prose(" ".join(gate.notes[:1])),
         link(view.records_address(gate=gate.gate, show="decisions"), f"{gate.decisions:,}"),
         percent(gate.approval_rate),
         f"{'≤ ' * bound}{duration(gate.median_wait_seconds)}",
         percent(gate.top_approver_share),
     )
+
+
+def _seen(view: View, gate: GateVerdict) -> str:
+    found = (finding for finding in view.verdict.findings if finding.gate == gate.gate and finding.severity != "info")
+    return " ".join(dict.fromkeys(f"{finding.title}." for finding in found))
 
 
 def _story(view: View, name: str, gate: GateVerdict) -> None:
@@ -80,6 +81,7 @@ def _story(view: View, name: str, gate: GateVerdict) -> None:
                 link(view.address(gate=None), "All gates"),
             ),
             tag("p.headline", f"{name}, {view.verdict.period.title}"),
+            tag("p", tag("strong", seen)) if (seen := _seen(view, gate)) else None,
             tag(
                 "p",
                 f"{counted(gate.requests, 'request')}{f', with {others}' if others else ''}. ",
@@ -127,4 +129,7 @@ def _who_decides(view: View, name: str) -> None:
             for row in shares[rows].iter_rows(named=True)
         )
         write(table(("Approver", "Decisions", "Share of the gate", "Too fast to read"), lines, numbers=(1, 2, 3)))
-    st.html(aside(view.assessment.workload.who_could_share(view.verdict.label, name, shares["approver"][0])))
+    busiest = shares["approver"][0]
+    if any(finding.kind == "overload" and finding.approver == busiest for finding in view.verdict.findings):
+        advice = view.assessment.workload.who_could_share(view.verdict.label, name, busiest)
+        write(tag("p.next", tag("strong", f"{busiest} has a heavy workload. "), advice))

@@ -45,13 +45,15 @@ def _data_warnings(view: View) -> Iterator[Html]:
 
 
 def _findings(view: View) -> None:
-    causes, hidden = view.causes, len(view.verdict.causes) - len(view.causes)
+    causes = view.causes
+    hidden = len(view.verdict.findings) - sum(len(cause.findings) for cause in causes)
     everything = link(view.address(**dict.fromkeys(FILTERS)), "Show all.")
     write(
         section(
             "What needs attention",
-            "Most urgent first. Findings with one cause are shown together. " if causes else "Nothing was found. ",
-            (f"The filters hide {hidden:,} more. ", everything) if hidden else None,
+            "Most urgent first. Findings with one cause are shown together. " * bool(causes),
+            None if causes or hidden else "No finding was raised.",
+            (f"The filters hide {counted(hidden, 'finding')}. ", everything) if hidden else None,
         )
     )
     show_causes(view, causes)
@@ -67,7 +69,9 @@ def _grid(view: View) -> None:
 
     def cell(month: PeriodVerdict, name: str) -> Html:
         gate = month.gate(name)
-        return mark(gate and gate.status, view.address("gates", period=month.label, gate=name), month.period == chosen)
+        return mark(
+            gate.status if gate else None, view.address("gates", period=month.label, gate=name), month.period == chosen
+        )
 
     overall = [mark(month.status, view.address(period=month.label), month.period == chosen) for month in months]
     write(section("Each gate, month by month", "Choose a cell to see that gate's story in that month."))

@@ -13,8 +13,9 @@ from oversight_health.connectors.record import FREE_TEXT, SCHEMA
 from oversight_health.dashboard.filter_bar import choice
 from oversight_health.dashboard.markup import Content, link, notice, pill, prose, table, tag, write
 from oversight_health.dashboard.paging import paged
-from oversight_health.dashboard.record_story import OUTCOME_WORDS, record_dialog, time_of
+from oversight_health.dashboard.record_story import record_dialog, time_of
 from oversight_health.dashboard.view import FILTERS, View
+from oversight_health.dashboard.words import OUTCOME_WORDS, about
 from oversight_health.evidence.export import write_records
 
 _REAL = ~pl.col("planted")
@@ -41,7 +42,7 @@ _GLIMPSE = 70
 def show(view: View) -> None:
     finding = view.finding("finding")
     if finding:
-        heading = tag("strong", f"The records behind “{finding.title}”: {finding.about}. ")
+        heading = tag("strong", f"The records behind “{finding.title}”: {about(finding)}. ")
         write(
             tag(
                 "div.card",
@@ -105,24 +106,32 @@ def _table(view: View, records: pl.DataFrame, places: pl.Series, text: str) -> N
         return file.getvalue()
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        zone = tag("span.muted", f" · Choose a time to open its record. Times are in {view.visit.zone.key}.")
+        zone = tag("span.muted", f" · Choose one to see it in full. Times are in {view.visit.zone.key}.")
         write(tag("p", tag("strong", counted(len(places), "record")), zone))
         st.download_button(
-            "CSV", as_csv, "records.csv", "text/csv", on_click="ignore", icon=":material/download:", size="small"
+            "CSV",
+            as_csv,
+            f"{'simulated-' * view.visit.workspace.is_sample}records.csv",
+            "text/csv",
+            on_click="ignore",
+            icon=":material/download:",
+            size="small",
         )
     with paged(len(places), view.address(record=None), text) as rows:
         lines = (_line(view, record) for record in records[places[rows]].iter_rows(named=True))
-        write(table(("When", "Gate", "Approver", "Outcome", "Review time", "Request"), lines, numbers=(4,)))
+        write(table(("When", "Gate", "Approver", "Outcome", "Review time, at most", "Request"), lines, numbers=(4,)))
 
 
 def _line(view: View, record: dict[str, Any]) -> tuple[Content, ...]:
     request = record["shown"] or record["parameters"] or ""
+    review = None if record["review_seconds"] is None else duration(record["review_seconds"])
+    outcome = OUTCOME_WORDS[record["outcome"]] + " by a rule" * (record["automatic"] and record["outcome"] != "expired")
     when = time_of(record, view.visit.zone, "decided_at", "requested_at", "opened_at")
     return (
-        link(view.address(record=record["record_id"]), when, classes=".whole"),
+        link(view.address(record=record["record_id"]), when, classes=".opens"),
         record["gate"],
         record["approver"],
-        (OUTCOME_WORDS[record["outcome"]], " by a rule" * (record["automatic"] and record["outcome"] != "expired")),
-        None if record["review_seconds"] is None else duration(record["review_seconds"]),
+        outcome if record["outcome"] == "approved" else tag("strong", outcome),
+        pill("watch", review, title="Too fast to read") if record["fast"] else review,
         tag("span.glimpse.muted", request[:_GLIMPSE]),
     )

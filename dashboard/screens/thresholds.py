@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from oversight_health.analytics.assessment import Assessment, judge
-from oversight_health.analytics.findings import STATUS_WORDS, Finding
+from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.identity import digest
@@ -13,7 +13,8 @@ from oversight_health.dashboard.markup import aside, notice, pill, section, tabl
 from oversight_health.dashboard.paging import paged
 from oversight_health.dashboard.status_grid import mark, status_grid
 from oversight_health.dashboard.visit import Visit
-from oversight_health.workspace_edits import save_thresholds, with_settings
+from oversight_health.dashboard.words import about
+from oversight_health.workspace_edits import save_thresholds
 
 
 @dataclass(frozen=True)
@@ -93,11 +94,11 @@ def _buttons(visit: Visit, policy: Policy, changed: bool) -> None:
         barred = "The sample data's thresholds can be tried, but not saved." if visit.workspace.is_sample else ""
     with st.container(horizontal=True, vertical_alignment="center"):
         if not barred and st.button("Save thresholds", type="primary", disabled=not changed):
-            save_thresholds(visit.workspace, policy)
+            saved = save_thresholds(visit.workspace, visit.dataset.monthly.policy, policy)
             with st.spinner("Assessing the records"):
                 visit.served.reopen(visit.dataset)
                 if visit.draft:
-                    visit.try_out(with_settings(visit.workspace, thresholds=policy.thresholds, gates=policy.gates))
+                    visit.try_out(saved)
             visit.news.append(("clear", f"Saved to {visit.workspace.settings_file.name}. Every page now uses them."))
             st.rerun()
         if st.button("Undo changes", disabled=not changed):
@@ -135,13 +136,13 @@ def _effect(current: Assessment, tried: Assessment) -> None:
         return
 
     def words(finding: Finding | None) -> str:
-        return pill(finding.severity, STATUS_WORDS[finding.severity]) if finding else "Not raised"
+        return pill(finding.severity) if finding else "Not raised"
 
     rows = []
     for before, after in zip(reversed(current.months), reversed(tried.months), strict=True):
         was, now = ({finding.id: finding for finding in month.findings} for month in (before, after))
         rows += [
-            (before.period.title, finding.title, finding.about, words(was.get(key)), words(now.get(key)))
+            (before.period.title, finding.title, about(finding), words(was.get(key)), words(now.get(key)))
             for key, finding in (was | now).items()
             if words(was.get(key)) != words(now.get(key))
         ]

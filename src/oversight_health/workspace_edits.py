@@ -20,7 +20,7 @@ from oversight_health.connectors.settings import Source
 from oversight_health.evidence.output import replacing
 from oversight_health.evidence.reviews import Review, add_review
 from oversight_health.evidence.sync import Synced, refuse_as_history, sync_records
-from oversight_health.settings import Settings, editing_settings, settings_from
+from oversight_health.settings import Settings, editing_settings, load_settings, settings_from
 from oversight_health.starter import variable_for
 from oversight_health.workspace import Workspace
 
@@ -56,8 +56,8 @@ def place_upload(folder: Path, name: str, content: bytes, taken: Collection[str]
 
 
 def _apart(name: str, taken: Collection[str]) -> str:
-    stem, ending = re.fullmatch(r"(.*?)((?:\.[A-Za-z]\w*)*)", name, re.DOTALL).groups()  # type: ignore[union-attr]
-    numbered = (name if number == 1 else f"{stem} ({number}){ending}" for number in count(1))
+    stem, dot, ending = (name, "", "") if is_url(name) else name.partition(".")
+    numbered = (name if number == 1 else f"{stem} ({number}){dot}{ending}" for number in count(1))
     return next(candidate for candidate in numbered if candidate not in taken)
 
 
@@ -145,9 +145,9 @@ def _update(table: MutableMapping[str, Any], stored: dict[str, Any], wanted: dic
             table[key] = value
 
 
-def save_thresholds(workspace: Workspace, policy: Policy) -> None:
-    """Save the thresholds in which `policy` differs from the workspace, and leave the rest of the file as it is."""
-    keys, before = set(Thresholds.model_fields), workspace.settings
+def save_thresholds(workspace: Workspace, before: Policy, policy: Policy) -> Workspace:
+    """Save the thresholds in which `policy` differs from `before`, and return the workspace with them."""
+    keys, pseudonyms = set(Thresholds.model_fields), workspace.pseudonyms
     with editing_settings(_own(workspace).settings_file) as document:
         if policy.thresholds != before.thresholds:
             table = document.setdefault("thresholds", tomlkit.table())
@@ -155,11 +155,15 @@ def save_thresholds(workspace: Workspace, policy: Policy) -> None:
         for name, gate in policy.gates.items():
             stored, wanted = before.gate(name).model_dump(include=keys), gate.model_dump(include=keys)
             if stored != wanted:
+                if pseudonyms and pseudonyms.label(name) == name:
+                    raise SettingsError(f"{name} is a pseudonym. Set that gate's thresholds without pseudonyms.")
                 gates = document.setdefault("gates", tomlkit.table(is_super_table=True))
                 is_inline = isinstance(gates, tomlkit.items.InlineTable)
                 _update(
                     gates.setdefault(name, tomlkit.inline_table() if is_inline else tomlkit.table()), stored, wanted
                 )
+    saved = load_settings(workspace.settings_file)
+    return with_settings(workspace, thresholds=saved.thresholds, gates=saved.gates)
 
 
 def add_to_history(workspace: Workspace, source: Source, reading: Reading) -> Synced:

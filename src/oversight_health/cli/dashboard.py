@@ -11,6 +11,7 @@ import typer
 from oversight_health.cli.console import say, showing_progress, warn
 from oversight_health.cli.options import AsOf, Config, Pseudonymise, Sample, Sources
 from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.logs.errors import NoApprovalsError
 
 if TYPE_CHECKING:
     from oversight_health.dashboard.dataset import Dataset
@@ -77,7 +78,8 @@ def _remarks_on(dataset: "Dataset", can_map: bool) -> list[str]:
     dataset.workspace.moment(dataset.as_of)
     failed = [attempt for attempt in dataset.attempts if attempt.error]
     for attempt in failed:
-        if attempt.error and not (can_map and attempt.needs_mapping):
+        is_another_database = isinstance(attempt.error, NoApprovalsError) and attempt.error.setting == "table"
+        if attempt.error and (is_another_database or not (can_map and attempt.can_be_mapped)):
             raise attempt.error
     if failed:
         return [f"{attempt.error}\nYou can also choose this on the dashboard's Sources page." for attempt in failed]

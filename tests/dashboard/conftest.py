@@ -1,0 +1,13 @@
+import pytest
+
+from oversight_health.dashboard.dataset import Launch, Served
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return Served(Launch(sample=True, as_of="2026-07-15"))

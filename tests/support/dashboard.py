@@ -1,0 +1,158 @@
+"""The dashboard for tests: drawn in this process, or served by the real command."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from html.parser import HTMLParser
+from http.client import HTTPConnection
+
+import polars as pl
+from streamlit.testing.v1 import AppTest
+from streamlit.util import calc_hash
+
+from oversight_health.dashboard.app import SCREENS
+from oversight_health.dashboard.dataset import Launch, Served
+from tests.support.command import OVERSIGHT
+from tests.support.postgres import free_port
+
+PAGES = [screen.path for group in SCREENS.values() for screen in group]
+PATIENCE_SECONDS = 300
+
+
+def log_rows(count=240, approvers=("Ana", "Ben", "Cai"), gates=("refund", "deploy"), start="2026-03-02T09:00:07"):
+    """Decisions over a month, one in seven of them a rejection, each on screen for 40 seconds."""
+    rows = []
+    for number in range(count):
+        decided = datetime.fromisoformat(start) + timedelta(days=number % 26, seconds=number * 13)
+        rows.append(
+            {
+                "request_id": f"{start[:7]}-{number}",
+                "gate": gates[number % len(gates)],
+                "approver": approvers[number % len(approvers)],
+                "outcome": "approved" if number % 7 else "rejected",
+                "requested_at": f"{decided - timedelta(seconds=600):%Y-%m-%dT%H:%M:%SZ}",
+                "opened_at": f"{decided - timedelta(seconds=40):%Y-%m-%dT%H:%M:%SZ}",
+                "decided_at": f"{decided:%Y-%m-%dT%H:%M:%SZ}",
+            }
+        )
+    return pl.DataFrame(rows)
+
+
+def untidy_export(month=3):
+    """As a spreadsheet saves it in Germany: a title, semicolons, cp1252, dates that read either way, and own words.
+
+    It has 120 decisions, of which 20 are refusals, and a row with no date.
+    """
+    lines = ["Freigaben für den Monat;;;;", ";;;;", "Ticket;Action;Reviewer;Decision;Decided at"]
+    for number in range(120):
+        when = f"{number % 12 + 1:02d}/{month:02d}/2026 09:{number // 12:02d}:{number % 50 + 1:02d}"
+        answer = "zurück an Absender" if number % 6 == 0 else "Approved"
+        lines.append(f"T{month}-{number};refund;{('Jörg', 'Zoë', 'Ana')[number // 40]};{answer};{when}")
+    return "\r\n".join([*lines, ";;;;", "T-lost;refund;Ana;Approved;"]).encode("cp1252")
+
+
+class _Words(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.words = []
+
+    def handle_data(self, data):
+        if self.lasttag not in ("style", "script"):
+            self.words += data.split()
+
+
+def _script(served):
+    from oversight_health.dashboard.app import main
+
+    main(served)
+
+
+class Tab:
+    """One visitor's session, without a browser."""
+
+    def __init__(self, served, user=None):
+        self.app = AppTest.from_function(_script, args=(served,), default_timeout=PATIENCE_SECONDS)
+        self.app.user = {"name": user} if user else {}
+        self.run()
+
+    @classmethod
+    def on(cls, *locations, user=None, **options):
+        return cls(Served(Launch(tuple(map(str, locations)), **options)), user)
+
+    def open(self, page="", **query):
+        # AppTest can only switch to pages that are files.
+        self.app._page_hash = calc_hash(page or "overview")
+        self.app.query_params = query
+        return self.run()
+
+    def run(self):
+        self.app.run()
+        assert not self.app.exception, "\n".join([self.app.exception[0].message, *self.app.exception[0].stack_trace])
+        return self
+
+    def widget(self, kind, label):
+        return next(widget for widget in getattr(self.app, kind) if widget.label == label)
+
+    def has(self, kind, label):
+        return any(widget.label == label for widget in getattr(self.app, kind))
+
+    def set(self, kind, label, value):
+        self.widget(kind, label).set_value(value)
+        return self
+
+    def press(self, label):
+        self.widget("button", label).click()
+        return self.run()
+
+    def upload(self, name, content, label="Upload a file"):
+        self.widget("file_uploader", label).upload(name, content)
+        return self.run()
+
+    @property
+    def html(self):
+        return " ".join(element.proto.body for element in self.app.get("html"))
+
+    @property
+    def text(self):
+        parser = _Words()
+        parser.feed(self.html)
+        return " ".join(parser.words)
+
+    @property
+    def charts(self):
+        return [json.loads(chart.proto.spec) for chart in self.app.get("plotly_chart")]
+
+
+def response_to(port, path="/", headers=None):
+    connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECONDS)
+    try:
+        connection.request("GET", path, headers=headers or {})
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+    finally:
+        connection.close()
+
+
+@contextmanager
+def serving(folder, *arguments):
+    """Run `oversight dashboard` in a folder, and yield its port. It must print no traceback."""
+    port, log = free_port(), folder.with_name(f"{folder.name}-dashboard.log")
+    command = [*OVERSIGHT, "dashboard", *map(str, arguments), "--port", str(port)]
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command, cwd=folder, stdout=output, stderr=output, env=os.environ | {"PYTHONUNBUFFERED": "1"}
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while "The dashboard is at" not in (said := log.read_text(encoding="utf-8")):
+            assert process.poll() is None, said
+            assert time.monotonic() < deadline, said
+            time.sleep(0.1)
+        yield port
+        assert "Traceback" not in log.read_text(encoding="utf-8"), log.read_text(encoding="utf-8")
+    finally:
+        process.terminate()
+        process.wait(PATIENCE_SECONDS)
