@@ -44,6 +44,7 @@ _HEADINGS = {
         "(role|effective|active)?(to|until|end|ends|ended|expires|expiry)(date|on)?|lastday",
     ),
 }
+_NO_NAME = r"(?i)^((grand |sub)?totals?:?|\W+)$"
 _OPEN_ENDED = r"(?i)^(present|current|now|ongoing|open|open.ended|indefinite(ly)?|never|always|unlimited)$"
 
 
@@ -87,15 +88,20 @@ def _terms(table: Table, settings: ReadSettings) -> pl.DataFrame:
     for row in table.skips.first[:1]:
         raise SourceError(f"Cannot read {row.place}: {row.reason}. Correct that line.")
     fields = _fields(table.cells.columns)
-    # Rows with no name are notes, and the headings can be repeated further down.
+    # Notes and totals name nobody, and the headings can be repeated further down.
     names = table.column(fields["approver"])
-    table = table.only(names.is_not_null() & (names != fields["approver"]))
+    table = table.only(((names != fields["approver"]) & ~names.str.contains(_NO_NAME)).fill_null(False))
     nothing = pl.Series(dtype=pl.String).extend_constant(None, table.cells.height)
     cells = {column: table.column(fields[column]) if column in fields else nothing for column in ROSTER_SCHEMA}
     for column in ("capacity", "valid_from", "valid_to"):
         cells[column] = cells[column].set(cells[column].str.contains(_OPEN_ENDED).fill_null(False), None)
 
-    capacity = cells["capacity"].str.replace(r"^([0-9]+),([0-9]{1,2})$", "$1.$2").cast(pl.Float64, strict=False)
+    capacity = (
+        cells["capacity"]
+        .str.normalize("NFKC")
+        .str.replace(r"^([0-9]+),([0-9]{1,2})$", "$1.$2")
+        .cast(pl.Float64, strict=False)
+    )
     is_wrong = cells["capacity"].is_not_null() & ~(capacity.is_finite() & (capacity >= 0)).fill_null(False)
     _refuse(table, cells["capacity"], is_wrong, "is not a number of decisions a day")
 

@@ -40,6 +40,9 @@ def is_sqlite(path: Path) -> bool:
     try:
         if not path.is_file():
             return False
+        # Closing a file drops the locks that SQLite holds on it in this process, which may be the agent's own.
+        if any(Path(f"{path.resolve()}-{journal}").exists() for journal in ("wal", "journal")):
+            return True
         with path.open("rb") as file:
             return file.read(len(_SQLITE)) == _SQLITE
     except OSError as error:

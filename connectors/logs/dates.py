@@ -13,7 +13,7 @@ from oversight_health.connectors.settings import DateOrder
 SECOND, MINUTE, DAY = 0, 1, 2
 
 _WALL = pl.Datetime("us")
-_SPELLED = pl.Schema({"wall": _WALL, "offset": pl.Int64, "coarseness": pl.UInt8})
+_SPELLED = pl.Schema({"wall": _WALL, "offset": pl.Int64(), "coarseness": pl.UInt8()})
 _FIRST_YEAR, _LAST_YEAR = 1971, 2199
 
 _MONTH_NAMES = (
@@ -44,7 +44,8 @@ _REWRITES = {
     r"^((?:19|20)[0-9]{2})([0-9]{2})([0-9]{2})($|[t ])": "$1-$2-$3$4",
 }
 _WRITTEN = (
-    r"^(?P<a>[0-9]{1,4}|[a-zà-ü]{3,9})[-/., 年]+(?P<b>[0-9]{1,2}|[a-zà-ü]{3,9})[-/., 月]+(?P<c>[0-9]{4}|[0-9]{1,2})[.日]?"
+    r"^(?P<a>[0-9]{1,4}|[a-zà-ü]{3,9})[-/., 年]+(?P<b>[0-9]{1,2}|[a-zà-ü]{3,9})[-/., 月]+"
+    r"(?P<c>[0-9]{4}|[0-9]{1,2})[.日]?"
     r"(?:(?:t|[ ,:_@-]+(?:at )?)(?P<hour>[0-9]{1,2})"
     r"(?:[:.](?P<minute>[0-9]{2})(?:[:.](?P<second>[0-9]{2})(?:[.,:](?P<fraction>[0-9]{1,9}))?)?)?"
     r" ?(?:(?P<half>[ap])\.? ?m\.?)? ?\(?(?P<zone>[a-z]{1,4})? ?"
@@ -250,7 +251,7 @@ def _in_zone(wall: pl.Expr, zone: str) -> tuple[pl.Expr, pl.Expr]:
 
 
 def _rounding(rows: pl.DataFrame, zone: str) -> pl.Expr:
-    """A file whose times all end in :00 was rounded, though it is written with seconds. One time alone shows nothing."""
+    """A file whose times all end in :00 was rounded, though it has seconds. One time alone shows nothing."""
     wall = pl.col("wall")
     on_the_minute = wall.dt.epoch("us") % 60_000_000 == 0
     files = rows.select("part", "wall", "moment").filter(wall.is_not_null())

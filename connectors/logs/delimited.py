@@ -116,7 +116,7 @@ def _regular_grid(file: LogFile, header: Header) -> tuple[pl.DataFrame, pl.Serie
 
 
 def _irregular_grid(file: LogFile, header: Header) -> tuple[pl.DataFrame, pl.Series]:
-    schema = {"line": pl.Int64, **_columns(header)}
+    schema = pl.Schema([("line", pl.Int64), *_columns(header).items()])
     rows = _irregular_rows(file, header)
     batches = [pl.DataFrame(schema=schema)]
     while batch := list(islice(rows, 50_000)):

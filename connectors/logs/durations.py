@@ -34,7 +34,7 @@ def unit_in(heading: str) -> DurationUnit | None:
 
 
 def read_durations(cells: pl.Series, unit: DurationUnit | None) -> pl.DataFrame:
-    """Gives `seconds`, null where a cell is unreadable or is a bare number with no unit, and `step`: their precision."""
+    """Gives `seconds`, null for what is unreadable or a number with no unit, and their precision as `step`."""
     text = cells.alias("text")
     number = text.cast(pl.Float64, strict=False)
     if number.null_count() > text.null_count():
@@ -42,7 +42,8 @@ def read_durations(cells: pl.Series, unit: DurationUnit | None) -> pl.DataFrame:
         number = text.cast(pl.Float64, strict=False)
     scale = _SECONDS[unit] if unit else None
     rows = pl.DataFrame({"text": text, "number": number})
-    seconds, finest = pl.col("number") * scale, pl.when(pl.col("number").is_not_null()).then(scale)
+    seconds = pl.col("number") * scale
+    finest: pl.Expr = pl.when(pl.col("number").is_not_null()).then(scale)
     if number.null_count() > text.null_count():
         # A spreadsheet's durations of a day or more come as dates in January 1900.
         phrase = pl.col("text").str.replace(r"^1900-01-([0-9]{2}) ", "${1}d ").str.extract_groups(_PHRASE)

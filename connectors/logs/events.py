@@ -72,7 +72,7 @@ def _is_stepwise(layout: Layout, field: str, meanings: dict[str, Meaning]) -> bo
         or (layout.has("requested_at") and layout.has("decided_at"))
     ):
         return False
-    return _pairing_key(layout, _kinds(layout.table, field, meanings)) is not None
+    return _pairing_key(layout, _kinds(layout.table, field, meanings), least=0.5) is not None
 
 
 def _key_candidates(layout: Layout) -> list[str]:
@@ -82,11 +82,12 @@ def _key_candidates(layout: Layout) -> list[str]:
     return [field for role in roles for group in layout.candidates(role, is_text) for field in group]
 
 
-def _pairing_key(layout: Layout, kinds: pl.Series) -> str | None:
-    """The first id that a request shares with an answer."""
+def _pairing_key(layout: Layout, kinds: pl.Series, least: float = 0) -> str | None:
+    """The first id that more than the `least` share of the answers have in common with a request."""
     for field in _key_candidates(layout):
         keys = layout.table.column(field)
-        if keys.filter(kinds.is_in(list(CLOSING))).is_in(keys.filter(kinds == "requested").implode()).any():
+        answers = keys.filter(kinds.is_in(list(CLOSING)))
+        if answers.is_in(keys.filter(kinds == "requested").implode()).sum() > least * answers.len():
             return field
     return None
 
@@ -105,7 +106,9 @@ def take_pairing_key(layout: Layout, meanings: dict[str, Meaning]) -> None:
     if key := _pairing_key(layout, kinds):
         layout.taken["request_id"] = (key,)
         return
-    filled = [field for field in _key_candidates(layout) if layout.sample(field).len()]
+    filled = [
+        field for field in _key_candidates(layout) if layout.sample(field).len() and "thread_id" not in roles_of(field)
+    ]
     has_both = (kinds == "requested").any() and kinds.is_in(list(CLOSING)).any()
     if has_both and not (filled and "request_id" in roles_of(filled[0])):
         raise MappingError(
@@ -170,6 +173,8 @@ def _with_people(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         asker = person.filter(asks).first().over("request_id")
         same = events.select((person == asker).filter(_KIND.is_in(["granted", "denied"])).mean()).item()
         events = events.with_columns(pl.col("requester").fill_null(pl.when(asks).then(person)))
+        if events.filter(~asks)["approver"].count() or "approver" in layout.configured:
+            continue
         if (same or 0) > 0.8:
             layout.warnings.append(doubt_about_approver(layout.field(role)))
         elif events.filter(~asks)[role].count():

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from pathlib import Path
 
 from oversight_health.connectors.locations import source_name
@@ -37,6 +37,8 @@ class JsonFormat:
 JSON_FORMATS = [JsonFormat(is_recorded, read_recorded), JsonFormat(is_telemetry, read_telemetry)]
 
 _MOST_NAMED = 10
+# The examples in a README would read as approvals.
+_PROSE = (".md", ".rst")
 
 
 @dataclass
@@ -58,6 +60,8 @@ def read_files(source: Source, settings: ReadSettings, progress: Progress = lamb
     for number, (name, path) in enumerate(wanted.items(), 1):
         progress(f"Reading {name}" + (f" ({number} of {len(wanted)})" if len(wanted) > 1 else ""))
         try:
+            if len(wanted) > 1 and path.suffix.lower() in _PROSE:
+                raise NoApprovalsError(f"{name} is a document.", "location")
             _gather(path, name, source, settings, progress, found)
         except NoApprovalsError as error:
             found.left_out[name] = error
@@ -90,9 +94,10 @@ def _gather(
     path: Path, name: str, source: Source, settings: ReadSettings, progress: Progress, found: _Findings
 ) -> None:
     if is_sqlite(path):
-        found.readings.append(read_database(source.model_copy(update={"location": str(path)}), settings, progress))
-        with path.open("rb") as stored:
-            found.digests.append(file_digest(stored, "sha256").hexdigest())
+        reading = read_database(source.model_copy(update={"location": str(path)}), settings, progress)
+        found.readings.append(reading)
+        # A live database is more than its file, so the digest is of the records it gave.
+        found.digests.append(sha256(reading.records.drop("source").sort("record_id").write_csv().encode()).hexdigest())
         return
     file = load(path, name, source.encoding, settings.limits)
     found.digests.append(file.digest)

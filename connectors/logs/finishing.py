@@ -6,6 +6,7 @@ import polars as pl
 
 from oversight_health.connectors.logs.accounts import NO_TIME, Skips
 from oversight_health.connectors.logs.dates import SECOND
+from oversight_health.connectors.logs.ids import are_distinct
 from oversight_health.connectors.logs.table import places_of, without
 from oversight_health.connectors.record import RECORD_TIME, SCHEMA, TimePrecision, complete
 
@@ -19,28 +20,7 @@ def finish(rows: pl.DataFrame, skips: Skips, warnings: list[str]) -> tuple[pl.Da
     """Gives the records, and the answers that were not understood."""
     rows = without(rows, RECORD_TIME.is_null(), NO_TIME, skips)
     rows = _with_precision(_with_derived_times(rows))
-    _warn(
-        rows,
-        pl.any_horizontal(f"{name}_unreadable" for name in _TIMES),
-        "have a time that cannot be read. They count, but have no wait. Correct them in the source",
-        warnings,
-    )
-    _warn(
-        rows,
-        (_DECIDED < _ASKED) & (pl.col("time_precision") != "day"),
-        "have a decision dated before its request. They count, but their waits do not. Check the clocks and time zones "
-        "of the systems that wrote them",
-        warnings,
-    )
-    if rows["has_own_id"].any() and rows["record_id"].n_unique() < rows.height:
-        began = pl.coalesce(_ASKED, _DECIDED)
-        _warn(
-            rows,
-            began - began.min().over("record_id") > pl.duration(days=1),
-            "share a record_id with a request of another day, and count as copies of it. If each file numbers its own "
-            'rows, add columns = { request_id = "record_id" } to its [[sources]] entry in oversight.toml',
-            warnings,
-        )
+    _warn_of_oddities(rows, warnings)
     answers = rows.select("outcome", "answer").filter(pl.col("outcome") == "unknown")["answer"].drop_nulls()
     counts = answers.filter(answers != "unknown").str.head(_LONGEST_ANSWER).value_counts()
     commonest = counts.sort("count", "answer", descending=[True, False]).head(_MOST_ANSWERS)
@@ -81,6 +61,39 @@ def _with_precision(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(
         time_precision=coarsest.fill_null(SECOND).replace_strict(names, return_dtype=SCHEMA["time_precision"])
     )
+
+
+def _warn_of_oddities(rows: pl.DataFrame, warnings: list[str]) -> None:
+    _warn(
+        rows,
+        pl.any_horizontal(f"{name}_unreadable" for name in _TIMES),
+        "have a time that cannot be read. They count, but have no wait. Correct them in the source",
+        warnings,
+    )
+    _warn(
+        rows,
+        (_DECIDED < _ASKED) & ((pl.col("time_precision") != "day") | (pl.duration(days=1) <= _ASKED - _DECIDED)),
+        "have a decision dated before its request. They count, but their waits do not. Check the clocks and time zones "
+        "of the systems that wrote them",
+        warnings,
+    )
+    named = dict(rows.group_by("outcome").agg(pl.col("approver").count()).rows())
+    if named.get("approved") and named.get("rejected") == 0:
+        _warn(
+            rows,
+            (pl.col("outcome") == "rejected") & ~pl.col("automatic").fill_null(False),
+            "are refusals that name nobody, so each approver seems to approve everything. Export who refused as well",
+            warnings,
+        )
+    if rows["has_own_id"].any() and not are_distinct(rows["record_id"]):
+        began = pl.coalesce(_ASKED, _DECIDED)
+        _warn(
+            rows,
+            began - began.min().over("record_id") > pl.duration(days=1),
+            "share a record_id with a request of another day, and count as copies of it. If each file numbers its own "
+            'rows, add columns = { request_id = "record_id" } to its [[sources]] entry in oversight.toml',
+            warnings,
+        )
 
 
 def _warn(rows: pl.DataFrame, where: pl.Expr, problem: str, warnings: list[str]) -> None:

@@ -31,7 +31,7 @@ def _who(words: str) -> list[str]:
 
 
 # Roles whose names are too everyday to mean much under a parent: `customer.status` is not the request's status.
-_TOP_LEVEL_ONLY = ("row_id", "status", "time", "actor", "user", "event", "reason", "message", "description", "duration")
+_TOP_LEVEL_ONLY = ("row_id", "status", "time", "actor", "user", "event", "reason", "description", "duration")
 
 _PATTERNS: dict[str, list[str]] = {
     "request_id": [
@@ -57,12 +57,18 @@ _PATTERNS: dict[str, list[str]] = {
     "rejected": ["(is|was)?(rejected|denied|declined|refused|blocked|reject|deny)(yn|flag)?"],
     "edited": ["(is|was|args)?(edited|modified|amended)(yn|flag)?"],
     "expired": ["(is|was|has)?(expired|timedout)(yn|flag)?"],
-    "automatic": ["(is|was)?(auto|automatic|automated|automatically|bot)(approved?|approval|decided|decision|resolved)?"],
+    "automatic": [
+        "(is|was)?(auto|automatic|automated|automatically|bot)(approved?|approval|decided|decision|resolved)?"
+    ],
     "manual": ["(is|by)?(human|manual)(approved|reviewed|decision|review)?"],
-    "decider_type": ["(decision|decider|approval|approver|reviewer|resolver|actor|decidedby)(source|mode|method|type|kind)"],
+    "decider_type": [
+        "(decision|decider|approval|approver|reviewer|resolver|actor|decidedby)(source|mode|method|type|kind)"
+    ],
     "approver": [
-        *_who(f"({_DECIDED}|decision|approval|approvedrejected)by|approver|reviewer|decider|resolver|responder|signer"
-              "|decisionmaker|(responding|approving|reviewing|review|decision)user"),
+        *_who(
+            f"({_DECIDED}|decision|approval|approvedrejected)by|approver|reviewer|decider|resolver|responder|signer"
+            "|decisionmaker|(responding|approving|reviewing|review|decision)user"
+        ),
         *_who("(handled|closed|completed|checked|processed|confirmed|authori[sz]ed)by"),
     ],
     "actor": _who("actor|by|who|operator|orgresource|performedby|changedby"),
@@ -71,7 +77,8 @@ _PATTERNS: dict[str, list[str]] = {
     "requester": _who(
         "requeste?[eo]?r|(requested|submitted|raised|created|initiated|proposed|asked|triggered|request|proposal)by"
         "|submitter|initiator|proposer|(requesting|request)user"
-    ) + _who("agent"),
+    )
+    + _who("agent"),
     "requested_at": [
         _when("(approval|review)?requested|request|submitted|submission|asked|raised|proposed|proposal|prompted"),
         _when("(request)?(created?|creation)|inserted|queued|received|sent|paused|interrupted|escalated|start(ed)?"),
@@ -82,17 +89,23 @@ _PATTERNS: dict[str, list[str]] = {
         _when("completed?|completion|closed|finished|end(ed)?|processed|handled"),
         _when("(last)?(updated?|modified)"),
     ],
-    "time": [f"(event|log|time)?{_CLOCK}{_CLOCK_STYLE}|(occurred|logged|recorded)(at|on)|at|when|t|asctime|epoch|unixtime"],
+    "time": [
+        f"(event|log|time)?{_CLOCK}{_CLOCK_STYLE}|(occurred|logged|recorded)(at|on)|at|when|t|asctime|epoch|unixtime"
+    ],
     "elapsed": [
         "(elapsed|wait|waited|waiting|turnaround|timetaken|timeto(decision|decide|approve|approval|respond|response))"
-        f"(time|duration)?({_UNIT})?|(decision|approval|response|resolution)((time|duration|latency|wait)({_UNIT})?|{_UNIT})"
+        f"(time|duration)?({_UNIT})?"
+        f"|(decision|approval|response|resolution)((time|duration|latency|wait)({_UNIT})?|{_UNIT})"
         f"|{_UNIT}to(decision|decide|approve|respond)"
     ],
-    "attention": [f"(review|reading|dwell|view)((time|duration|latency)({_UNIT})?|{_UNIT})|time(spent|onscreen)({_UNIT})?"],
+    "attention": [
+        f"(review|reading|dwell|view)((time|duration|latency)({_UNIT})?|{_UNIT})|time(spent|onscreen)({_UNIT})?"
+    ],
     "duration": [f"(duration|latency|took)({_UNIT})?"],
-    "shown": ["shown(text)?|(text|message|content)shown|(approval|review)?(prompt|card|question)(text)?|displayed(text)?"],
+    "shown": [
+        "shown(text)?|(text|message|content)shown|(approval|review)?(prompt|card|question)(text)?|displayed(text)?"
+    ],
     "description": ["(request|action)?(description|details|summary)|request(text|message)|preview|request"],
-    "message": ["message|text"],
     "shown_words": ["shownwords|words(shown)?|wordcount"],
     "parameters": [
         "(tool|action|function|functioncall|call)?(parameters|params|args|arguments|kwargs|inputs?)(json)?",
@@ -109,7 +122,7 @@ _PATTERNS: dict[str, list[str]] = {
     "executed_at": [_when("executed|execution")],
     "planted": ["(is)?(planted|spotcheck)"],
     "event": ["event(type|name|kind)?|conceptname|activity(name)?", "type|kind|detailtype", "name|msg|message|topic"],
-}  # fmt: skip
+}
 
 _ROLES = {
     role: [re.compile(pattern) for pattern in patterns]

@@ -13,7 +13,7 @@ _SEPARATOR = "\x1f"
 _LENGTH = 24
 _BATCH = 20_000
 # An id such as 17 or REQ-0017 may start again from 1 in the next export.
-_COUNTED = r"^[^0-9]*[0-9]{1,9}$"
+COUNTED = r"^[^0-9]*[0-9]{1,9}$"
 _ROW_NUMBERS = {"no", "row", "rowno", "rownumber", "index", "column1", "unnamed0"}
 
 
@@ -27,6 +27,11 @@ def _digests(rows: pl.Series) -> pl.Series:
     return pl.concat(
         pl.Series(list(map(xxh3_128_hexdigest, batch)), dtype=pl.String).str.head(_LENGTH) for batch in batches
     )
+
+
+def are_distinct(ids: pl.Series) -> bool:
+    """A quick test that errs, very rarely, only towards False."""
+    return not ids.has_nulls() and ids.hash().n_unique() == ids.len()
 
 
 def contents(table: Table) -> pl.Series:
@@ -54,16 +59,16 @@ def row_ids(rows: pl.DataFrame) -> pl.Series:
 
 def _from_content(rows: pl.DataFrame) -> pl.Series:
     rows = rows.select("part", id=hashed(pl.lit("row"), pl.col("content")))
-    if rows["id"].n_unique() == rows.height:
+    if are_distinct(rows["id"]):
         return rows["id"]
     return with_ordinals(rows.with_columns(ordinal=pl.int_range(pl.len()).over("part", "id")))
 
 
 def _from_request(rows: pl.DataFrame) -> pl.Series:
     asked = pl.coalesce("requested_at_written", "time_written", "decided_at_written")
-    era = pl.when(pl.col("request_id").str.contains(_COUNTED)).then(_minute(asked))
+    era = pl.when(pl.col("request_id").str.contains(COUNTED)).then(_minute(asked))
     ids = rows.select(id=hashed(pl.lit("request"), pl.col("request_id"), pl.col("scope"), era))["id"]
-    if ids.n_unique() == rows.height:
+    if are_distinct(ids):
         return ids
     shared = ids.is_duplicated()
     return ids.scatter(shared.arg_true(), with_ordinals(_signatures(rows.with_columns(id=ids).filter(shared))))

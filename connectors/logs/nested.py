@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 import polars as pl
 
+from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
 from oversight_health.connectors.logs.headings import holds_arguments, roles_of
 from oversight_health.connectors.logs.json_objects import JsonObject, is_array, json_objects
@@ -86,6 +87,8 @@ def read_json(file: LogFile, score: HeadingScore, named: Sequence[str]) -> Table
         # The nameless column gives the batch its height even when its objects are empty.
         frames.append(pl.DataFrame(flattener.columns([item for _, item in batch]) | {"": as_text([None] * len(batch))}))
         numbers += [number for number, _ in batch]
+    if not numbers and skips.counts[UNREADABLE]:
+        raise SourceError(f"{file.name} is cut off or is not valid JSON. Export it again.")
     cells = pl.concat(frames, how="diagonal")
     places = numbered(f"{file.name} {unit}", pl.Series(numbers, dtype=pl.Int64))
     return Table(file.name, cells.drop("") if cells.width > 1 else cells, places, skips, frozenset(flattener.objects))

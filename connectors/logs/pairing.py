@@ -4,9 +4,9 @@ import polars as pl
 
 from oversight_health.connectors.logs.accounts import NO_TIME, Skips
 from oversight_health.connectors.logs.event_names import CLOSING
-from oversight_health.connectors.logs.ids import hashed, with_ordinals
-from oversight_health.connectors.logs.layout import quoted
-from oversight_health.connectors.logs.table import without
+from oversight_health.connectors.logs.ids import COUNTED, hashed, with_ordinals
+from oversight_health.connectors.logs.layout import how_to_set, quoted
+from oversight_health.connectors.logs.table import places_of, without
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
 from oversight_health.connectors.record import SCHEMA
 
@@ -40,7 +40,13 @@ def pair(events: pl.DataFrame, skips: Skips, warnings: list[str]) -> pl.DataFram
     events = events.sort("key", "time", _KIND.replace_strict(_ORDER, default=3), "who", "outcome", "event")
     events = without(events, ~pl.struct("key", "time", "event", "who", "outcome").is_first_distinct(), DUPLICATE, skips)
     events = _with_facts(_with_rounds(events))
-    events = without(events, _CLOSES & ~pl.struct("round", "who", "outcome").is_first_distinct(), DUPLICATE, skips)
+    said_again = _CLOSES & ~pl.struct("round", "who", "outcome").is_first_distinct()
+    if crowded := places_of(events.filter(said_again, _ASKS.sum().over("round") > 1)):
+        warnings.append(
+            f"some ids were asked and answered more than once, and count once (first at {'; '.join(crowded)}). "
+            f"If those are different requests, {how_to_set('request_id')}, naming the field that tells them apart."
+        )
+    events = without(events, said_again, DUPLICATE, skips)
     return _records(without(events, ~_stands_for_a_record(), JOINED, skips))
 
 
@@ -114,8 +120,11 @@ def _records(rows: pl.DataFrame) -> pl.DataFrame:
     opened = pl.coalesce("opened", "opened_by_anyone", pl.when(pl.col("who").is_null() | ~closed).then("first_opened"))
     # A run after a later approval belongs to that approval.
     overtaken = ~_OUTCOME.is_in(["approved", "edited"]) & (pl.col("last_approval") > _TIME)
+    # An answer seldom repeats its request's gate or thread, and has to have the same id when it is read alone.
+    key = pl.col("request_id")
+    thread = pl.when(key.str.contains(COUNTED)).then("thread_id")
     rows = rows.with_columns(
-        id=hashed(pl.lit("events"), pl.col("key"), pl.when("is_repeat").then(pl.col("asked_written").dt.epoch())),
+        id=hashed(pl.lit("events"), key, thread, pl.when("is_repeat").then(pl.col("asked_written").dt.epoch())),
         ordinal=pl.int_range(pl.len()).over("round"),
         request_id=pl.when("is_repeat")
         .then(pl.format("{} {}", "request_id", pl.col("asked_written").dt.strftime("%Y-%m-%dT%H:%M:%S")))

@@ -3,8 +3,8 @@
 from io import BytesIO
 
 import polars as pl
-import pyarrow as pa
-from pyarrow.parquet import read_metadata
+import pyarrow as pa  # type: ignore[import-untyped]
+from pyarrow.parquet import read_metadata  # type: ignore[import-untyped]
 
 from oversight_health.connectors.errors import LimitError, SourceError
 from oversight_health.connectors.logs.logfile import LogFile

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 
 from oversight_health.connectors.errors import SourceError
@@ -9,6 +10,8 @@ from oversight_health.connectors.errors import SourceError
 # What programs keep beside a file: an open workbook's lock, and a database's journals.
 _LOCKS = "~$"
 _JOURNALS = ("-wal", "-shm", "-journal")
+# A mistyped URL or a connection string, which a message must not repeat.
+_CREDENTIALS = re.compile(r"(?i)\w\w:\S+@|(password|pwd)\s*=")
 
 
 def files_at(location: str) -> dict[str, Path]:
@@ -25,6 +28,10 @@ def files_at(location: str) -> dict[str, Path]:
         raise SourceError(
             f"Cannot read {error.filename}: {error.strerror}. Check the path and its permissions."
         ) from None
+    if not files and _CREDENTIALS.search(location):
+        raise SourceError(
+            "A source is neither a file nor a URL. Write a database as postgresql://user:password@host/name."
+        )
     if not files:
         problem = "the folder has no files" if given.is_dir() else "there is no such file or folder"
         problem = "no file matches it" if glob.has_magic(given.name) and not given.is_dir() else problem

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -10,9 +11,16 @@ from oversight_health.connectors.logs.dates import looks_dated
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.layout import Fits, Layout, how_to_set
 from oversight_health.connectors.logs.table import Table
-from oversight_health.connectors.logs.words import CHOICES, by_machine, flag_of, is_decisive, read_outcomes, translated
+from oversight_health.connectors.logs.words import (
+    by_machine,
+    choice_of,
+    flag_of,
+    is_decisive,
+    read_outcomes,
+    translated,
+)
 from oversight_health.connectors.record import SCHEMA
-from oversight_health.connectors.vocabulary import Vocabulary, word_key
+from oversight_health.connectors.vocabulary import Vocabulary
 
 FLAGS = (*(column for column, dtype in SCHEMA.items() if dtype == pl.Boolean), "manual", "edited", "expired")
 
@@ -103,9 +111,8 @@ def take_people(layout: Layout) -> None:
         is_plain = "request" in heading_key(layout.field("requester"))
         if not is_plain and _share_equal(layout, "approver", "requester") > 0.8:
             del layout.taken["requester"]
-    if "approver" not in layout.taken:
-        layout.take("actor", is_name)
-        layout.take("user", is_name)
+    layout.take("actor", is_name)
+    layout.take("user", is_name)
 
 
 def _same_people(one: pl.Series, other: pl.Series) -> bool:
@@ -130,6 +137,8 @@ def _share_equal(layout: Layout, role: str, other: str) -> float:
 def settle_vague_people(layout: Layout, vocabulary: Vocabulary) -> None:
     """An `actor` or `user` is the approver only when the table shows that they cannot be the one who asked."""
     vague = {role: layout.taken.pop(role) for role in ("actor", "user") if layout.has(role)}
+    if "approver" in layout.taken:
+        return
     rows = layout.table.thinned()
     waiting = read_outcomes(layout.cells("outcome", rows), layout.field("outcome"), vocabulary) == "pending"
     for role, (field,) in vague.items():
@@ -143,7 +152,7 @@ def settle_vague_people(layout: Layout, vocabulary: Vocabulary) -> None:
                 return
             del layout.taken["approver"]
     assignees = [field for group in layout.candidates("assignee") for field in group]
-    if "approver" not in layout.taken and (doubtful := [fields[0] for fields in vague.values()] + assignees):
+    if doubtful := [fields[0] for fields in vague.values()] + assignees:
         layout.warnings.append(doubt_about_approver(doubtful[0]))
 
 
@@ -174,7 +183,7 @@ def take_the_rest(layout: Layout) -> None:
     layout.take("decider_type", mostly(by_machine))
     layout.take("decider_type", mostly(by_machine), named_as="automatic")
     for role in ("channel", "time_precision", "on_timeout"):
-        layout.take(role, mostly(lambda word, role=role: CHOICES[role].get(word_key(word))))  # type: ignore[misc]
+        layout.take(role, mostly(partial(choice_of, role)))
     if layout.has("pause_id"):
         layout.take("position", is_count)
     if layout.has("parameters") and "parameters" not in layout.configured:

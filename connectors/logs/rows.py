@@ -1,11 +1,13 @@
 """Tables with one row for each request or signature."""
 
+import re
+
 import polars as pl
 
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.event_names import mentions_approval
-from oversight_health.connectors.logs.headings import is_own_export
-from oversight_health.connectors.logs.ids import contents, row_ids
+from oversight_health.connectors.logs.headings import is_own_export, roles_of
+from oversight_health.connectors.logs.ids import are_distinct, contents, row_ids
 from oversight_health.connectors.logs.layout import Layout
 from oversight_health.connectors.logs.recognition import is_text
 from oversight_health.connectors.logs.table import without
@@ -54,11 +56,9 @@ def _id_parts(values: pl.DataFrame, layout: Layout) -> dict[str, pl.Series | pl.
         plain.take(role, is_text)
         same = plain.field(role) == layout.field(role)
         scope.append(pl.col(role) if same else pl.lit(plain.cells(role)) if plain.has(role) else nothing)
-    ids = values["request_id"]
-    is_enough = not ids.has_nulls() and ids.n_unique() == ids.len()
     return {
         "scope": pl.concat_str([part.fill_null("") for part in scope], separator="\x1f"),
-        "content": nothing if is_enough else contents(layout.table),
+        "content": nothing if are_distinct(values["request_id"]) else contents(layout.table),
     }
 
 
@@ -70,10 +70,14 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
     unrelated |= untimed & _OUTCOME.is_null() & pl.col("approver").is_null()
     for field, *_ in layout.candidates("event")[:1]:
         events = layout.table.column(field)
-        deciding = events.filter(values["outcome"].is_not_null() | values["approver"].is_not_null()).unique()
-        others = [name for name in events.drop_nulls().unique() if name not in deciding and not mentions_approval(name)]
+        deciding = events.filter(values["outcome"].is_not_null() | values["approver"].is_not_null()).drop_nulls()
+        others = events.set(events.is_in(deciding.implode()).fill_null(False), None)
+        # Other events have a `status` too, but an answer in a `decision` must never vanish.
+        is_shared = "outcome" not in roles_of(layout.field("outcome")) and "outcome" not in layout.configured
+        is_unanswered = pl.col("answer").is_null() | (is_shared and roles_of(field)["event"] == (0, 0))
         if deciding.len():
-            unrelated |= pl.lit(events.is_in(others).fill_null(False)) & pl.col("requested_at").is_null()
+            is_other = ~translated(others, mentions_approval, pl.Boolean)
+            unrelated |= pl.lit(is_other) & is_unanswered & pl.col("requested_at").is_null()
     return unrelated
 
 
@@ -95,8 +99,11 @@ def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -
         status = pl.lit(read_outcomes(layout.table.column(field), field, vocabulary))
     unanswered = status.is_in(["pending", "expired", "abandoned"])
 
-    # A yes-or-no column is often "no" from the start, and stays so if nobody answers.
-    never_answered = is_no & undecided & pl.col("approver").is_null() & layout.has("decided_at")
+    # A yes-or-no column is often "no" until someone answers. But `approved_at` stays empty after a refusal too.
+    times_refusals = layout.has("decided_at") and not re.fullmatch(
+        r"(?i)[^+]*(approv|grant)[^+]*", layout.field("decided_at")
+    )
+    never_answered = is_no & undecided & pl.col("approver").is_null() & times_refusals
     return rows.with_columns(
         outcome=pl.when(pl.col("expired") & (pl.col("approver").is_null() | blank))
         .then(outcome("expired"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
-from sqlalchemy import Connection, CursorResult, inspect, literal_column, select, table
+from sqlalchemy import Connection, CursorResult, inspect, select, table, text
 from sqlalchemy.exc import SQLAlchemyError
 
 from oversight_health.connectors.errors import SettingsError
@@ -54,7 +54,7 @@ def read_table(
 def _rows_of(connection: Connection, name: str, source: Source, progress: Progress, most: int | None = None) -> Table:
     schema, _, plain = ("", "", name) if name in _names(connection) else name.rpartition(".")
     # Selecting "*" keeps SQLAlchemy from converting values by their declared types, which SQLite does not enforce.
-    statement = select(literal_column("*")).select_from(table(plain, schema=schema or None)).limit(most)
+    statement = select(text("*")).select_from(table(plain, schema=schema or None)).limit(most)
     result = connection.execute(statement, execution_options={"stream_results": True})
     return _fetch(result, f"{safe_name(source.location)} table {name}", source, progress)
 
@@ -97,15 +97,16 @@ def _likely_tables(connection: Connection, source: Source) -> list[str]:
     if not likely:
         names = _names(connection)
         raise NoApprovalsError(
-            f"{safe_name(source.location)} is not a LangGraph checkpointer's database, and no table in it looks like approvals. "
-            f'{_tables_are(names)} If one holds approvals, add table = "..." to its [[sources]] entry in oversight.toml.',
+            f"{safe_name(source.location)} is not a LangGraph checkpointer's database, and no table in it looks like "
+            f'approvals. {_tables_are(names)} If one holds approvals, add table = "..." to its [[sources]] entry in '
+            "oversight.toml.",
             "table",
             names,
         )
     if len(likely) > 1 and likeness[likely[0]] == likeness[likely[1]]:
         raise MappingError(
-            f"Several tables in {safe_name(source.location)} could hold the approvals: {quoted(likely)}. To choose, add "
-            f'table = "{likely[0]}" to its [[sources]] entry in oversight.toml, with an entry for each table to read.',
+            f"Several tables in {safe_name(source.location)} could hold the approvals: {quoted(likely)}. "
+            f'To choose, add table = "{likely[0]}" to its [[sources]] entry in oversight.toml, one entry for each.',
             "table",
             likely,
         )
@@ -113,7 +114,7 @@ def _likely_tables(connection: Connection, source: Source) -> list[str]:
 
 
 def _likeness(connection: Connection, name: str, source: Source) -> int:
-    """0 for a table that holds no approvals; more for one that has rows, and names who decided."""
+    """0 for a table that holds no approvals; more for one that has rows, and for each further sign."""
     try:
         with connection.begin_nested():
             rows = _rows_of(connection, name, source, lambda _: None, _TRIAL_ROWS)
@@ -127,8 +128,13 @@ def _likeness(connection: Connection, name: str, source: Source) -> int:
     except NoApprovalsError:
         return 0
     except MappingError as error:
-        return 1 if error.setting == "columns.outcome" else 3
-    return 1 if rows.cells.is_empty() else 2 + layout.has("approver", "actor")
+        return 1 if error.setting == "columns.outcome" else 4 + ("approval" in name.lower())
+    signs = (
+        layout.has("approver", "actor"),
+        layout.has("requested_at") and layout.has("decided_at"),
+        "approval" in name.lower(),
+    )
+    return 1 if rows.cells.is_empty() else 2 + sum(signs)
 
 
 def _tables_are(names: Sequence[str]) -> str:

@@ -43,8 +43,12 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         """A field's cells without their surrounding space. Blanks and placeholders such as "N/A" are null."""
-        cell = pl.first().str.strip_chars(_SPACE)
-        return self.cells[name].to_frame().select(pl.when(~cell.is_in(_PLACEHOLDERS)).then(cell)).to_series()
+        cells = self.cells[name]
+        stripped = cells.str.strip_chars(_SPACE)
+        # Most columns are clean, and then the copy can be let go.
+        cells = cells if stripped.str.len_bytes().equals(cells.str.len_bytes()) else stripped
+        is_blank = cells.is_in(_PLACEHOLDERS).fill_null(False)
+        return cells.set(is_blank, None) if is_blank.any() else cells
 
     def sample(self, name: str) -> pl.Series:
         """Filled cells from all over a field."""
@@ -62,7 +66,7 @@ class Table:
 
 
 def numbered(part: str, numbers: pl.Series) -> pl.DataFrame:
-    return numbers.cast(pl.UInt32).to_frame("number").with_columns(part=pl.lit(part))
+    return numbers.cast(pl.UInt32).to_frame("number").with_columns(part=pl.lit(part, pl.Categorical))
 
 
 def places_of(rows: pl.DataFrame) -> list[str]:

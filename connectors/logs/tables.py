@@ -1,7 +1,7 @@
 """From a source's tables to its records, wherever the tables came from."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -49,7 +49,7 @@ def read_tables(tables: Sequence[Table], source: Source) -> tuple[Reading | None
     vocabulary = Vocabulary(source.outcomes)
     readings, left_out = [], list[tuple[Table, NoApprovalsError]]()
     events, event_logs = [], []
-    for alike in _grouped(tables):
+    for alike in _grouped(tables, source):
         table = stacked(alike)
         try:
             found = recognise(table, source)
@@ -71,15 +71,34 @@ def read_tables(tables: Sequence[Table], source: Source) -> tuple[Reading | None
     return combine(source_name(source), readings) if readings else None, left_out
 
 
-def _grouped(tables: Sequence[Table]) -> list[list[Table]]:
+def _grouped(tables: Sequence[Table], source: Source) -> list[list[Table]]:
     """Tables are recognised together when they have the same fields, or are pieces of one event log."""
+
+    def spine(table: Table) -> Iterable[str]:
+        fields = table.cells.columns
+        names = [name for name in fields if "event" in roles_of(name) or name == source.columns.get("event")]
+        times = [name for name in fields if roles_of(name).get("time", (1, 0))[0] == 0]
+        return [min(names, key=lambda name: roles_of(name).get("event", (0, 0))), *sorted(times)[-1:]] if names else []
+
+    groups = []
+    for pieces in _by(tables, spine):
+        alike = _by(pieces, lambda table: table.cells.columns)
+        groups += [pieces] if len(alike) > 1 and spine(pieces[0]) and _is_event_log(stacked(pieces), source) else alike
+    return groups
+
+
+def _by(tables: Sequence[Table], fields: Callable[[Table], Iterable[str]]) -> list[list[Table]]:
     groups = defaultdict(list)
     for table in tables:
-        fields = table.cells.columns
-        spine = [name for name in fields if roles_of(name).get("event", (1, 2)) < (0, 2) or "time" in roles_of(name)]
-        is_log = len({"event" in roles_of(name) for name in spine}) == 2
-        groups[frozenset(spine if is_log else fields)].append(table)
+        groups[frozenset(fields(table))].append(table)
     return list(groups.values())
+
+
+def _is_event_log(table: Table, source: Source) -> bool:
+    try:
+        return recognise(table, source).meanings is not None
+    except MappingError:
+        return False
 
 
 def recognise(table: Table, source: Source) -> Recognised:

@@ -1,4 +1,4 @@
-"""Recognising a table's times and durations. A wrong one would make careful people look hasty, so doubt leaves it out."""
+"""Recognising a table's times and durations. A wrong one makes careful people look hasty, so doubt leaves it out."""
 
 import re
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from oversight_health.connectors.settings import Source
 
 TIMES = ("requested_at", "opened_at", "decided_at", "time")
 
-# A row written this soon after another time was only saved then.
-_SAVING_MS = 50
+# Times this close together are one moment, saved twice. A log line's own time can lag further.
+_SAVING_MS, _LOGGING_MS = 50, 1000
 
 
 def take_times(layout: Layout) -> None:
@@ -65,6 +65,14 @@ def _is_clock(sample: pl.Series) -> bool:
     return sample.str.contains(CLOCK).sum() * 2 > sample.len()
 
 
+def _is_stopwatch(layout: Layout, field: str) -> bool:
+    """A "Review Time" of 0:01:35 is a length of time, not just after midnight."""
+    sample = layout.sample(field)
+    return (
+        bool(roles_of(field).keys() & {"elapsed", "attention"}) and sample.str.contains("^0+:").sum() * 2 > sample.len()
+    )
+
+
 def _is_date_only(sample: pl.Series) -> bool:
     return (
         bool(sample.len()) and not sample.str.replace(r"[ T]00:00:00$", "").str.contains(r":|[0-9]{9}|[0-9]{5}\.").any()
@@ -73,7 +81,8 @@ def _is_date_only(sample: pl.Series) -> bool:
 
 def _add_clock(layout: Layout, role: str) -> None:
     """Join a date to its time of day: "Decision Date" and "Decision Time", or one "Date" for several clock readings."""
-    clocks = [field for group in layout.candidates(role, _is_clock) for field in group if layout.sample(field).len()]
+    named = (field for group in layout.candidates(role, _is_clock) for field in group)
+    clocks = [field for field in named if layout.sample(field).len() and not _is_stopwatch(layout, field)]
     dates = layout.taken.get(role) or (layout.taken.get("time", ()) if clocks else ())
     if len(dates) != 1 or not _is_date_only(layout.sample(dates[0])):
         return
@@ -100,10 +109,10 @@ def settle_times(layout: Layout, source: Source) -> None:
         time = taken.pop("time")
         if missing not in taken:
             taken[missing] = time
-            _keep_if_apart(layout, missing, source)
+            _keep_if_apart(layout, missing, source, _LOGGING_MS)
     elif layout.has("requested_at") and layout.has("decided_at"):
         for role in [role for role in ("requested_at", "decided_at") if _is_vague(layout, role)][:1]:
-            _keep_if_apart(layout, role, source)
+            _keep_if_apart(layout, role, source, _SAVING_MS)
     take_duration(layout, source, ("elapsed", "attention", "duration"))
 
 
@@ -111,12 +120,12 @@ def _is_vague(layout: Layout, role: str) -> bool:
     return role not in layout.configured and roles_of(layout.taken[role][0]).get(role, (0, 0))[1] > 0
 
 
-def _keep_if_apart(layout: Layout, role: str, source: Source) -> None:
+def _keep_if_apart(layout: Layout, role: str, source: Source, least_ms: int) -> None:
     """`created_at` or `timestamp` can be when the row was saved, which would make every wait nothing."""
     asked, decided = (layout.times(name, source) for name in ("requested_at", "decided_at"))
     waits = (decided["moment"] - asked["moment"]).dt.total_milliseconds().drop_nulls()
     is_exact = not (asked["coarseness"].max() or decided["coarseness"].max())
-    if (is_exact and (waits > _SAVING_MS).sum() * 10 < waits.len()) or (waits < 0).sum() * 2 > waits.len():
+    if (is_exact and (waits > least_ms).sum() * 100 < waits.len()) or (waits < 0).sum() * 2 > waits.len():
         field = " + ".join(layout.taken.pop(role))
         layout.warnings.append(
             f'"{field}" seems to be when each row was saved, so it was not taken for {role}. '

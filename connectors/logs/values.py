@@ -1,5 +1,7 @@
 """From cells to typed values, once every field has its role."""
 
+from functools import partial
+
 import polars as pl
 
 from oversight_health.connectors.logs.dates import DAY, MINUTE, SECOND
@@ -13,6 +15,7 @@ from oversight_health.connectors.logs.time_fields import TIMES
 from oversight_health.connectors.logs.words import (
     CHOICES,
     by_machine,
+    choice_of,
     flag_of,
     read_outcomes,
     says_automatic,
@@ -28,7 +31,6 @@ _TEXT = (
     "actor",
     "user",
     "reason",
-    "message",
     "event",
 )
 _NOBODY = {
@@ -106,7 +108,7 @@ def _words(layout: Layout, role: str, vocabulary: Vocabulary) -> dict[str, pl.Se
     if role == "executed_at":
         return {role: cells}
     if role in CHOICES:
-        values = translated(cells, lambda word: CHOICES[role].get(word_key(word)), SCHEMA[role])
+        values = translated(cells, partial(choice_of, role), SCHEMA[role])
     elif role in ("automatic", "decider_type"):
         values = translated(
             cells, lambda word: by_machine(word) if flag_of(word) is None else flag_of(word), pl.Boolean

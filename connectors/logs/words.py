@@ -41,6 +41,10 @@ def translated(cells: pl.Series, meaning: Callable[[str], object], dtype: pl.Dat
     return cells.replace_strict(words, meanings, default=None, return_dtype=dtype)
 
 
+def choice_of(column: str, word: str) -> str | None:
+    return CHOICES[column].get(word_key(word))
+
+
 def flag_of(word: str) -> bool | None:
     return _FLAGS.get(word_key(word))
 

@@ -26,7 +26,8 @@ def roster(tmp_path):
     "content",
     [
         HEADINGS + "Ana,finance,North,12.5,2025-03-01,2026-03-31\nBen,support,,,,\n",
-        "\ufeffRoster\r\n\r\nName;Role;Department;Decisions per day;Start date;End date\r\n Ana ;finance;North;12,5;01.03.2025;31.03.2026\r\n;;;;;\r\nBen;support;-;N/A;;present\r\n",
+        "\ufeffRoster\r\n\r\nName;Role;Department;Decisions per day;Start date;End date\r\n"
+        " Ana ;finance;North;12,5;01.03.2025;31.03.2026\r\n;;;;;\r\nBen;support;-;N/A;;present\r\nTotal;;;12,5;;\r\n",
         HEADINGS.upper() + "Ana,finance,North,12.5,1 March 2025,3/31/26\nBen,support,,,1900-01-01,9999-12-31\n",
     ],
 )

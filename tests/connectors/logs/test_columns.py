@@ -274,3 +274,20 @@ def test_a_reason_is_placed_by_when_it_is_given(table):
     asked = table("status,time,reason", f"approved,{T0},Over limit", f"pending,{T1},Over limit").records
     answered = table("status,time,reason", f"approved,{T0},", f"rejected,{T1},No receipt").records
     assert (asked["policy_reason"][0], answered["comment"][1]) == ("Over limit", "No receipt")
+
+
+def test_refusals_count_where_only_approvals_are_signed(table):
+    reading = table("approved,approved_by,created_at,approved_at", f"true,Ana,{T0},{T1}", f"false,,{T2},")
+
+    assert reading.records["outcome"].to_list() == ["approved", "rejected"]
+    assert "refusals that name nobody" in reading.account.warnings[0]
+
+
+def test_an_answer_that_is_not_understood_never_vanishes(table):
+    reading = table("status,time,message", f"approved,{T0},Fine", f"hold,{T1},Too much")
+    assert reading.account.unknown_answers == {"hold": 1}
+
+
+def test_a_length_of_time_is_not_a_time_of_day(table):
+    records = table("status,Date,Review Time", "approved,2026-03-02,0:01:35").records
+    assert (waits(records), records["time_precision"][0]) == ([95], "day")

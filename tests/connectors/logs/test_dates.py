@@ -153,7 +153,7 @@ def test_durations(text, unit, seconds):
     assert read_durations(pl.Series([text]), unit)["seconds"].to_list() == [seconds]
 
 
-MOMENTS = st.datetimes(datetime(1991, 1, 1), datetime(2068, 1, 1)).map(
+MOMENTS = st.datetimes(datetime.fromisoformat("1991-01-01"), datetime.fromisoformat("2068-01-01")).map(
     lambda time: time.replace(microsecond=0, tzinfo=UTC)
 )
 SPELLINGS = st.sampled_from(

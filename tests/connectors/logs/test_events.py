@@ -212,3 +212,29 @@ def test_events_as_rows_of_a_table(headings, tmp_path):
 def test_a_type_beside_a_status_is_not_an_event(tmp_path):
     lines = ["id,type,status,created_at,decided_at", f"1,approval_request,approved,{at(0)},{at(9)}"]
     assert read(write(tmp_path / "log.csv", lines)).account.kind == "table"
+
+
+@pytest.mark.parametrize("key", ["call_1", "9f3c-e1x"])
+def test_an_id_survives_an_answer_that_names_no_thread(key, log):
+    asked = event(0, "approval_requested", key, thread_id="x")
+    assert log(asked).records["record_id"].equals(log(asked, event(9, "approval_granted", key)).records["record_id"])
+
+
+def test_whoever_a_request_is_sent_to_is_not_its_approver(log):
+    reading = log(event(0, "approval_requested", approver="finance"), event(9, "approval_granted", actor="Ana"))
+    assert reading.records["approver"].to_list() == ["Ana"]
+
+
+def test_a_key_that_requests_share_is_pointed_out(log):
+    names = ["approval_requested"] * 2 + ["approval_granted"] * 2
+    assert "more than once" in log(*(event(second, name) for second, name in enumerate(names))).account.warnings[0]
+
+
+def test_decisions_in_one_thread_are_not_steps_of_one_request(tmp_path):
+    rows = [("x", "approved"), ("x", "pending"), ("y", "approved"), ("y", "approved")]
+    lines = [
+        "thread_id,status,time",
+        *(f"{thread},{status},{at(second)}" for second, (thread, status) in enumerate(rows)),
+    ]
+
+    assert read(write(tmp_path / "log.csv", lines)).records.height == 4

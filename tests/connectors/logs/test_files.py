@@ -40,7 +40,7 @@ def test_a_folder_can_mix_kinds_and_names_what_it_left_out(tmp_path):
         database.executescript(
             "create table t(status, approver, ts); insert into t values ('denied', 'Di', 1772442001)"
         )
-    write(tmp_path / "README.md", "# Approvals\n\nExports, one a month.\n")
+    write(tmp_path / "README.md", "# Approvals\n\nFor example:\n" + csv_for("Nobody"))
     write(tmp_path / "logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
     write(tmp_path / "empty.log", "")
     write(tmp_path / "people.csv", "approver,role,valid_from\nAna,finance,2026-01-01\n")
@@ -52,7 +52,7 @@ def test_a_folder_can_mix_kinds_and_names_what_it_left_out(tmp_path):
     assert sorted(reading.records["approver"]) == ["Ana", "Ben", "Cy", "Di"]
     assert (reading.account.kind, set(reading.records["source"])) == ("mixed", {"all"})
     (warning,) = reading.account.warnings
-    assert "in empty.log, logo.png, README.md, people.csv, so" in warning
+    assert "in README.md, empty.log, logo.png, people.csv, so" in warning
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,7 @@ def test_a_folder_can_mix_kinds_and_names_what_it_left_out(tmp_path):
         gzip.compress(csv_for("Ben").encode())[:-12],
         b"PK\3\4 cut off",
         b"PAR1 cut off",
+        '{\n  "approvals": [',
     ],
 )
 def test_a_file_that_may_hold_approvals_fails_its_folder(content, tmp_path):
@@ -106,10 +107,20 @@ def test_every_sheet_of_approvals_is_read_unless_one_is_named(tmp_path):
     path = workbook(
         tmp_path / "q1.xlsx",
         Notes=[["Status", "Draft"], ["Owner", "Audit"]],
-        March=[[], [None, "Approvals"], [None, "ID", "Result", "Date", "Time", "Wait"], [None, 7, "Approved", date(2026, 3, 2), time(9, 1, 31), timedelta(seconds=90)]],
-        April=[["Approved?", "Reviewer", "Decided"], [False, "Ana", datetime.fromisoformat("2026-04-01T09:00:01")], [], [True, "Ben"]],
+        March=[
+            [],
+            [None, "Approvals"],
+            [None, "ID", "Result", "Date", "Time", "Wait"],
+            [None, 7, "Approved", date(2026, 3, 2), time(9, 1, 31), timedelta(seconds=90)],
+        ],
+        April=[
+            ["Approved?", "Reviewer", "Decided"],
+            [False, "Ana", datetime.fromisoformat("2026-04-01T09:00:01")],
+            [],
+            [True, "Ben"],
+        ],
         Totals=[["Approver", "Approved", "Rejected"], ["Ana", 1, 1]],
-    )  # fmt: skip
+    )
 
     reading = read(path)
 
@@ -143,3 +154,17 @@ def test_parquet_with_typed_and_nested_columns(tmp_path):
         ("7", "rejected", "ana@example.com", utc("2026-03-02T09:00:01"))
     ]
     assert waits(records) == [90]
+
+
+def test_tables_that_share_a_type_and_a_time_keep_their_own_columns(tmp_path):
+    write(tmp_path / "a.csv", "type,time,decision\nrefund,1772442001,approve\n")
+    write(tmp_path / "b.csv", "type,time,status\nrefund,1772442002,denied\n")
+
+    assert read(tmp_path).records["outcome"].to_list() == ["approved", "rejected"]
+
+
+@pytest.mark.parametrize("location", ["postgresql:/ana:hunter2@db/app", "host=db password=hunter2"])
+def test_a_mistyped_url_is_not_repeated(location):
+    with pytest.raises(SourceError, match="neither a file nor a URL") as refusal:
+        read(location)
+    assert "hunter2" not in str(refusal.value)

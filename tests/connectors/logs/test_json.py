@@ -77,14 +77,66 @@ def test_other_events_with_a_status_are_not_requests(tmp_path):
 @pytest.mark.parametrize(
     ("item", "approver", "wait"),
     [
-        ({"request_id": "r", "agent_id": "bot", "action": "refund", "reason": "Large", "created_at": T0, "resolved_at": T1, "resolved_by": "ana", "votes": [], "decision": "DENY"}, "ana", 90),
-        ({"run_id": "x", "call_id": "r", "spec": {"fn": "refund", "kwargs": {"n": 1}, "channel": {"slack": {}}}, "status": {"requested_at": T0, "responded_at": T1, "approved": False, "comment": None}}, None, 90),
-        ({"event": "review.completed", "reviewId": "r", "formId": "refund", "reviewResult": {"response": "rejected", "respondingUser": "ana", "respondedAt": T1, "data": {}}}, "ana", None),
-        ({"type": "function_approval_response", "id": "r", "approved": False, "function_call": {"name": "refund"}, "timestamp": T1}, None, None),
-        ({"_id": {"$oid": "r"}, "tool": "refund", "status": "denied", "createdAt": {"$date": T0}, "decidedAt": {"$date": T1}}, None, 90),
+        (
+            {
+                "request_id": "r",
+                "agent_id": "bot",
+                "action": "refund",
+                "reason": "Large",
+                "created_at": T0,
+                "resolved_at": T1,
+                "resolved_by": "ana",
+                "votes": [],
+                "decision": "DENY",
+            },
+            "ana",
+            90,
+        ),
+        (
+            {
+                "run_id": "x",
+                "call_id": "r",
+                "spec": {"fn": "refund", "kwargs": {"n": 1}, "channel": {"slack": {}}},
+                "status": {"requested_at": T0, "responded_at": T1, "approved": False, "comment": None},
+            },
+            None,
+            90,
+        ),
+        (
+            {
+                "event": "review.completed",
+                "reviewId": "r",
+                "formId": "refund",
+                "reviewResult": {"response": "rejected", "respondingUser": "ana", "respondedAt": T1, "data": {}},
+            },
+            "ana",
+            None,
+        ),
+        (
+            {
+                "type": "function_approval_response",
+                "id": "r",
+                "approved": False,
+                "function_call": {"name": "refund"},
+                "timestamp": T1,
+            },
+            None,
+            None,
+        ),
+        (
+            {
+                "_id": {"$oid": "r"},
+                "tool": "refund",
+                "status": "denied",
+                "createdAt": {"$date": T0},
+                "decidedAt": {"$date": T1},
+            },
+            None,
+            90,
+        ),
     ],
     ids=["Agent Governance Toolkit", "HumanLayer", "gotoHuman", "Microsoft Agent Framework", "MongoDB"],
-)  # fmt: skip
+)
 def test_other_tools_field_names(item, approver, wait, tmp_path):
     records = read(write(tmp_path / "log.jsonl", [item])).records
 
