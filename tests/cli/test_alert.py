@@ -1,3 +1,4 @@
+# ruff: noqa: F811
 import json
 import logging
 import re
@@ -35,7 +36,7 @@ def month(first, approvers=TEAM, count=120, gate="refund", seconds=90, rejected_
             "gate": gate,
             "outcome": "approved" if number % rejected_every else "rejected",
             "approver": approvers[number % len(approvers)],
-            "requested_at": (asked := at(f"{first}T09:00") + timedelta(days=29) * number / count),
+            "requested_at": (asked := at(f"{first}T09:00:17") + timedelta(days=29) * number / count),
             "decided_at": asked + timedelta(seconds=seconds),
             "shown": "word " * 100,
         }
@@ -221,6 +222,16 @@ def test_people_are_named_only_when_the_settings_allow(oversight, hook, monkeypa
     assert "(ana@example.com)" in printed()
     assert "(person-" in printed("--pseudonymise")
     assert not re.search(r"(?i)\b(ana|ben|cy)\b", printed("--pseudonymise"))
+
+
+def test_turning_pseudonyms_on_brings_back_no_name_that_was_sent_before(alert, hook, monkeypatch):
+    monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "key")
+    configure(hook.url, alerts="include_names = true")
+    write_log(*MARCH, own_approval("2026-03-10"))
+    assert "Ana" in alert()
+    sent = alert(END_OF_MARCH, "--pseudonymise")
+    assert "No longer reported" in sent
+    assert "Ana" not in sent
 
 
 def test_a_dry_run_sends_and_stores_nothing(oversight, hook, alert, tmp_path):

@@ -1,3 +1,4 @@
+# ruff: noqa: F811
 from dataclasses import replace
 from datetime import date
 

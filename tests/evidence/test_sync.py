@@ -1,3 +1,4 @@
+# ruff: noqa: F811
 from pathlib import Path
 
 import polars as pl

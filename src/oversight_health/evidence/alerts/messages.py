@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from oversight_health.analytics.wording import listed
 from oversight_health.evidence.alerts.concerns import UNREADABLE, Concern
-from oversight_health.evidence.alerts.news import Change, Notice, Situation
+from oversight_health.evidence.alerts.news import UNNAMED, Change, Notice, Situation
 from oversight_health.evidence.alerts.settings import AlertSettings
 
 _CHANGE_WORDS: dict[Change, str] = {
@@ -81,7 +81,7 @@ def _item(group: Sequence[Notice], include_names: bool) -> str:
 
 
 def _heading(concern: Concern, include_names: bool) -> str:
-    person = concern.approver and (_person(concern.approver) if include_names else "one approver")
+    person = concern.approver and (_person(concern.approver) if include_names else UNNAMED)
     about = [person, *(_name(name) for name in (concern.gate, concern.subject) if name)]
     return f"{concern.title} ({', '.join(filter(None, about)) or 'all gates'})"
 

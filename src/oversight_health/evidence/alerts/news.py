@@ -14,6 +14,8 @@ from oversight_health.evidence.alerts.concerns import SILENT, UNREADABLE, Concer
 
 Change = Literal["new", "worsened", "resolved", "dropped"]
 
+UNNAMED = "one approver"
+
 # The figure that must still be computable for a finding's absence to mean anything.
 _TELLS: dict[str, TellName] = {
     "approval_rate": "approval_rate",
@@ -74,6 +76,9 @@ def news_since(told: Mapping[str, Concern], situation: Situation, min_severity: 
     standing = {raised.concern.id for raised in situation.raised}
     for concern in told.values():
         if concern.id not in standing and (ending := _ending(concern, situation)):
+            # The name may be from before pseudonyms were turned on.
+            if concern.approver and not (situation.records["approver"] == concern.approver).any():
+                concern = concern.model_copy(update={"approver": UNNAMED})
             notices.append(Notice(ending[0], Raised(concern, ending[1])))
     return News(tuple(notices), tuple(eased), tuple(accepted))
 
