@@ -41,10 +41,9 @@ def daily_counts(scope: Scope) -> pl.DataFrame:
         scope.records.lazy()
         .filter(IS_REQUEST, col("outcome") == "unknown", ~col("automatic"), col("approver").is_not_null())
         .select("day", col("approver", "gate").cast(pl.Categorical), unknown=True)
-        .collect()
     )
-    flags = _with_their_days(_decisions(scope)).select(*keys, **_FLAGS)
-    return pl.concat([flags, unknown], how="diagonal").group_by(keys).sum().sort("day")
+    flags = _with_their_days(_decisions(scope)).select(*keys, **_FLAGS).lazy()
+    return pl.concat([flags, unknown], how="diagonal").group_by(keys).sum().sort("day").collect()
 
 
 def _decisions(scope: Scope) -> pl.DataFrame:
@@ -89,10 +88,12 @@ def _with_their_days(decisions: pl.DataFrame) -> pl.DataFrame:
     usual_load = col("load").rolling_mean_by("day", f"{USUAL_LOAD_DAYS}d").over("approver").round(6)
     days = (
         decisions.with_columns(**own)
+        .lazy()
         .group_by("person_day")
         .agg(col("approver", "day").first(), col(*own).sum(), load=pl.len())
         .sort("person_day")
         .select(*own, busy=col("load") >= BUSY_TIMES_USUAL * usual_load)
+        .collect()
     )
     # Refusing takes time, so even honest fast decisions are mostly approvals. Telling a hurried day by the *other*
     # approvals made on it keeps a decision's own outcome from choosing its group.

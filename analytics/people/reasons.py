@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 from oversight_health.analytics.people.days import LONG_WORDS, SHORTEST_WORDS
@@ -33,8 +34,7 @@ class Explanation:
 
 
 def explain(row: Evidence, window: Period, onset: date | None) -> Explanation:
-    when = f"In {window.title}" if window == Period.month(window.first) else f"From {window.title}"
-    speed, pushback = _speed(row, when), _pushback(row)
+    speed, pushback = _speed(row, _when(window)), _pushback(row)
     if row["status"] == "insufficient_data":
         return Explanation("", (*_what_it_would_take(row), speed, pushback), ())
     if row["status"] == "clear":
@@ -55,6 +55,11 @@ def explain(row: Evidence, window: Period, onset: date | None) -> Explanation:
     telling = lost[0] if lost and not plain else pushback
     opening = "Worth a conversation, not a conclusion. " if row["status"] == "watch" else ""
     return Explanation(f"{opening}{speed} {telling}", reasons, tuple(_innocent_explanations(row, onset)))
+
+
+@lru_cache
+def _when(window: Period) -> str:
+    return f"In {window.title}" if window == Period.month(window.first) else f"From {window.title}"
 
 
 def _speed(row: Evidence, when: str) -> str:

@@ -108,6 +108,8 @@ def judge_people(measures: PeopleMeasures, scope: Scope, policy: Policy) -> Peop
 
 def _worst(months: list[Month]) -> Month:
     """The latest of the months with the worst status."""
+    if len(months) == 1:
+        return months[0]
     judged = [(window, row) for window, row in months if row["status"] != "insufficient_data"]
     in_judged, in_all = (sum(row["decisions"] for _, row in each) for each in (judged, months))
     candidates = judged if in_all - in_judged <= MOST_UNJUDGED * in_all else months
