@@ -8,7 +8,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-pytest_plugins = ["tests.support.postgres", "tests.support.browser", "tests.support.command", "tests.support.server"]
+pytest_plugins = [f"tests.support.{name}" for name in ("postgres", "browser", "command", "server", "history")]
 
 
 @pytest.hookimpl(wrapper=True)
