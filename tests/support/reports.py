@@ -18,7 +18,9 @@ from tests.support.records import at
 AS_OF = "2026-05-02T09:00:00Z"
 
 
-def approvals(approvers=("Ana Ruiz", "Ben Okafor", "Chloé Marchand"), gates=("refund",), months=(3,), each=12, hasty=()):
+def approvals(
+    approvers=("Ana Ruiz", "Ben Okafor", "Chloé Marchand"), gates=("refund",), months=(3,), each=12, hasty=()
+):
     """Rows of a log, `each` for every approver and month. The `hasty` approve everything within two seconds."""
     draw, rows = random.Random(7), []
     for month in months:

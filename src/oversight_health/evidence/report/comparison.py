@@ -5,6 +5,11 @@ from math import isclose
 
 # Sentences, which a later release may reword without any change of method.
 _WORDING = frozenset({"headline", "title", "message", "next_step", "reasons", "innocent_explanations", "note", "notes"})
+# Keys that every release writes. Others may have been added since a pack was made.
+_ALWAYS = {
+    *("sources", "periods", "period", "status", "summary", "gates", "approvers", "findings", "kind", "severity"),
+    *("gate", "approver", "decisions", "approval_rate", "median_wait_seconds", "top_approver_share", "record_ids"),
+}
 # Figures are stored to six decimals, and another processor can round the last one the other way.
 _TOLERANCE = 1.5e-6
 _LONGEST_VALUE = 60
@@ -13,8 +18,9 @@ _LONGEST_VALUE = 60
 def differences(stated: object, computed: object, *, same_release: bool = True, place: str = "") -> Iterator[str]:
     """A phrase for each difference. Between releases, wording and newly added keys do not count."""
     if isinstance(stated, dict) and isinstance(computed, dict):
-        keys = stated | computed if same_release else [key for key in stated if key not in _WORDING]
-        for key in keys:
+        for key in stated | computed:
+            if not same_release and (key in _WORDING or not (key in stated or key in _ALWAYS)):
+                continue
             inner = f"{place}.{key}".removeprefix(".")
             if key in stated and key in computed:
                 yield from differences(stated[key], computed[key], same_release=same_release, place=inner)

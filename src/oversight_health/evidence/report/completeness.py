@@ -26,6 +26,21 @@ def moment_name(moment: datetime, report: Report) -> str:
     return f"{day_name(local.date())}, {local:%H:%M %Z}"
 
 
+def blind_spots(report: Report) -> list[str]:
+    """Sentences for page one, so that nobody reads the verdict without knowing what it could not cover."""
+    measures = report.assessment.measures
+    gaps = report.own(measures.readiness.sources).filter("gap", "essential")
+    fields = [title.lower() for title in gaps.sort("field")["title"].unique(maintain_order=True)]
+    unchecked = report.own(measures.controls.checks).filter(state="unchecked").height
+    lost = sum(source.rows_lost for source in report.inputs.sources)
+    sentences = {
+        f"Some or all records lack: {'; '.join(fields)} (see Evidence readiness).": fields,
+        f"{counted(unchecked, 'control')} could not be checked (see Controls).": unchecked,
+        f"{counted(lost, 'row')} in the sources could not be used (see Completeness).": lost,
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
 def sources(report: Report) -> Table:
     rows = [
         [

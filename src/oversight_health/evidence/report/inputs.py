@@ -38,6 +38,8 @@ class Term(_Stored):
 
 
 def _in_utc(moment: datetime) -> datetime:
+    if not 1899 <= moment.year <= 3000:
+        raise ValueError("the year is out of range")
     return moment.astimezone(UTC)
 
 

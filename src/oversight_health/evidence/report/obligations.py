@@ -4,8 +4,9 @@ from oversight_health.evidence.report.cells import Column, Table
 
 CAUTION = (
     "This table shows a reviewer where to look. It is not legal advice, and no figure here shows compliance with any "
-    "law or standard. The duties are paraphrased. Those of the EU AI Act bind high-risk systems only, and follow the "
-    "2024 wording of Regulation (EU) 2024/1689; check later amendments and the dates from which they apply."
+    "law or standard. The duties are paraphrased, and no lawyer has reviewed them. Those of the EU AI Act bind "
+    "high-risk systems only, and follow the 2024 wording of Regulation (EU) 2024/1689: check later amendments, and the "
+    "dates from which they apply."
 )
 
 _TEXT = "Against the text"

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import shorten
 from typing import Any
 
 import typst
@@ -15,7 +16,7 @@ import typst
 from oversight_health.analytics.wording import counted
 from oversight_health.evidence.report.cells import Cell, Mark, Table, status, text_of
 from oversight_health.evidence.report.charts import MOST_MONTHS, gate_charts, queue_charts
-from oversight_health.evidence.report.completeness import moment_name
+from oversight_health.evidence.report.completeness import blind_spots, moment_name
 from oversight_health.evidence.report.contents import SIMULATED, TITLE, Charts, Contents, Items
 from oversight_health.evidence.report.findings import Item, Reviewed, further_reasons
 from oversight_health.evidence.report.fonts import typefaces_for
@@ -77,6 +78,7 @@ def _document(contents: Contents) -> dict[str, Any]:
         "actions": [_finding(item.lead) | {"number": item.number} for item in actions[:_MOST_ACTIONS]],
         "action_count": len(actions),
         "no_action": _NO_ACTION.get(verdict.status),
+        "blind_spots": blind_spots(report),
         "sign_off": _sign_off(report),
         "sections": [
             {
@@ -99,7 +101,7 @@ _NO_ACTION = {
 def _sign_off(report: Report) -> str | None:
     states = [signed for _, signed in report.sign_offs]
     if len(states) <= 1:
-        return states[0].sentence if states else None
+        return shorten(states[0].sentence, 300, placeholder="…") if states else None
     standing = sum(signed.state == "signed" for signed in states)
     return f"{standing} of {len(states)} months are signed off with the figures as they now stand."
 

@@ -29,9 +29,12 @@
 #let fitted(words) = if words.contains(regex("\S{12}")) { breaking(words) } else { words }
 
 // The product's own advice puts the names of settings and columns between backticks.
-#let advice(body) = {
-  show regex("`[^`]+`"): code => text(font: faces("DejaVu Sans Mono"), size: 0.85em, code.text.slice(1, -1))
-  body
+#let advice(words) = {
+  let pieces = words.split("`")
+  if calc.even(pieces.len()) { return words }
+  for (place, piece) in pieces.enumerate() {
+    if calc.odd(place) { text(font: faces("DejaVu Sans Mono"), size: 0.85em, piece) } else { piece }
+  }
 }
 
 #let mark(status) = {
@@ -65,7 +68,7 @@
 #show heading.where(level: 2): it => block(above: 15pt, below: 7pt, sticky: true, sans(size: 8.5pt, weight: "bold", fill: navy, it.body))
 
 // Keeps something short on one page.
-#let together(body) = layout(space => block(breakable: measure(body, width: space.width).height > 70mm, body))
+#let together(body) = layout(space => block(breakable: measure(body, width: space.width).height > 85mm, body))
 
 #let note(words) = if words != "" { block(above: 7pt, breaking(aside(advice(words)))) }
 
@@ -82,7 +85,7 @@
         stroke: (x, y) => (bottom: if y == 0 { 0.6pt + muted } else { 0.4pt + rule }),
         table.header(..part.columns.map(column => text(size: 6.6pt, fill: muted, column.heading))),
         ..part.rows.flatten().map(cell => if type(cell) == str {
-          table.cell(breakable: cell.len() > 1000, if cell.ends-with(".") { advice(fitted(cell)) } else { fitted(cell) })
+          table.cell(breakable: cell.len() > 1000, if cell.ends-with(".") { breaking(advice(cell)) } else { fitted(cell) })
         } else { table.cell(breakable: false, mark(cell)) }),
       ))
       note(part.note)
@@ -126,13 +129,13 @@
     reviewed(finding)
     par(aside(finding.reference))
     for other in finding.related {
-      block(above: 9pt, inset: (left: 10pt), {
+      block(above: 9pt, inset: (left: 10pt), together({
         block(sticky: true, below: 5pt, sans[#mark(other.status) #h(3pt) Same cause: *#other.title:* #other.about])
         set text(size: 9.5pt)
-        par(other.message)
+        par(advice(other.message))
         if other.remarks != () { reviewed(other) }
         par(aside[#other.review · #other.reference])
-      })
+      }))
     }
     note(finding.note)
   })
@@ -165,9 +168,13 @@
     }))
   }
   if report.action_count > shown { note(str(report.action_count - shown) + " more, and the detail of these, under Findings and Controls.") }
+  if report.blind_spots != () {
+    heading(level: 2)[What this report cannot see]
+    text(size: 9.5pt, report.blind_spots.join(" "))
+  }
   if report.sign_off != none {
     heading(level: 2)[Sign-off]
-    fitted(report.sign_off)
+    text(size: 9.5pt, fitted(report.sign_off))
   }
 }
 
@@ -189,7 +196,7 @@
   for part in section.parts {
     if part.kind == "table" { figures(part, section.title) } else if part.kind == "charts" { charts(part) } else {
       for finding in part.items { item(finding) }
-      if part.note != "" { par(part.note) }
+      if part.note != "" { block(above: 12pt, part.note) }
     }
   }
 }

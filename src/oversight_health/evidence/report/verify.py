@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import islice
@@ -10,8 +11,9 @@ from typing import Any, Literal, TypeVar
 from zipfile import ZipFile
 
 import orjson
-import polars as pl
+import typst
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from polars.exceptions import PanicException, PolarsError
 from pydantic import BaseModel, ValidationError
 
 from oversight_health.analytics.assessment import METHOD_VERSION
@@ -141,20 +143,28 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
         f"{counted(report.records.height, f'{simulated}record')}, and agrees."
         + ("" if same_release else f" Its sentences were not compared, as it was made by {release}."),
     )
-    contents = contents_of(report)
-    with using_temporary_files():
+    with using_temporary_files(), _distrusting_values(typst.TypstError):
+        contents = contents_of(report)
         yield _workbook(pack, contents, software)
         yield _pdf(pack, contents, software)
 
 
-def _report_from(pack: Archive, settings: ReportSettings) -> Report:
-    inputs = _parsed(pack, manifest.INPUTS, Inputs)
+@contextmanager
+def _distrusting_values(also: type[Exception]) -> Iterator[None]:
+    """A forged pack can hold values of the right type that no reader would have let through."""
     try:
-        records = records_from_lines(pack.read(manifest.RECORDS))
-        assessment = inputs.assess(records)
-    except (ValueError, OverflowError, SettingsError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        yield
+    except (ValueError, LookupError, ArithmeticError, PolarsError, PanicException, also) as error:
         problem = str(error).partition("\n")[0][:200].rstrip(".")
         raise DamagedError(f"{manifest.RECORDS} and {manifest.INPUTS} cannot be assessed: {problem}.") from None
+
+
+def _report_from(pack: Archive, settings: ReportSettings) -> Report:
+    inputs = _parsed(pack, manifest.INPUTS, Inputs)
+    lines = pack.read(manifest.RECORDS)
+    with _distrusting_values(SettingsError):
+        records = records_from_lines(lines)
+        assessment = inputs.assess(records)
     used = sum(source.records for source in inputs.sources)
     if used != records.height + inputs.later_records:
         raise DamagedError(
