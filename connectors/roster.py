@@ -88,6 +88,14 @@ def _terms(table: Table, settings: ReadSettings) -> pl.DataFrame:
     for row in table.skips.first[:1]:
         raise SourceError(f"Cannot read {row.place}: {row.reason}. Correct that line.")
     fields = _fields(table.cells.columns)
+    others = _fields([name for name in table.cells.columns if name != fields["approver"]])
+    is_address = "mail" in heading_key(fields["approver"])
+    if is_address and "approver" in others and not table.column(others["approver"]).is_null().all():
+        # The wrong one would match nobody in the logs, and so make every approval look unentitled.
+        raise SourceError(
+            f'In {table.name}, "{fields["approver"]}" and "{others["approver"]}" could both name the approver. '
+            'Change the heading of the one that your logs use to "approver".'
+        )
     # Notes and totals name nobody, and the headings can be repeated further down.
     names = table.column(fields["approver"])
     table = table.only(((names != fields["approver"]) & ~names.str.contains(_NO_NAME)).fill_null(False))

@@ -30,6 +30,8 @@ _VERBS = {
     "executed": "executed execute ran applied performed executionstarted executioncompleted executionsucceeded",
 }
 _KINDS = {verb: kind for kind, verbs in _VERBS.items() for verb in verbs.split()}
+# Verbs that, like "approved" and unlike "created", suggest an approval by themselves.
+_TELLING = ("requested", "proposed", "edited", "decision", "decided")
 _BY_OUTCOME = {"approved": "granted", "rejected": "denied", "pending": "requested"}
 
 # The kinds of event that end a request, with the outcome that each gives it.
@@ -48,13 +50,20 @@ class Meaning:
     is_sure: bool
     """False when the event counts only if it shares its key with one that is sure."""
     channel: str | None = None
-    automatic: bool = False
 
 
 def _words(name: str) -> list[str]:
     """A log message can go on after the event's name: "Approval granted by Ana"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).casefold()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|\.v\d+$", " ", name[:200]).casefold()
     return re.findall(r"[^\W_]+", re.split(r"[ _](?:by|for|from)[ _]", spaced)[0])
+
+
+def is_automatic(name: str) -> bool:
+    return bool(
+        re.search(
+            r"(?i)(^|[\W_])auto(matically)?[\W_]?(approv|grant|accept|allow|den|reject)|by.?(policy|rule|system)$", name
+        )
+    )
 
 
 def mentions_approval(name: str) -> bool:
@@ -84,15 +93,15 @@ def meanings_of(
         if not vocabulary.is_own(name)
     )
     for family, members in families.items():
-        kinds = {kind for kind, verb in members.values() if kind == "requested" or is_decisive(verb, vocabulary)}
+        telling = {name for name, (_, verb) in members.items() if verb in _TELLING or is_decisive(verb, vocabulary)}
+        kinds = {kind for name, (kind, _) in members.items() if kind == "requested" or name in telling}
         says_approved = any(verb.startswith(("approv", "autoapprov")) for _, verb in members.values())
-        is_paired = "requested" in kinds and ("granted" in kinds or ("denied" in kinds and set(family) <= _NEUTRAL))
-        has_decisions = is_paired or says_approved or (not family and kinds - {"requested"})
+        is_paired = "requested" in kinds and ("granted" in kinds or (len(kinds) > 1 and set(family) <= _NEUTRAL))
+        has_decisions = is_paired or says_approved or (not family and kinds & {"granted", "denied"})
         is_whole = bool(has_decisions or (not family and meanings)) and not is_plain
-        for name, (kind, verb) in members.items():
-            is_telling = verb in ("requested", "proposed", "edited", "decision") or is_decisive(verb, vocabulary)
-            if is_whole or kind == "executed" or (is_telling and set(family) <= _NEUTRAL):
-                meanings[name] = Meaning(kind, is_whole and kind != "executed", automatic=verb.startswith("auto"))
+        for name, (kind, _) in members.items():
+            if is_whole or kind == "executed" or (name in telling and set(family) <= _NEUTRAL):
+                meanings[name] = Meaning(kind, is_whole and kind != "executed")
     return meanings
 
 
@@ -124,5 +133,4 @@ def _about_approval(words: list[str], vocabulary: Vocabulary) -> Meaning:
         kind = "opened" if words[last].startswith("review") else "requested"
     else:
         kind = _kind(verb, vocabulary) or ""
-    is_automatic = verb.startswith("auto") or "auto" in before
-    return Meaning(kind or None, bool(kind) and kind != "executed", "help" if "help" in words else None, is_automatic)
+    return Meaning(kind or None, bool(kind) and kind != "executed", "help" if "help" in words else None)

@@ -4,7 +4,7 @@ import polars as pl
 
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.errors import MappingError
-from oversight_health.connectors.logs.event_names import CLOSING, Meaning, meanings_of, mentions_approval
+from oversight_health.connectors.logs.event_names import CLOSING, Meaning, is_automatic, meanings_of, mentions_approval
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
 from oversight_health.connectors.logs.ids import contents, hashed
 from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted
@@ -128,7 +128,7 @@ def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]
         kind=translated(names, lambda name: meanings[name].kind, pl.String),
         is_sure=translated(names, lambda name: meanings[name].is_sure, pl.Boolean),
         channel=pl.col("channel").fill_null(translated(names, lambda name: meanings[name].channel, SCHEMA["channel"])),
-        automatic=pl.col("automatic") | translated(names, lambda name: meanings[name].automatic, pl.Boolean),
+        automatic=pl.col("automatic") | translated(names, is_automatic, pl.Boolean),
     )
     if not layout.has("request_id"):
         events = events.with_columns(request_id=hashed(pl.lit(contents(layout.table))))

@@ -39,7 +39,7 @@ _PATTERNS: dict[str, list[str]] = {
         f"(request|req){_ID}",
         f"(action|proposal|toolcall|tooluse|functioncall|call|interrupt){_ID}",
     ],
-    "row_id": [f"(id|uuid|guid|key|ref|reference|(decision|correlation|task|item){_ID})", "request"],
+    "row_id": [f"(id|uuid|guid|key|ref|reference|(decision|correlation|task|item|issue){_ID})", "request"],
     "thread_id": [f"thread{_ID}?", f"(conversation|session|run|case|ticket|workflow){_ID}|caseconceptname|case|ticket"],
     "batch_id": [f"(batch|bulk){_ID}"],
     "gate": [
@@ -67,7 +67,7 @@ _PATTERNS: dict[str, list[str]] = {
     "approver": [
         *_who(
             f"({_DECIDED}|decision|approval|approvedrejected)by|approver|reviewer|decider|resolver|responder|signer"
-            "|decisionmaker|(responding|approving|reviewing|review|decision)user"
+            "|decisionmaker|human|(responding|approving|reviewing|review|decision)user"
         ),
         *_who("(handled|closed|completed|checked|processed|confirmed|authori[sz]ed)by"),
     ],
@@ -76,7 +76,7 @@ _PATTERNS: dict[str, list[str]] = {
     "assignee": _who("assignee|assignedto|assigned(approver|reviewer)"),
     "requester": _who(
         "requeste?[eo]?r|(requested|submitted|raised|created|initiated|proposed|asked|triggered|request|proposal)by"
-        "|submitter|initiator|proposer|(requesting|request)user"
+        "|submitter|reporter|initiator|proposer|(requesting|request)user"
     )
     + _who("agent"),
     "requested_at": [

@@ -102,7 +102,7 @@ class Layout:
             self.taken[role] = (groups[0][0],)
 
     def settle(self, role: str, rivals: Sequence[str], agree: Callable[[pl.Series, pl.Series], bool]) -> None:
-        """Give a role to fields that are equally sure of it.
+        """Give a role to the first of several fields that are equally sure of it.
 
         Fields that take turns, as `approved_by` and `rejected_by` do, share it. Fields that disagree stop the read.
         """
@@ -116,9 +116,9 @@ class Layout:
                     f"columns.{role}",
                     rivals,
                 )
-        fullest = min(rivals, key=lambda field: columns[field].null_count()) if columns else rivals[0]
-        gaps = (field for field in columns if (columns[fullest].is_null() & columns[field].is_not_null()).any())
-        self.taken[role] = (fullest, *gaps)
+        first, *others = rivals
+        gaps = (field for field in others if (columns[first].is_null() & columns[field].is_not_null()).any())
+        self.taken[role] = (first, *gaps)
 
     def cells(self, role: str, table: Table | None = None) -> pl.Series:
         return joined(table or self.table, self.taken[role])

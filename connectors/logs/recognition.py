@@ -45,6 +45,9 @@ def take_outcome(layout: Layout, vocabulary: Vocabulary) -> None:
     def answers(sample: pl.Series) -> bool:
         return mostly(lambda word: vocabulary.outcome_of(word) or flag_of(word))(sample)
 
+    def unknown_share(field: str) -> float:
+        return read_outcomes(layout.sample(field), field, vocabulary).null_count() / layout.sample(field).len()
+
     def agree(one: pl.Series, other: pl.Series) -> bool:
         first, second = (read_outcomes(cells, cells.name, vocabulary) for cells in (one, other))
         return bool((first == second).all())
@@ -58,7 +61,7 @@ def take_outcome(layout: Layout, vocabulary: Vocabulary) -> None:
     ):
         groups = layout.candidates(role, fits)
         if "outcome" not in layout.taken and groups and layout.sample(groups[0][0]).len():
-            layout.settle("outcome", groups[0], agree)
+            layout.settle("outcome", sorted(groups[0], key=unknown_share), agree)
     if "outcome" not in layout.taken:
         # An audit table's `action` holds "approve" and "reject", and so can a field of any other name.
         free = (

@@ -63,6 +63,7 @@ def test_the_date_order_setting_covers_the_roster(roster):
     [
         ("wer,was\nAna,finance\n", 'needs the columns "approver" and "role"'),
         ("", "needs the columns"),
+        ("Name,Email,Role\nAna,ana@example.com,finance\n", "could both name the approver"),
         (HEADINGS + "Ana,finance,,lots,,\n", 'line 2, "lots" is not a number'),
         (HEADINGS + "Ana,finance,,,,\nBen,finance,,,,spring\n", 'line 3, "spring" is not a date'),
         (HEADINGS + "Ana,finance,,,2026-03-01,2026-02-01\n", "before the role's first day"),

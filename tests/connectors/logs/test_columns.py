@@ -291,3 +291,8 @@ def test_an_answer_that_is_not_understood_never_vanishes(table):
 def test_a_length_of_time_is_not_a_time_of_day(table):
     records = table("status,Date,Review Time", "approved,2026-03-02,0:01:35").records
     assert (waits(records), records["time_precision"][0]) == ([95], "day")
+
+
+def test_of_two_outcome_columns_that_agree_the_better_understood_leads(table):
+    reading = table("State,Result,time", f"Done,Approved,{T0}", f"Declined,Declined,{T1}", f"Open,,{T2}")
+    assert reading.records["outcome"].to_list() == ["approved", "rejected", "pending"]

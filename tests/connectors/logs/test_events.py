@@ -86,6 +86,7 @@ def test_order_repeats_and_rotation_make_no_difference(tmp_path_factory, events,
         ("billing.review.requested", "billing.review.not_approved"),
         ("Approval requested for refund", "Approval denied by Ana"),
         ("requested", "rejected"),
+        ("com.example.approval.requested.v1", "com.example.approval.denied.v1"),
         ("request_approval", "tool_rejected"),
         ("tool_call_proposed", "human_rejected"),
         ("permission_requested", "permission_denied"),
@@ -238,3 +239,15 @@ def test_decisions_in_one_thread_are_not_steps_of_one_request(tmp_path):
     ]
 
     assert read(write(tmp_path / "log.csv", lines)).records.height == 4
+
+
+def test_a_bare_request_and_decision(log):
+    records = log(event(0, "request"), event(9, "decision", approved=False)).records
+    assert (records["outcome"].to_list(), waits(records)) == (["rejected"], [9])
+
+
+@pytest.mark.parametrize("name", ["approval.auto_approved", "approval_granted_by_policy"])
+def test_an_event_can_say_that_a_rule_decided(name, log):
+    assert log(event(0, "approval_requested"), event(1, name)).records.select("outcome", "automatic").rows() == [
+        ("approved", True)
+    ]
