@@ -149,7 +149,7 @@ class Served:
         self.launch = launch
         self.dataset = Dataset(launch.workspace(), launch.as_of, None, progress)
 
-    def reopen(self, earlier: Dataset | None = None, locations: tuple[str, ...] | None = None) -> None:
+    def reopen(self, earlier: Dataset, locations: tuple[str, ...] | None = None) -> None:
         """Load the settings again. With `locations`, serve those (or the settings' own) in place of the sample."""
         launch = self.launch if locations is None else replace(self.launch, sample=False, locations=locations)
         self.launch, self.dataset = launch, Dataset(launch.workspace(), launch.as_of, earlier)

@@ -14,7 +14,7 @@ from oversight_health.dashboard.visit import Visit
 
 def choose_view(visit: Visit, page: str) -> View:
     """Draw the bar, and return what it is set to."""
-    dataset, bar = visit.dataset, st.container(horizontal=True, gap="xsmall", key="filters")
+    dataset, bar = visit.dataset, st.container(horizontal=True, gap="xsmall")
     with st.spinner("Assessing the records"):
         label = _period(visit)
         assessment = dataset.covering(label)
@@ -27,6 +27,7 @@ def choose_view(visit: Visit, page: str) -> View:
             format_func=lambda option: titles.get(option, option),
             accept_new_options=True,
             icon=":material/calendar_month:",
+            width=_room_for(titles[label]),
             label_visibility="collapsed",
             key=_mirror("period", label),
             on_change=_to_url,
@@ -41,6 +42,7 @@ def choose_view(visit: Visit, page: str) -> View:
                 options,
                 index=None,
                 placeholder=f"All {name}s",
+                width=_room_for(chosen) if chosen else "stretch",
                 label_visibility="collapsed",
                 key=_mirror(name, chosen),
                 on_change=_to_url,
@@ -65,6 +67,11 @@ def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = Fa
         args=(name,),
     )
     return chosen
+
+
+def _room_for(chosen: str) -> int:
+    """The width in pixels of a drop-down that shows its value whole, up to a third of the bar."""
+    return min(max(80 + 7 * len(chosen), 170), 300)
 
 
 def _period(visit: Visit) -> str:

@@ -35,7 +35,7 @@ COLUMN_WORDS = {
     "time": "Event time",
 }
 _IN_LANGGRAPH = ("approver", "requester", "gate", "outcome", "comment", "policy_reason")
-_DATE_ORDERS = {"day-first": "Day first (31/12/2026)", "month-first": "Month first (12/31/2026)"}
+DATE_ORDERS = {"day-first": "Day first (31/12/2026)", "month-first": "Month first (12/31/2026)"}
 _ENCODINGS = {
     "cp1252": "Windows, Western (cp1252)",
     "utf-16": "Unicode text (UTF-16)",
@@ -118,7 +118,7 @@ def _choices(source: Source, account: SourceAccount | None, error: MappingError 
         for column in columns
     }
     if not is_graph:
-        choices["date_order"] = _Choice("Date order", _DATE_ORDERS)
+        choices["date_order"] = _Choice("Date order", DATE_ORDERS)
         choices["encoding"] = _Choice("Encoding", _ENCODINGS, "UTF-8")
         choices["duration_unit"] = _Choice("Unit of the wait", {unit: unit for unit in get_args(DurationUnit)})
     for setting in ("sheet", "table"):

@@ -5,13 +5,15 @@ labels get our own fixed words, and everything else is written here.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from html import escape
 from typing import TypeAlias
 
 import streamlit as st
 
 from oversight_health.analytics.findings import STATUS_WORDS, Severity, Status
+from oversight_health.connectors.errors import OversightError
 
 # These could reverse the words around a name.
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
@@ -65,6 +67,15 @@ def pill(status: Status | Severity, words: str | None = None, **attributes: str)
 def notice(status: Status | Severity, sentence: str, *more: Content) -> Html:
     role = "alert" if status == "alert" else "status"
     return tag(f"div.notice.{status}", tag("div", prose(sentence), " ", *more), role=role)
+
+
+@contextmanager
+def saying_errors() -> Iterator[None]:
+    """Show bad input's message where it arose, and go on with the rest of the page."""
+    try:
+        yield
+    except OversightError as error:
+        write(notice("alert", str(error)))
 
 
 def section(title: str, *explanation: Content) -> Html:

@@ -8,8 +8,18 @@ import streamlit as st
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted
-from oversight_health.connectors.errors import OversightError
-from oversight_health.dashboard.markup import aside, bullets, folded, notice, pill, prose, section, tag, write
+from oversight_health.dashboard.markup import (
+    aside,
+    bullets,
+    folded,
+    notice,
+    pill,
+    prose,
+    saying_errors,
+    section,
+    tag,
+    write,
+)
 from oversight_health.dashboard.view import View
 from oversight_health.dashboard.visit import Visit
 from oversight_health.dashboard.words import about
@@ -74,12 +84,15 @@ def sign_off(view: View) -> None:
     figures = figures_of(view.verdict)
     signed = sign_off_state(month, figures, view.reviews)
     waiting = sum(
-        review_state(finding, month, view.reviews, now.date()).state in ("open", "reopened")
-        for finding in view.verdict.findings
-        if finding.severity != "info"
+        any(
+            review_state(finding, month, view.reviews, now.date()).state in ("open", "reopened")
+            for finding in cause.findings
+            if finding.severity != "info"
+        )
+        for cause in view.verdict.causes
     )
     note = signed.latest and signed.latest.note and f"“{signed.latest.note}”"
-    unreviewed = f"{counted(waiting, 'finding has', 'findings have')} not been reviewed." if waiting else None
+    unreviewed = f"{counted(waiting, 'item is', 'items are')} still to be reviewed." if waiting else None
     if signed.state == "signed":
         write(notice("clear", signed.sentence, note))
         return
@@ -129,14 +142,12 @@ def _practice_note(visit: Visit) -> str | None:
 
 
 def _keep(visit: Visit, make: Callable[[], Sequence[Review]]) -> bool:
-    try:
+    with saying_errors():
         reviews = make()
         if visit.workspace.is_sample:
             visit.practice.extend(reviews)
         else:
             keep_reviews(visit.workspace, reviews)
-    except OversightError as error:
-        write(notice("alert", str(error)))
-        return False
-    visit.typed_name = reviews[0].reviewer.name
-    return True
+        visit.typed_name = reviews[0].reviewer.name
+        return True
+    return False

@@ -1,5 +1,6 @@
 """Serving the pages from this process, so that no address or password is handed to another."""
 
+import signal
 import socket
 import tomllib
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -50,6 +51,8 @@ def serve(served: Served, host: str, port: int, public_hosts: tuple[str, ...], r
         ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
         yield
 
+    # Ending as on Ctrl-C lets Python delete the visitors' uploads.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     header = served.launch.user_header
     hosts = (
         tuple(name.lower() for name in (*_LOOPBACK_NAMES, host, *public_hosts)) if public_hosts or not header else ()

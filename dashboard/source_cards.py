@@ -7,10 +7,11 @@ import streamlit as st
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.identity import digest
 from oversight_health.connectors.locations import safe_name, source_name
-from oversight_health.connectors.reading import HARMLESS, SourceAccount, SourceKind
+from oversight_health.connectors.reading import HARMLESS, Reading, SourceAccount, SourceKind
+from oversight_health.connectors.settings import Source
 from oversight_health.dashboard.dataset import Attempt
 from oversight_health.dashboard.mapping_form import COLUMN_WORDS, mapping_form
-from oversight_health.dashboard.markup import Html, aside, facts, folded, notice, pill, table, tag, write
+from oversight_health.dashboard.markup import Html, aside, facts, folded, notice, pill, saying_errors, table, tag, write
 from oversight_health.dashboard.visit import Visit
 from oversight_health.workspace_edits import add_to_history, with_settings
 
@@ -48,17 +49,13 @@ def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -
             return
         changed = mapping_form(attempt, account, key) if attempt.reading or attempt.can_be_mapped else None
         with st.container(horizontal=True):
-            if (
-                attempt.reading
-                and not visit.is_shared
-                and st.button(
-                    "Add to history",
-                    key=f"keep-{key}",
-                    help=_HISTORY_HINT,
-                )
-            ):
-                _add_to_history(visit, attempt)
-            removed = is_new and st.button("Remove", key=f"remove-{key}")
+            adding = (
+                attempt.reading and not visit.is_shared and st.button("Add to history", f"keep-{key}", _HISTORY_HINT)
+            )
+            removed = is_new and st.button("Remove", f"remove-{key}")
+        if adding and attempt.reading:
+            with saying_errors():
+                _add_to_history(visit, source, attempt.reading)
     if changed or removed:
         sources = [changed if other == source else other for other in workspace.settings.sources]
         with st.spinner("Reading"):
@@ -71,12 +68,10 @@ def history_card(account: SourceAccount) -> None:
         write(_account(account))
 
 
-def _add_to_history(visit: Visit, attempt: Attempt) -> None:
+def _add_to_history(visit: Visit, source: Source, reading: Reading) -> None:
     workspace = visit.workspace
-    if attempt.reading is None:
-        return
     with st.spinner("Adding to the history"):
-        synced = add_to_history(workspace, attempt.source, attempt.reading)
+        synced = add_to_history(workspace, source, reading)
         visit.served.reopen(visit.served.dataset, visit.served.launch.locations)
     history = safe_name(workspace.settings.history)
     said = f"Added {counted(synced.added, 'record')} to {history}, which now holds {synced.total:,}."

@@ -63,11 +63,12 @@ def _card(
 ) -> Html:
     kind = tell.kind
     if tell.value is None:
+        why = (tell.note or "").removeprefix("Cannot be computed: ")
         return tag(
             "div.card",
             tag("h3", kind.title),
             tag("p.value.muted", "Cannot be computed"),
-            aside(prose((tell.note or "").removeprefix("Cannot be computed: "))),
+            aside(prose(why[:1].upper() + why[1:])),
         )
     records = view.records_address(gate=gate, show=_RECORDS[tell.name])
     return tag(
@@ -77,8 +78,13 @@ def _card(
         aside(_change(tell, gate, before)),
         sparkline(trend(months, tell.name, gate), tell.threshold, f"{kind.title} by month"),
         aside(_threshold(tell)),
+        tell.note
+        and (
+            folded("What is missing?", tag("p", prose(tell.note)))
+            if tell.status == "insufficient_data"
+            else aside(tell.note)
+        ),
         tag("div.actions", pill(tell.status)),
-        folded("Why?", prose(tell.note)) if tell.note and tell.status == "insufficient_data" else None,
     )
 
 

@@ -84,7 +84,13 @@ class Visit:
         self.draft = None if unchanged else Dataset(workspace, self.served.launch.as_of, self.dataset)
 
     def refresh(self) -> None:
+        """Read the sources again. If one is out of reach, this raises, and what was read before stays."""
+        launch = self.served.launch
+        fresh = Dataset(self.workspace if self.draft else launch.workspace(), launch.as_of)
+        can_be_mended = not self.is_shared and any(attempt.can_be_mapped for attempt in fresh.attempts)
+        if fresh.error and not (self.dataset.error or can_be_mended):
+            raise fresh.error
         if self.draft:
-            self.draft = Dataset(self.workspace, self.served.launch.as_of)
+            self.draft = fresh
         else:
-            self.served.reopen()
+            self.served.dataset = fresh

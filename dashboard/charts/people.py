@@ -54,7 +54,7 @@ def load_chart(people: pl.DataFrame) -> Chart:
         traces.append(bars | {"name": name, "marker": marker, "width": 0.6, **hover(said)})
     for column, name, marker in (
         ("peak_decisions", "Busiest day", {"symbol": "circle-open", "size": 8, "color": GREY, "line_width": 2}),
-        ("capacity", "Capacity", {"symbol": "line-ns", "size": 15, "line": {"color": GREY, "width": 3}}),
+        ("capacity", "Capacity", {"symbol": "line-ns", "size": 17, "line": {"color": GREY, "width": 3}}),
     ):
         points = {"x": rows[column].to_list(), "y": rows["y"].to_list(), "mode": "markers", "hoverinfo": "skip"}
         traces.append(points | {"name": name, "marker": marker})

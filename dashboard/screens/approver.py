@@ -42,6 +42,7 @@ def show(view: View) -> None:
         return
     load = view.of_period(view.assessment.workload.people).filter(pl.col("approver") == name).row(0, named=True)
     write(_status(view, person, load), view.not_narrowed("A person's status and figures are", by=("approver",)))
+    write(section("Reasons for this status"), bullets(person.reasons))
     if findings := [finding for finding in view.verdict.findings if finding.approver == name]:
         write(section("Findings and advice"))
         show_causes(view, [Cause(finding, ()) for finding in findings])
@@ -76,28 +77,24 @@ def _status(view: View, person: ApproverVerdict, load: dict[str, Any]) -> Html:
             link(view.address(approver=None), "All approvers"),
         ),
         tag("p.headline", f"{name}{f' ({team})' if (team := load['team']) else ''}, {period.title}"),
-        bullets(person.reasons),
+        figures(
+            {
+                "Decisions": link(view.records_address(approver=name, show="decisions"), f"{person.decisions:,}"),
+                "Approved": percent(person.approval_rate),
+                "Push-backs": (
+                    link(view.records_address(approver=name, show="pushback"), f"{person.pushbacks:,}"),
+                    None if expected is None else aside(f"colleagues: {expected:,.0f}"),
+                ),
+                "Review time": duration(person.median_review_seconds),
+                "A day": (f"{load['per_day']:.1f}", aside(f"capacity: {load['capacity']:g}")),
+                "Busiest day": (f"{load['peak_decisions']:,}", aside(day_name(load["peak_day"]))),
+                "After hours": percent(load["after_hours_share"]),
+            }
+        ),
         aside(f"The status is that of {person.judged_on.title}.") if person.judged_on.title != period.title else None,
         aside("This is a pattern in the records, not proof. Talk to them before drawing a conclusion.")
         if person.status in ("alert", "watch")
         else None,
-        figures(
-            {
-                "Decisions": link(view.records_address(approver=name, show="decisions"), f"{person.decisions:,}"),
-                "Approved unchanged": percent(person.approval_rate),
-                "Push-backs": (
-                    link(view.records_address(approver=name, show="pushback"), f"{person.pushbacks:,}"),
-                    None if expected is None else tag("span.muted.small", f" colleagues: about {expected:,.0f}"),
-                ),
-                "Review time": duration(person.median_review_seconds),
-                "A day": (f"{load['per_day']:.1f}", tag("span.muted.small", f" capacity: {load['capacity']:g}")),
-                "Busiest day": (
-                    f"{load['peak_decisions']:,}",
-                    tag("span.muted.small", f" {day_name(load['peak_day'])}"),
-                ),
-                "After hours": percent(load["after_hours_share"]),
-            }
-        ),
     )
 
 

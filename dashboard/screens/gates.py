@@ -35,10 +35,10 @@ def _all_gates(view: View) -> None:
         tag("p.muted", "A gate is a kind of action that waits for a person's approval. Choose one for its story."),
         view.not_narrowed("The filters choose which gates are listed. Each gate's figures are"),
     )
-    headings = ("Gate", "Status", "What was seen", "Decisions", "Approved unchanged", "Median wait", "Top approver")
+    headings = ("Gate", "Status", "Decisions", "Approved unchanged", "Median wait", "Top approver")
     with paged(len(gates), view.address()) as rows:
         write(
-            table(headings, (_row(view, gate) for gate in gates[rows]), numbers=range(3, 7)),
+            table(headings, (_row(view, gate) for gate in gates[rows]), numbers=range(2, 6)),
             aside("≤ marks an upper bound: that wait includes the run time of a node or tool.")
             if any(gate.wait_is_upper_bound for gate in gates[rows])
             else None,
@@ -48,9 +48,11 @@ def _all_gates(view: View) -> None:
 def _row(view: View, gate: GateVerdict) -> tuple[Content, ...]:
     bound = gate.wait_is_upper_bound and gate.median_wait_seconds is not None
     return (
-        link(view.address(gate=gate.gate), tag("strong", gate.gate)),
+        (
+            link(view.address(gate=gate.gate), tag("strong", gate.gate)),
+            aside(_seen(view, gate) or prose(" ".join(gate.notes[:1]))),
+        ),
         pill(gate.status),
-        _seen(view, gate) or prose(" ".join(gate.notes[:1])),
         link(view.records_address(gate=gate.gate, show="decisions"), f"{gate.decisions:,}"),
         percent(gate.approval_rate),
         f"{'≤ ' * bound}{duration(gate.median_wait_seconds)}",

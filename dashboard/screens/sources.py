@@ -10,20 +10,30 @@ from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.locations import safe_name, source_name
 from oversight_health.connectors.settings import Source
 from oversight_health.dashboard.dataset import Attempt
-from oversight_health.dashboard.markup import aside, link, notice, section, tag, write
+from oversight_health.dashboard.mapping_form import DATE_ORDERS
+from oversight_health.dashboard.markup import aside, link, notice, saying_errors, section, tag, write
 from oversight_health.dashboard.source_cards import history_card, source_card
 from oversight_health.dashboard.visit import Visit
 from oversight_health.workspace import Workspace
-from oversight_health.workspace_edits import UPLOADS, place_upload, save_sources, typed_source, with_settings
+from oversight_health.workspace_edits import (
+    UPLOADS,
+    blank_workspace,
+    place_upload,
+    save_sources,
+    typed_source,
+    with_settings,
+)
 
 _ROSTER_ENDINGS = (".csv", ".xlsx")
 
 
 def show(visit: Visit) -> None:
     dataset = visit.dataset
-    if visit.draft:
-        _unsaved(visit)
-    _add(visit)
+    with saying_errors():
+        if visit.draft:
+            _unsaved(visit)
+    with saying_errors():
+        _add(visit)
     ready = not dataset.error and not dataset.snapshot.records.is_empty()
     write(section("What was read", link("./", "See the verdict on these records.") if ready else None))
     if dataset.error and not any(attempt.error for attempt in dataset.attempts):
@@ -68,7 +78,10 @@ def _save(visit: Visit) -> None:
 
 def _own(visit: Visit) -> Workspace:
     """The workspace that a new source joins. Real records never join the simulated ones."""
-    return visit.served.launch.own_workspace() if visit.workspace.is_sample else visit.workspace
+    if not visit.workspace.is_sample:
+        return visit.workspace
+    # Whoever shares the sample has not shared whatever else is in the working folder.
+    return blank_workspace(visit.folder, visit.workspace) if visit.is_shared else visit.served.launch.own_workspace()
 
 
 def _add(visit: Visit) -> None:
@@ -87,7 +100,7 @@ def _add(visit: Visit) -> None:
                         "Path or URL",
                         type="password",
                         autocomplete="off",
-                        placeholder="postgresql://reader:password@host/agents",
+                        placeholder="postgresql://… or a path",
                         label_visibility="collapsed",
                     )
                     location = typed if st.form_submit_button("Read it") else None
@@ -139,19 +152,28 @@ def _zone_and_roster(visit: Visit) -> None:
     files = [str(file) for file in nearby if file.suffix.lower() in _ROSTER_ENDINGS]
     rosters = {safe_name(file): file for file in (*files, *filter(None, [settings.roster]))}
     with st.form(f"zone-{visit.resets}"):
-        with st.grid(3, min_column_width=240):
+        with st.grid(3, min_column_width=210):
             hint = "It decides where a month ends, and what a time with no offset means."
             zone = st.selectbox("Time zone", _zones(), _zones().index(settings.timezone), help=hint)
+            orders = {"": "Automatic"} | DATE_ORDERS
+            hint = "For the roster, and for any source that does not have its own."
+            order = st.selectbox(
+                "Usual date order",
+                list(orders),
+                list(orders).index(settings.date_order or ""),
+                orders.__getitem__,
+                help=hint,
+            )
             start = list(rosters.values()).index(settings.roster) if settings.roster else None
             chosen = st.selectbox(
                 "Roster", ["", *rosters], 0 if start is None else start + 1, lambda name: name or "No roster"
             )
-            upload = st.file_uploader("Or upload a roster")
+        upload = st.file_uploader("Or upload a roster")
         if st.form_submit_button("Use these"):
             roster = str(place_upload(visit.folder, upload.name, upload.getvalue())) if upload else rosters.get(chosen)
             visit.resets += 1
             with st.spinner("Reading"):
-                visit.try_out(with_settings(workspace, timezone=zone, roster=roster))
+                visit.try_out(with_settings(workspace, timezone=zone, date_order=order or None, roster=roster))
             st.rerun()
     if settings.roster and not visit.dataset.error:
         people = visit.dataset.snapshot.roster["approver"].n_unique()

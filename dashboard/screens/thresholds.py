@@ -9,7 +9,7 @@ from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.identity import digest
-from oversight_health.dashboard.markup import aside, notice, pill, section, table, tag, write
+from oversight_health.dashboard.markup import aside, notice, pill, saying_errors, section, table, tag, write
 from oversight_health.dashboard.paging import paged
 from oversight_health.dashboard.status_grid import mark, status_grid
 from oversight_health.dashboard.visit import Visit
@@ -51,7 +51,8 @@ def show(visit: Visit) -> None:
     if policy != visit.trial[1].policy:
         with st.spinner("Judging every month again"):
             visit.trial = (current, current if policy == current.policy else judge(current.measures, policy))
-    _buttons(visit, policy, changed=policy != current.policy)
+    with saying_errors():
+        _buttons(visit, policy, changed=policy != current.policy)
     _own_thresholds(policy)
     _effect(current, visit.trial[1])
 

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Collection, Iterable, MutableMapping
 from dataclasses import replace
+from glob import iglob
 from itertools import count
 from pathlib import Path
 from tempfile import mkdtemp
@@ -20,13 +21,14 @@ from oversight_health.connectors.settings import Source
 from oversight_health.evidence.output import replacing
 from oversight_health.evidence.reviews import Review, add_review
 from oversight_health.evidence.sync import Synced, refuse_as_history, sync_records
-from oversight_health.settings import Settings, editing_settings, load_settings, settings_from
+from oversight_health.settings import DEFAULT_FILE, Settings, editing_settings, load_settings, settings_from
 from oversight_health.starter import variable_for
 from oversight_health.workspace import Workspace
 
 UPLOADS = "uploads"
 """The folder, beside the settings file, where saved uploads are kept."""
 
+_FOR_ALL_SOURCES = {"timezone", "date_order"}
 _LONGEST_NAME = 60
 
 
@@ -34,11 +36,21 @@ def with_settings(workspace: Workspace, **changes: Any) -> Workspace:
     return replace(workspace, settings=workspace.settings.model_copy(update=changes))
 
 
+def blank_workspace(folder: Path, like: Workspace) -> Workspace:
+    """A workspace with no source and no history, which hides names if `like` does."""
+    file = folder / DEFAULT_FILE
+    return Workspace(settings_from({"pseudonymise": like.settings.pseudonymise}, file), file, uses_history=False)
+
+
 def typed_source(workspace: Workspace, location: str) -> Source:
     """A source for a path or URL, read as it would be in the settings file."""
     if not (location := location.strip().strip('"')):
         raise SettingsError("Enter the path of a file or folder, or a database's URL.")
     (source,) = settings_from({"sources": [{"location": location}]}, workspace.settings_file).sources
+    matches = iglob(source.location, recursive=True)  # noqa: PTH207
+    if not (is_url(source.location) or Path(source.location).exists() or any(matches)):
+        # It may be a mistyped URL with its password, so it is not repeated.
+        raise SettingsError("There is no such file or folder. Check the path, or start a URL with postgresql://.")
     others = workspace.settings.sources
     if any(other.location == source.location for other in others):
         raise SettingsError(f"{source_name(source)} is already a source. Use Refresh to read it again.")
@@ -80,7 +92,7 @@ def save_sources(workspace: Workspace, is_upload: Callable[[str], bool]) -> tupl
         roster = (
             _keep(file.parent, settings.roster) if settings.roster and is_upload(settings.roster) else settings.roster
         )
-        _update(document, {"timezone": saved.timezone}, {"timezone": settings.timezone})
+        _update(document, saved.model_dump(include=_FOR_ALL_SOURCES), settings.model_dump(include=_FOR_ALL_SOURCES))
         if roster != saved.roster:
             _update(document, {"roster": saved.roster}, {"roster": roster and _from_folder(roster, file.parent)})
         for source in sources:
@@ -125,10 +137,12 @@ def _keep(folder: Path, upload: str) -> str:
 
 
 def _from_folder(location: str, folder: Path) -> str:
-    if is_url(location):
+    """A location as the settings file should give it: a path inside its folder stays right when the folder moves."""
+    prefix = "sqlite:///" if location.startswith("sqlite:///") else ""
+    if is_url(location) and not prefix:
         return location
-    path = Path(location).absolute()
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    path = Path(location.removeprefix(prefix)).absolute()
+    return prefix + (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def _update(table: MutableMapping[str, Any], stored: dict[str, Any], wanted: dict[str, Any]) -> None:

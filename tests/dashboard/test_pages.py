@@ -86,7 +86,7 @@ def test_the_figures_are_those_of_the_check_command(sample, oversight, period):
     gates = tab.open("gates", period=period).text
     for gate in checked["gates"]:
         figures = f"{gate['decisions']:,} {percent(gate['approval_rate'])}"
-        assert re.search(f"{gate['gate']} {STATUS_WORDS[gate['status']]} .*? {figures}", gates)
+        assert re.search(f"{gate['gate']} [^_]*{STATUS_WORDS[gate['status']]} {figures}", gates)
     people = tab.open("approver", period=period).text
     for person in checked["approvers"]:
         status = STATUS_WORDS[person["status"]]

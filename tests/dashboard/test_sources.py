@@ -148,3 +148,27 @@ def test_a_shared_dashboard_opens_no_location_and_saves_nothing(tmp_path):
     assert not tab.open("thresholds").has("button", "Save thresholds")
     assert "Reviews are of the shared data" in tab.open().text
     assert sorted(path.name for path in tmp_path.iterdir()) == ["log.csv", "payroll.csv"]
+
+
+def test_a_mistyped_url_is_not_repeated(sample):
+    tab = Tab(sample).open("sources")
+    for typed in ("postgresql:/reader:Hunter2@localhost/agents", "host=localhost password=Hunter2"):
+        assert "There is no such file or folder" in tab.set("text_input", "Path or URL", typed).press("Read it").text
+        assert "Hunter2" not in tab.html
+        assert "What was read" in tab.text
+
+
+def test_an_upload_to_a_shared_sample_does_not_reveal_the_working_folders_sources(tmp_path):
+    log_rows(approvers=["Private Pat"]).write_csv(tmp_path / "log.csv")
+    (tmp_path / "oversight.toml").write_text('[[sources]]\nlocation = "log.csv"\n')
+    tab = Tab.on(sample=True, user_header="X-Forwarded-User", user="dana").open("sources")
+    tab.upload("mine.csv", log_rows(start="2026-04-02T09:00:07").write_csv().encode())
+    assert tab.open().widget("selectbox", "Approver").options == ["Ana", "Ben", "Cai"]
+
+
+def test_a_refresh_that_fails_says_so_and_keeps_what_was_read(tmp_path):
+    log_rows().write_csv(tmp_path / "log.csv")
+    tab = Tab.on("log.csv")
+    (tmp_path / "log.csv").unlink()
+    assert "What was read earlier is still shown" in tab.press("Refresh").text
+    assert "Decisions 240 " in tab.text

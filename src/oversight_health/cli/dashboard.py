@@ -87,7 +87,7 @@ def _remarks_on(dataset: "Dataset", can_map: bool) -> list[str]:
         raise dataset.error
     snapshot = dataset.snapshot
     has_static_pauses = any(account.suspected_static_gates for account in snapshot.accounts)
-    if snapshot.records.is_empty() and not (can_map and has_static_pauses):
+    if dataset.attempts and snapshot.records.is_empty() and not (can_map and has_static_pauses):
         # It raises what every other command says of a source with no approvals.
         dataset.workspace.read()
     sample = ["Showing simulated sample data. Name a source, or add one on the Sources page, to see your own."]
