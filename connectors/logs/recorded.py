@@ -92,7 +92,7 @@ def _lines(files: Sequence[LogFile], skips: Skips) -> Iterator[_Line]:
             if found is None or _MARK not in found:
                 skips.add(UNREADABLE if found is None else UNRELATED, [place])
                 continue
-            if found[_MARK] != _FORMAT:
+            if found[_MARK] not in (_FORMAT, str(_FORMAT)):
                 raise SourceError(
                     f'{place} is in a recorder format that this release cannot read: it reads "{_MARK}": {_FORMAT}. '
                     "Upgrade oversight-health."
