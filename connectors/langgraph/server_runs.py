@@ -131,9 +131,8 @@ def _asker(thread: Thread, placed: Placed, answers_sent: int) -> _Asker:
     pause, task = placed.pause, placed.task
     node = node_of(thread, task, {"id": pause.pause_id}) if task else None
     own_ids: list[str] = []
-    for question in range(answers_sent + 1):
-        if task and node and pause.pause_id not in own_ids[-1:]:
-            own_ids.append(interrupt_id(task, node, question))
+    while task and node and len(own_ids) <= answers_sent and pause.pause_id not in own_ids[-1:]:
+        own_ids.append(interrupt_id(task, node, len(own_ids)))
     left_at = pause.decided_at
     if pause.outcome == "abandoned":
         later = (one for one in thread.checkpoints if one.id > placed.checkpoint.id and thread.source(one) != "loop")
