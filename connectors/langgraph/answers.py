@@ -121,7 +121,9 @@ class Interpreter:
         fields = {name: value for name, value in _telling_fields(answer).items() if name not in _WORD_FIELDS}
         texts = [text for name, value in fields.items() for text in (f"{name}={value}", value) if type(text) is str]
         found = {self._own.get(word_key(text)) for text in texts} - {None}
-        return found.pop() if len(found) == 1 and not self._outcome(answer, action, _MOST_DEPTH) else None
+        # A word in some other field can take an approval back, but cannot give one against a refusal.
+        is_refused = self._outcome(answer, action, _MOST_DEPTH) not in (None, "approved")
+        return found.pop() if len(found) == 1 and not is_refused else None
 
     def _outcome(self, answer: Any, action: Action, depth: int) -> Outcome | None:
         if isinstance(answer, str | int):

@@ -162,6 +162,8 @@ def test_own_words_win_over_everyday_ones():
     source = {"outcomes": {"rejected": ["continue", "hold"], "approved": ["ship it"]}}
     answers = ["Continue", {"type": "continue"}, {"step": "hold", "level": 2}, {"decision": "Ship-it", "level": 2}]
     assert [record_of(answer, source)["outcome"] for answer in answers] == [*["rejected"] * 3, "approved"]
+    assert record_of({"status": "ok", "step": "hold"}, source)["outcome"] == "rejected"
+    assert record_of({"approved": False, "step": "ship it"}, source)["outcome"] == "rejected"
 
 
 @pytest.mark.parametrize(
