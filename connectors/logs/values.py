@@ -91,6 +91,9 @@ def _text(layout: Layout, role: str) -> pl.Series:
     if is_own_export(layout.fields) and role not in layout.configured:
         return layout.table.cells[layout.field(role)]
     cells = layout.cells(role)
+    if role.endswith("_id") and role != "record_id" and cells.str.ends_with(".0").any():
+        # Some programs keep every number as a decimal.
+        cells = cells.str.replace(r"^([0-9]+)\.0$", "$1")
     if role in _PEOPLE:
         return cells.set(cells.is_in([name for name in cells.drop_nulls().unique() if word_key(name) in _NOBODY]), None)
     return (

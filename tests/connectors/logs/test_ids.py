@@ -65,7 +65,7 @@ def test_overlapping_exports_count_once_even_when_saved_again(tmp_path):
     write(tmp_path / "1.csv", [HEADINGS, PENDING])
     write(tmp_path / "2.csv", [HEADINGS, BY_ANA])
     write(tmp_path / "3.csv", [HEADINGS, BY_BEN])
-    write(tmp_path / "4.csv", [HEADINGS, "7,refund,approved,ANA,02 Mar 2026 09:00,02 Mar 2026 09:05"])
+    write(tmp_path / "4.csv", [HEADINGS, "7.0,refund,approved,ANA,02 Mar 2026 09:00,02 Mar 2026 09:05"])
 
     reading = read(tmp_path)
 
