@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 import json
 import logging
 import re
@@ -13,7 +12,6 @@ from apprise.plugins.custom_json import NotifyJSON
 from apprise.plugins.slack import NotifySlack
 
 from tests.support.command import OVERSIGHT
-from tests.support.history import history  # noqa: F401
 from tests.support.postgres import free_port
 from tests.support.receivers import TOKEN, mailbox, webhook
 from tests.support.records import at

@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 import json
 import re
 import signal
@@ -13,7 +12,7 @@ from langgraph.types import Command
 from oversight_health.connectors.history.presence import history_exists
 from tests.support.command import OVERSIGHT
 from tests.support.graphs import ASK, agent, config, decisions, saver_at
-from tests.support.history import history, kept  # noqa: F401
+from tests.support.history import kept
 from tests.support.postgres import PASSWORD
 
 # The real command, which stops to wait once it has written its first batch of records.

@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 from dataclasses import replace
 from datetime import date
 
@@ -20,7 +19,6 @@ from oversight_health.evidence.reviews import (
     sign_off_of,
     sign_off_state,
 )
-from tests.support.history import history  # noqa: F401
 from tests.support.records import at
 
 FEBRUARY, MARCH, APRIL, MAY = (Period.parse(f"2026-0{month}") for month in range(2, 6))

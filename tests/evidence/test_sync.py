@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +11,7 @@ from oversight_health.connectors.history.tables import RECORDS, SYNCS
 from oversight_health.connectors.merge import merge
 from oversight_health.connectors.settings import Source
 from oversight_health.evidence.sync import Synced, changes_at_source, sync_records
-from tests.support.history import history, kept, reading_of, sync  # noqa: F401
+from tests.support.history import kept, reading_of, sync
 from tests.support.records import at
 
 PENDING = {"outcome": "pending", "approver": None, "decided_at": None}

@@ -1,4 +1,3 @@
-# ruff: noqa: F811
 import shutil
 import sqlite3
 import subprocess
@@ -22,7 +21,7 @@ from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.history.store import append_entry, writing_history
 from oversight_health.connectors.history.tables import ALERTS, METADATA, REVIEWS, REVISIONS, VERSION
 from oversight_health.evidence.reviews import load_reviews
-from tests.support.history import history, kept, reading_of, sync  # noqa: F401
+from tests.support.history import kept, reading_of, sync
 from tests.support.postgres import PASSWORD, free_port
 from tests.support.records import at
 
