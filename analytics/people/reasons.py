@@ -122,8 +122,9 @@ def _pattern_of_haste(row: Evidence, since: str, onset: date | None) -> Iterator
 
 
 def _lost_pushback(row: Evidence, since: str) -> Iterator[str]:
-    if row["lost_since_before"]:
-        seen, compared = row["pooled_seen"] - row["seen"], row["pooled_compared"] - row["compared"]
+    seen, compared = row["pooled_seen"] - row["seen"], row["pooled_compared"] - row["compared"]
+    # The sign also holds for someone who never pushed back, and then nothing fell.
+    if row["lost_since_before"] and seen * row["compared"] > 2 * row["seen"] * compared:
         yield (
             f"Their push-back fell from {seen:,} of {counted(compared, 'decision')} in the months before to "
             f"{row['seen']:,} of {row['compared']:,}."
@@ -185,7 +186,7 @@ def _innocent_explanations(row: Evidence, onset: date | None) -> Iterator[str]:
         yield "Several people or a script may share this account, which makes the gaps between decisions look short."
     if row["haste_when_busy"]:
         yield "On busy days they may be given more than anyone could read. That is a matter for the rota."
-    if onset or row["haste_is_new"] or row["lost_since_before"]:
+    if onset or row["haste_is_new"]:
         yield "Their role, the requests or the agent may have changed, leaving less to object to."
     yield "They may be given routine requests, or ones that somebody else has already checked."
     yield "They may raise objections outside the tool, so that only the corrected request is recorded."

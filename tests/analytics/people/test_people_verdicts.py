@@ -87,6 +87,17 @@ def test_a_sole_approver_is_set_against_their_own_past_however_long_ago_that_was
     assert any("earlier months on the same gates suggest about 24" in reason for reason in verdict.reasons)
 
 
+def test_pushback_is_said_to_have_fallen_only_when_there_was_some():
+    def fall(earlier):
+        rows = earlier + stamped("ana", sitting=60) + colleagues(*MONTHS)
+        return [reason for reason in verdict_on("ana", rows).reasons if "fell" in reason]
+
+    assert fall([]) == fall(stamped("ana", "2026-02", days=[1])) == []
+    assert fall(worked("ana", "2026-02")) == [
+        "Their push-back fell from 24 of 120 decisions in the months before to 0 of 1,200."
+    ]
+
+
 def test_onset_is_that_of_the_latest_episode():
     careful = [row for month in ("2025-11", "2025-12", "2026-01", "2026-02") for row in worked("ana", month)]
     relapse = worked("ana", days=range(1, 9)) + stamped("ana", days=range(9, 29))
