@@ -45,6 +45,8 @@ def report(
         raise SettingsError(f"{output} is the signing key. Choose another --output.")
 
     made = workspace.report(read_aloud(workspace), period, as_of)
+    for warning in made.warnings:
+        warn(warning)
     made = replace(made, settings=made.settings.model_copy(update={"signing_key": key}))
     with replacing(output) as draft, showing_progress() as progress:
         progress(f"Writing {output.name}")

@@ -96,6 +96,14 @@ def test_the_pdf_and_workbook_alone_are_those_of_the_pack(oversight, tmp_path, u
         assert (tmp_path / name).read_bytes() == unsigned[member]
 
 
+def test_an_empty_period_and_records_from_the_future_are_warned_of(oversight, tmp_path):
+    write_log(tmp_path / "log.csv", approvals())
+    run = oversight("report", "log.csv", "--as-of", "2026-02-10", "--output", "early.zip")
+    assert "Left out 36 records dated after 2026-02-10" in run.stderr
+    assert "no approval request in February 2026" in run.stderr
+    assert oversight("verify", "early.zip").stdout.endswith("No check failed. Not checked: Signature.\n")
+
+
 def test_reviews_and_the_sign_off_are_shown_as_of_the_report(tmp_path):
     rows, history = approvals(months=(3, 4), each=40, hasty=["Ana Ruiz"]), str(tmp_path / "oversight-history.sqlite")
     march, april = (report_of(tmp_path, rows, month).verdict for month in ("2026-03", "2026-04"))

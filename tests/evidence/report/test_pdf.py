@@ -89,7 +89,7 @@ def test_page_one_says_what_records_without_names_or_times_cannot_show(tmp_path)
     rows = [{"outcome": row["outcome"], "decided_at": row["decided_at"][:10]} for row in approvals()]
     data = pdf_bytes(report_of(tmp_path, [*rows, {"outcome": "approved"}]))
     first, *rest = pages_of(data)
-    for words in ("Median wait not known", "records lack: who decided", "1 row in the sources could not be used"):
+    for words in ("Median wait not known", "only in part: who decided", "1 row in the sources could not be used"):
         assert words in first
     assert "Simulated" not in first
     assert "Cannot be computed" in rest[0]

@@ -38,6 +38,7 @@ _STYLE = {
     "xtick.color": _MUTED,
     "ytick.color": _MUTED,
     "xtick.major.size": 0,
+    "xtick.major.pad": 5,
     "ytick.major.size": 0,
 }
 _TIME_TICKS = (
@@ -83,7 +84,7 @@ def _tell_chart(months: Sequence[PeriodVerdict], name: TellName, gate: str | Non
 def _drawing(svg: StringIO) -> Iterator[Axes]:
     with _DRAWING, matplotlib.style.context(["default", _STYLE]):
         figure = Figure(figsize=(2.2, 1.3))
-        yield figure.add_axes((0.21, 0.2, 0.76, 0.75))
+        yield figure.add_axes((0.21, 0.22, 0.76, 0.73))
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
 
 

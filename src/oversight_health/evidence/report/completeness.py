@@ -34,7 +34,7 @@ def blind_spots(report: Report) -> list[str]:
     unchecked = report.own(measures.controls.checks).filter(state="unchecked").height
     lost = sum(source.rows_lost for source in report.inputs.sources)
     sentences = {
-        f"Some or all records lack: {'; '.join(fields)} (see Evidence readiness).": fields,
+        f"Not recorded, or only in part: {'; '.join(fields)} (see Evidence readiness).": fields,
         f"{counted(unchecked, 'control')} could not be checked (see Controls).": unchecked,
         f"{counted(lost, 'row')} in the sources could not be used (see Completeness).": lost,
     }

@@ -36,6 +36,8 @@ class Report:
     assessment: Assessment
     """Computed from `inputs` and `records` alone."""
     settings: ReportSettings
+    warnings: Sequence[str] = ()
+    """For whoever asked for the report. They are no part of it."""
 
     @property
     def verdict(self) -> PeriodVerdict:
@@ -92,7 +94,7 @@ def report_on(
         if not any(differences(expected, assessment.to_dict())):
             break
     inputs = inputs.model_copy(update={"later_records": records.height - enclosed.height})
-    return Report(inputs, enclosed, assessment, settings)
+    return Report(inputs, enclosed, assessment, settings, whole.warnings)
 
 
 def _ever_more(records: pl.DataFrame, whole: Assessment) -> Iterator[pl.DataFrame]:

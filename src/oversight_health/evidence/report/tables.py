@@ -108,7 +108,7 @@ def approvers(report: Report) -> Table:
     columns = [
         *(Column("Approver", 2.6), _STATUS, *numeric("Decisions", "Approved unchanged")),
         *numeric("Median review", width=1.25),
-        *numeric("Too fast to read", "Timed", width=0.8),
+        *numeric("Too fast to read", "Out of timed", width=0.8),
         *numeric("Push-backs", width=0.7),
         *numeric("Expected push-backs"),
         *(Column("Judged on", 0), Column("Quick since", 0), Column("Reasons", 0)),
