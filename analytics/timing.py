@@ -75,6 +75,7 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
             open_seconds=_seconds_since("opened_at"),
             review_words=words,
             skim_seconds=(words * 60 / SKIMMING_WORDS_A_MINUTE)
+            .round(6)
             .clip(upper_bound=LONGEST_SKIM_SECONDS)
             .fill_null(UNKNOWN_LENGTH_SKIM_SECONDS),
         )
@@ -88,8 +89,13 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
 
 
 def _seconds_since(start: str) -> pl.Expr:
-    seconds = (pl.col("decided_at") - pl.col(start)).dt.total_microseconds() / 1e6
+    seconds = _seconds(pl.col("decided_at") - pl.col(start))
     return pl.when(seconds >= 0).then(seconds)
+
+
+def _seconds(duration: pl.Expr) -> pl.Expr:
+    # Polars divides a long column and a single row differently in the last digit, and verdicts must not depend on that.
+    return (duration.dt.total_microseconds() / 1e6).round(6)
 
 
 def _answers(rows: pl.DataFrame) -> pl.DataFrame:
@@ -99,7 +105,7 @@ def _answers(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(pl.when(pl.col("batch_id").is_null()).then("decided_at").otherwise(batch_time))
     rows = rows.sort(pl.col("actor").to_physical(), "decided_at", maintain_order=True)
     same_actor = pl.col("actor") == pl.col("actor").shift()
-    gap = pl.when(same_actor).then(pl.col("decided_at").diff().dt.total_microseconds() / 1e6)
+    gap = pl.when(same_actor).then(_seconds(pl.col("decided_at").diff()))
     rows = rows.with_columns(gap_seconds=gap, answer=gap.ne_missing(0).cum_sum(), leads_answer=True)
 
     in_batch = pl.col("answer").eq_missing(pl.col("answer").shift()) | pl.col("answer").eq_missing(
@@ -131,7 +137,7 @@ def _review_times(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(
         *("row", "gap_seconds", "open_seconds", "review_words", "skim_seconds", "leads_answer"),
         review_seconds=review,
-        reading_seconds=pl.max_horizontal(reading.clip(*SLOW_SECONDS), "skim_seconds"),
+        reading_seconds=pl.max_horizontal(reading.round(6).clip(*SLOW_SECONDS), "skim_seconds"),
         timed=timed,
         fast=timed & (review < pl.col("skim_seconds")),
         machine=pl.col("leads_answer") & (pl.col("wait_seconds") < MACHINE_SECONDS),

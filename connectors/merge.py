@@ -11,7 +11,7 @@ from oversight_health.connectors.reading import DUPLICATE, Reading, SourceAccoun
 from oversight_health.connectors.record import RECORD_TIME, SCHEMA, no_records
 
 # Added to a source's own id when another record has the same one. It is taken off again on reading.
-_QUALIFIER = r"~[0-9a-f]{8}$"
+QUALIFIER = r"~[0-9a-f]{8}$"
 
 _PAUSE = ("thread_id", "pause_id", pl.col("position").fill_null(0))
 _IS_PAUSE = pl.col("thread_id").is_not_null() & pl.col("pause_id").is_not_null()
@@ -39,7 +39,7 @@ def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccoun
     if not frames:
         return no_records(), ()
     rows = pl.concat(frames).with_columns(
-        pl.col("record_id").str.replace(_QUALIFIER, ""), known_namesake=pl.col("record_id").str.contains(_QUALIFIER)
+        pl.col("record_id").str.replace(QUALIFIER, ""), known_namesake=pl.col("record_id").str.contains(QUALIFIER)
     )
     single, repeated = _split(rows)
     if repeated.height:

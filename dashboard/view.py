@@ -124,7 +124,7 @@ class View:
     def reviews(self) -> list[Review]:
         workspace = self.visit.workspace
         try:
-            return self.visit.practice if workspace.is_sample else workspace.reviews()
+            return self.visit.practice if workspace.is_sample else workspace.reviews(self.visit.dataset.snapshot)
         except OversightError as error:
             write(notice("watch", f"Reviews and sign-offs cannot be shown. {error}"))
             return []

@@ -15,11 +15,9 @@ TOLERATED_GAP = 0.05
 
 # A sentence that names an action, its object and an amount takes about this many words.
 THIN_WORDS = 8
-# Compact JSON, and scripts written without spaces, say a lot in what counts as one word.
-_THIN_BYTES = 60
 
 IS_SHOWN = pl.col("decision") & pl.col("shown_recorded") & pl.col("shown_words").is_not_null()
-IS_THIN = IS_SHOWN & (pl.col("shown_words") < THIN_WORDS) & (pl.col("shown").str.len_bytes().fill_null(0) < _THIN_BYTES)
+IS_THIN = IS_SHOWN & (pl.col("shown_words") < THIN_WORDS)
 HAS_GAP = pl.col("applies") - pl.col("recorded") > TOLERATED_GAP * pl.col("applies")
 
 _FIELD = pl.Enum(list(FIELDS))

@@ -73,7 +73,8 @@ def read_recorded(files: Sequence[LogFile], source: Source, settings: ReadSettin
             if end and end.shown is not None:
                 screens[end.thread_id, end.at, end.approver, end.shown] += rows
     for rows in screens.values():
-        _share_words(rows)
+        if len(rows) > 1:
+            _share_words(rows)
 
     reading = ledger.reading("recorder")
     account = replace(

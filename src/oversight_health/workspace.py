@@ -153,20 +153,23 @@ class Workspace:
         """The evidence for one period. With `as_of`, reviews written after that moment are left out too."""
         from oversight_health.evidence.report.report import report_on
 
-        assessment, disguise = self.assess(snapshot, period, as_of=as_of), snapshot.disguise
-        reviews = [review for review in self.reviews() if not as_of or review.at <= assessment.as_of]
-        if disguise:
-            reviews = [review.model_copy(update={"note": disguise.names.blanked(review.note)}) for review in reviews]
-        flags = {"simulated": self.is_sample, "pseudonymised": disguise is not None}
+        assessment = self.assess(snapshot, period, as_of=as_of)
+        reviews = [review for review in self.reviews(snapshot) if not as_of or review.at <= assessment.as_of]
+        flags = {"simulated": self.is_sample, "pseudonymised": snapshot.disguise is not None}
         return report_on(assessment, snapshot.records, reviews, self.settings.report, **flags)
 
-    def reviews(self) -> list["Review"]:
+    def reviews(self, snapshot: Snapshot) -> list["Review"]:
         """The history's reviews, as this view may see them. The sample data has none of its own."""
         from oversight_health.evidence.reviews import load_reviews, pseudonymise_reviews
 
         reviews = [] if self.is_sample else load_reviews(self.settings.history)
-        pseudonyms = self.pseudonyms
-        return pseudonymise_reviews(reviews, pseudonyms.person, pseudonyms.identifier) if pseudonyms else reviews
+        if not (disguise := snapshot.disguise):
+            return reviews
+        pseudonyms = disguise.pseudonyms
+        return [
+            review.model_copy(update={"note": disguise.names.blanked(review.note)})
+            for review in pseudonymise_reviews(reviews, pseudonyms.person, pseudonyms.identifier, disguise.label)
+        ]
 
     def moment(self, as_of: datetime | str | None) -> datetime:
         """`as_of` in UTC, or now. A time with no offset is in the configured zone."""

@@ -1,9 +1,7 @@
 """`oversight alert`."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
@@ -13,13 +11,9 @@ from oversight_health.connectors.errors import SettingsError, SourceError
 
 if TYPE_CHECKING:
     from oversight_health.evidence.alerts.delivery import Delivery
-    from oversight_health.evidence.alerts.news import Situation
     from oversight_health.evidence.alerts.settings import AlertSettings
-    from oversight_health.workspace import Workspace
 
 NOT_DELIVERED = 1
-
-_ROSTER = "the roster"
 
 
 def alert(
@@ -37,6 +31,7 @@ def alert(
     from oversight_health.evidence.alerts.concerns import unreadable
     from oversight_health.evidence.alerts.delivery import broadcast, deliver, rehearse
     from oversight_health.evidence.alerts.news import Situation
+    from oversight_health.watching import situation_at
     from oversight_health.workspace import Workspace
 
     workspace = Workspace.open(config=config, sample=sample, pseudonymise=pseudonymise)
@@ -48,7 +43,7 @@ def alert(
         )
     moment = workspace.moment(as_of)
     try:
-        situation = _situation(workspace, moment)
+        situation = situation_at(workspace, moment, warn)
     except SourceError:
         # Only the history fails like this. Without it nothing can be remembered, so this is said on every run.
         if not dry_run:
@@ -56,49 +51,6 @@ def alert(
         raise
     if not _report((rehearse if dry_run else deliver)(history, situation, settings), settings, dry_run):
         raise typer.Exit(NOT_DELIVERED)
-
-
-def _situation(workspace: "Workspace", moment: datetime) -> "Situation":
-    """Judge the trailing window on what can be read. Unlike in other commands, a failing source is only news."""
-    from oversight_health.analytics.periods import Period
-    from oversight_health.connectors.locations import source_name
-    from oversight_health.connectors.reading import Reading
-    from oversight_health.connectors.sources import read_source
-    from oversight_health.evidence.alerts.concerns import finding_concerns, silent_sources, unreadable
-    from oversight_health.evidence.alerts.news import Situation
-
-    settings = workspace.settings
-    if not workspace.has_sources:
-        raise SettingsError("There is nothing to watch. Write a settings file with `oversight init SOURCE`.")
-    kept, live, raised = workspace.read_history(), [], []
-
-    def note_unreadable(name: str, error: Exception) -> None:
-        warn(f"{name} cannot be read. Run `oversight check` to see why." if settings.pseudonymise else str(error))
-        raised.append(unreadable(name))
-
-    for source in settings.sources:
-        try:
-            live.append(read_source(source, settings))
-        except (SourceError, SettingsError, OSError) as error:
-            note_unreadable(source_name(source), error)
-    try:
-        snapshot = workspace.snapshot([*live, *kept])
-    except (SourceError, OSError) as error:
-        note_unreadable(_ROSTER, error)
-        return Situation(raised)
-    # With no source of its own, this watches a history that other machines sync to.
-    watched = live if settings.sources else kept
-    as_shown = [Reading(reading.records, account) for reading, account in zip(watched, snapshot.accounts, strict=False)]
-    raised += silent_sources(as_shown, snapshot.records, moment, settings.alerts.silent_days)
-    names = frozenset([_ROSTER, *(reading.account.name for reading in (*watched, *as_shown))])
-    for warning in snapshot.warnings:
-        warn(warning)
-    today = moment.astimezone(ZoneInfo(settings.timezone)).date()
-    window = Period.between(today - timedelta(days=settings.alerts.window_days - 1), today)
-    assessment = workspace.assess(snapshot, window.label, as_of=moment)
-    verdict = assessment.periods[0]
-    raised += finding_concerns(verdict, assessment.records, workspace.reviews())
-    return Situation(raised, names, verdict, assessment.records)
 
 
 def _report(deliveries: Iterable["Delivery"], settings: "AlertSettings", dry_run: bool) -> bool:

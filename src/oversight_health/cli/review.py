@@ -48,10 +48,11 @@ def review(
     last_day = _day(until) if until else None
     workspace = Workspace.open(config=config, pseudonymise=pseudonymise)
     settings = workspace.settings
-    verdict = workspace.assess(read_aloud(workspace), period).periods[0]
+    snapshot = read_aloud(workspace)
+    verdict = workspace.assess(snapshot, period).periods[0]
     now = datetime.now(UTC).astimezone(ZoneInfo(settings.timezone))
     if action == "list":
-        _list(verdict, workspace.reviews(), now.date())
+        _list(verdict, workspace.reviews(snapshot), now.date())
         return
     who, hidden = Reviewer(name=reviewer), settings.pseudonymise
     if action == "sign-off":

@@ -22,7 +22,6 @@ KEY_VARIABLE = "OVERSIGHT_PSEUDONYM_KEY"
 # The digest of short arguments could be guessed, so it is keyed like the ids.
 _IDS = ("record_id", "request_id", "pause_id", "batch_id", "thread_id", "parameters_digest")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
-_LONG_TEXT_DROPPED = "(dropped-for-privacy:a-text-of-few-words-and-many-characters,such-as-compact-JSON)"
 
 
 @dataclass(frozen=True)
@@ -72,19 +71,11 @@ class Disguise:
 
     def records(self, records: pl.DataFrame) -> pl.DataFrame:
         """People and ids replaced, and free text dropped. The order no longer tells of the ids."""
-        from oversight_health.analytics.readiness.measure import IS_THIN, THIN_WORDS
-
-        # Without a stand-in, a long request of few words would be taken for one that shows too little.
-        is_long = records.with_columns(decision=True).select(
-            pl.col("shown_recorded") & (pl.col("shown_words") < THIN_WORDS) & ~IS_THIN
-        )
-        dropped = dict.fromkeys(FREE_TEXT, pl.lit(None, pl.String))
-        dropped["shown"] = pl.when(is_long.to_series()).then(pl.lit(_LONG_TEXT_DROPPED))
         return records.with_columns(
             *(_mapped(records[column], self.pseudonyms.person) for column in ("approver", "requester")),
             *(_mapped(records[column], self.pseudonyms.identifier) for column in _IDS),
             *(_mapped(records[column], self.label) for column in ("source", "gate")),
-            **dropped,
+            *(pl.lit(None, pl.String).alias(column) for column in FREE_TEXT),
         ).sort(RECORD_TIME, "record_id")
 
     def roster(self, roster: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,52 @@
+"""The workspace as alerts see it: a trailing window, in which a source that fails is news rather than an error."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from oversight_health.analytics.periods import Period
+from oversight_health.connectors.errors import SettingsError, SourceError
+from oversight_health.connectors.locations import source_name
+from oversight_health.connectors.reading import Reading
+from oversight_health.connectors.sources import read_source
+from oversight_health.evidence.alerts.concerns import finding_concerns, silent_sources, unreadable
+from oversight_health.evidence.alerts.news import Situation
+from oversight_health.workspace import Workspace
+
+_ROSTER = "the roster"
+
+
+def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], None]) -> Situation:
+    """Judge the trailing window on what can be read."""
+    settings = workspace.settings
+    if not workspace.has_sources:
+        raise SettingsError("There is nothing to watch. Write a settings file with `oversight init SOURCE`.")
+    kept, live, raised = workspace.read_history(), [], []
+
+    def note_unreadable(name: str, error: Exception) -> None:
+        warn(f"{name} cannot be read. Run `oversight check` to see why." if settings.pseudonymise else str(error))
+        raised.append(unreadable(name))
+
+    for source in settings.sources:
+        try:
+            live.append(read_source(source, settings))
+        except (SourceError, SettingsError, OSError) as error:
+            note_unreadable(source_name(source), error)
+    try:
+        snapshot = workspace.snapshot([*live, *kept])
+    except (SourceError, OSError) as error:
+        note_unreadable(_ROSTER, error)
+        return Situation(raised)
+    # With no source of its own, this watches a history that other machines sync to.
+    watched = live if settings.sources else kept
+    as_shown = [Reading(reading.records, account) for reading, account in zip(watched, snapshot.accounts, strict=False)]
+    raised += silent_sources(as_shown, snapshot.records, moment, settings.alerts.silent_days)
+    names = frozenset([_ROSTER, *(reading.account.name for reading in (*watched, *as_shown))])
+    for warning in snapshot.warnings:
+        warn(warning)
+    today = moment.astimezone(ZoneInfo(settings.timezone)).date()
+    window = Period.between(today - timedelta(days=settings.alerts.window_days - 1), today)
+    assessment = workspace.assess(snapshot, window.label, as_of=moment)
+    verdict = assessment.periods[0]
+    raised += finding_concerns(verdict, assessment.records, workspace.reviews(snapshot))
+    return Situation(raised, names, verdict, assessment.records)
