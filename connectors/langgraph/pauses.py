@@ -129,7 +129,8 @@ def _end(thread: Thread, pause: Pause, interrupt: Interrupt, fate: Fate) -> None
     is_shared = has_company and sum(other.interrupt is not None for other in interrupt.step.values()) > 1
     if is_shared:
         pause.batch = (fate.ended_by.id,)
-    if is_shared and _may_be_anothers(task, interrupt.step):
+    # The middleware puts one message's calls to one person, so those all take the name of the run that ends the step.
+    if is_shared and not is_middleware_call(pause.payload) and _may_be_anothers(task, interrupt.step):
         pause.update = {}
     elif not (task.failed and _was_answered_twice(thread, task, pause.answer)):
         pause.answering_metadata = thread.metadata(fate.ended_by)
@@ -139,12 +140,9 @@ def _end(thread: Thread, pause: Pause, interrupt: Interrupt, fate: Fate) -> None
 
 
 def _may_be_anothers(task: Task, step: dict[str, Task]) -> bool:
-    """Parallel nodes often ask different people, and the run that ends the step is only sure to be the last one's.
-
-    One message's tool calls are put to one person, so they share that run's name.
-    """
+    """Parallel gates often ask different people, and the run that ends the step is only sure to be the last one's."""
     answered = task.resume.order if task.resume else None
-    if answered is None or task.is_pushed:
+    if answered is None:
         return False
     return any(other.interrupt and other.resume and (other.resume.order or 0) > answered for other in step.values())
 

@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 from langgraph.func import entrypoint, task
-from langgraph.types import Command, interrupt
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, Send, interrupt
 
-from tests.support.graphs import REFUND, asking, config, in_line, read, side_by_side, working
+from tests.support.graphs import REFUND, State, asking, config, in_line, read, side_by_side, working
 
 
 def rows(location, *columns, **source):
@@ -97,6 +98,15 @@ def test_parallel_pauses_share_a_batch_but_not_an_approver(location, saver):
     timed = records.drop_nulls("decided_at")
     assert timed["batch_id"].null_count() == 0
     assert timed["batch_id"].n_unique() == 1
+
+
+def test_gates_fanned_out_by_send_do_not_share_an_approver(location, saver):
+    graph = StateGraph(State).add_node("gate", lambda item: {"notes": [interrupt(item)]})
+    graph.add_conditional_edges(START, lambda _: [Send("gate", {"action": name}) for name in ("a", "b")])
+    graph = graph.compile(saver)
+    for pause in graph.invoke({"notes": []}, config())["__interrupt__"]:
+        answer(graph, {pause.id: True}, approver=pause.value["action"])
+    assert sorted(rows(location, "gate", "approver")) == [("a", None), ("b", "b")]
 
 
 def test_a_nested_subgraphs_pauses_count_once(location, saver):
