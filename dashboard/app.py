@@ -81,7 +81,8 @@ def main(served: Served) -> None:
     icon = _asset("icon.svg")
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.html(f"<style>{_asset('style.css')}</style>")
-    st.container(key="script").html(f"<script>{_asset('links.js')}</script>", unsafe_allow_javascript=True)
+    scripts = f"<script>{_asset('links.js')}{_asset('theme.js')}</script>"
+    st.container(key="script").html(scripts, unsafe_allow_javascript=True)
 
     visit = Visit.of(served)
     pages = {

@@ -102,7 +102,11 @@ class Dataset:
     @cached_property
     def monthly(self) -> Assessment:
         """Every month at once."""
-        return self._assess(None, "month")
+        assessment = self._assess(None, "month")
+        # These are measured on first use, which with many records would hold up the first visit to their pages.
+        controls = assessment.measures.controls
+        _ = assessment.workload.people, assessment.measures.workload.fatigue, controls.checks, controls.channels
+        return assessment
 
     @property
     def weekly(self) -> Assessment:

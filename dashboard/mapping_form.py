@@ -37,7 +37,7 @@ COLUMN_WORDS = {
 _IN_LANGGRAPH = ("approver", "requester", "gate", "outcome", "comment", "policy_reason")
 DATE_ORDERS = {"day-first": "Day first (31/12/2026)", "month-first": "Month first (12/31/2026)"}
 _ENCODINGS = {
-    "cp1252": "Windows, Western (cp1252)",
+    "cp1252": "Windows, Western (usual for Excel)",
     "utf-16": "Unicode text (UTF-16)",
     "cp1250": "Windows, Central European (cp1250)",
     "cp1251": "Windows, Cyrillic (cp1251)",

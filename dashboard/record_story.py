@@ -55,7 +55,13 @@ def record_dialog(view: View, record_id: str) -> None:
     write(
         tag("p.headline", f"{record['gate']}: {OUTCOME_WORDS[record['outcome']].lower()}"),
         notice("info", "A known-bad request, planted as a spot check.") if record["planted"] else None,
-        tag("div.row", (pill(*found) for found in dict.fromkeys((it.severity, it.title) for it in flagged))),
+        tag(
+            "div.row",
+            aside("Cited by"),
+            (pill(*found) for found in dict.fromkeys((it.severity, it.title) for it in flagged)),
+        )
+        if flagged
+        else None,
         ((tag("div.section", tag("h3", title)), content) for title, content in parts.items()),
     )
 

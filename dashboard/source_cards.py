@@ -1,5 +1,6 @@
 """One source: what was understood, what was skipped and why, and what can be done with it."""
 
+import re
 from collections.abc import Iterator
 
 import streamlit as st
@@ -41,7 +42,7 @@ def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -
             state = pill("watch", "Needs a choice") if attempt.can_be_mapped else pill("alert", "Cannot be read")
             write(
                 tag("div.row", tag("h3", source_name(source)), state),
-                notice("watch" if attempt.can_be_mapped else "alert", str(attempt.error)),
+                _question(attempt.error) if attempt.can_be_mapped else notice("alert", str(attempt.error)),
             )
         else:
             write(_account(account) if account else aside("Another source was read."))
@@ -61,6 +62,13 @@ def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -
         with st.spinner("Reading"):
             visit.try_out(with_settings(workspace, sources=list(filter(None, sources))))
         st.rerun()
+
+
+def _question(error: Exception) -> Html:
+    """A mapping error without its advice on the settings file, which the form beneath stands in for."""
+    problem, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+    kept = (sentence for sentence in advice if "oversight.toml" not in sentence)
+    return notice("watch", " ".join([problem, *kept, "Choose below how to read it."]))
 
 
 def history_card(account: SourceAccount) -> None:

@@ -6,7 +6,6 @@ from oversight_health.analytics.findings import STATUS_WORDS, Status
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.dashboard.markup import Content, Html, link, pill, tag
 
-_ROOM_FOR_WORDS = 7
 _STATUSES: tuple[Status, ...] = ("alert", "watch", "clear", "insufficient_data")
 
 
@@ -23,5 +22,5 @@ def mark(status: Status | None, address: str | None = None, chosen: bool = False
 def status_grid(months: Sequence[PeriodVerdict], rows: Iterable[tuple[Content, Iterable[Html]]]) -> Html:
     headings = tag("tr", tag("th"), (tag("th", f"{month.period.first:%b %Y}") for month in months))
     body = (tag("tr", tag("td", name), (tag("td", cell) for cell in cells)) for name, cells in rows)
-    grid = tag(f"table.grid{'.crowded' * (len(months) > _ROOM_FOR_WORDS)}", tag("thead", headings), tag("tbody", body))
+    grid = tag("table.grid", tag("thead", headings), tag("tbody", body))
     return tag("div.stack", tag("div.scroll", grid), tag("div.row", map(pill, _STATUSES)))

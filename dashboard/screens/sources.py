@@ -35,7 +35,7 @@ def show(visit: Visit) -> None:
     with saying_errors():
         _add(visit)
     ready = not dataset.error and not dataset.snapshot.records.is_empty()
-    write(section("What was read", link("./", "See the verdict on these records.") if ready else None))
+    write(section("What was read", link("./", "See the verdict on these records") if ready else None))
     if dataset.error and not any(attempt.error for attempt in dataset.attempts):
         write(notice("alert", str(dataset.error)))
     accounts = () if dataset.error else dataset.snapshot.accounts

@@ -23,17 +23,14 @@ expect.set_options(timeout=PATIENCE_SECONDS * 500)
 
 @contextmanager
 def visiting(chromium, port, path="", **options):
-    """A page that fails its test by asking for anything outside the app.
-
-    The content security policy is switched off, so that it cannot hide a fault in the escaping.
-    """
+    """A page that fails its test by asking for anything outside the app."""
     home, outside = f"http://127.0.0.1:{port}/", []
 
     def refuse(route):
         outside.append(route.request.url)
         route.abort()
 
-    context = chromium.new_context(viewport={"width": 1440, "height": 1000}, bypass_csp=True, **options)
+    context = chromium.new_context(viewport={"width": 1440, "height": 1000}, **options)
     context.set_default_timeout(PATIENCE_SECONDS * 500)
     context.route(re.compile(f"^(?!{re.escape(home)})"), refuse)
     try:
@@ -60,7 +57,7 @@ def go(page, title):
 
 
 def choose(page, label, option):
-    box = page.get_by_role("combobox", name=label)
+    box = page.get_by_role("combobox", name=label, exact=True)
     box.click()
     box.fill(option)
     page.get_by_role("option", name=option).first.click()
@@ -126,13 +123,14 @@ def test_a_manager_finds_the_overloaded_approver_and_who_could_help(chromium, co
 
 
 def test_an_auditor_reaches_a_record_in_two_clicks_and_takes_the_evidence(chromium, company, oversight, tmp_path):
-    with visiting(chromium, company) as page:
+    with visiting(chromium, company, color_scheme="dark") as page:
         page.locator("article").filter(has_text="A refused action ran anyway").get_by_text("See 1 record").click()
         settled(page, "The records behind")
         page.get_by_role("link", name="Jun 2026").click()
         dialog = page.get_by_role("dialog")
         expect(dialog).to_contain_text("delete_customer_data: rejected")
         expect(dialog).to_contain_text("It ran")
+        expect(dialog.locator("pre").first).to_have_css("color-scheme", "dark")
         page.keyboard.press("Escape")
         expect(page).not_to_have_url(re.compile("record="))
         settled(page)
@@ -164,7 +162,7 @@ def test_an_untidy_upload_is_read_through_to_its_figures_for_its_visitor_alone(c
         page.locator("input[type=file]").first.set_input_files(upload)
         for problem, label, option in (
             ("is not UTF-8 text", "Encoding", "Windows, Western"),
-            ("date_order", "Date order", "Day first"),
+            ("could be day-first or month-first", "Date order", "Day first"),
             ("were not understood", "Meaning of answer 1", "Rejected"),
         ):
             settled(page, problem)
@@ -214,7 +212,8 @@ def test_markup_in_names_stays_text_on_every_page_and_chart(chromium, tmp_path):
         )
         assert live == []
 
-    with serving(tmp_path, "log.csv") as port, visiting(chromium, port) as page:
+    # The content security policy would hide a fault in the escaping, so it is switched off.
+    with serving(tmp_path, "log.csv") as port, visiting(chromium, port, bypass_csp=True) as page:
         expect(page.locator(".grid")).to_contain_text(gate)
         choose(page, "Gate", "<b>G")
         settled(page, f"The tells at {gate}")
