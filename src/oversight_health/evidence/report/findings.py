@@ -62,16 +62,12 @@ def findings(items: list[Item]) -> Table:
             rows.append(
                 [
                     *(count(item.number), status(finding.severity), finding.title, finding.about),
-                    " ".join([finding.message, *further_reasons(finding)]),
+                    " ".join([finding.message, *finding.reasons]),
                     *(" ".join(finding.innocent_explanations), finding.next_step, reviewed.state),
                     *("\n".join(reviewed.remarks), count(len(finding.record_ids)), finding.id),
                 ]
             )
     return Table("Findings", columns, rows, "Findings with one cause share an item number.")
-
-
-def further_reasons(finding: Finding) -> list[str]:
-    return [reason for reason in finding.reasons if reason not in finding.message]
 
 
 def sign_offs(report: Report) -> Table:

@@ -18,7 +18,7 @@ from oversight_health.evidence.report.cells import Cell, Mark, Table, status, te
 from oversight_health.evidence.report.charts import MOST_MONTHS, gate_charts, queue_charts
 from oversight_health.evidence.report.completeness import blind_spots, moment_name
 from oversight_health.evidence.report.contents import SIMULATED, TITLE, Charts, Contents, Items
-from oversight_health.evidence.report.findings import Item, Reviewed, further_reasons
+from oversight_health.evidence.report.findings import Item, Reviewed
 from oversight_health.evidence.report.fonts import typefaces_for
 from oversight_health.evidence.report.report import Report
 
@@ -153,7 +153,7 @@ def _finding(reviewed: Reviewed) -> dict[str, Any]:
         "title": finding.title,
         "about": finding.about,
         "message": finding.message,
-        "reasons": further_reasons(finding),
+        "reasons": list(finding.reasons),
         "innocent": " ".join(finding.innocent_explanations),
         "next_step": finding.next_step,
         "review": reviewed.state,
