@@ -1,10 +1,14 @@
 """The `oversight` command, run as a user runs it."""
 
+import os
 import sys
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
+
+# A fault in a process that a test starts must show as one, and not pass for bad input.
+os.environ["OVERSIGHT_DEBUG"] = "1"
 
 # For tests that need a process of its own: to kill it, to run two at once, or to serve the dashboard.
 OVERSIGHT = [str(Path(sys.executable).with_name("oversight"))]

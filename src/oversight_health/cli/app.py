@@ -1,10 +1,13 @@
 """The `oversight` command."""
 
+import os
+import sys
+
 import typer
 
 from oversight_health.cli.alert import alert
 from oversight_health.cli.check import check
-from oversight_health.cli.console import reporting_errors
+from oversight_health.cli.console import BAD_INPUT, reporting_errors, warn
 from oversight_health.cli.dashboard import dashboard
 from oversight_health.cli.init import init
 from oversight_health.cli.records import records
@@ -27,4 +30,15 @@ for command in (dashboard, check, records, init, sync, alert, review, report, ve
 
 
 def main() -> None:
-    app()
+    try:
+        app()
+    except Exception as error:
+        if os.environ.get("OVERSIGHT_DEBUG"):
+            raise
+        # Python's own exit code would read as "found an alert", and the error's text could hold a password.
+        warn(
+            f"Error: a fault in Oversight Health stopped this command ({type(error).__name__}), so nothing was judged. "
+            "To report it, run the command again with OVERSIGHT_DEBUG=1, and check the output for secrets.",
+            "red",
+        )
+        sys.exit(BAD_INPUT)
