@@ -115,10 +115,8 @@ class Dataset:
 
     def covering(self, label: str) -> Assessment:
         """An assessment that holds this period's verdict."""
-        return self.monthly if label in self.monthly.verdicts else self.only(label)
-
-    def only(self, label: str) -> Assessment:
-        """The assessment that `oversight check --period` gives."""
+        if label in self.monthly.verdicts:
+            return self.monthly
         with self._lock:
             return self._assessed(label, None)
 

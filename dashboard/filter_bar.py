@@ -1,6 +1,6 @@
 """The period and filters above each page. The URL holds their values, so a link shows what its sender saw."""
 
-from collections.abc import Callable
+from typing import Any
 
 import streamlit as st
 
@@ -55,7 +55,7 @@ def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = Fa
     """A page's own choice among fixed options, held in the URL. The first is the default."""
     wanted = st.query_params.get(name, "")
     chosen = wanted if wanted in options else next(iter(options))
-    widget: Callable[..., object] = st.segmented_control if buttons else st.selectbox
+    widget: Any = st.segmented_control if buttons else st.selectbox
     widget(
         label,
         options,

@@ -1,6 +1,6 @@
-"""What the Workload and Approver pages share: the list of people, the funnel and the fatigue curve."""
+"""The tables and charts of people that several pages show."""
 
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -49,6 +49,26 @@ def people_table(view: View, people: pl.DataFrame) -> None:
     headings = ("Approver", "Rubber-stamping", "Workload", "Decisions", "A day / capacity", "Approved", "Review time")
     with paged(people.height, "people", view.address()) as rows:
         write(table(headings, map(line, people[rows].iter_rows(named=True)), numbers=range(3, 7)))
+
+
+def shares_table(view: View, shares: pl.DataFrame, by: Literal["gate", "approver"]) -> None:
+    """One person's gates, or one gate's people, from the workload measures' `shares`."""
+
+    def line(row: dict[str, Any]) -> tuple[Content, ...]:
+        gate, name = row["gate"], row["approver"]
+        page = (
+            view.address("gates", gate=gate, approver=None) if by == "gate" else view.address("approver", approver=name)
+        )
+        return (
+            link(page, row[by]),
+            link(view.records_address(gate=gate, approver=name, show="decisions"), f"{row['decisions']:,}"),
+            percent(row["share"]),
+            f"{row['fast']:,} of {row['timed']:,} timed" if row["timed"] else "not timed",
+        )
+
+    headings = (by.capitalize(), "Decisions", "Share of the gate", "Too fast to read")
+    with paged(shares.height, "shares", view.address(review=None), size=10) as rows:
+        write(table(headings, map(line, shares[rows].iter_rows(named=True)), numbers=(1, 2, 3)))
 
 
 def funnel_panel(view: View) -> None:

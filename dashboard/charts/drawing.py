@@ -63,7 +63,8 @@ def figure(traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], 
     axis = {"fixedrange": True, "automargin": True}
     shared = {
         "height": 260,
-        "margin": {"l": 0, "r": 12, "t": 8, "b": 0},
+        # Plotly's own room for a legend is lost when the window is resized.
+        "margin": {"l": 0, "r": 12, "t": 38 if layout.get("showlegend", True) else 8, "b": 0},
         "xaxis": {**axis, "tickangle": 0, **x},
         "yaxis": {**axis, **y},
         "legend": {

@@ -26,6 +26,8 @@ from oversight_health.dashboard.charts.drawing import (
 from oversight_health.dashboard.charts.trends import SHORTEST_SECONDS, period_axis, shading
 
 _ROW_HEIGHT = 26
+# Plotly hides a label that does not fit, but only after the slow work of measuring it.
+_ROOM_FOR_A_NAME = 0.1
 # More names than this would run into each other.
 _MOST_NAMED = 2
 _RANK_COLOURS = ("#2b5cb8", "#8fb2ee", "#b9cff5", "#d9e5fa")
@@ -85,7 +87,7 @@ def week_chart(weeks: pl.DataFrame, names: Sequence[str], periods: Sequence[Peri
         "colorbar": {"thickness": 10, "outlinewidth": 0},
     }
     x = period_axis(periods) | {"showgrid": False}
-    return figure([cells], x, named_rows(names), height=_height(len(names)))
+    return figure([cells], x, named_rows(names), height=_height(len(names)), showlegend=False)
 
 
 def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> Chart:
@@ -100,7 +102,7 @@ def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> Chart:
         traces.append(
             bars
             | {"x": part["share"].to_list(), "y": part["y"].to_list(), "marker_color": colour, "textangle": 0}
-            | {"text": [f"{short(name)} {percent(share)}" for name, share, _ in people]}
+            | {"text": [f"{short(name)} {percent(share)}" * (share >= _ROOM_FOR_A_NAME) for name, share, _ in people]}
             | {"textfont_color": "#1c2330" if rank else "#ffffff"}
             | hover(f"{name}\n{counted(count, 'decision')} ({percent(share)})" for name, share, count in people)
         )

@@ -140,5 +140,12 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
         if seconds:
             line = {"mode": "lines", "line": {"color": colour, "dash": dash}, "hoverinfo": "skip"}
             traces.append({"name": f"{name} ({duration(seconds)})", "x": [seconds] * 2, "y": [0, top], **line})
+    two_lines = {"l": 0, "r": 12, "t": 52, "b": 0}
     x = duration_axis([*edges, gate.skim_seconds, gate.reading_seconds])
-    return figure(traces, x, {"tickformat": ".0%", "range": [0, top], "title": "Share of decisions"}, showlegend=True)
+    return figure(
+        traces,
+        x,
+        {"tickformat": ".0%", "range": [0, top], "title": "Share of decisions"},
+        showlegend=True,
+        margin=two_lines,
+    )

@@ -21,12 +21,10 @@ from oversight_health.dashboard.markup import (
     notice,
     pill,
     section,
-    table,
     tag,
     write,
 )
-from oversight_health.dashboard.paging import paged
-from oversight_health.dashboard.people import fatigue_panel, nobody, people_table
+from oversight_health.dashboard.people import fatigue_panel, nobody, people_table, shares_table
 from oversight_health.dashboard.view import View
 
 
@@ -50,7 +48,9 @@ def show(view: View) -> None:
     with st.grid(2, min_column_width=340):
         _months(view, name)
         fatigue_panel(view, name)
-    _gates(view, name)
+    shares = view.of_period(view.assessment.measures.workload.shares).filter(pl.col("approver") == name)
+    write(section("Where they decide"))
+    shares_table(view, shares.sort("decisions", descending=True), "gate")
 
 
 def _choose(view: View) -> None:
@@ -115,19 +115,3 @@ def _months(view: View, name: str) -> None:
     with panel("Push-backs", "Do they still say no?", how):
         against = ("expected_pushbacks", "Expected from colleagues")
         plot(month_chart(activity, months, chosen, "pushbacks", against), "Push-backs by month")
-
-
-def _gates(view: View, name: str) -> None:
-    shares = view.of_period(view.assessment.measures.workload.shares).filter(pl.col("approver") == name)
-    write(section("Where they decide"))
-    with paged(shares.height, "gates", name, size=10) as rows:
-        lines = (
-            (
-                link(view.address("gates", gate=row["gate"], approver=None), row["gate"]),
-                link(view.records_address(gate=row["gate"], approver=name, show="decisions"), f"{row['decisions']:,}"),
-                percent(row["share"]),
-                f"{row['fast']:,} of {row['timed']:,} timed" if row["timed"] else "not timed",
-            )
-            for row in shares.sort("decisions", descending=True)[rows].iter_rows(named=True)
-        )
-        write(table(("Gate", "Decisions", "Share of the gate", "Too fast to read"), lines, numbers=(1, 2, 3)))

@@ -9,6 +9,7 @@ from oversight_health.analytics.wording import counted, duration, listed, percen
 from oversight_health.dashboard.finding_cards import show_causes
 from oversight_health.dashboard.markup import Content, aside, link, notice, pill, prose, section, table, tag, write
 from oversight_health.dashboard.paging import paged
+from oversight_health.dashboard.people import shares_table
 from oversight_health.dashboard.status_grid import mark, status_grid
 from oversight_health.dashboard.tells import distribution_panel, no_requests, summary, tell_cards
 from oversight_health.dashboard.view import View
@@ -118,19 +119,7 @@ def _who_decides(view: View, name: str) -> None:
     if shares.is_empty():
         write(notice("info", "No decision here says who made it. Record an `approver` with each decision to see this."))
         return
-    with paged(shares.height, "who", name, size=10) as rows:
-        lines = (
-            (
-                link(view.address("approver", approver=row["approver"]), row["approver"]),
-                link(
-                    view.records_address(gate=name, approver=row["approver"], show="decisions"), f"{row['decisions']:,}"
-                ),
-                percent(row["share"]),
-                f"{row['fast']:,} of {row['timed']:,} timed" if row["timed"] else "not timed",
-            )
-            for row in shares[rows].iter_rows(named=True)
-        )
-        write(table(("Approver", "Decisions", "Share of the gate", "Too fast to read"), lines, numbers=(1, 2, 3)))
+    shares_table(view, shares, "approver")
     busiest = shares["approver"][0]
     if any(finding.kind == "overload" and finding.approver == busiest for finding in view.verdict.findings):
         advice = view.assessment.workload.who_could_share(view.verdict.label, name, busiest)

@@ -15,7 +15,7 @@ from oversight_health.dashboard.markup import aside, section, tag, write
 from oversight_health.dashboard.people import fatigue_panel, funnel_panel, nobody, people_table
 from oversight_health.dashboard.view import View
 
-_MOST_ROWS = 20
+_MOST_ROWS = 15
 _WEEKS = 26
 
 

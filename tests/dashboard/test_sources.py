@@ -8,6 +8,8 @@ from importlib.resources import files
 from pathlib import Path
 from unittest import mock
 
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
 from sqlalchemy import create_engine, make_url, text
 
 from oversight_health.dashboard.dataset import Launch, Served
@@ -172,3 +174,17 @@ def test_a_refresh_that_fails_says_so_and_keeps_what_was_read(tmp_path):
     (tmp_path / "log.csv").unlink()
     assert "What was read earlier is still shown" in tab.press("Refresh").text
     assert "Decisions 240 " in tab.text
+
+
+def test_static_pauses_are_counted_once_they_are_chosen(tmp_path):
+    graph = StateGraph(dict).add_node("plan", lambda state: state).add_node("pay", lambda state: state)
+    graph.add_edge(START, "plan").add_edge("plan", "pay")
+    with SqliteSaver.from_conn_string(str(tmp_path / "agent.sqlite")) as saver:
+        agent = graph.compile(saver, interrupt_before=["pay"])
+        for thread in "abc":
+            for given in ({"amount": 5}, None):
+                agent.invoke(given, {"configurable": {"thread_id": thread}})
+    tab = Tab.on("agent.sqlite").open("sources")
+    assert "seem to be static pauses" in tab.text
+    tab.set("multiselect", "Static pauses to count as gates", ["pay"]).press("Read it this way")
+    assert "Decisions 3 Approved unchanged not known" in tab.open().text
