@@ -1,12 +1,17 @@
 """Ids and digests that are the same on every machine and in every release."""
 
+from collections.abc import Callable
 from hashlib import sha256
 
 import orjson
 import polars as pl
+from xxhash import xxh3_128_hexdigest
 
 _SEPARATOR = "\x1f"
 _LENGTH = 24
+_BATCH = 20_000
+
+DIGEST = f"^[0-9a-f]{{{_LENGTH}}}$"
 
 
 def digest(*parts: object) -> str:
@@ -17,12 +22,28 @@ def digest(*parts: object) -> str:
 
 def digests(*parts: pl.Expr) -> pl.Expr:
     """`digest` for each row. Polars' own `hash` is quicker, but changes between its releases."""
+    return _for_each_row(parts, lambda row: sha256(row).hexdigest())
+
+
+def quick_digests(*parts: pl.Expr) -> pl.Expr:
+    """For the ids of a log's rows. XXH3 is as fixed as SHA-256, and several times quicker over a million rows."""
+    return _for_each_row(parts, xxh3_128_hexdigest)
+
+
+def _for_each_row(parts: tuple[pl.Expr, ...], hexdigest: Callable[[bytes], str]) -> pl.Expr:
+    def in_batches(rows: pl.Series) -> pl.Series:
+        batches = (rows.slice(start, _BATCH).to_list() for start in range(0, rows.len() + 1, _BATCH))
+        return pl.concat(pl.Series(list(map(hexdigest, batch)), dtype=pl.String).str.head(_LENGTH) for batch in batches)
+
     joined = pl.concat_str([part.cast(pl.String).fill_null("") for part in parts], separator=_SEPARATOR)
-    return joined.cast(pl.Binary).map_batches(
-        lambda rows: pl.Series([sha256(row).hexdigest()[:_LENGTH] for row in rows.to_list()], dtype=pl.String),
-        return_dtype=pl.String,
-        is_elementwise=True,
-    )
+    return joined.cast(pl.Binary).map_batches(in_batches, return_dtype=pl.String, is_elementwise=True)
+
+
+def with_ordinals(rows: pl.DataFrame) -> pl.Series:
+    """The first of the rows that share an `id` keeps it, and the others get one from their `ordinal`."""
+    later = rows["ordinal"] > 0
+    ids = rows.filter(later).select(quick_digests(pl.col("id"), pl.col("ordinal"))).to_series()
+    return rows["id"].clone().scatter(later.arg_true(), ids) if later.any() else rows["id"]
 
 
 def parameters_digest(parameters: str) -> str:

@@ -20,6 +20,11 @@ def name_key(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def folded_name(names: pl.Expr) -> pl.Expr:
+    """For comparing names within a frame. It is not `name_key`, since Polars lowers letters and cannot case-fold."""
+    return names.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", "")
+
+
 def name_keys(names: Iterable[str]) -> dict[str, str]:
     return {name: name_key(name) for name in names}
 

@@ -63,3 +63,9 @@ class SourceAccount:
 class Reading:
     records: pl.DataFrame
     account: SourceAccount
+    parts: pl.Series | None = None
+    """The file or sheet that each record came from, where a source can have several."""
+
+    def row_parts(self) -> pl.Series:
+        one = pl.repeat("", self.records.height, dtype=pl.Categorical, eager=True)
+        return one if self.parts is None else self.parts

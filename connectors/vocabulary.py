@@ -9,27 +9,31 @@ from oversight_health.connectors.record import Outcome
 _WORDS: dict[Outcome, str] = {
     "approved": "approved, approve, accept, accepted, allow, allowed, grant, granted, yes, y, true, 1, ok, okay, "
     "confirm, confirmed, proceed, continue, go ahead, authorised, authorized, permit, permitted, signed off, "
-    "approved as is, approved unchanged, approved for session, allow once, allow always, always allow, ✅, ✓, ✔, 👍",
+    "approved as is, approved unchanged, approved for session, allow once, allow always, always allow, ✅, ✓, ✔, 👍, "
+    ":white_check_mark:, :heavy_check_mark:, :+1:, :thumbsup:",
     "edited": "edited, edit, modify, modified, amend, amended, approved with changes, approved with edits, "
     "approve with changes, approve with edits, approved with modifications, approved with amendment, "
     "accepted with changes, edited and approved, edit and approve",
     "rejected": "rejected, reject, deny, denied, decline, declined, refuse, refused, no, n, false, 0, block, blocked, "
-    "not approved, disapprove, disapproved, cancel, abort, stop, disallow, disallowed, veto, vetoed, ❌, ✗, 👎",
+    "not approved, disapprove, disapproved, cancel, abort, stop, disallow, disallowed, veto, vetoed, ❌, ✗, 👎, "
+    ":x:, :-1:, :thumbsdown:",
     "responded": "responded, respond, response, replied, answered, feedback, changes requested, request changes, "
     "needs changes, needs more info, more info requested, sent back",
     "expired": "expired, expire, timeout, timed out, lapsed",
     "pending": "pending, waiting, open, requested, in review, awaiting approval, awaiting review, pending approval, "
     "pending review, under review, needs review, needs approval, waiting for approval, awaiting decision, awaiting, "
-    "undecided",
-    "abandoned": "abandoned, withdrawn, cancelled, canceled, superseded",
+    "undecided, not yet requested",
+    "abandoned": "abandoned, withdrawn, cancelled, canceled, superseded, no longer required",
     "bypassed": "bypassed",
     "unknown": "unknown",
 }
 
+_IGNORED = re.compile(r"\s+|(?<=\w)[_-]+(?=\w)|[.!]+\s*$|[\ufe0f\U0001f3fb-\U0001f3ff]")
+
 
 def word_key(word: str) -> str:
-    """A word without its letter case, spacing, joining marks or closing punctuation."""
-    return re.sub(r"\s+|(?<=\w)[_-]+(?=\w)|[.!]+\s*$", "", unicodedata.normalize("NFKC", word).casefold())
+    """A word without its letter case, spacing, joining marks, closing punctuation or an emoji's colouring."""
+    return _IGNORED.sub("", unicodedata.normalize("NFKC", word).casefold())
 
 
 class Vocabulary:

@@ -28,9 +28,9 @@ class Skips:
             self.first += [SkippedRow(reason, place) for place in islice(places, room)]
             self.counts[reason] += count
 
-    def absorb(self, counts: Iterable[tuple[str, int]], first: Sequence[SkippedRow]) -> None:
-        for reason, count in counts:
-            self.add(reason, (row.place for row in first if row.reason == reason), count)
+    def absorb(self, other: "Skips") -> None:
+        for reason, count in other.counts.items():
+            self.add(reason, (row.place for row in other.first if row.reason == reason), count)
 
 
 def combine(name: str, readings: Sequence[Reading], warnings: Sequence[str] = ()) -> Reading:
@@ -38,7 +38,7 @@ def combine(name: str, readings: Sequence[Reading], warnings: Sequence[str] = ()
     accounts = [reading.account for reading in readings]
     skips = Skips()
     for account in accounts:
-        skips.absorb(account.skipped.items(), account.first_skipped)
+        skips.absorb(Skips(Counter(account.skipped), list(account.first_skipped)))
     kinds = {account.kind for account in accounts}
     return Reading(
         pl.concat(reading.records for reading in readings).with_columns(source=pl.lit(name)),
@@ -56,6 +56,7 @@ def combine(name: str, readings: Sequence[Reading], warnings: Sequence[str] = ()
             warnings=tuple(dict.fromkeys([*(text for account in accounts for text in account.warnings), *warnings])),
             snapshot_at=max((account.snapshot_at for account in accounts if account.snapshot_at), default=None),
         ),
+        pl.concat(reading.row_parts() for reading in readings),
     )
 
 

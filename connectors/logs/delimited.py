@@ -2,10 +2,9 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from io import BytesIO
+from io import BytesIO, StringIO
 from itertools import islice
 
 import polars as pl
@@ -29,6 +28,9 @@ TOO_MANY_CELLS = "more cells than headings (a separator inside text that has no 
 CUT_OFF = "the last line is cut off"
 
 _SEPARATORS = ",;\t|"
+_SEPARATOR = re.compile(f"[{_SEPARATORS}\n]")
+_QUOTED = re.compile(f'(?<![^{_SEPARATORS}\n ])(?:"[^"]*")+')
+_SNIFFED_LINES = 10
 _HEAD_BYTES = 200_000
 # `oversight records` puts one ' before a cell that a spreadsheet would run.
 _ESCAPED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
@@ -46,23 +48,29 @@ class Header:
     lines: int
     """Lines up to and including the headings."""
     score: int
-    regularity: int
-    """Cells in the rows that are as wide as the headings. The true separator gives the most."""
 
 
 def find_header(file: LogFile, score: HeadingScore) -> Header:
-    lines = re.findall(r"[^\n]*\n?", file.content[:_HEAD_BYTES].decode(errors="ignore").replace("\r", ""))
-    headers = [_header(lines, separator, score) for separator in _SEPARATORS]
-    return max(headers, key=lambda header: (header.score >= 2 and header.score, header.regularity))
-
-
-def _header(lines: list[str], separator: str, score: HeadingScore) -> Header:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    head = file.content[:_HEAD_BYTES].decode(errors="ignore").replace("\r", "")
+    separator = _separator(head, score)
+    reader = csv.reader(StringIO(head or "\n"), delimiter=separator, skipinitialspace=True)
     rows, ends = zip(*((row[:_MOST_COLUMNS], reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True)
     index = heading_row(rows, score)
-    width = len(rows[index])
-    regularity = Counter(map(len, rows[index:]))[width] * (width - 1)
-    return Header(separator, distinct_headings(rows[index] or [""]), ends[index], score(rows[index]), regularity)
+    return Header(separator, distinct_headings(rows[index] or [""]), ends[index], score(rows[index]))
+
+
+def _separator(head: str, score: HeadingScore) -> str:
+    """The sniffer is misled by titles and by what is in quotes, so it is shown neither."""
+    unquoted = _QUOTED.sub(lambda cell: _SEPARATOR.sub(" ", cell[0]), head)
+    lines = re.sub("[\"']", "", unquoted).split("\n")[:HEAD_ROWS]
+    lines = lines[heading_row([_SEPARATOR.split(line)[:_MOST_COLUMNS] for line in lines], score) :]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = sorted(_SEPARATORS, key=lines[0].count, reverse=True)
+    try:
+        return sniffer.sniff("\n".join(lines[:_SNIFFED_LINES]), _SEPARATORS).delimiter
+    except csv.Error:
+        # Rows of unequal length, or one column.
+        return sniffer.preferred[0]
 
 
 def read_delimited(file: LogFile, header: Header) -> Table:

@@ -2,15 +2,16 @@
 
 import polars as pl
 
+from oversight_health.connectors.identity import quick_digests
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.errors import MappingError
 from oversight_health.connectors.logs.event_names import CLOSING, Meaning, is_automatic, meanings_of, mentions_approval
-from oversight_health.connectors.logs.headings import is_own_export, roles_of
-from oversight_health.connectors.logs.ids import contents, hashed
+from oversight_health.connectors.logs.headings import roles_of
+from oversight_health.connectors.logs.ids import contents
 from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted
 from oversight_health.connectors.logs.recognition import doubt_about_approver, is_text
 from oversight_health.connectors.logs.table import Table, places_of
-from oversight_health.connectors.logs.words import read_outcomes, translated
+from oversight_health.connectors.logs.words import as_outcome, read_outcomes, translated
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import ANSWERED, SCHEMA
 from oversight_health.connectors.settings import Source
@@ -23,7 +24,7 @@ _MOST_NAMES = 2000
 
 def find_events(layout: Layout, source: Source, vocabulary: Vocabulary) -> tuple[str, dict[str, Meaning]] | None:
     """The field that names each event, with what its names mean, if the table is an event log."""
-    if is_own_export(layout.fields) or layout.taken.get("event") == ():
+    if layout.taken.get("event") == ():
         return None
     fields = layout.taken.get("event") or [field for group in layout.candidates("event") for field in group]
     if source.events and not layout.has("event"):
@@ -131,7 +132,7 @@ def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]
         automatic=pl.col("automatic") | translated(names, is_automatic, pl.Boolean),
     )
     if not layout.has("request_id"):
-        events = events.with_columns(request_id=hashed(pl.lit(contents(layout.table))))
+        events = events.with_columns(request_id=quick_digests(pl.lit(contents(layout.table))))
     asks, closes = _KIND == "requested", _KIND.is_in(list(CLOSING))
 
     times = {}
@@ -149,15 +150,11 @@ def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]
     # "approval_responded" beside `decision: approve` is an approval.
     by_field = pl.when(_KIND.is_in(["decided", "responded"]) | ((_KIND == "granted") & (pl.col("outcome") == "edited")))
     is_answer = (_KIND == "decided") & (pl.col("channel") == "help")
-    outcome = pl.coalesce(
-        by_field.then("outcome"), pl.when(is_answer).then(pl.lit("responded", SCHEMA["outcome"])), by_name
-    )
+    outcome = pl.coalesce(by_field.then("outcome"), pl.when(is_answer).then(as_outcome("responded")), by_name)
     events = events.with_columns(
         **times,
         requested_at=pl.when(is_stated & (pl.col("requested_at") < times["time"])).then("requested_at"),
-        outcome=pl.when(pl.col("edited") & (outcome == "approved"))
-        .then(pl.lit("edited", SCHEMA["outcome"]))
-        .otherwise(outcome),
+        outcome=pl.when(pl.col("edited") & (outcome == "approved")).then(as_outcome("edited")).otherwise(outcome),
         answer=pl.coalesce("answer", "event"),
         policy_reason=pl.col("policy_reason").fill_null(pl.when(asks).then("reason")),
         comment=pl.when(closes).then(pl.coalesce("comment", "reason")),

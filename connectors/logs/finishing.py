@@ -4,11 +4,10 @@ from typing import get_args
 
 import polars as pl
 
-from oversight_health.connectors.logs.accounts import NO_TIME, Skips
 from oversight_health.connectors.logs.dates import SECOND
 from oversight_health.connectors.logs.ids import are_distinct
-from oversight_health.connectors.logs.table import places_of, without
-from oversight_health.connectors.record import RECORD_TIME, SCHEMA, TimePrecision, complete
+from oversight_health.connectors.logs.table import places_of
+from oversight_health.connectors.record import SCHEMA, TimePrecision, complete
 
 _TIMES = ("requested_at", "opened_at", "decided_at")
 _ASKED, _OPENED, _DECIDED = map(pl.col, _TIMES)
@@ -16,9 +15,8 @@ _LONGEST_ANSWER = 80
 _MOST_ANSWERS = 100
 
 
-def finish(rows: pl.DataFrame, skips: Skips, warnings: list[str]) -> tuple[pl.DataFrame, dict[str, int]]:
+def finish(rows: pl.DataFrame, warnings: list[str]) -> tuple[pl.DataFrame, dict[str, int]]:
     """Gives the records, and the answers that were not understood."""
-    rows = without(rows, RECORD_TIME.is_null(), NO_TIME, skips)
     rows = _with_precision(_with_derived_times(rows))
     _warn_of_oddities(rows, warnings)
     answers = rows.select("outcome", "answer").filter(pl.col("outcome") == "unknown")["answer"].drop_nulls()
@@ -75,6 +73,12 @@ def _warn_of_oddities(rows: pl.DataFrame, warnings: list[str]) -> None:
         (_DECIDED < _ASKED) & ((pl.col("time_precision") != "day") | (pl.duration(days=1) <= _ASKED - _DECIDED)),
         "have a decision dated before its request. They count, but their waits do not. Check the clocks and time zones "
         "of the systems that wrote them",
+        warnings,
+    )
+    _warn(
+        rows,
+        (pl.col("outcome") == "unknown") & pl.col("answer").is_null(),
+        "seem decided but have an empty outcome, and count as unknown. If empty means no, fill it in",
         warnings,
     )
     named = dict(rows.group_by("outcome").agg(pl.col("approver").count()).rows())

@@ -16,7 +16,7 @@ _UNIT = "(in)?(ms|msec|millis|milliseconds|s|secs?|seconds|mins?|minutes|h|hrs?|
 _CLOCK = "(date|time|datetime|dateandtime|timestamp|ts|dt)"
 _CLOCK_STYLE = "(utc|gmt|local|iso|epoch|unix|unixnano)?(s|ms|us|ns|millis)?"
 _DECIDED = (
-    "decided|resolved|reviewed|responded|answered|approved|rejected|denied|declined|granted|signed(off)?|actioned"
+    "decided|(re)?solved|reviewed|responded|answered|approved|rejected|denied|declined|granted|signed(off)?|actioned"
 )
 
 
@@ -53,7 +53,9 @@ _PATTERNS: dict[str, list[str]] = {
         "(approval|review|reviewer|approver|request|human)(status|state|result|response|answer)|actiontaken",
         "(final|current)?(status|state|result|resolution|disposition|response|answer|choice|vote|approval|signoff)",
     ],
-    "approved": ["(is|was)?(approved|accepted|allowed|granted|confirmed|authori[sz]ed|approve|allow)(yn|flag)?"],
+    "approved": [
+        "(is|was)?(approved|accepted|allowed|granted|confirmed|authori[sz]ed|approve|allow)(yn|flag)?|doyouapprove.*"
+    ],
     "rejected": ["(is|was)?(rejected|denied|declined|refused|blocked|reject|deny)(yn|flag)?"],
     "edited": ["(is|was|args)?(edited|modified|amended)(yn|flag)?"],
     "expired": ["(is|was|has)?(expired|timedout)(yn|flag)?"],
@@ -81,16 +83,18 @@ _PATTERNS: dict[str, list[str]] = {
     + _who("agent"),
     "requested_at": [
         _when("(approval|review)?requested|request|submitted|submission|asked|raised|proposed|proposal|prompted"),
-        _when("(request)?(created?|creation)|inserted|queued|received|sent|paused|interrupted|escalated|start(ed)?"),
+        _when(
+            "(request|sys)?(created?|creation)|inserted|queued|received|sent|paused|interrupted|escalated|start(ed)?"
+        ),
     ],
     "opened_at": [_when("(first)?(opened|open|viewed|seen)|shown|displayed|review(start|started|opened)|pickedup")],
     "decided_at": [
         _when(f"{_DECIDED}|decision|resolution|review|response|approval|rejection|signoff"),
         _when("completed?|completion|closed|finished|end(ed)?|processed|handled"),
-        _when("(last)?(updated?|modified)"),
+        _when("(last|sys|status)?(updated?|modified|changed)"),
     ],
     "time": [
-        f"(event|log|time)?{_CLOCK}{_CLOCK_STYLE}|(occurred|logged|recorded)(at|on)|at|when|t|asctime|epoch|unixtime"
+        f"(event|log|action|time)?{_CLOCK}{_CLOCK_STYLE}|(occurred|logged|recorded)(at|on)|at|when|t|asctime|epoch|unixtime"
     ],
     "elapsed": [
         "(elapsed|wait|waited|waiting|turnaround|timetaken|timeto(decision|decide|approve|approval|respond|response))"

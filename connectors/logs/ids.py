@@ -1,32 +1,16 @@
-"""Record ids for rows and events. They are stored in histories and reviews, so the recipe must never change.
-
-XXH3 is a fixed standard like SHA-256, and several times quicker over a million rows.
-"""
+"""Record ids for rows and events. They are stored in histories and reviews, so the recipe must never change."""
 
 import polars as pl
-from xxhash import xxh3_128_hexdigest
 
+from oversight_health.connectors.identity import quick_digests, with_ordinals
 from oversight_health.connectors.logs.headings import heading_key
 from oversight_health.connectors.logs.table import Table
+from oversight_health.connectors.names import folded_name
 
 _SEPARATOR = "\x1f"
-_LENGTH = 24
-_BATCH = 20_000
 # An id such as 17 or REQ-0017 may start again from 1 in the next export.
 COUNTED = r"^[^0-9]*[0-9]{1,9}$"
 _ROW_NUMBERS = {"no", "row", "rowno", "rownumber", "index", "column1", "unnamed0"}
-
-
-def hashed(*parts: pl.Expr) -> pl.Expr:
-    text = pl.concat_str([part.cast(pl.String).fill_null("") for part in parts], separator=_SEPARATOR)
-    return text.cast(pl.Binary).map_batches(_digests, return_dtype=pl.String, is_elementwise=True)
-
-
-def _digests(rows: pl.Series) -> pl.Series:
-    batches = (rows.slice(start, _BATCH).to_list() for start in range(0, rows.len() + 1, _BATCH))
-    return pl.concat(
-        pl.Series(list(map(xxh3_128_hexdigest, batch)), dtype=pl.String).str.head(_LENGTH) for batch in batches
-    )
 
 
 def are_distinct(ids: pl.Series) -> bool:
@@ -58,7 +42,7 @@ def row_ids(rows: pl.DataFrame) -> pl.Series:
 
 
 def _from_content(rows: pl.DataFrame) -> pl.Series:
-    rows = rows.select("part", id=hashed(pl.lit("row"), pl.col("content")))
+    rows = rows.select("part", id=quick_digests(pl.lit("row"), pl.col("content")))
     if are_distinct(rows["id"]):
         return rows["id"]
     return with_ordinals(rows.with_columns(ordinal=pl.int_range(pl.len()).over("part", "id")))
@@ -67,7 +51,7 @@ def _from_content(rows: pl.DataFrame) -> pl.Series:
 def _from_request(rows: pl.DataFrame) -> pl.Series:
     asked = pl.coalesce("requested_at_written", "time_written", "decided_at_written")
     era = pl.when(pl.col("request_id").str.contains(COUNTED)).then(_minute(asked))
-    ids = rows.select(id=hashed(pl.lit("request"), pl.col("request_id"), pl.col("scope"), era))["id"]
+    ids = rows.select(id=quick_digests(pl.lit("request"), pl.col("request_id"), pl.col("scope"), era))["id"]
     if are_distinct(ids):
         return ids
     shared = ids.is_duplicated()
@@ -90,7 +74,7 @@ def _signatures(rows: pl.DataFrame) -> pl.DataFrame:
         minute=_minute(decided),
         asked=_minute(pl.col("requested_at_written")),
         waiting=pl.col("outcome") == "pending",
-        who=pl.col("approver").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", ""),
+        who=folded_name(pl.col("approver")),
     )
     # Within a minute, one person's rows differ by exact time and arguments. With no names, any difference counts.
     detail = pl.when(pl.col("who").is_null()).then("content").otherwise("parameters").fill_null("")
@@ -112,10 +96,3 @@ def _signatures(rows: pl.DataFrame) -> pl.DataFrame:
     own = pl.col("answer").is_null().cum_sum().over("id") - 1
     slots = slots.select(*slot, ordinal=pl.coalesce("answer", own))
     return rows.join(slots, on=slot, how="left", nulls_equal=True).sort("index")
-
-
-def with_ordinals(rows: pl.DataFrame) -> pl.Series:
-    """The first of the rows that share an `id` keeps it, and the others get one from their `ordinal`."""
-    later = rows["ordinal"] > 0
-    ids = rows.filter(later).select(hashed(pl.col("id"), pl.col("ordinal"))).to_series()
-    return rows["id"].clone().scatter(later.arg_true(), ids) if later.any() else rows["id"]

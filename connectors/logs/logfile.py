@@ -94,17 +94,16 @@ def _is_binary(head: bytes, encoding: str) -> bool:
 
 
 def _as_utf8(content: bytes, name: str, encoding: str) -> bytes:
-    if not (encoding == "utf-8" and content.isascii()):
-        try:
-            # A log that is still being written can end inside a character, so the end is not taken as final.
-            content = codecs.getincrementaldecoder(encoding)().decode(content).removeprefix("\ufeff").encode()
-        except UnicodeError as error:
-            line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise MappingError(
-                f"{name} is not {encoding.upper()} text (see line {line}). Save it again as UTF-8 (in Excel, "
-                '"CSV UTF-8"), or name its encoding in its [[sources]] entry in oversight.toml: encoding = "cp1252" '
-                'for Excel in Western Europe and the Americas, or encoding = "utf-16" for "Unicode text".',
-                "encoding",
-                ("cp1252", "utf-16", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac-roman", "utf-8"),
-            ) from None
+    try:
+        # A log that is still being written can end inside a character, so the end is not taken as final.
+        content = codecs.getincrementaldecoder(encoding)().decode(content).removeprefix("\ufeff").encode()
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise MappingError(
+            f"{name} is not {encoding.upper()} text (see line {line}). Save it again as UTF-8 (in Excel, "
+            '"CSV UTF-8"), or name its encoding in its [[sources]] entry in oversight.toml: encoding = "cp1252" '
+            'for Excel in Western Europe and the Americas, or encoding = "utf-16" for "Unicode text".',
+            "encoding",
+            ("cp1252", "utf-16", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac-roman", "utf-8"),
+        ) from None
     return content if b"\n" in content else content.replace(b"\r", b"\n")

@@ -2,13 +2,15 @@
 
 import polars as pl
 
+from oversight_health.connectors.identity import quick_digests, with_ordinals
 from oversight_health.connectors.logs.accounts import NO_TIME, Skips
 from oversight_health.connectors.logs.event_names import CLOSING
-from oversight_health.connectors.logs.ids import COUNTED, hashed, with_ordinals
+from oversight_health.connectors.logs.ids import COUNTED
 from oversight_health.connectors.logs.layout import how_to_set, quoted
 from oversight_health.connectors.logs.table import places_of, without
+from oversight_health.connectors.logs.words import as_outcome
+from oversight_health.connectors.names import folded_name
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
-from oversight_health.connectors.record import SCHEMA
 
 NO_KEY = "no id to pair the event by"
 
@@ -36,7 +38,7 @@ def pair(events: pl.DataFrame, skips: Skips, warnings: list[str]) -> pl.DataFram
         )
     events = without(events, ~pl.col("is_sure").any().over("key"), UNRELATED, skips)
     events = without(events, _TIME.is_null(), NO_TIME, skips)
-    events = events.with_columns(who=pl.col("approver").str.to_lowercase().str.replace_all(r"\s", ""))
+    events = events.with_columns(who=folded_name(pl.col("approver")))
     events = events.sort("key", "time", _KIND.replace_strict(_ORDER, default=3), "who", "outcome", "event")
     events = without(events, ~pl.struct("key", "time", "event", "who", "outcome").is_first_distinct(), DUPLICATE, skips)
     events = _with_facts(_with_rounds(events))
@@ -113,9 +115,6 @@ def _stands_for_a_record() -> pl.Expr:
 
 
 def _records(rows: pl.DataFrame) -> pl.DataFrame:
-    def outcome(word: str) -> pl.Expr:
-        return pl.lit(word, SCHEMA["outcome"])
-
     closed, ran = pl.col("is_closed"), pl.col("ran").is_not_null()
     opened = pl.coalesce("opened", "opened_by_anyone", pl.when(pl.col("who").is_null() | ~closed).then("first_opened"))
     # A run after a later approval belongs to that approval.
@@ -124,17 +123,17 @@ def _records(rows: pl.DataFrame) -> pl.DataFrame:
     key = pl.col("request_id")
     thread = pl.when(key.str.contains(COUNTED)).then("thread_id")
     rows = rows.with_columns(
-        id=hashed(pl.lit("events"), key, thread, pl.when("is_repeat").then(pl.col("asked_written").dt.epoch())),
+        id=quick_digests(pl.lit("events"), key, thread, pl.when("is_repeat").then(pl.col("asked_written").dt.epoch())),
         ordinal=pl.int_range(pl.len()).over("round"),
         request_id=pl.when("is_repeat")
         .then(pl.format("{} {}", "request_id", pl.col("asked_written").dt.strftime("%Y-%m-%dT%H:%M:%S")))
         .otherwise("request_id"),
         outcome=pl.when(~closed & ran)
-        .then(pl.when("is_puzzling").then(outcome("unknown")).otherwise(outcome("bypassed")))
+        .then(pl.when("is_puzzling").then(as_outcome("unknown")).otherwise(as_outcome("bypassed")))
         .when(~closed)
-        .then(outcome("pending"))
+        .then(as_outcome("pending"))
         .when((_OUTCOME == "approved") & (pl.col("edited_at") <= _TIME))
-        .then(outcome("edited"))
+        .then(as_outcome("edited"))
         .otherwise(_OUTCOME),
         answer=pl.when(closed).then("answer"),
         automatic=closed & pl.col("automatic"),

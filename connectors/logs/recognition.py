@@ -19,6 +19,7 @@ from oversight_health.connectors.logs.words import (
     read_outcomes,
     translated,
 )
+from oversight_health.connectors.names import folded_name
 from oversight_health.connectors.record import SCHEMA
 from oversight_health.connectors.vocabulary import Vocabulary
 
@@ -120,11 +121,7 @@ def take_people(layout: Layout) -> None:
 
 def _same_people(one: pl.Series, other: pl.Series) -> bool:
     """Whether two fields name the same people, as a name and an address do."""
-    pairs = (
-        pl.DataFrame({"one": one, "other": other})
-        .select(pl.all().str.to_lowercase().str.replace_all(r"\s", ""))
-        .unique()
-    )
+    pairs = pl.DataFrame({"one": one, "other": other}).select(folded_name(pl.all())).unique()
     if (pairs["one"] == pairs["other"]).all():
         return True
     is_other_spelling = one.str.contains("@").all() != other.str.contains("@").all()
@@ -183,6 +180,8 @@ def take_the_rest(layout: Layout) -> None:
     layout.take("executed_at", looks_dated)
     for role in FLAGS:
         layout.take(role, mostly(flag_of))
+    # A spot check must not pass for a decision in silence, so marks that cannot be read get their warning.
+    layout.take("planted")
     layout.take("decider_type", mostly(by_machine))
     layout.take("decider_type", mostly(by_machine), named_as="automatic")
     for role in ("channel", "time_precision", "on_timeout"):

@@ -12,7 +12,7 @@ from oversight_health.connectors.logs.layout import Layout
 from oversight_health.connectors.logs.recognition import is_text
 from oversight_health.connectors.logs.table import without
 from oversight_health.connectors.logs.time_fields import wait_is_upper_bound
-from oversight_health.connectors.logs.words import flag_of, read_outcomes, translated
+from oversight_health.connectors.logs.words import as_outcome, flag_of, read_outcomes, translated
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import SCHEMA
 from oversight_health.connectors.vocabulary import Vocabulary
@@ -67,7 +67,10 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
     named = [pl.col(role).is_null() for role in ("gate", "approver", "requester", "requested_at") if layout.has(role)]
     unrelated = pl.all_horizontal(pl.col("answer").is_null(), *named) if layout.has("gate") else pl.lit(False)
     untimed = pl.all_horizontal(pl.col("requested_at", "opened_at", "decided_at", "time").is_null())
-    unrelated |= untimed & _OUTCOME.is_null() & pl.col("approver").is_null()
+    # A sheet's spare rows hold an unticked box, and files that were joined end to end repeat their headings.
+    is_spare = pl.all_horizontal(pl.col("answer").str.to_lowercase() == "false", pl.col("request_id").is_null(), *named)
+    unrelated |= untimed & (_OUTCOME.is_null() | is_spare) & pl.col("approver").is_null()
+    unrelated |= untimed & (pl.col("answer") == layout.field("outcome")) & _OUTCOME.is_null()
     for field, *_ in layout.candidates("event")[:1]:
         events = layout.table.column(field)
         deciding = events.filter(values["outcome"].is_not_null() | values["approver"].is_not_null()).drop_nulls()
@@ -82,9 +85,6 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
 
 
 def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -> pl.DataFrame:
-    def outcome(word: str) -> pl.Expr:
-        return pl.lit(word, SCHEMA["outcome"])
-
     undecided = pl.col("decided_at").is_null() & ~pl.col("decided_at_unreadable").fill_null(False)
     if not layout.has("decided_at") or wait_is_upper_bound(layout):
         undecided = pl.col("approver").is_null()
@@ -106,14 +106,14 @@ def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -
     never_answered = is_no & undecided & pl.col("approver").is_null() & times_refusals
     return rows.with_columns(
         outcome=pl.when(pl.col("expired") & (pl.col("approver").is_null() | blank))
-        .then(outcome("expired"))
+        .then(as_outcome("expired"))
         .when((blank | is_no) & unanswered)
         .then(status)
         .when((blank & undecided) | never_answered)
-        .then(outcome("pending"))
+        .then(as_outcome("pending"))
         .when(pl.col("edited") & (_OUTCOME == "approved"))
-        .then(outcome("edited"))
-        .otherwise(_OUTCOME.fill_null(outcome("unknown")))
+        .then(as_outcome("edited"))
+        .otherwise(_OUTCOME.fill_null(as_outcome("unknown")))
     )
 
 

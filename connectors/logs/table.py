@@ -89,7 +89,7 @@ def stacked(tables: Sequence[Table]) -> Table:
         return tables[0]
     skips = Skips()
     for table in tables:
-        skips.absorb(table.skips.counts.items(), table.skips.first)
+        skips.absorb(table.skips)
     return Table(
         f"{tables[0].name} and {len(tables) - 1} more like it",
         pl.concat([table.cells for table in tables], how="diagonal"),

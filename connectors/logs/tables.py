@@ -8,7 +8,7 @@ import polars as pl
 
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs import recognition
-from oversight_health.connectors.logs.accounts import Skips, combine
+from oversight_health.connectors.logs.accounts import NO_TIME, Skips, combine
 from oversight_health.connectors.logs.dates import looks_dated
 from oversight_health.connectors.logs.errors import MappingError, NoApprovalsError
 from oversight_health.connectors.logs.event_names import Meaning
@@ -18,11 +18,11 @@ from oversight_health.connectors.logs.headings import is_own_export, roles_of
 from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted, refuse_missing_fields
 from oversight_health.connectors.logs.pairing import pair
 from oversight_health.connectors.logs.rows import rows_of
-from oversight_health.connectors.logs.table import Table, stacked
+from oversight_health.connectors.logs.table import Table, stacked, without
 from oversight_health.connectors.logs.time_fields import TIMES, settle_times, take_duration, take_times
 from oversight_health.connectors.logs.values import typed_values
 from oversight_health.connectors.reading import Reading, SourceAccount, SourceKind
-from oversight_health.connectors.record import SCHEMA
+from oversight_health.connectors.record import RECORD_TIME, SCHEMA
 from oversight_health.connectors.settings import COLUMN_KEYS, ReadSettings, Source
 from oversight_health.connectors.vocabulary import Vocabulary
 
@@ -105,7 +105,7 @@ def recognise(table: Table, source: Source) -> Recognised:
     """Give a table's fields their roles, or say which setting it would take."""
     vocabulary = Vocabulary(source.outcomes)
     found = Recognised(layout := Layout(table, source.columns))
-    found.skips.absorb(table.skips.counts.items(), table.skips.first)
+    found.skips.absorb(table.skips)
     if is_own_export(layout.fields):
         layout.taken = {name: (name,) for name in SCHEMA if name in layout.fields and name != "source"} | layout.taken
         return found
@@ -154,9 +154,10 @@ def _require_time(layout: Layout, is_approvals: bool) -> None:
         dated = [name for name in layout.fields if looks_dated(layout.sample(name))]
         error = MappingError if is_approvals and dated else NoApprovalsError
         role = "time" if layout.has("event") else "decided_at"
+        only = dated[0] if len(dated) == 1 else "..."
         raise error(
             f"No field of {layout.table.name} was recognised as the time of a request or decision, and every approval "
-            f"needs one. Its fields are {quoted(layout.fields)}. If one of them is, {how_to_set(role, *dated[:1])}.",
+            f"needs one. Its fields are {quoted(layout.fields)}. If one of them is, {how_to_set(role, only)}.",
             f"columns.{role}",
             dated or layout.fields,
         )
@@ -166,12 +167,13 @@ def _reading(rows: pl.DataFrame, parts: Sequence[Recognised], kind: SourceKind, 
     skips, warnings = Skips(), [warning for part in parts for warning in part.layout.warnings]
     columns: dict[str, str] = {}
     for part in reversed(parts):
-        skips.absorb(part.skips.counts.items(), part.skips.first)
+        skips.absorb(part.skips)
         taken = {role: part.layout.field(role) for role in COLUMN_KEYS if part.layout.has(role)}
         columns |= {role: name for role, name in taken.items() if name not in part.layout.table.derived}
     if kind == "table" and "time" in columns and "decided_at" not in columns:
         columns["decided_at"] = columns.pop("time")
-    records, unknown_answers = finish(rows, skips, warnings)
+    rows = without(rows, RECORD_TIME.is_null(), NO_TIME, skips)
+    records, unknown_answers = finish(rows, warnings)
     account = SourceAccount(
         name=source_name(source),
         kind=kind,
@@ -188,4 +190,4 @@ def _reading(rows: pl.DataFrame, parts: Sequence[Recognised], kind: SourceKind, 
         unknown_answers=unknown_answers,
         warnings=tuple(warnings),
     )
-    return Reading(records, account)
+    return Reading(records, account, rows["part"])

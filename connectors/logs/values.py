@@ -142,7 +142,11 @@ def _times(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:
             layout.fields,
         )
     # An export states its precision, which only a spreadsheet that saved it again can have lowered.
-    coarseness = times["spelled" if is_own_export(layout.fields) else "coarseness"]
+    is_as_spelled = is_own_export(layout.fields)
+    if role in ("requested_at", "opened_at") and layout.has("decided_at") and not layout.has("event"):
+        # Scheduled agents ask on the minute. Were their times cut short instead, a wait could only seem longer.
+        is_as_spelled |= layout.times("decided_at", source)["coarseness"].max() == SECOND
+    coarseness = times["spelled" if is_as_spelled else "coarseness"]
     details = {f"{role}_{name}": times[name] for name in ("later", "written", "unreadable")}
     return {role: times["moment"], f"{role}_coarseness": coarseness, **details}
 

@@ -1,6 +1,7 @@
 """What the words in a column mean: outcomes, yes and no, and who or what decided."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import get_args
 
@@ -10,8 +11,8 @@ from oversight_health.connectors.logs.headings import roles_of
 from oversight_health.connectors.record import SCHEMA, Channel, Origin, Outcome, TimePrecision
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
-_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "✓", "✔", "✅"), True)
-_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "✗", "❌"), False)
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "x", "checked", "✓", "✔", "✅"), True)
+_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "unchecked", "✗", "❌"), False)
 _BY_MACHINE = re.compile(
     "auto.*|system|bot|machine|rules?|policy.*|config|hook|timer|timeout|service(account)?|llm|classifier"
 )
@@ -41,6 +42,10 @@ def translated(cells: pl.Series, meaning: Callable[[str], object], dtype: pl.Dat
     return cells.replace_strict(words, meanings, default=None, return_dtype=dtype)
 
 
+def as_outcome(outcome: Outcome) -> pl.Expr:
+    return pl.lit(outcome, SCHEMA["outcome"])
+
+
 def choice_of(column: str, word: str) -> str | None:
     return CHOICES[column].get(word_key(word))
 
@@ -55,12 +60,17 @@ def by_machine(word: str) -> bool | None:
     return True if _BY_MACHINE.fullmatch(key) else False if _BY_PERSON.fullmatch(key) else None
 
 
+def _bare(word: str) -> str:
+    """Without the emoji that decorates a choice such as "✅ Approved"."""
+    return "".join(letter for letter in word_key(word) if unicodedata.category(letter) != "So")
+
+
 def is_decisive(word: str, vocabulary: Vocabulary) -> bool:
-    return vocabulary.is_own(word) or bool(_DECISIVE.match(word_key(word)) and _outcome_of(word, vocabulary))
+    return vocabulary.is_own(word) or bool(_DECISIVE.match(_bare(word)) and _outcome_of(word, vocabulary))
 
 
 def _outcome_of(word: str, vocabulary: Vocabulary) -> Outcome | None:
-    return vocabulary.outcome_of(word) or vocabulary.outcome_of(_AUTO.sub("", word_key(word)))
+    return vocabulary.outcome_of(word) or vocabulary.outcome_of(_AUTO.sub("", _bare(word)))
 
 
 def read_outcomes(cells: pl.Series, field: str, vocabulary: Vocabulary) -> pl.Series:
@@ -86,4 +96,4 @@ def read_outcomes(cells: pl.Series, field: str, vocabulary: Vocabulary) -> pl.Se
 
 def says_automatic(cells: pl.Series) -> pl.Series:
     """Whether an outcome is worded as automatic: `auto_approved`, "Approved (auto)"."""
-    return translated(cells, lambda word: _AUTO.search(word_key(word)) is not None, pl.Boolean)
+    return translated(cells, lambda word: _AUTO.search(_bare(word)) is not None, pl.Boolean)
