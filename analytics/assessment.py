@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -15,9 +14,11 @@ from oversight_health.analytics.causes import by_urgency
 from oversight_health.analytics.controls.judge import judge_controls
 from oversight_health.analytics.controls.measure import ControlMeasures, measure_controls
 from oversight_health.analytics.findings import PERSON_KINDS, RANK, Finding
+from oversight_health.analytics.gaps import Gaps
+from oversight_health.analytics.gates.judge import gate_findings, judge_figures
 from oversight_health.analytics.gates.measure import GateMeasures, measure_gates
 from oversight_health.analytics.gates.tells import Figures, TellName
-from oversight_health.analytics.gates.verdicts import gate_findings, gate_verdict, judge_figures
+from oversight_health.analytics.gates.verdicts import gate_verdict
 from oversight_health.analytics.json_form import json_form
 from oversight_health.analytics.people.measure import PeopleMeasures, measure_people
 from oversight_health.analytics.people.verdicts import judge_people
@@ -35,8 +36,6 @@ from oversight_health.connectors.reading import SourceAccount
 
 # Raise this with any change that can move a figure or a verdict: packs are recomputed only under their own version.
 METHOD_VERSION = 1
-
-_MOST_MISSING = 0.05
 
 
 @dataclass(frozen=True)
@@ -182,11 +181,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
     ):
         found[finding.period].append(finding)
 
-    gaps = _gaps(measures)
-    unchecked = partial(
-        _unchecked,
-        measures.controls.unchecked.group_by("period", "gate").len().rows_by_key(["period", "gate"], unique=True),
-    )
+    gaps = Gaps(scope, measures.sources, measures.controls)
     verdicts = {}
     for period in scope.periods:
         findings = by_urgency(with_worst_months(period, found, scope.months), policy)
@@ -195,7 +190,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             if finding.kind not in PERSON_KINDS:
                 about[finding.gate].append(finding)
         queue, *gates = (
-            gate_verdict(row, about[row["gate"]], policy, gaps.get(row["gate"]) or unchecked(row))
+            gate_verdict(row, about[row["gate"]], policy, gaps.at(period.label, row["gate"], row["decisions"]))
             for row in figures[period.label]
             if row["requests"] or row["gate"] is None or about[row["gate"]]
         )
@@ -205,26 +200,3 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             period, complete, queue, tuple(gates), people.approvers[period.label], findings
         )
     return Assessment(measures, policy, verdicts, workload)
-
-
-def _gaps(measures: Measures) -> dict[str | None, str]:
-    """The gates, and the whole queue, that rest on a source with too many unreadable rows to earn a green light."""
-    gaps: dict[str | None, str] = {}
-    for source in measures.sources:
-        if source.share_lost > _MOST_MISSING:
-            gates = measures.scope.records.filter(pl.col("source") == source.name)["gate"].unique()
-            gaps |= dict.fromkeys(
-                [None, *gates],
-                f"{counted(source.rows_lost, 'row')} of {source.name} could not be read, and may hold decisions. "
-                "Fix those rows or export them again.",
-            )
-    return gaps
-
-
-def _unchecked(counts: Mapping[tuple[str, str], tuple[int]], row: Figures) -> str | None:
-    (count,) = counts.get((row["period"], row["gate"]), (0,))
-    if count <= _MOST_MISSING * row["decisions"]:
-        return None
-    return (
-        "The roles or signatures that this gate requires could not be checked. Its evidence note says what is needed."
-    )

@@ -69,6 +69,8 @@ class Finding:
     innocent_explanations: tuple[str, ...] = ()
     subject: str | None = None
     """What else tells two findings of a kind apart: for `missing_evidence`, the source and field."""
+    subject_words: str | None = None
+    """The subject for a heading, where it holds a column's name. Unlike the subject, it is no part of the id."""
 
     @property
     def id(self) -> str:
@@ -76,12 +78,15 @@ class Finding:
 
     @property
     def title(self) -> str:
+        if (self.kind, self.severity) == ("rubber_stamping", "watch"):
+            # One of the two signs is enough for a watch, so its title must not claim both.
+            return "Quick decisions or little push-back"
         return TITLES[self.kind]
 
     @property
     def about(self) -> str:
         """Whom or what it concerns, for a heading."""
-        return ", ".join(filter(None, [self.approver, self.gate, self.subject])) or "all gates"
+        return ", ".join(filter(None, [self.approver, self.gate, self.subject_words or self.subject])) or "all gates"
 
 
 def finding_id(kind: str, gate: str | None, approver: str | None, subject: str | None = None) -> str:

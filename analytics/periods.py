@@ -112,6 +112,12 @@ def periods_between(first: date, last: date, step: Step) -> list[Period]:
     return periods
 
 
+def days_of(periods: Iterable[Period]) -> pl.DataFrame:
+    """Each `period`, with its `first` and `last` days."""
+    rows = [(period.label, period.first, period.last) for period in periods]
+    return pl.DataFrame(rows, schema={"period": pl.String, "first": pl.Date, "last": pl.Date}, orient="row")
+
+
 def rows_in(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
     """The rows of a frame sorted by `day` that fall in the period. Nothing is copied."""
     start = frame["day"].search_sorted(period.first, "left")

@@ -7,15 +7,32 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from oversight_health.analytics.periods import Period
+from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.timing import as_they_stood, with_timing
 from oversight_health.connectors.record import IS_DECISION, PUSHBACK, RECORD_TIME
 
 NO_GATE = "(no gate recorded)"
 
+# With a larger share of answers unknown, rows unreadable or fields blank, the rest cannot speak for them.
+MOST_MISSING = 0.05
+
 # A request that policy put to a person, whatever became of it.
 IS_REQUEST = (pl.col("channel") == "approval") & ~pl.col("planted")
+
+
+def gate_in_words(gate: str) -> str:
+    """For the middle of a sentence."""
+    return "the unnamed gate" if gate == NO_GATE else gate
+
+
+def much_unknown(unknown: pl.Expr, decisions: pl.Expr) -> pl.Expr:
+    return unknown > MOST_MISSING * (unknown + decisions)
+
+
+def with_queue(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Each row under its own gate, and again under the whole queue."""
+    return pl.concat([rows, rows.with_columns(gate=pl.lit(None, rows.collect_schema()["gate"]))])
 
 
 def prepare(records: pl.DataFrame, timezone: str, as_of: datetime) -> pl.DataFrame:
@@ -63,3 +80,7 @@ class Scope:
     def end_of(self, period: Period) -> datetime:
         """The moment as of which a period is judged: its end, or `as_of` while it is still open."""
         return min(period.end(self.policy.timezone), self.as_of)
+
+    def record_ids(self, period: Period, *tests: pl.Expr) -> pl.Series:
+        """The period's records that pass every test, in time order, for a finding to cite."""
+        return rows_in(self.records, period).lazy().filter(*tests).select("record_id").collect().to_series()

@@ -12,16 +12,24 @@ READING_WORDS_A_MINUTE = 238
 LONGEST_SKIM_SECONDS = 12
 UNKNOWN_LENGTH_SKIM_SECONDS = 6
 TYPICAL_WORDS = 100
+# A shorter request is taken in about as quickly as a button is pressed, so its time shows nothing either way.
+SHORTEST_WORDS = 25
 SLOW_SECONDS = (10, 60)
 
 # A longer gap is a break, and a longer wait is mostly queue: neither says anything about attention.
 SITTING_GAP_SECONDS = 600
 ATTENDED_WAIT_SECONDS = 60
 MACHINE_SECONDS = 0.5
+# A bulk action saves its rows a few milliseconds apart. No hand clicks twice that quickly.
+_ONE_CLICK_SECONDS = 0.1
 
 # Without names, several people's clicks interleave. Past this many answers a day, one in ten would land within
 # a skim of the last by chance.
 _BUSIEST_NAMELESS_DAY = 250
+
+
+def skimming_seconds(words: int) -> float:
+    return words * 60 / SKIMMING_WORDS_A_MINUTE
 
 
 def as_they_stood(records: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
@@ -99,14 +107,17 @@ def _seconds(duration: pl.Expr) -> pl.Expr:
 
 
 def _answers(rows: pl.DataFrame) -> pl.DataFrame:
-    """Group rows into answers: one person's rows with one `batch_id`, or with the very same time."""
+    """Group rows into answers: one person's rows with one `batch_id`, or saved at the same moment."""
     if rows["batch_id"].null_count() < rows.height:
         batch_time = pl.col("decided_at").max().over("actor", "batch_id", "day")
         rows = rows.with_columns(pl.when(pl.col("batch_id").is_null()).then("decided_at").otherwise(batch_time))
     rows = rows.sort(pl.col("actor").to_physical(), "decided_at", maintain_order=True)
     same_actor = pl.col("actor") == pl.col("actor").shift()
     gap = pl.when(same_actor).then(_seconds(pl.col("decided_at").diff()))
-    rows = rows.with_columns(gap_seconds=gap, answer=gap.ne_missing(0).cum_sum(), leads_answer=True)
+    # A script that answers each request as it comes gives many answers, however close together.
+    by_script = (pl.col("wait_seconds") < MACHINE_SECONDS).fill_null(False)
+    same_answer = ((gap == 0) | ((gap < _ONE_CLICK_SECONDS) & ~by_script)).fill_null(False)
+    rows = rows.with_columns(gap_seconds=gap, answer=(~same_answer).cum_sum(), leads_answer=True)
 
     in_batch = pl.col("answer").eq_missing(pl.col("answer").shift()) | pl.col("answer").eq_missing(
         pl.col("answer").shift(-1)

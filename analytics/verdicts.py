@@ -9,6 +9,7 @@ from oversight_health.analytics.findings import CONTROL_KINDS, GATE_KINDS, RANK,
 from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.analytics.people.verdicts import ApproverVerdict
 from oversight_health.analytics.periods import Period
+from oversight_health.analytics.scope import gate_in_words
 from oversight_health.analytics.wording import counted, listed
 
 
@@ -56,7 +57,14 @@ class PeriodVerdict:
             said = f"No signs of rubber-stamping were found in {counted(self.queue.decisions, 'decision')} {when}."
         else:
             said = self._concerns(when)
-        return f"{said} Not enough data to judge {listed(self.unjudged_gates)}." if self.unjudged_gates else said
+        return f"{said} {self._unjudged()}" if self.unjudged_gates else said
+
+    def _unjudged(self) -> str:
+        there = sum(gate.decisions for gate in self.gates if gate.status == "insufficient_data")
+        # A green light that rests on a corner of the queue must not read as if it covered the rest.
+        mostly = self.status == "clear" and 2 * there > self.queue.decisions
+        extent = f", where {there:,} of the {self.queue.decisions:,} decisions were made" if mostly else ""
+        return f"Not enough data to judge {listed([*map(gate_in_words, self.unjudged_gates)])}{extent}."
 
     def _concerns(self, when: str) -> str:
         severities = [cause.lead.severity for cause in self.causes]
@@ -66,7 +74,7 @@ class PeriodVerdict:
             )
         alerts = [finding for finding in self.findings if finding.severity == "alert"]
         stamped = [finding for finding in alerts if finding.kind in GATE_KINDS]
-        places = list(dict.fromkeys(finding.gate for finding in stamped if finding.gate)) or ["the whole queue"]
+        places = list(dict.fromkeys(gate_in_words(each.gate) for each in stamped if each.gate)) or ["the whole queue"]
         people = sum(finding.kind == "rubber_stamping" for finding in alerts)
         controls = len({finding.kind for finding in alerts if finding.kind in CONTROL_KINDS})
         where = [f"at {listed(places, 3)}"] * bool(stamped) + [f"for {counted(people, 'approver')}"] * bool(people)

@@ -10,7 +10,7 @@ from oversight_health.analytics.controls.failures import OUTCOME, REAL, find_fai
 from oversight_health.analytics.controls.pending import age_band, pending_at_ends
 from oversight_health.analytics.intervals import share, wilson_high, wilson_low
 from oversight_health.analytics.periods import by_period
-from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.scope import Scope, with_queue
 from oversight_health.connectors.record import ANSWERED, PUSHBACK, SCHEMA
 
 CHANNEL_WORDS = {
@@ -101,7 +101,7 @@ class ControlMeasures:
         rows = by_period(self.scope.records.filter("planted"), self.scope.periods)
         caught, answered = pl.col("caught"), pl.col("answered")
         return (
-            pl.concat([rows.with_columns(gate=pl.lit(None, pl.String)), rows])
+            with_queue(rows)
             .group_by("period", "gate")
             .agg(planted=pl.len(), answered=OUTCOME.is_in(ANSWERED).sum(), caught=OUTCOME.is_in(PUSHBACK).sum())
             .with_columns(

@@ -8,13 +8,15 @@ import polars as pl
 
 from oversight_health.analytics.gates.review_time import against_baseline, medians, reviews_of
 from oversight_health.analytics.gates.shape import fit_shapes, histogram_of
-from oversight_health.analytics.gates.windows import KEY, baseline_ends, just_before, over_baseline, recent, with_queue
+from oversight_health.analytics.gates.windows import KEY, baseline_ends, just_before, over_baseline, recent
 from oversight_health.analytics.periods import Period, by_period
-from oversight_health.analytics.scope import IS_REQUEST, Scope
+from oversight_health.analytics.scope import IS_REQUEST, Scope, with_queue
+from oversight_health.analytics.timing import SHORTEST_WORDS, skimming_seconds
 
 _outcome = pl.col("outcome")
 _leads = pl.col("decision") & pl.col("leads_answer")
 _by_a_person = ~pl.col("automatic")
+_briefly = pl.col("review_seconds") < skimming_seconds(SHORTEST_WORDS)
 
 # What is counted, as a test of one request. The findings use the same tests to cite their records.
 COUNTS = {
@@ -33,7 +35,8 @@ COUNTS = {
     "timed": _leads & pl.col("timed"),
     "fast": _leads & pl.col("fast"),
     "opened": _leads & pl.col("open_seconds").is_not_null(),
-    "opened_fast": _leads & pl.col("open_seconds").is_not_null() & pl.col("fast"),
+    # A tiny request is hardly ever fast, and may be only the payload of a fuller screen. A glance at it proves nothing.
+    "glanced": _leads & pl.col("open_seconds").is_not_null() & (pl.col("fast") | _briefly),
     "waited": pl.col("leads_answer") & pl.col("wait_seconds").is_not_null(),
     "machine": pl.col("machine"),
     "bounded": pl.col("decision") & pl.col("wait_is_upper_bound"),

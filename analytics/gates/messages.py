@@ -7,11 +7,12 @@ from typing import Any, Literal
 import polars as pl
 
 from oversight_health.analytics.gates.measure import COUNTS
-from oversight_health.analytics.gates.tells import Figures
+from oversight_health.analytics.gates.rules import Figures
 from oversight_health.analytics.gates.windows import RECENT_DAYS
+from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Reversibility
-from oversight_health.analytics.timing import MACHINE_SECONDS
-from oversight_health.analytics.wording import counted, duration, percent
+from oversight_health.analytics.timing import ATTENDED_WAIT_SECONDS, MACHINE_SECONDS
+from oversight_health.analytics.wording import counted, day_name, duration, percent
 
 Diagnosis = Literal["too_fast", "never_needed", "cannot_tell"]
 
@@ -32,6 +33,7 @@ class Case:
     """A gate's figures, over the stretch of time that made the case for one finding."""
 
     row: Figures
+    period: Period
     pooled: bool
     reversibility: Reversibility | None
     who_could_share: WhoCouldShare
@@ -39,12 +41,18 @@ class Case:
     def __getitem__(self, figure: str) -> Any:
         return self.row[f"recent_{figure}" if self.pooled else figure]
 
+    @property
+    def window(self) -> Period:
+        return self.period.trailing(RECENT_DAYS) if self.pooled else self.period
+
     def of(self, count: str, total: str, noun: str) -> str:
         """Such as "61 of 80 decisions (76%)"."""
         return f"{self[count]:,} of {counted(self[total], noun)} ({percent(self[count] / self[total])})"
 
     def say(self, sentence: str) -> str:
-        return f"Over the last {RECENT_DAYS} days, {sentence[0].lower()}{sentence[1:]}" if self.pooled else sentence
+        if not self.pooled:
+            return sentence
+        return f"In the {RECENT_DAYS} days to {day_name(self.period.last)}, {sentence[0].lower()}{sentence[1:]}"
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,8 @@ class Words:
     cites: pl.Expr
     reasons: tuple[str, ...] = ()
     innocent_explanations: tuple[str, ...] = ()
+    cites_in: Period | None = None
+    """Where the cited records are, when that is not the case's own window."""
 
 
 def diagnose(row: Figures) -> Diagnosis | None:
@@ -112,19 +122,29 @@ def _too_fast(case: Case) -> Words:
     row = case.row
     message = case.say(f"{case.of('fast', 'timed', 'timed decision')} came faster than the request can be skimmed")
     if row["too_fast_severity"] == "alert":
-        message += f", and {percent(row['approval_rate'])} were approved. The log cannot show that these were read"
+        approved = percent(case["approved"] / case["rated"])
+        message += f", and {approved} were approved. The log cannot show that these were read"
     return Words(
         f"{message}.",
         f"Ask the approvers how they work through this queue, then {_FIND_OUT}.",
         COUNTS["fast"],
-        (
-            f"The median review took at most {duration(row['median_review_seconds'])}; skimming a typical request "
-            f"takes {duration(row['skim_seconds'])}.",
-        ),
+        (_pace(case),),
         (
             "People may read several requests first, or read them elsewhere, and then click through.",
-            "Several people may share one account, which makes the gaps between their decisions look short.",
+            "Several people may share one account, which makes the gaps between their decisions look short."
+            if 2 * case["named"] >= case["decisions"]
+            else "The records name no approver, so a short gap may lie between two different people's decisions.",
         ),
+    )
+
+
+def _pace(case: Case) -> str:
+    median, skim = case.row["median_review_seconds"], case.row["skim_seconds"]
+    if median < skim:
+        return f"The median review took at most {duration(median)}; skimming a typical request takes {duration(skim)}."
+    return (
+        f"Skimming a typical request takes {duration(skim)}. A decision is timed when it has an opening time, closely "
+        f"follows another, or came within {duration(ATTENDED_WAIT_SECONDS)} of its request."
     )
 
 
@@ -154,11 +174,12 @@ def _concentration(case: Case) -> Words:
     sole = case.row["recent_approvers"] == 1
     gate, top_approver, effective = case.row["gate"], case["top_approver"], case["effective_approvers"]
     spread = "Name a second approver, for cover and a second opinion." if sole else "Spread the work across the rota."
+    named = counted(case["named"], "decision") + " with a named approver" * (case["named"] < case["decisions"])
     return Words(
-        case.say(f"One person made {percent(case['top'] / case['named'])} of {counted(case['named'], 'decision')}."),
+        case.say(f"One person made {percent(case['top'] / case['named'])} of {named}."),
         case.who_could_share(case.row["period"], gate, top_approver) if gate else spread,
         COUNTS["decisions"] & (pl.col("approver") == top_approver),
-        () if sole else (f"Counting all who decided, the work is spread as if over {effective:.1f} people.",),
+        (f"In effect, {effective:.1f} people share the work.",) if effective and not sole else (),
         ("It is about the rota, and says nothing of how carefully that person decides.",),
     )
 
@@ -189,13 +210,20 @@ def _unanswered(case: Case) -> Words:
 
 def _gate_silent(case: Case) -> Words:
     made = f"People made {counted(case['decisions'], 'decision')}"
-    if case["automatic"] > case["decisions"]:
-        message = f"{made} and rules or bots made {case['automatic']:,}. Earlier, people decided here."
-        step = "Confirm that automating this gate was approved, and by whom."
-    else:
-        message = f"{made}, where the months before would give about {case.row['expected']:,.0f}."
-        step = "Check that the action is still gated, and that its records still reach the sources."
-    return Words(message, step, COUNTS["requests"], innocent_explanations=("The action may be retired or renamed.",))
+    if case["taken_over"]:
+        return Words(
+            f"{made} and rules or bots made {case['automatic']:,}. Earlier, people decided here.",
+            "Confirm that automating this gate was approved, and by whom.",
+            COUNTS["automatic"],
+        )
+    return Words(
+        f"{made}, where the months before would give about {case['expected']:,.0f}.",
+        "Check that the action is still gated, and that its records still reach the sources.",
+        COUNTS["requests"],
+        innocent_explanations=("The action may be retired or renamed, or come only at certain times of the month.",),
+        # Silence can only be seen against the records that the gate used to have.
+        cites_in=case.period.trailing(case.period.days + RECENT_DAYS),
+    )
 
 
 WORDS: dict[str, Callable[[Case], Words]] = {

@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from oversight_health.analytics.gates.windows import KEY, over_baseline, with_queue
+from oversight_health.analytics.gates.windows import KEY, over_baseline
 from oversight_health.analytics.intervals import median_high, median_low
 from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.scope import with_queue
 from oversight_health.analytics.timing import TYPICAL_WORDS
 
 COLLAPSE_FACTOR = 3

@@ -1,26 +1,31 @@
 """The rules that turn a gate's figures into severities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import polars as pl
 from scipy.special import bdtr
 
 from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
 from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.periods import days_of
 from oversight_health.analytics.policy import Policy, Thresholds
-from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.scope import Scope, much_unknown
 
 FEWEST_DECISIONS = 20
 FEWEST_PUSHBACKS = 3
 FEWEST_TIMED = 10
 FEWEST_NAMED = 30
-MOST_UNKNOWN = 0.05
 LEAST_SLOW_SHARE = 0.15
 NEAR_TOTAL_APPROVAL = 0.97
 TOP_SHARE_OF_TWO = 0.75
 
 # With fewer, a period cannot be said to point the same way as the months before it.
 _FEWEST_TO_POOL = 5
+_FEWEST_FAST = 3
+
+Figures = Mapping[str, Any]
+"""One gate's row for one period, from `apply_rules`."""
 
 Window = Callable[[str], pl.Expr]
 """Gives a count by name, over one stretch of time."""
@@ -31,6 +36,7 @@ def _window(prefix: str) -> Window:
 
 
 _now, _recent, _before, _baseline, _threshold = map(_window, ("", "recent_", "before_", "baseline_", "threshold_"))
+_IS_QUEUE = pl.col("gate").is_null()
 
 
 def apply_rules(figures: pl.DataFrame, scope: Scope, policy: Policy) -> pl.DataFrame:
@@ -42,22 +48,44 @@ def apply_rules(figures: pl.DataFrame, scope: Scope, policy: Policy) -> pl.DataF
         [{"gate": gate, **policy.thresholds_for(gate).model_dump()} for gate in figures["gate"].unique()],
         schema={"gate": pl.String} | dict.fromkeys(Thresholds.model_fields, pl.Float64),
     ).select("gate", pl.exclude("gate").name.prefix("threshold_"))
-    judged = _with_expected_decisions(figures.join(thresholds, on="gate", nulls_equal=True), scope).with_columns(
+    judged = figures.join(thresholds, on="gate", nulls_equal=True).with_columns(_queue_thresholds(policy))
+    judged = _with_expected_decisions(judged, scope).with_columns(
         threshold_top_approver_share=pl.when(_recent("approvers") == 2)
         .then(_threshold("top_approver_share").clip(TOP_SHARE_OF_TWO))
         .otherwise(_threshold("top_approver_share")),
-        too_many_unknown=_now("unknown") > MOST_UNKNOWN * (_now("decisions") + _now("unknown")),
+        too_many_unknown=much_unknown(_now("unknown"), _now("decisions")),
     )
     judged = judged.with_columns(*_approval_rate(), *_pushback_lost(), *_no_slow_reviews(), *_concentration())
     return judged.with_columns(
         *_too_fast(),
         *_unanswered(),
+        *_gate_silent(),
+        *_pushback_seen(),
         time_collapse_severity=_severity(watch=_collapsed()),
         machine_speed_severity=_severity(alert=(_now("machine") >= 5) & (_now("machine") >= 0.05 * _now("waited"))),
-        gate_silent_severity=_silence(),
-        pushback_seen=_pushback_seen(),
         reading_seen=_reading_seen(),
     ).sort("period", "gate")
+
+
+def _queue_thresholds(policy: Policy) -> list[pl.Expr]:
+    """What a gate is allowed is not held against the whole queue, whose thresholds loosen by that gate's weight."""
+    weights = {
+        "approval_rate": _answers(_now),
+        "fast_share": _now("timed"),
+        "top_approver_share": _now("named"),
+        "unanswered_share": _closed(_now),
+    }
+    thresholds = []
+    for name, weight in weights.items():
+        allowance = (_threshold(name) - getattr(policy.thresholds, name)).clip(0)
+        loosened = (_threshold(name) + _over_gates(allowance * weight) / weight.clip(1)).round(6)
+        thresholds.append(pl.when(_IS_QUEUE).then(loosened).otherwise(_threshold(name)).alias(f"threshold_{name}"))
+    return thresholds
+
+
+def _over_gates(figure: pl.Expr) -> pl.Expr:
+    """The sum over a period's gates, taken in whole millionths so that their order cannot change it."""
+    return (pl.when(~_IS_QUEUE).then(figure) * 1e6).round().cast(pl.Int64).sum().over("period") / 1e6
 
 
 def _severity(**when: pl.Expr) -> pl.Expr:
@@ -78,6 +106,10 @@ def _rule(kind: str, severity: pl.Expr, holds: pl.Expr, proven: Callable[[Window
 def _answers(n: Window) -> pl.Expr:
     """An answer that was not understood may have been a refusal, so it counts against every claim of approval."""
     return n("rated") + n("unknown")
+
+
+def _closed(n: Window) -> pl.Expr:
+    return _answers(n) + n("unanswered")
 
 
 def _approval(n: Window) -> pl.Expr:
@@ -112,18 +144,20 @@ def _pushback_lost() -> list[pl.Expr]:
         )
         return fell(n) & (usual >= 0.05) & (_baseline("rated") >= 50) & (chance < 0.01)
 
-    holds = _either(proven, fell(_now), "rated")
+    # The whole queue's rate also falls when work shifts to a gate that seldom refuses, though no gate has changed.
+    seen_at_gates = _over_gates(pl.when(usual.is_not_null()).then(_now("pushbacks")))
+    fell_at_gates = (2 * seen_at_gates - _over_gates(usual * _now("rated"))).round(6) <= 0
+    holds = _either(proven, fell(_now), "rated") & (~_IS_QUEUE | fell_at_gates)
     return _rule("pushback_lost", _severity(watch=holds), holds, proven)
 
 
 def _too_fast() -> list[pl.Expr]:
-    def over(limit: pl.Expr) -> Callable[[Window], pl.Expr]:
+    def clearly_over(limit: pl.Expr, n: Window) -> pl.Expr:
         # The last term keeps a handful of quick decisions from speaking for thousands that could not be timed.
-        return lambda n: (
-            (n("timed") >= FEWEST_TIMED)
-            & (wilson_low(n("fast"), n("timed")) > limit)
-            & (n("fast") >= limit / 2 * n("reviewed"))
-        )
+        return (wilson_low(n("fast"), n("timed")) > limit) & (n("fast") >= limit / 2 * n("reviewed"))
+
+    def over(limit: pl.Expr) -> Callable[[Window], pl.Expr]:
+        return lambda n: (n("timed") >= FEWEST_TIMED) & clearly_over(limit, n)
 
     def holds(limit: pl.Expr) -> pl.Expr:
         return _either(over(limit), share(_now("fast"), _now("timed")) > limit, "timed")
@@ -135,7 +169,12 @@ def _too_fast() -> list[pl.Expr]:
         | _either(lambda n: (n("rated") >= 50) & (_approval(n) >= near_total), _approval(_now) >= near_total, "rated")
     )
     alert = holds(pl.min_horizontal(limit * 1.5, (1 + limit) / 2)) & unopposed
-    return _rule("too_fast", _severity(alert=alert, watch=holds(limit)), holds(limit), over(limit))
+    # Too few timed decisions to flag the gate can still be too many to clear it.
+    suspected = (_now("fast") >= _FEWEST_FAST) & clearly_over(limit, _now)
+    return [
+        *_rule("too_fast", _severity(alert=alert, watch=holds(limit)), holds(limit), over(limit)),
+        suspected.alias("haste_suspected"),
+    ]
 
 
 def _collapsed() -> pl.Expr:
@@ -174,29 +213,22 @@ def _concentration() -> list[pl.Expr]:
 def _unanswered() -> list[pl.Expr]:
     limit = _threshold("unanswered_share")
 
-    def closed(n: Window) -> pl.Expr:
-        return _answers(n) + n("unanswered")
-
     def proven(n: Window) -> pl.Expr:
-        return (n("unanswered") >= 5) & (wilson_low(n("unanswered"), closed(n)) > limit)
+        return (n("unanswered") >= 5) & (wilson_low(n("unanswered"), _closed(n)) > limit)
 
-    holds = _either(proven, share(_now("unanswered"), closed(_now)) > limit, "requests")
+    holds = _either(proven, share(_now("unanswered"), _closed(_now)) > limit, "requests")
     return _rule("unanswered", _severity(watch=holds), holds, proven)
 
 
 def _with_expected_decisions(figures: pl.DataFrame, scope: Scope) -> pl.DataFrame:
     """`expected`: the decisions that the gate's earlier rate gives for as much of the period as the records cover."""
-    periods = pl.DataFrame(
-        [(period.label, period.first, min(period.last, scope.today)) for period in scope.periods],
-        schema={"period": pl.String, "first": pl.Date, "last": pl.Date},
-        orient="row",
-    )
+    periods = days_of(scope.periods).with_columns(pl.min_horizontal("last", pl.lit(scope.today)))
     covered = (pl.col("last_day").max().over("period").fill_null(pl.col("last")) - pl.col("first")).dt.total_days() + 1
     daily_rate = _before("decisions") / (pl.col("first") - pl.col("before_start")).dt.total_days()
     return figures.join(periods, on="period").with_columns(expected=daily_rate * covered)
 
 
-def _silence() -> pl.Expr:
+def _gate_silent() -> list[pl.Expr]:
     # A weekend or a short holiday at the start of a period is not silence.
     settled = (pl.col("last_day").max().over("period") - pl.col("first")).dt.total_days().fill_null(7) >= 4
     regular = (pl.col("before_active_days") >= 5) & (pl.col("expected") >= 10) & settled
@@ -212,26 +244,30 @@ def _silence() -> pl.Expr:
         & (automated(_before) <= 0.4)
     )
     # A period with no record at all has more likely not been exported than gone quiet.
-    return _severity(watch=(quiet | taken_over) & (_now("requests").sum().over("period") > 0), info=quiet)
+    severity = _severity(watch=(quiet | taken_over) & (_now("requests").sum().over("period") > 0), info=quiet)
+    return [severity.alias("gate_silent_severity"), taken_over.alias("taken_over")]
 
 
-def _pushback_seen() -> pl.Expr:
+def _pushback_seen() -> list[pl.Expr]:
     def proven(n: Window) -> pl.Expr:
         enough = (n("rated") >= FEWEST_DECISIONS) & (n("pushbacks") >= FEWEST_PUSHBACKS)
         return enough & (wilson_low(n("pushbacks"), n("rated")) > 0.02)
 
-    # Earlier months help only a period whose own push-back is in keeping with them.
+    # Earlier months help only a period whose own push-back is in keeping with them, and with the threshold.
     in_keeping = share(_now("pushbacks"), _now("rated")) >= share(_recent("pushbacks"), _recent("rated")) / 2
-    return _either(proven, in_keeping & (_now("rated") >= FEWEST_TIMED), "rated")
+    seen = _either(proven, in_keeping & (_now("rated") >= FEWEST_TIMED) & ~_approval_is_over(), "rated")
+    return [seen.alias("pushback_seen"), (seen & ~proven(_now)).alias("pushback_pooled")]
 
 
 def _reading_seen() -> pl.Expr:
     """Opening times show that most requests were on screen long enough to read. Waits never can."""
+    # However loose the threshold, "most" must stay true.
+    limit = (_threshold("fast_share") + 0.15).clip(upper_bound=0.5)
 
     def proven(n: Window) -> pl.Expr:
         enough = (n("opened") >= FEWEST_DECISIONS) & (2 * n("opened") >= n("decisions"))
-        return enough & (wilson_high(n("opened_fast"), n("opened")) < _threshold("fast_share") + 0.15)
+        return enough & (wilson_high(n("glanced"), n("opened")) < limit)
 
-    unhurried = share(_now("opened_fast"), _now("opened")) <= _threshold("fast_share")
+    unhurried = share(_now("glanced"), _now("opened")) <= pl.min_horizontal(_threshold("fast_share"), limit)
     mostly_opened = (_now("opened") >= FEWEST_TIMED) & (2 * _now("opened") >= _now("decisions"))
     return _either(proven, unhurried & mostly_opened, "opened")

@@ -6,9 +6,10 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from oversight_health.analytics.gates.review_time import FEWEST_REVIEWS
-from oversight_health.analytics.gates.windows import KEY, over_baseline, with_queue
+from oversight_health.analytics.gates.windows import KEY, over_baseline
 from oversight_health.analytics.intervals import share
 from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.scope import with_queue
 
 Array = NDArray[np.float64]
 

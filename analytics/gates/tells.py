@@ -1,26 +1,24 @@
 """A gate's five tells, each with its value, interval, threshold and verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import polars as pl
 
-from oversight_health.analytics.findings import RANK, Severity, Status
+from oversight_health.analytics.findings import RANK, Finding, Severity, Status
+from oversight_health.analytics.gates.clearing import why_pushback_falls_short
 from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
 from oversight_health.analytics.gates.rules import (
-    FEWEST_DECISIONS,
     FEWEST_NAMED,
-    FEWEST_PUSHBACKS,
     FEWEST_TIMED,
     LEAST_SLOW_SHARE,
+    Figures,
 )
 from oversight_health.analytics.intervals import share, wilson_high, wilson_low
 from oversight_health.analytics.wording import counted, duration, percent
 
 TellName = Literal["approval_rate", "fast_share", "review_time", "slow_share", "top_approver_share"]
-Figures = Mapping[str, Any]
-"""One row from `apply_rules` and `with_tell_values`."""
 
 
 @dataclass(frozen=True)
@@ -133,48 +131,26 @@ def with_tell_values(judged: pl.DataFrame) -> pl.DataFrame:
     return judged.with_columns(**columns)
 
 
-def tells_of(row: Figures) -> dict[TellName, Tell]:
+def tells_of(row: Figures, findings: Sequence[Finding]) -> dict[TellName, Tell]:
+    """`findings` are those about the gate, which in a long period can come from one of its months."""
     tells = {}
     for name, kind in TELLS.items():
         obstacle = _obstacle(name, row)
-        found: list[Status | Severity] = [
-            row[f"{finding}_severity"] for finding in kind.findings if row[f"{finding}_severity"]
-        ]
+        found: list[Status | Severity] = [finding.severity for finding in findings if finding.kind in kind.findings]
         otherwise: Status = "insufficient_data" if obstacle else "clear"
         status = min(found or [otherwise], key=RANK.__getitem__)
-        note = " ".join(filter(None, [None if found else obstacle, _caveat(name, row)])) or None
+        of_a_month = bool(found) and all(row[f"{finding}_severity"] != status for finding in kind.findings)
+        remark = "The status is that of the period's worst month." if of_a_month else None if found else obstacle
+        note = " ".join(filter(None, [remark, _caveat(name, row)])) or None
         figures = row[name], row[f"{name}_low"], row[f"{name}_high"], row[f"threshold_{name}"]
         tells[name] = Tell(name, *figures, row[f"{name}_decisions"], status, note)
     return tells
 
 
-def what_clearing_takes(row: Figures) -> str | None:
-    """Why the approval figures cannot earn "no signs found", or None when they do."""
-    if row["too_many_unknown"]:
-        return (
-            f"{row['unknown']:,} of {row['unknown'] + row['decisions']:,} answers are unknown, and any of them may "
-            "have been a refusal. Map them with `outcomes` in the settings, or record answers with the recorder."
-        )
-    if not row["decisions"]:
-        return "No person made a decision in this period. Choose another period, or check that the sources are current."
-    if not row["rated"]:
-        return (
-            "A refusal leaves no trace at a static pause or approve-only gate, so it has no approval rate. "
-            "Ask with interrupt(), or log refusals too, to make them visible."
-        )
-    if row["pushback_seen"]:
-        return None
-    return (
-        f"Judging takes {FEWEST_DECISIONS} decisions, with either {FEWEST_PUSHBACKS} or more push-backs (clearly over "
-        f"2%) or recorded opening times. This period has {counted(row['rated'], 'decision')} and "
-        f"{counted(row['pushbacks'], 'push-back')}."
-    )
-
-
 def _obstacle(name: TellName, row: Figures) -> str | None:
     """What keeps a tell that raised nothing from reading "no signs found"."""
     if name == "approval_rate" or not row["decisions"]:
-        return what_clearing_takes(row)
+        return why_pushback_falls_short(row)
     if name == "top_approver_share":
         if not row["named"]:
             return "Cannot be computed: no record says who decided. Log an `approver` with each decision."
@@ -189,9 +165,10 @@ def _timing_obstacle(name: TellName, row: Figures) -> str | None:
         if row["coarse"]:
             return "Cannot be computed: times were saved to the minute or the day. Export them with seconds."
         return "Cannot be computed: no time shows how long a decision took. Log `requested_at` and `opened_at` as well."
-    if name == "fast_share" and row["timed"] < FEWEST_TIMED:
+    if name == "fast_share" and (row["timed"] < FEWEST_TIMED or row["fast_share_low"] > row["threshold_fast_share"]):
+        lack = f"and judging takes {FEWEST_TIMED}" if row["timed"] < FEWEST_TIMED else "too few to speak for the rest"
         return (
-            f"Only {row['timed']:,} of {row['decisions']:,} decisions could be timed; judging takes {FEWEST_TIMED}. "
+            f"{row['timed']:,} of {counted(row['decisions'], 'decision')} could be timed, {lack}. "
             "Log `opened_at`, the moment a request is shown, to time them all."
         )
     if name != "fast_share" and row["reviewed"] < FEWEST_REVIEWS:

@@ -4,17 +4,12 @@ from datetime import timedelta
 
 import polars as pl
 
-from oversight_health.analytics.periods import Period
+from oversight_health.analytics.periods import Period, days_of
 
 KEY = ("period", "gate")
 RECENT_DAYS = 92
 # The baseline is frozen at a gate's start: a rolling one would absorb the very change it is there to show.
 BASELINE_DAYS = 92
-
-
-def with_queue(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Each row under its own gate, and again under the whole queue."""
-    return pl.concat([rows, rows.with_columns(gate=pl.lit(None, rows.collect_schema()["gate"]))])
 
 
 def recent(periods: tuple[Period, ...]) -> list[Period]:
@@ -27,9 +22,8 @@ def just_before(periods: tuple[Period, ...]) -> list[Period]:
 
 def baseline_ends(starts: pl.DataFrame, periods: tuple[Period, ...]) -> pl.DataFrame:
     """For each period and gate with a `start`, the day on which its baseline stops: never inside the period."""
-    firsts = pl.DataFrame([(p.label, p.first) for p in periods], {"period": pl.String, "first": pl.Date}, orient="row")
     baseline_end = pl.min_horizontal("first", pl.col("start") + timedelta(days=BASELINE_DAYS))
-    return starts.join(firsts, how="cross").select(*KEY, baseline_end=baseline_end)
+    return starts.join(days_of(periods), how="cross").select(*KEY, baseline_end=baseline_end)
 
 
 def over_baseline(rows: pl.LazyFrame, ends: pl.DataFrame, *by: str, **figures: pl.Expr) -> pl.LazyFrame:

@@ -3,10 +3,8 @@
 import polars as pl
 
 from oversight_health.analytics.scope import IS_REQUEST, Scope
-from oversight_health.analytics.timing import SITTING_GAP_SECONDS, SKIMMING_WORDS_A_MINUTE
+from oversight_health.analytics.timing import SHORTEST_WORDS, SITTING_GAP_SECONDS, skimming_seconds
 
-# A shorter request is taken in about as quickly as a button is pressed, so its time shows nothing either way.
-SHORTEST_WORDS = 25
 # A quick reader slows down on requests this long. Someone who is not reading does not.
 LONG_WORDS = 75
 BUSY_TIMES_USUAL = 1.25
@@ -79,7 +77,7 @@ def _decisions(scope: Scope) -> pl.DataFrame:
 
 
 def _at_least(words: int) -> pl.Expr:
-    return (col("skim_seconds") >= words * 60 / SKIMMING_WORDS_A_MINUTE).fill_null(False)
+    return (col("skim_seconds") >= skimming_seconds(words)).fill_null(False)
 
 
 def _with_their_days(decisions: pl.DataFrame) -> pl.DataFrame:

@@ -21,7 +21,7 @@ KEY = ("window", "approver")
 # cannot excuse itself by all hurrying alike.
 ASSUMED_USUAL_SHARE = 0.1
 HIGHEST_USUAL_SHARE = 0.15
-LEAST_FOR_USUAL_SHARE = 5
+FEWEST_FOR_USUAL_SHARE = 5
 
 col = pl.col
 
@@ -79,7 +79,7 @@ def evidence_from(pooled: pl.DataFrame) -> pl.DataFrame:
     shares = (col("pooled_fast") / col("pooled_timed")).filter(col("pooled_timed") >= 10)
     standards = everyone.group_by("window").agg(
         spread=spread(col("pooled_seen"), col("pooled_expected"), unhurried & (col("pooled_from_colleagues") > 0)),
-        usual_share=pl.when(shares.len() >= LEAST_FOR_USUAL_SHARE)
+        usual_share=pl.when(shares.len() >= FEWEST_FOR_USUAL_SHARE)
         .then(shares.median().round(6).clip(upper_bound=HIGHEST_USUAL_SHARE))
         .otherwise(ASSUMED_USUAL_SHARE),
     )

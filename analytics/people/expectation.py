@@ -11,13 +11,13 @@ import polars as pl
 from scipy.special import betainc, pdtr
 
 from oversight_health.analytics.people.days import COUNTS
-from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.periods import Period, by_period, days_of
+from oversight_health.analytics.scope import much_unknown
 
 MILLION = 1_000_000
 # Someone sets the standard only in a month when at most this share of their timed decisions was fast.
 UNHURRIED_SHARE = 0.2
-MOST_UNKNOWN = 0.05
-LEAST_TO_SET_A_RATE = 30
+FEWEST_TO_SET_A_RATE = 30
 
 # Careful people differ, by far more than chance. This is the variance of their ratios of push-back to expected.
 LEAST_SPREAD = 0.1
@@ -41,10 +41,6 @@ def span_counts(days: pl.DataFrame, spans: Sequence[Period]) -> pl.DataFrame:
     )
 
 
-def much_unknown(unknown: pl.Expr, decisions: pl.Expr) -> pl.Expr:
-    return unknown > MOST_UNKNOWN * (unknown + decisions)
-
-
 def colleagues_rates(pooled: pl.DataFrame) -> pl.DataFrame:
     """Per `window`, `approver` and `gate`: the `rate` of push-back among the others who set the standard there."""
     own = pooled.group_by("window", "approver", "gate").agg((col("pushbacks", "rated") * col("set_standard")).sum())
@@ -56,9 +52,7 @@ def earlier_rates(counts: pl.DataFrame, months: Sequence[Period], wanted: pl.Dat
     """For each `window` and `gate` wanted, the `earlier_rate` of push-back in all the unhurried months that ended
     before the window's `first` day. It stands in where nobody else is left to compare with.
     """
-    ends = pl.DataFrame(
-        [(month.label, month.last) for month in months], schema={"span": pl.String, "last": pl.Date}, orient="row"
-    )
+    ends = days_of(months).select("last", span="period")
     so_far = (
         counts.filter("set_standard")
         .join(ends, on="span")
@@ -77,7 +71,7 @@ def earlier_rates(counts: pl.DataFrame, months: Sequence[Period], wanted: pl.Dat
 
 
 def _rate(pushbacks: pl.Expr, rated: pl.Expr) -> pl.Expr:
-    return pl.when(rated >= LEAST_TO_SET_A_RATE).then(pushbacks * MILLION // rated.clip(1))
+    return pl.when(rated >= FEWEST_TO_SET_A_RATE).then(pushbacks * MILLION // rated.clip(1))
 
 
 def from_millionths(total: pl.Expr) -> pl.Expr:

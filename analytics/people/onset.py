@@ -9,7 +9,7 @@ FAST_WEIGHT = 3
 # The cap lets an episode end: this many unhurried decisions bring the tally back to zero, however long it ran.
 HIGHEST_TALLY = 200
 LEAST_TALLY = 15
-LEAST_TIMED_BEFORE = 20
+FEWEST_TIMED_BEFORE = 20
 
 
 class Onsets:
@@ -22,7 +22,7 @@ class Onsets:
         start = None
         for day, timed_today, fast_today in zip(days, timed, fast, strict=True):
             if tally <= 0:
-                tally, start = 0, day if timed_before >= LEAST_TIMED_BEFORE else None
+                tally, start = 0, day if timed_before >= FEWEST_TIMED_BEFORE else None
             tally = min(tally + FAST_WEIGHT * fast_today - (timed_today - fast_today), HIGHEST_TALLY)
             timed_before += timed_today
             self._onsets.append(start if tally >= LEAST_TALLY else None)

@@ -6,9 +6,10 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from oversight_health.analytics.people.days import LONG_WORDS, SHORTEST_WORDS
-from oversight_health.analytics.people.rules import LEAST_DECISIONS, LEAST_PUSHBACKS
+from oversight_health.analytics.people.days import LONG_WORDS
+from oversight_health.analytics.people.rules import FEWEST_DECISIONS, FEWEST_PUSHBACKS
 from oversight_health.analytics.periods import Period
+from oversight_health.analytics.timing import SHORTEST_WORDS
 from oversight_health.analytics.wording import counted, day_name, percent
 
 Evidence = Mapping[str, Any]
@@ -51,7 +52,7 @@ def explain(row: Evidence, window: Period, onset: date | None) -> Explanation:
         *_why_only_watch(row),
     )
     # The month's own push-back leads the message only when it is low enough to make the point.
-    plain = row["expected"] >= LEAST_PUSHBACKS and 2 * row["seen"] <= row["expected"]
+    plain = row["expected"] >= FEWEST_PUSHBACKS and 2 * row["seen"] <= row["expected"]
     telling = lost[0] if lost and not plain else pushback
     opening = "Worth a conversation, not a conclusion. " if row["status"] == "watch" else ""
     return Explanation(f"{opening}{speed} {telling}", reasons, tuple(_innocent_explanations(row, onset)))
@@ -103,7 +104,7 @@ def _pattern_of_haste(row: Evidence, since: str, onset: date | None) -> Iterator
         yield f"With the two months before, {row['recent_fast']:,} of {row['recent_timed']:,} were that fast."
     if row["haste_on_long"]:
         long = f"timed decisions on long requests ({LONG_WORDS} words or more)"
-        if row["long_timed"] >= LEAST_DECISIONS:
+        if row["long_timed"] >= FEWEST_DECISIONS:
             yield f"That includes {row['long_fast']:,} of their {row['long_timed']:,} {long}."
         else:
             yield f"{since}, {row['pooled_long_fast']:,} of their {row['pooled_long_timed']:,} {long} were that fast."
@@ -149,7 +150,7 @@ def _why_clear(row: Evidence) -> Iterator[str]:
         yield "They are often fast but still push back, as someone does who reads first and clicks afterwards."
     elif not row["pushes_back"]:
         yield f"Opening times on {counted(row['opened'], 'decision')} show that they usually had time to read."
-    elif row["pushbacks"] < LEAST_PUSHBACKS:
+    elif row["pushbacks"] < FEWEST_PUSHBACKS:
         yield f"With the two months before, they pushed back on {row['recent_pushbacks']:,} of {row['recent_rated']:,}."
 
 
@@ -164,18 +165,18 @@ def _unknown_answers(row: Evidence) -> Iterator[str]:
 def _what_it_would_take(row: Evidence) -> Iterator[str]:
     if row["unreadable"]:
         yield from _unknown_answers(row)
-    elif row["decisions"] < LEAST_DECISIONS:
-        yield f"It takes {LEAST_DECISIONS} decisions in a month to judge someone, and they made {row['decisions']}."
+    elif row["decisions"] < FEWEST_DECISIONS:
+        yield f"It takes {FEWEST_DECISIONS} decisions in a month to judge someone, and they made {row['decisions']}."
     elif row["quick_now"]:
         yield (
             "Some decisions were fast, but there are too few to tell haste from chance. Another month of decisions, "
             "or a re-review of a sample of their approvals, would settle it."
         )
     else:
-        ways = f"steady push-back (at least {LEAST_PUSHBACKS} edits or refusals) or " if row["rated"] else ""
+        ways = f"steady push-back (at least {FEWEST_PUSHBACKS} edits or refusals) or " if row["rated"] else ""
         yield (
             f"The records show neither haste nor reading, and a long wait may only be a queue. It would take {ways}"
-            f"opening times for most of their decisions, on {LEAST_DECISIONS} or more requests of at least "
+            f"opening times for most of their decisions, on {FEWEST_DECISIONS} or more requests of at least "
             f"{SHORTEST_WORDS} words."
         )
 

@@ -9,20 +9,21 @@ from oversight_health.analytics.people.expectation import (
     chance_of_at_most,
     chance_of_so_few,
     from_millionths,
-    much_unknown,
 )
 from oversight_health.analytics.people.measure import PeopleMeasures
 from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.scope import much_unknown
 
-LEAST_DECISIONS = 10
-LEAST_TIMED = 5
-LEAST_FAST = 3
-LEAST_PUSHBACKS = 3
+FEWEST_DECISIONS = 10
+FEWEST_TIMED = 5
+FEWEST_FAST = 3
+FEWEST_PUSHBACKS = 3
 # Where careful colleagues are often fast, the requests are easier than their length suggests, so both bars for
 # haste rise with a typical colleague's fast share.
 ALERT_TIMES_USUAL = 1.5
 WATCH_ALLOWANCE = 0.075
-# How far past the threshold the fast share might still be, for opening times to clear someone.
+# How far past the threshold the fast share might still be, for opening times to clear someone. However loose the
+# threshold, they never clear someone who may have been fast half the time.
 CLEAR_MARGIN = 0.15
 # Standard errors. One sitting's decisions are alike, which makes chance differences larger than the formula says,
 # so a difference that counts against a person has to be much wider than one that counts for them.
@@ -60,7 +61,7 @@ def _speed_signs() -> dict[str, pl.Expr]:
     fast, timed, threshold = col("fast"), col("timed"), col("threshold")
     # Earlier months can firm up what this one shows, but never stand in for it. Nor may a handful of fast decisions
     # speak for hundreds that could not be timed.
-    quick_now = (fast >= LEAST_FAST) & (fast > threshold * timed) & (fast > threshold / 4 * col("decisions"))
+    quick_now = (fast >= FEWEST_FAST) & (fast > threshold * timed) & (fast > threshold / 4 * col("decisions"))
     on_long = pl.max_horizontal(_least_share(f"{reach}long_") for reach in ("", "recent_", "pooled_"))
     on_any = pl.max_horizontal(_least_share(""), _least_share("recent_"), on_long)
     alert_bar = threshold + ALERT_TIMES_USUAL * col("usual_share")
@@ -84,7 +85,7 @@ def _speed_signs() -> dict[str, pl.Expr]:
 
 def _least_share(prefix: str) -> pl.Expr:
     fast, timed = col(f"{prefix}fast"), col(f"{prefix}timed")
-    return pl.when(timed >= LEAST_TIMED).then(wilson_low(fast, timed)).otherwise(0)
+    return pl.when(timed >= FEWEST_TIMED).then(wilson_low(fast, timed)).otherwise(0)
 
 
 def _excess(count: pl.Expr, total: pl.Expr, other: pl.Expr, other_total: pl.Expr) -> pl.Expr:
@@ -112,7 +113,7 @@ def _pushback_signs() -> dict[str, pl.Expr]:
     )
     before = (pooled[0] - now[0], pooled[1] - now[1])
     # Someone who pushes back as much as expected now is not accused on the strength of earlier months.
-    open_to_doubt = col("comparable") & ((now[0] < LEAST_PUSHBACKS) | (now[0] < now[1]))
+    open_to_doubt = col("comparable") & ((now[0] < FEWEST_PUSHBACKS) | (now[0] < now[1]))
     lost = {
         "lost_when_hurried": _at_most(0.4, *hurried) & (chance_of_so_few(*hurried) < 0.02),
         "lost_overall": _at_most(0.4, *hurried) & (chance_of_so_few(*pooled) < 0.02),
@@ -147,7 +148,7 @@ def _least_rate(prefix: str) -> pl.Expr:
 
 def _enough_pushback(prefix: str) -> pl.Expr:
     return (
-        (col(f"{prefix}pushbacks") >= LEAST_PUSHBACKS)
+        (col(f"{prefix}pushbacks") >= FEWEST_PUSHBACKS)
         & (_least_rate(prefix) > 0.02)
         & ~(col("seen") < 0.35 * col("expected"))
     )
@@ -164,12 +165,12 @@ def _status() -> pl.Expr:
     )
     alert = (col("marked_haste") & lost) | (telling_pattern & col("lost_when_fast"))
     any_haste = col("haste") | col("haste_is_new") | col("haste_when_busy")
-    enough = col("decisions") >= LEAST_DECISIONS
+    enough = col("decisions") >= FEWEST_DECISIONS
     watch = (any_haste & ~col("still_pushes_back")) | (col("quick_now") & lost) | (col("far_below") & enough)
     seen_reading = (
-        (col("opened") >= LEAST_DECISIONS)
+        (col("opened") >= FEWEST_DECISIONS)
         & (2 * col("opened") >= col("decisions"))
-        & (wilson_high(col("fast"), col("timed")) < col("threshold") + CLEAR_MARGIN)
+        & (wilson_high(col("fast"), col("timed")) < (col("threshold") + CLEAR_MARGIN).clip(upper_bound=0.5))
     )
     earned = seen_reading | (col("pushes_back") & (~col("quick_now") | col("still_pushes_back")))
     return (

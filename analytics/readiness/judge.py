@@ -6,7 +6,7 @@ from difflib import get_close_matches
 import polars as pl
 
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.readiness.fields import FIELDS
 from oversight_health.analytics.readiness.measure import HAS_GAP, IS_THIN, THIN_WORDS, ReadinessMeasures
@@ -24,10 +24,6 @@ def judge_readiness(measures: ReadinessMeasures, scope: Scope, policy: Policy) -
         *_thin_requests(measures, scope, periods, policy),
         *_unseen_gates(measures, scope, policy),
     )
-
-
-def _ids(rows: pl.DataFrame, wanted: pl.Expr) -> pl.Series:
-    return rows.select(pl.col("record_id").filter(wanted)).to_series()
 
 
 def _missing_fields(measures: ReadinessMeasures, scope: Scope, periods: dict[str, Period]) -> Iterator[Finding]:
@@ -50,9 +46,10 @@ def _missing_fields(measures: ReadinessMeasures, scope: Scope, periods: dict[str
             f"{field.lack} for {gap['applies'] - gap['recorded']:,} of {counted(gap['applies'], field.noun)}. "
             f"{field.blinds}",
             gap["how_to_record"],
-            _ids(rows_in(scope.records, periods[gap["period"]]), lacking),
+            scope.record_ids(periods[gap["period"]], lacking),
             reasons=(f"It affects {counted(len(gap['gates']), 'gate')}: {listed(gap['gates'])}.",),
             subject=": ".join(filter(None, [gap["source"], gap["field"]])),
+            subject_words=": ".join(filter(None, [gap["source"], field.title.lower()])),
         )
 
 
@@ -72,7 +69,7 @@ def _thin_requests(
             "to judge an action by.",
             "Show what the action does, to whom, for how much, why the agent wants it, and whether it can be undone."
             + ("" if reversibility else ' If it is trivial, set `reversibility = "reversible"` for this gate.'),
-            _ids(rows_in(scope.records, periods[period]), IS_THIN & (pl.col("gate") == gate)),
+            scope.record_ids(periods[period], IS_THIN, pl.col("gate") == gate),
             gate=gate,
             innocent_explanations=("The source may keep only a title, while approvers saw more on another screen.",),
         )

@@ -8,17 +8,14 @@ import polars as pl
 from oversight_health.analytics.intervals import share
 from oversight_health.analytics.periods import by_period
 from oversight_health.analytics.readiness.fields import FIELDS
-from oversight_health.analytics.scope import Scope
-
-# A field counts as recorded when no more than this share of the rows lack it.
-TOLERATED_GAP = 0.05
+from oversight_health.analytics.scope import MOST_MISSING, Scope, with_queue
 
 # A sentence that names an action, its object and an amount takes about this many words.
 THIN_WORDS = 8
 
 IS_SHOWN = pl.col("decision") & pl.col("shown_recorded") & pl.col("shown_words").is_not_null()
 IS_THIN = IS_SHOWN & (pl.col("shown_words") < THIN_WORDS)
-HAS_GAP = pl.col("applies") - pl.col("recorded") > TOLERATED_GAP * pl.col("applies")
+HAS_GAP = pl.col("applies") - pl.col("recorded") > MOST_MISSING * pl.col("applies")
 
 _FIELD = pl.Enum(list(FIELDS))
 
@@ -39,8 +36,7 @@ class ReadinessMeasures:
         """A row per `gate` and `field`, with `gate` null for the whole queue: the field's `title`, `applies`,
         `recorded`, `share` (null when it applies to nothing), `gap` (too many lack it), `essential`, what a gap
         `blinds`, and `how_to_record` it. Fields are in the order to show them in."""
-        rows = pl.concat([self.counts.with_columns(gate=pl.lit(None, pl.String)), self.counts])
-        return _described(rows, "gate")
+        return _described(with_queue(self.counts.lazy()).collect(), "gate")
 
     @cached_property
     def sources(self) -> pl.DataFrame:

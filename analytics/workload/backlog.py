@@ -3,9 +3,8 @@
 import polars as pl
 
 from oversight_health.analytics.controls.pending import ASKED_AT, IS_PENDING
-from oversight_health.analytics.periods import Period
+from oversight_health.analytics.periods import Period, days_of
 from oversight_health.analytics.scope import IS_REQUEST, Scope
-from oversight_health.analytics.workload.spans import days_of
 
 WEEKS = 4
 

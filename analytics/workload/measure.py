@@ -7,11 +7,11 @@ import polars as pl
 
 from oversight_health.analytics.controls.roles import in_term
 from oversight_health.analytics.intervals import share
-from oversight_health.analytics.periods import by_period
+from oversight_health.analytics.periods import by_period, days_of
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.workload.backlog import backlog_by_day, overnight, weekly_backlog
 from oversight_health.analytics.workload.fatigue import fatigue_curves
-from oversight_health.analytics.workload.spans import days_of, periods_and_spans
+from oversight_health.analytics.workload.spans import periods_and_spans
 
 _NAMED = pl.col("approver").is_not_null()
 

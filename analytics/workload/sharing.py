@@ -7,7 +7,7 @@ import polars as pl
 
 from oversight_health.analytics.controls.roles import gates_with_roles, roles_are_known
 from oversight_health.analytics.policy import Policy
-from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.scope import Scope, gate_in_words
 from oversight_health.analytics.wording import listed
 from oversight_health.analytics.workload.capacity import CAPACITY, DECISIONS, MOST_A_DAY, gate_limit
 
@@ -32,6 +32,7 @@ class Sharing:
         found = [person for person in self._by_gate.get((period, gate), []) if person[0] != besides][:_MOST_NAMED]
         roles = " or ".join(self.scope.policy.gate(gate).roles)
         by_role = bool(roles) and roles_are_known(self.scope)
+        gate = gate_in_words(gate)
         if not found:
             if by_role:
                 return f"Nobody else with the {roles} role can take more of {gate}. Give the role to another person."

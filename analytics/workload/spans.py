@@ -1,9 +1,5 @@
 """The stretches of about a month on which a period's workload is judged."""
 
-from collections.abc import Iterable
-
-import polars as pl
-
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.scope import Scope
 
@@ -28,9 +24,3 @@ def spans_of(period: Period, scope: Scope) -> list[Period]:
 def periods_and_spans(scope: Scope) -> list[Period]:
     spans = (span for period in scope.periods for span in spans_of(period, scope))
     return list({period.label: period for period in (*scope.periods, *spans)}.values())
-
-
-def days_of(periods: Iterable[Period]) -> pl.DataFrame:
-    """Each `period`, with its `first` and `last` days."""
-    rows = [(period.label, period.first, period.last) for period in periods]
-    return pl.DataFrame(rows, schema={"period": pl.String, "first": pl.Date, "last": pl.Date}, orient="row")

@@ -20,6 +20,7 @@ from oversight_health.cli.console import plain
 _COLOURS = {"alert": "bold red", "watch": "bold yellow", "clear": "green"}
 _FIGURES = ("Status", "Decisions", "Approved", "Median wait", "Top approver")
 _MOST_APPROVERS = 20
+_MOST_RELATED = 5
 
 
 def print_assessment(assessment: Assessment) -> None:
@@ -86,9 +87,12 @@ def _cause(cause: Cause) -> Iterator[RenderableType]:
     lead = cause.lead
     yield Text.assemble("\n", _status(lead.severity), "  ", plain(f"{lead.title}: {lead.about}", "bold"))
     lines = [plain(sentence) for sentence in (lead.message, *lead.reasons)]
-    lines += [plain(f"Also, {other.about}: {other.message}", "dim") for other in cause.related[:5]]
-    if len(cause.related) > 5:
-        lines.append(plain(f"And {len(cause.related) - 5:,} more with the same cause.", "dim"))
+    # With one gate, the whole queue says everything a second time.
+    at_gates = {finding.message for finding in cause.findings if finding.gate}
+    related = [other for other in cause.related if other.gate or other.message not in at_gates]
+    lines += [plain(f"Also, {other.about}: {other.message}", "dim") for other in related[:_MOST_RELATED]]
+    if len(related) > _MOST_RELATED:
+        lines.append(plain(f"And {len(related) - _MOST_RELATED:,} more with the same cause.", "dim"))
     if lead.approver and lead.innocent_explanations:
         lines.append(plain(f"Rule out first: {' '.join(lead.innocent_explanations)}"))
     lines.append(plain(f"Next: {lead.next_step}", "cyan"))

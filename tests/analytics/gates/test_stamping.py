@@ -128,7 +128,7 @@ def test_it_takes_52_straight_approvals_to_pass_95_percent(approvals, severity):
 def test_a_small_gate_is_judged_on_92_days_when_the_month_agrees():
     small = [row for month in ("2026-02", "2026-03") for row in month_of(month, pushback=0, days=5)]
     finding = finding_of(verdict_of(small + month_of("2026-04", pushback=0, days=2)), "approval_rate")
-    assert finding.message.startswith("Over the last 92 days, 72 of 72 decisions")
+    assert finding.message.startswith("In the 92 days to 30 April 2026, 72 of 72 decisions")
     assert len(finding.record_ids) == 72
     assert "approval_rate" not in severities(verdict_of(small + month_of("2026-04", pushback=0.5, days=2)))
 
