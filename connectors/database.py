@@ -48,6 +48,16 @@ _EXPLANATIONS = {
 }
 
 
+class ChangedDuringReadError(SourceError):
+    """A SQLite file that no program had open was written to while it was being read."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"Cannot read {path.name}: it changed during the read. Run the command again, or read a copy made with "
+            f'sqlite3 {path.name} ".backup copy.sqlite".'
+        )
+
+
 def database_url(location: str) -> URL:
     """The URL for a SQLite path, or for a URL as people write it. Its text hides the password but not the query."""
     if not is_url(location):
@@ -149,7 +159,11 @@ def _read_only_uri(path: Path, stack: ExitStack) -> str:
     elif not index.exists():
         folder = Path(stack.enter_context(TemporaryDirectory()))
         with _staying_unchanged(path):
-            shutil.copyfile(log, folder / log.name)
+            try:
+                shutil.copyfile(log, folder / log.name)
+            except FileNotFoundError:
+                # An agent that closes the file removes the index first, and then the log.
+                raise ChangedDuringReadError(path) from None
             path = shutil.copyfile(path, folder / path.name)
     # SQLite takes no host in a URI, so a Windows network path goes after an empty one.
     return re.sub(r"^file://(?!/)", "file:////", path.as_uri()) + f"?{options}"
@@ -158,13 +172,20 @@ def _read_only_uri(path: Path, stack: ExitStack) -> str:
 @contextmanager
 def _staying_unchanged(path: Path) -> Iterator[None]:
     """Stand in for the locks of a file that no program had open."""
-    before = path.stat()
+    before = _version(path)
     try:
         yield
-    finally:
-        after = path.stat()
-        if (before.st_mtime_ns, before.st_size) != (after.st_mtime_ns, after.st_size):
-            raise SourceError(f"Cannot read {path.name}: it changed during the read. Run the command again.")
+    except Exception:
+        # Pages from before and after a write can fail in any way.
+        if _version(path) == before:
+            raise
+    if _version(path) != before:
+        raise ChangedDuringReadError(path)
+
+
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_mtime_ns, status.st_size
 
 
 def _explanation(error: Exception, location: str) -> str:

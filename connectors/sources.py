@@ -3,6 +3,7 @@
 Readers are imported when needed, so that a CSV does not wait for SQLAlchemy or the LangGraph SDK to load.
 """
 
+from contextlib import suppress
 from pathlib import Path
 
 from oversight_health.connectors.errors import SourceError
@@ -12,6 +13,7 @@ from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, ReadSettings, Source, require_variables
 
 _SQLITE = b"SQLite format 3\0"
+_MOST_RETRIES = 4
 
 
 def read_source(source: Source, settings: ReadSettings, progress: Progress = lambda _: None) -> Reading:
@@ -50,6 +52,16 @@ def is_sqlite(path: Path) -> bool:
 
 
 def read_database(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+    """An agent that opens its SQLite file for each request holds no lock in between, so a read may need repeating."""
+    from oversight_health.connectors.database import ChangedDuringReadError
+
+    for _ in range(_MOST_RETRIES):
+        with suppress(ChangedDuringReadError):
+            return _read_snapshot(source, settings, progress)
+    return _read_snapshot(source, settings, progress)
+
+
+def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
     from sqlalchemy import inspect
 
     from oversight_health.connectors.database import reading_snapshot

@@ -18,7 +18,7 @@ from oversight_health.connectors.langgraph.fields import (
     person,
     present,
 )
-from oversight_health.connectors.langgraph.payloads import Action
+from oversight_health.connectors.langgraph.payloads import Action, actions_in
 from oversight_health.connectors.record import ANSWERED, Outcome
 from oversight_health.connectors.settings import Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
@@ -48,7 +48,21 @@ _INNER_FIELDS = names("metadata review decision")
 _KNOWN_FIELDS = frozenset((*APPROVER_FIELDS, *_SENDER_FIELDS, *_COMMENT_FIELDS))
 # What differs from answer to answer, or is secret, cannot stand for an answer in the settings.
 _NOT_TELLING = re.compile(r".*(id|edat|time|timestamp|date|key|token|secret|password)")
-_EVERYDAY = Vocabulary({})
+# With what people say in answer to a question, and would not write in a log.
+_EVERYDAY = Vocabulary(
+    {
+        "approved": ["yes please", "yes, please", "yes thanks", "yes, thanks", "yeah", "yep"],
+        "rejected": ["no thanks", "no, thanks", "no thank you", "no, thank you", "nope", "nah", "don't", "do not"],
+        "edited": ["update"],
+    }
+)
+_YES_OR_NO = re.compile(
+    r"\W*(yes|ok(ay)?|approved?|(?P<no>no|nope|do not|don['\u2019]?t|reject(ed)?|deny|denied))\b", re.I
+)
+_REFUSED_LIST = re.compile(r"reject|den[yi]|declin|refus")
+_REFUSER_FIELDS = names("rejected_by denied_by")
+_ENVELOPE_FIELDS = names("data payload body")
+_AUTOMATIC_FIELDS = names("auto automatic automated auto_approved auto_rejected timed_out timeout")
 _MOST_CHARACTERS = 80
 _MOST_DEPTH = 3
 
@@ -60,6 +74,7 @@ class Verdict:
     comment: str | None = None
     unplaced: str | None = None
     """For an unknown outcome, the text that maps it when put in the `outcomes` setting."""
+    is_automatic: bool = False
     is_free_text: bool = False
     """Whether it could be a reply to a question: text that does not open with a yes or a no."""
 
@@ -75,6 +90,8 @@ class Interpreter:
     def verdicts(self, answer: Any, actions: Sequence[Action]) -> list[Verdict]:
         """A verdict for each action. One answer can decide them all, or list a decision for each."""
         answer = parsed(answer)
+        if len(actions) == 1 and self._is_word_with_data(answer):
+            answer = {"action": answer[0], "data": answer[1]}
         parts = answer.get("decisions") if isinstance(answer, dict) else answer
         if actions[0].call_id and isinstance(answer, dict) and all(action.call_id in answer for action in actions):
             parts = [answer[action.call_id] for action in actions]
@@ -90,6 +107,17 @@ class Interpreter:
                 verdict.comment = verdict.comment or self._comment(answer, by_name(answer))
         return verdicts
 
+    def understands(self, answer: Any, payload: Any) -> bool:
+        """LangGraph uses the first valid answer to a pause. This stands in for its validation, which is not stored."""
+        return all(verdict.outcome != "unknown" for verdict in self.verdicts(answer, actions_in(payload)))
+
+    def _is_word_with_data(self, answer: Any) -> bool:
+        """Whether it is a pair such as `("continue", None)`, and not a list of two decisions."""
+        if not isinstance(answer, list) or len(answer) != 2 or not isinstance(answer[0], str):
+            return False
+        outcome = self._word(answer[0][:_MOST_CHARACTERS])
+        return outcome is not None and (outcome in ("edited", "responded") or not isinstance(answer[1], str | int))
+
     def _verdict(self, answer: Any, action: Action) -> Verdict:
         # Most answers are a bare word, or the middleware's one field that holds it.
         word = answer.get("type") if type(answer) is dict and len(answer) == 1 else answer
@@ -97,6 +125,7 @@ class Interpreter:
             return Verdict(known)
         fields = by_name(answer)
         verdict = Verdict("unknown", self._approver(answer, fields, action), self._comment(answer, fields))
+        verdict.is_automatic = any(fields[name] is True for name in present(fields, _AUTOMATIC_FIELDS))
         chosen = at_path(answer, self._columns["outcome"]) if "outcome" in self._columns else None
         said = answer if chosen is None else chosen
         outcome = self._own_outcome(said, action) if self._own else None
@@ -106,7 +135,11 @@ class Interpreter:
             verdict.unplaced = _telling_text(said, action)
             if isinstance(answer, str):
                 verdict.comment = answer
-                verdict.is_free_text = self._word(re.split(r"[,.;:!(]| - ", answer, maxsplit=1)[0]) is None
+                opening = re.split(r"[,.;:!(]| - ", answer, maxsplit=1)[0]
+                verdict.is_free_text = self._word(opening) is None and not _YES_OR_NO.match(answer)
+        if verdict.outcome == "rejected" and "approver" not in self._columns:
+            # An answer that carries the whole review also names whoever approved an earlier stage.
+            verdict.approver = person(first(fields, _REFUSER_FIELDS)) or verdict.approver
         return verdict
 
     def _look_up(self, word: str) -> Outcome | None:
@@ -142,10 +175,24 @@ class Interpreter:
         if found == {"approved"}:
             unclear = [name for name, outcome in words.items() if outcome is None]
             leading = _DECIDING_FIELDS if flags else list(words)[:1]
-            return None if None in flags or any(name in leading for name in unclear) else "approved"
+            is_unclear = None in flags or any(name in leading for name in unclear)
+            return None if is_unclear or self._refuses_in_part(fields, action, depth) else "approved"
         if not found:
             return "edited" if not flags and not words and is_edit(fields, action) else None
         return _strongest(found)
+
+    def _refuses_in_part(self, fields: Mapping[str, Any], action: Action, depth: int) -> bool:
+        """Whether a no lies beside a yes, which may then only be an envelope's "ok" or the kind of question."""
+        for name, value in fields.items():
+            if name in _ENVELOPE_FIELDS and value != action.arguments:
+                if self._outcome(value, action, depth - 1) == "rejected":
+                    return True
+            elif name in _WORD_FIELDS and isinstance(value, str):
+                if (opening := _YES_OR_NO.match(value)) and opening["no"]:
+                    return True
+            elif value and isinstance(value, list) and _REFUSED_LIST.match(name):
+                return True
+        return False
 
     def _flags(self, fields: Mapping[str, Any], action: Action, depth: int) -> Iterator[Outcome | None]:
         for name, value in fields.items():

@@ -30,6 +30,7 @@ DAMAGED = Unreadable("damaged", broken=True)
 _OPTIONS = ormsgpack.OPT_NON_STR_KEYS
 # LangGraph's extension codes up to this one hold [module, class, data, ...].
 _LAST_OBJECT_CODE = 5
+_ONE_ARGUMENT_CODE = 0
 _SEND_CODE = 1
 _SNAPSHOT_CODE = 7
 # Each level costs stack frames, so these hold however high the nesting limit is set.
@@ -108,6 +109,9 @@ class Decoder:
             return parts
         if type(parts) is not list or len(parts) < 3:
             raise ValueError("an object has no data")
+        if code == _ONE_ARGUMENT_CODE and type(parts[2]) is int:
+            # An enum's member is stored without its name, and its number could pass for a yes.
+            return {"enum": f"{parts[1]}({parts[2]})"}
         return "***" if parts[1] in ("SecretStr", "SecretBytes") else parts[2]
 
 

@@ -42,8 +42,8 @@ def read_checkpointer(connection: Connection, source: Source, settings: ReadSett
                 progress(f"Reading {name}: {done:,} of {len(wanted):,} threads")
             yield thread
 
-    sample = list(tables.threads(_sample(tables.recent_threads(_RECENT_THREADS), paused)))
     with _without_cycle_collection():
+        sample = list(tables.threads(_sample(tables.recent_threads(_RECENT_THREADS), paused)))
         return read_threads(threads(), sample, source)
 
 

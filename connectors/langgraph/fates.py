@@ -7,8 +7,8 @@ from oversight_health.connectors.langgraph.blobs import DAMAGED, NOT_STORED, Unr
 from oversight_health.connectors.langgraph.interrupts import Interrupt
 from oversight_health.connectors.langgraph.messages import sent_calls
 from oversight_health.connectors.langgraph.payloads import is_middleware_call
-from oversight_health.connectors.langgraph.tasks import Task, interrupt_id, node_of, tasks_of
-from oversight_health.connectors.langgraph.threads import BRANCH, CONTROL, NULL_TASK, SENDS, Checkpoint, Thread
+from oversight_health.connectors.langgraph.tasks import Task, askers_in, interrupt_id, node_of, tasks_of
+from oversight_health.connectors.langgraph.threads import BRANCH, CONTROL, NULL_TASK, SENDS, Checkpoint, Thread, Write
 from oversight_health.connectors.record import Outcome
 
 # Far more questions than any node asks. A damaged row must not turn into millions of records.
@@ -71,9 +71,21 @@ def _answered(thread: Thread, interrupt: Interrupt, task: Task, step: dict[str, 
     fate = Fate(task, answers or [NOT_STORED], ended_by=ended_by)
     is_inside = interrupt.copies and _is_only_pause(thread, interrupt.copies[-1])
     for level in (step, interrupt.copies[-1].step) if is_inside else (step,):
-        if NULL_TASK in level and level[NULL_TASK].output:
+        if NULL_TASK in level and (sent := level[NULL_TASK].output) and _came_with_answer(sent, fate, step):
             fate.update |= by_hand(thread, level[NULL_TASK].checkpoint)
     return fate
+
+
+def _came_with_answer(update: Write, fate: Fate, step: dict[str, Task]) -> bool:
+    """A step's updates are all filed together, so among several answers only the order of writing shows whose it is."""
+    asked, answered = fate.task.interrupt, fate.task.resume
+    if not asked or (len(fate.answers) == 1 and askers_in(step) == 1):
+        return True
+    if update.order is None or asked.order is None:
+        return False
+    # A node's last answer is not added to its list, so the list's row is no later than the question.
+    is_later = len(fate.answers) == 1 and answered and update.order > (answered.order or 0)
+    return update.order >= asked.order and not is_later
 
 
 def _last_sent(thread: Thread, interrupt: Interrupt, step: dict[str, Task]) -> Any:
@@ -98,7 +110,7 @@ def _left_out(thread: Thread, interrupt: Interrupt, task: Task, step: dict[str, 
     if "response_schema" in interrupt.fields and _has_asked_since(thread, interrupt, len(answers)):
         return [sent]
     # A second click after a failure, a replay or another task's answer would also leave a different value.
-    is_alone = sum(other.interrupt is not None for other in step.values()) == 1
+    is_alone = askers_in(step) == 1
     is_only_run = not task.failed and len(task.checkpoint.children) <= 1
     return [sent] if is_alone and is_only_run and sent != NOT_STORED and sent != answers[-1] else []
 

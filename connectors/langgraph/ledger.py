@@ -171,7 +171,7 @@ class Ledger:
             "gate": gate,
             "channel": "help" if action.allowed == ("respond",) else "approval",
             "outcome": outcome,
-            "automatic": outcome == "expired",
+            "automatic": outcome == "expired" or verdict.is_automatic,
             "approver": self._approver(pause, verdict) if is_answered else None,
             "shown": action.shown,
             "refusable": pause.refusable and action.allowed != ("approve",),

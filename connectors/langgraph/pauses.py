@@ -8,8 +8,8 @@ from oversight_health.connectors.langgraph.fates import Fate, fate_of
 from oversight_health.connectors.langgraph.interrupts import Interrupt, interrupts_in
 from oversight_health.connectors.langgraph.ledger import Pause
 from oversight_health.connectors.langgraph.payloads import allowed_by, is_middleware_batch, is_middleware_call
-from oversight_health.connectors.langgraph.tasks import Task, interrupt_id, node_of
-from oversight_health.connectors.langgraph.threads import NULL_TASK, RESUME, Checkpoint, Thread
+from oversight_health.connectors.langgraph.tasks import Task, askers_in, interrupt_id, node_of, tasks_of
+from oversight_health.connectors.langgraph.threads import NULL_TASK, Checkpoint, Thread
 
 
 class Placed(NamedTuple):
@@ -126,11 +126,10 @@ def _end(thread: Thread, pause: Pause, interrupt: Interrupt, fate: Fate) -> None
         return
     pause.decided_at = thread.time(fate.ended_by)
     has_company = len(interrupt.step) - (NULL_TASK in interrupt.step) > 1
-    is_shared = has_company and sum(other.interrupt is not None for other in interrupt.step.values()) > 1
+    is_shared = has_company and askers_in(interrupt.step) > 1
     if is_shared:
         pause.batch = (fate.ended_by.id,)
-    # The middleware puts one message's calls to one person, so those all take the name of the run that ends the step.
-    if is_shared and not is_middleware_call(pause.payload) and _may_be_anothers(task, interrupt.step):
+    if is_shared and _may_be_anothers(task, interrupt.step) and not _was_answered_together(thread, interrupt):
         pause.update = {}
     elif not (task.failed and _was_answered_twice(thread, task, pause.answer)):
         pause.answering_metadata = thread.metadata(fate.ended_by)
@@ -147,10 +146,15 @@ def _may_be_anothers(task: Task, step: dict[str, Task]) -> bool:
     return any(other.interrupt and other.resume and (other.resume.order or 0) > answered for other in step.values())
 
 
+def _was_answered_together(thread: Thread, interrupt: Interrupt) -> bool:
+    """The middleware puts one message's calls to one person, unless a resume left some of them to be asked again."""
+    return is_middleware_call(interrupt.payload) and not thread.was_asked_again(interrupt.checkpoint)
+
+
 def _was_answered_twice(thread: Thread, task: Task, answer: Any) -> bool:
     """After a failure the node keeps its first answer, so the run that finished it may be another person's."""
-    sent = [write for write in task.checkpoint.writes if write.task_id == NULL_TASK and write.channel == RESUME]
-    return any(thread.value(write) != answer for write in sent)
+    sent = caller.resume if (caller := tasks_of(task.checkpoint).get(NULL_TASK)) else None
+    return sent is not None and thread.value(sent) != answer
 
 
 def _was_answered_early(task: Task, step: dict[str, Task]) -> bool:

@@ -12,7 +12,6 @@ from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
 from oversight_health.connectors.langgraph.ledger import Pause
 from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
 from oversight_health.connectors.langgraph.payloads import is_middleware_batch, is_middleware_call
-from oversight_health.connectors.langgraph.repeats import is_understood
 from oversight_health.connectors.langgraph.server_api import Item
 from oversight_health.connectors.langgraph.server_history import plain
 from oversight_health.connectors.langgraph.tasks import interrupt_id, node_of
@@ -185,7 +184,7 @@ def _has_several(thread: Thread, placed: Placed) -> bool:
 
 
 def _answer(pause: Pause, attempts: Sequence[_Attempt], interpreter: Interpreter) -> None:
-    usable = (one for one in attempts if one.run.succeeded or is_understood(one.answer, pause.payload, interpreter))
+    usable = (one for one in attempts if one.run.succeeded or interpreter.understands(one.answer, pause.payload))
     if (used := next(usable, None)) is None:
         return
     pause.answer, pause.outcome, pause.batch = used.answer, None, (used.run.id,)

@@ -62,7 +62,11 @@ def suspected_gates(threads: Iterable[Thread]) -> list[str]:
         before, after = thread.state(checkpoint), thread.state(child)
         if before and after and before.reentry != after.reentry and _is_unexplained(thread, checkpoint, child):
             ran = [node for node, seen in after.seen.items() if node != INTERRUPT and seen != before.seen.get(node)]
-            found |= {(checkpoint.namespace, str(node)) for node in before.waiting or ran}
+            # An update can move the run past the node that waited, to one that never pauses.
+            steps = chain([checkpoint], thread.ancestors(checkpoint))
+            paused = thread.state(next((step for step in steps if thread.source(step) != "update"), checkpoint))
+            waited = paused.waiting if paused and before.waiting else ran
+            found |= {(checkpoint.namespace, str(node)) for node in waited}
     # A pause inside a subgraph makes every graph around it look paused too.
     around = {part.partition(":")[0] for namespace, _ in found for part in namespace.split("|")}
     return sorted({node for _, node in found if not node.startswith("__")} - around)

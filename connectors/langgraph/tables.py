@@ -2,6 +2,8 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, cast
 
 from sqlalchemy import Connection, inspect
@@ -13,6 +15,9 @@ from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Chec
 _SMALL_BYTES = 4_000
 _PAGE_THREADS = 100
 _PAGE_ROWS = 4_000
+# More writes than a database takes between one step and the pauses of the next.
+_MOST_ROWS_BETWEEN = 1_000
+_PLACE = itemgetter(0, 1, 2)
 
 Sized = tuple[str, int]
 """A thread's id, and roughly how many rows it has."""
@@ -70,17 +75,20 @@ class Tables(Store):
         return blob is None or kind != "msgpack" or text.encode(errors="replace") in blob
 
     def _page(self, thread_ids: list[str]) -> Iterator[Thread]:
-        threads: dict[str, dict[tuple[str, str], Checkpoint]] = {thread_id: {} for thread_id in thread_ids}
-        for row in self._checkpoint_rows(thread_ids):
-            threads[row[0]][row[1], row[2]] = Checkpoint(row[1], row[2], row[3], row)
+        writes: dict[tuple[str, str, str], list[Write]] = {}
         new_write = tuple.__new__  # Write's own constructor takes several times as long, for every row.
-        for row in self._write_rows(thread_ids):
-            checkpoints, key = threads[row[0]], row[1:3]
-            # A write can outlive its checkpoint's row, or be saved ahead of it.
-            checkpoint = checkpoints.get(key) or checkpoints.setdefault(key, Checkpoint(row[1], row[2], None, None))
-            checkpoint.writes.append(new_write(Write, (row[3], row[4], row, row[5], row[6], row[7])))
+        for place, rows in groupby(self._write_rows(thread_ids), _PLACE):
+            made = writes.setdefault(place, [])
+            for row in rows:
+                made.append(new_write(Write, (row[3], row[4], row, row[5], row[6], row[7])))
+        threads: dict[str, list[Checkpoint]] = {thread_id: [] for thread_id in thread_ids}
+        for row in self._checkpoint_rows(thread_ids):
+            threads[row[0]].append(Checkpoint(row[1], row[2], row[3], row, writes.pop(row[:3], [])))
+        # A write can outlive its checkpoint's row, or be saved ahead of it.
+        for (thread_id, namespace, checkpoint_id), made in writes.items():
+            threads[thread_id].append(Checkpoint(namespace, checkpoint_id, None, None, made))
         for thread_id, checkpoints in threads.items():
-            yield Thread(str(thread_id), checkpoints.values(), self)
+            yield Thread(str(thread_id), checkpoints, self)
 
     def _wanted_writes(self, in_page: str) -> str:
         if self._with_routing:
@@ -115,6 +123,8 @@ class SqliteTables(Tables):
         super().__init__(connection, decoder, with_routing=with_routing)
         # Several small queries are made for each pause, and SQLAlchemy's share of each would be most of its time.
         self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+        # Each page's IN lists become temporary tables, which take longer to open on disk than to search.
+        self._driver.execute("PRAGMA temp_store = MEMORY")
 
     def metadata(self, checkpoint: Checkpoint) -> Any:
         if checkpoint.stored and checkpoint.stored[5]:
@@ -124,6 +134,15 @@ class SqliteTables(Tables):
 
     def body(self, checkpoint: Checkpoint) -> Any:
         return self._column(checkpoint, _texts("type"), "checkpoint")
+
+    def was_asked_again(self, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
+        """A row that is replaced leaves its rowid unused."""
+        asked = [write.order or 0 for write in checkpoint.writes if write.channel == INTERRUPT]
+        orders = [*asked, *(write.order or 0 for write in earlier)]
+        # Writes are saved in the background, so the earlier ones can land just after the interrupts.
+        first, last = max(min(orders) - len(asked), 1), max(asked)
+        query = "SELECT count(*) FROM writes WHERE rowid BETWEEN ? AND ?"
+        return last - first > _MOST_ROWS_BETWEEN or self._rows(query, first, last)[0][0] <= last - first
 
     def _column(self, checkpoint: Checkpoint, kind: str, column: str) -> Any:
         if checkpoint.stored is None:
@@ -206,6 +225,14 @@ class PostgresTables(Tables):
                 if channel is not None:
                     values[channel] = blob and self._decoder.decode(kind, blob, outline=True)
         return body
+
+    def was_asked_again(self, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
+        """An upsert that updates a row leaves its lock in the row's `xmax`."""
+        query = (
+            "SELECT 1 FROM checkpoint_writes WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s "
+            f"AND channel = '{INTERRUPT}' AND xmax::text <> '0'"
+        )
+        return bool(self._rows(query, *checkpoint.writes[0].stored[:3]))
 
     def _rows(self, query: str, *parameters: Any) -> list[Any]:
         with self._connection.exec_driver_sql(query, parameters) as result:

@@ -46,6 +46,11 @@ def tasks_of(checkpoint: Checkpoint) -> dict[str, Task]:
     return tasks
 
 
+def askers_in(step: dict[str, Task]) -> int:
+    """How many of a checkpoint's tasks paused."""
+    return sum(task.interrupt is not None for task in step.values())
+
+
 def node_in(path: str | None) -> str | None:
     """The node in a task's path. For a `@task` it is the entrypoint."""
     return found[1] if (found := _PULLED.search(path or "")) else None

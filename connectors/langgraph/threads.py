@@ -1,6 +1,6 @@
 """One thread's checkpoints and writes, whichever store they came from."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
@@ -50,6 +50,10 @@ class Store:
     def may_mention(self, write: Write, text: str) -> bool:
         """False only if the value cannot hold this text, which spares decoding it."""
         return True
+
+    def was_asked_again(self, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
+        """Whether the rows show that an interrupt here was saved twice. `earlier` are the last writes before it."""
+        return False
 
     def metadata(self, checkpoint: Checkpoint) -> Any:
         return checkpoint.stored[0]
@@ -123,6 +127,10 @@ class Thread:
             if self.source(child) == "loop":
                 return child
         return None
+
+    def was_asked_again(self, checkpoint: Checkpoint) -> bool:
+        earlier = next((step.writes for step in self.ancestors(checkpoint) if step.writes), [])
+        return self._store.was_asked_again(checkpoint, earlier)
 
     def state(self, checkpoint: Checkpoint) -> State | None:
         if checkpoint not in self._states:

@@ -10,7 +10,6 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.answers import Interpreter
 from oversight_health.connectors.langgraph.ledger import Ledger, Pause, Row
-from oversight_health.connectors.langgraph.repeats import is_understood
 from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
 from oversight_health.connectors.logs.json_objects import JsonObject, json_objects
 from oversight_health.connectors.logs.logfile import LogFile
@@ -124,7 +123,7 @@ def _course(
     """A question's request, the line that ended it, and the timeouts that did not."""
     request = next((line for line in lines if line.event == "requested"), None)
     answers = [line for line in lines if line.event == "answered"]
-    usable = (line for line in answers if line.is_timeout or is_understood(line.answer, line.payload, interpreter))
+    usable = (line for line in answers if line.is_timeout or interpreter.understands(line.answer, line.payload))
     end = next(usable, answers[0]) if answers else None
     expiries = {line.at: line for line in lines if line.event == "expired" and (end is None or line.at < end.at)}
     end = end or next((line for line in expiries.values() if line.on_timeout != "escalated"), None)

@@ -152,7 +152,8 @@ def _utc(moment: datetime) -> str:
 def _plain(value: Any) -> Any:
     """A value as JSON can hold it. Whatever a graph can pause on must be recordable, so the last resort is its text."""
     if isinstance(value, Enum):
-        return _plain(value.value)
+        # A member's number could pass for a yes. This is how the checkpoint reader gives it too.
+        return {"enum": f"{type(value).__name__}({value.value})"} if type(value.value) is int else _plain(value.value)
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and isfinite(value)):
         return value
     if isinstance(value, Mapping):

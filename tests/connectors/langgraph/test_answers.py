@@ -23,7 +23,10 @@ def record_of(answer, source=None, **pause):
 ANSWERS = {
     "approved": [
         *(True, 1, "Yes", " APPROVE ", "ok!", '{"approved": true}', [{"type": "accept", "args": REFUND}]),
+        *("Yes please", ["continue", None]),
         {"isApproved": "yes"},
+        {"action": "continue", "data": None},
+        {"approved": True, "rejected_ids": [], "comment": "No concerns"},
         {"action": "approve"},
         {"decision": {"type": "approve"}},
         {"type": "approve", "action": "issue_refund"},
@@ -35,6 +38,7 @@ ANSWERS = {
     ],
     "rejected": [
         *(False, 0, "No.", "deny", [{"type": "ignore", "args": None}], decisions("reject")),
+        *("Nope", "No, thanks."),
         {"approved": False, "comment": "yes"},
         {"approved": "false"},
         {"approved": False, "edited_args": {"amount": 5}},
@@ -52,6 +56,9 @@ ANSWERS = {
         {"decision": {"approved": True, "changes": {"amount": 5}}},
         {"approved": False, "action": "edit"},
         {"edited_text": "Dear customer"},
+        {"action": "update", "data": {"amount": 5}},
+        ["update", {"amount": 5}],
+        ["continue", {"amount": 5}],
     ],
     "responded": [[{"type": "response", "args": "yes"}], decisions({"type": "respond", "message": "Ask Li"})],
     "expired": ["timeout", {"status": "timed_out"}],
@@ -69,6 +76,12 @@ ANSWERS = {
         {"flagged": "yes"},
         {"comment": "approved"},
         {"code": "G1", "level": 2},
+        ["yes", "no"],
+        ["approve", {"approved": False}],
+        {"status": "ok", "data": {"decision": "reject"}},
+        {"type": "confirm", "data": False},
+        {"type": "confirm", "answer": "no way"},
+        {"approved": True, "rejected_ids": ["call_2"]},
     ],
 }
 
@@ -88,6 +101,7 @@ def test_outcome(outcome, answer):
         ({"answer": {"approved": True, "user": "ana"}}, "ana"),
         ({"answer": {"approved": True, "user": "bo"}, "payload": {"action": "close_account", "user": "bo"}}, None),
         ({"answer": {"approved": True, "approver": "ana"}, "answering_metadata": {"approver": "li"}}, "ana"),
+        ({"answer": {"approved": False, "approved_by": "ana", "rejected_by": "bo"}}, "bo"),
         ({"answer": True, "update": {"approved_by": "ana"}}, "ana"),
         ({"answer": True, "answering_metadata": {"user_id": "sam"}, "asking_metadata": {"approver": "li"}}, None),
         ({"answer": True, "payload": {**REFUND, "approver": "li"}}, None),
@@ -95,6 +109,19 @@ def test_outcome(outcome, answer):
 )
 def test_approver(pause, approver):
     assert record_of(**pause)["approver"] == approver
+
+
+@pytest.mark.parametrize(
+    ("mark", "automatic"), [({"auto": True}, True), ({"timed_out": True}, True), ({"auto": False, "timeout": 1}, False)]
+)
+def test_an_answer_can_say_that_no_person_gave_it(mark, automatic):
+    assert record_of({"approved": True, **mark})["automatic"] is automatic
+
+
+@pytest.mark.parametrize("answer", ["No it costs too much", "yes go for it", "Don't send it"])
+def test_text_that_opens_with_a_yes_or_a_no_is_never_a_reply(answer):
+    record = record_of(answer, payload="Approve?")
+    assert (record["outcome"], record["channel"]) == ("unknown", "approval")
 
 
 def test_columns_name_the_users_own_fields():

@@ -156,3 +156,25 @@ def test_a_shallow_database_keeps_its_pending_pauses_and_warns(postgres_url):
     reading = read(postgres_url)
     assert reading.records.filter(outcome="pending")["thread_id"].to_list() == ["waiting"]
     assert "shallow saver" in reading.account.warnings[-1]
+
+
+def read_while_the_agent_works(path, requests):
+    """The agent opens its saver for each request, and gets one during each attempt at reading."""
+    waiting = iter(range(requests + 1))
+
+    def serve(doing):
+        if doing.startswith("Looking") and (thread := next(waiting, None)) is not None:
+            with saver_at(path) as saver:
+                in_line(saver, gate=asking("word " * 2_000)).invoke({"notes": []}, config(str(thread)))
+
+    serve("Looking")
+    return read_source(Source(location=str(path)), ReadSettings(), serve)
+
+
+def test_a_file_that_is_opened_for_each_request_is_read_again(tmp_path):
+    assert read_while_the_agent_works(tmp_path / "agent.sqlite", requests=2).records.height == 3
+
+
+def test_a_file_that_never_stays_still_is_refused(tmp_path):
+    with pytest.raises(SourceError, match=r"changed during the read.*backup"):
+        read_while_the_agent_works(tmp_path / "agent.sqlite", requests=99)

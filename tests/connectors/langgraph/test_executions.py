@@ -41,6 +41,16 @@ def test_calls_asked_one_by_one(location, saver):
     assert records["batch_id"].drop_nulls().n_unique() == 1
 
 
+@pytest.mark.parametrize("durability", ["sync", "async"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_calls_answered_apart_do_not_share_an_approver(location, saver, durability, order):
+    graph = agent(saver, CALLS[2:], interrupt_mode="per_call")
+    first, last = graph.invoke(ASK, config(), durability=durability)["__interrupt__"][::order]
+    for pause, approver in ((first, "li"), (last, "omar")):
+        graph.invoke(Command(resume={pause.id: {"type": "approve"}}), config(approver=approver), durability=durability)
+    assert dict(read(location).records["pause_id", "approver"].rows()) == {first.id: None, last.id: "omar"}
+
+
 @pytest.mark.parametrize("mode", ["batched", "per_call"])
 def test_the_decisions_on_offer_set_the_channel_and_whether_a_refusal_can_show(location, saver, mode):
     offered = {"issue_refund": {"allowed_decisions": ["approve"]}, "send_email": {"allowed_decisions": ["respond"]}}

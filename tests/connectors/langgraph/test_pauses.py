@@ -1,13 +1,20 @@
 """Plain `interrupt()` in graphs that LangGraph really runs."""
 
 from datetime import UTC, datetime
+from enum import Enum, auto
 
 import pytest
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send, interrupt
 
+from oversight_health import Recorder
 from tests.support.graphs import REFUND, State, asking, config, in_line, read, side_by_side, working
+
+
+class Choice(Enum):
+    REJECT = auto()
+    APPROVE = auto()
 
 
 def rows(location, *columns, **source):
@@ -74,6 +81,23 @@ def test_questions_in_one_node_keep_their_ids_and_get_no_invented_times(location
     ]
     assert records["decided_at"].is_null().to_list() == [True, True, False]
     assert ids == [records["record_id"].to_list()[:count] for count in (1, 2, 3)]
+
+
+def test_a_name_in_one_answers_update_is_not_the_next_answers(location, saver):
+    graph = in_line(saver, gate=asking("Legal?", "Finance?"))
+    graph.invoke({"notes": []}, config())
+    graph.invoke(Command(resume=True, update={"approver": "li"}), config(), durability="sync")
+    answer(graph, True, approver="omar")
+    assert rows(location, "approver") == [(None,), ("omar",)]
+
+
+def test_an_enums_number_is_not_taken_for_a_yes(location, saver, tmp_path):
+    graph, log = in_line(saver, gate=asking("OK?")), tmp_path / "log.jsonl"
+    (pause,) = graph.invoke({"notes": []}, config())["__interrupt__"]
+    graph.invoke(Recorder(log).resume(config(), pause, Choice.REJECT), config())
+    for source in (location, log):
+        assert read(source).account.unknown_answers == {"Choice(1)": 1}
+        assert rows(source, "outcome", outcomes={"rejected": ["Choice(1)"]}) == [("rejected",)]
 
 
 def test_a_last_answer_sent_by_id_is_lost_not_guessed(location, saver):

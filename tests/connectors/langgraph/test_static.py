@@ -27,6 +27,14 @@ def test_static_pauses_are_suspected_and_then_counted(location, saver, nested):
     assert "stay out of every approval rate" in warning
 
 
+def test_the_node_after_a_skipped_gate_is_not_suspected(location, saver):
+    graph = in_line(saver, draft=working, commit=working, tell=working, interrupt_before=["commit"])
+    graph.invoke({"notes": []}, config())
+    graph.update_state(config(), {"notes": ["denied"]}, as_node="commit")
+    graph.invoke(None, config())
+    assert read(location).account.suspected_static_gates == ("commit",)
+
+
 def test_a_pause_before_tools_names_each_call(location, saver):
     model = ScriptedModel(calls=[("send_email", {"to": "a"}), ("send_email", {"to": "b"})])
     graph = create_agent(model, [send_email], checkpointer=saver, interrupt_before=["tools"])
