@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from oversight_health.connectors.history.edits import with_current_ids
 from oversight_health.connectors.history.mappings import Remapping
+from oversight_health.connectors.matching import with_matched_ids
 from oversight_health.connectors.merge import QUALIFIER, merge
 from oversight_health.connectors.names import name_keys
 from oversight_health.connectors.reading import Reading, SourceAccount
@@ -26,14 +28,16 @@ def new_versions(
     """
     # A renamed file is no reason to write its records again.
     compared = [name for name in SCHEMA if name not in ("record_id", "source", *(() if keeps_text else FREE_TEXT))]
+    readings = with_matched_ids([_as_history(kept), *readings])[1:]
     fresh = _without_equals(merge(readings)[0], kept, compared)
-    kept = _related(kept, fresh)
+    stored, kept = kept, _related(with_current_ids(kept, readings), fresh)
     if kept.height:
         live = [replace(reading, records=_related(reading.records, fresh)) for reading in readings]
-        known = _forgetting_remapped(kept, live, remappings).drop("entry")
-        history = Reading(known, SourceAccount("history", "history", known.height, known.height))
-        merged = merge([history, *live])[0]
-        fresh, kept = _without_equals(merged, kept, compared), _without_equals(kept, merged, compared)
+        merged = merge([_as_history(_forgetting_remapped(kept, live, remappings)), *live])[0]
+        # Compared under the ids they are stored with, so that a new id is written too.
+        stored = stored.join(kept, on="entry", how="semi")
+        fresh = _without_equals(merged, stored, compared)
+        kept = kept.join(_without_equals(stored, merged, compared), on="entry", how="semi", maintain_order="left")
     paired = _with_previous(fresh, kept)
     if not keeps_text:
         paired = paired.with_columns(pl.lit(None, pl.String).alias(name) for name in FREE_TEXT)
@@ -43,6 +47,10 @@ def new_versions(
         changed=_changed(paired, remappings),
         decided=((pl.col("was_outcome") == "pending") & (pl.col("outcome") != "pending")).fill_null(False),
     )
+
+
+def _as_history(kept: pl.DataFrame) -> Reading:
+    return Reading(kept.select(SCHEMA.names()), SourceAccount("history", "history", kept.height, kept.height))
 
 
 def _without_equals(records: pl.DataFrame, kept: pl.DataFrame, compared: Sequence[str]) -> pl.DataFrame:

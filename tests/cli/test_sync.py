@@ -9,7 +9,9 @@ import psycopg
 import pytest
 from langgraph.types import Command
 
+from oversight_health.connectors.history.edits import following_edits
 from oversight_health.connectors.history.presence import history_exists
+from oversight_health.connectors.merge import merge
 from tests.support.command import OVERSIGHT
 from tests.support.graphs import ASK, agent, config, decisions, saver_at
 from tests.support.history import kept
@@ -178,6 +180,7 @@ def test_pseudonyms_are_applied_once_to_the_history_and_the_sources_together(ove
         (["--changes"], "no history"),
         (["log.csv", "--history", "./log.csv"], "both a source and the history"),
         (["log.csv", "missing.csv"], "missing.csv"),
+        (["log.csv", "missing.csv"], "sync the other sources by name"),
     ],
 )
 def test_a_refused_sync_writes_nothing(oversight, tmp_path, arguments, message):
@@ -186,3 +189,66 @@ def test_a_refused_sync_writes_nothing(oversight, tmp_path, arguments, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+def write_rows(*rows, header="gate,outcome,approver,requested_at,decided_at"):
+    """A log without ids. Each row is an outcome, an approver, and the minutes at which it was asked and decided."""
+    lines = (
+        ",".join(["refund", outcome, who, *(f"2026-03-02T09:{at:02}:07Z" if at else "" for at in (asked, decided))])
+        + ",".join(["", *more])
+        for outcome, who, asked, decided, *more in rows
+    )
+    Path("log.csv").write_text("\n".join([header, *lines]))
+
+
+FIRST, SECOND, WAITING = ("approved", "Ana", 1, 2), ("approved", "Ben", 3, 4), ("pending", "", 5, None)
+
+
+@pytest.mark.parametrize(
+    ("rows", "said", "held"),
+    [
+        ([FIRST, SECOND, ("approved", "Cy", 5, 6)], "1 no longer pending", 3),
+        ([("approved", "Cy", 5, 6)], "1 no longer pending", 3),
+        ([FIRST, ("rejected", "Ben", 3, 4), WAITING], "1 changed at the source", 3),
+        ([("approved", "Cy", 1, 2), SECOND, WAITING], "1 changed at the source", 3),
+        ([FIRST, ("approved", "Ben", 3, 9), WAITING], "1 changed at the source", 3),
+        ([FIRST, SECOND, WAITING, ("approved", "Cy", 3, 8)], "1 added", 4),
+        ([("approved", "Cy", 3, 8)], "1 added", 4),
+        ([("approved", "Cy", 3, 4)], "1 added", 4),
+        ([FIRST, ("approved", "Ben", 7, 8)], "1 added", 4),
+    ],
+)
+def test_a_row_edited_in_a_log_without_ids_stays_one_record(oversight, rows, said, held):
+    write_rows(FIRST, SECOND, WAITING)
+    oversight("sync", "log.csv")
+    write_rows(*rows)
+    both = following_edits([kept("log.csv"), kept("oversight-history.sqlite")])
+    assert merge(both)[0].height == held
+    assert oversight("sync", "log.csv").stdout.endswith(f": {said}. It holds {held} records.\n")
+    assert "nothing new" in oversight("sync", "log.csv").stdout
+
+
+def test_a_new_column_in_a_log_without_ids_doubles_nothing(oversight):
+    Path("oversight.toml").write_text("[[sources]]\nlocation = 'log.csv'")
+    rows = [FIRST, FIRST, ("rejected", "Ben", 1, 2), SECOND]
+    write_rows(*rows)
+    oversight("sync")
+    write_rows(*((*row, "x") for row in rows), header="gate,outcome,approver,requested_at,decided_at,colour")
+    assert oversight("sync").stdout.endswith(" updated. It holds 4 records.\n")
+    assert len(oversight("records").stdout.splitlines()) == 5
+
+
+def test_rows_with_ids_of_their_own_are_never_taken_for_edits(oversight):
+    for who, own_id in (("Ana", "a" * 24), ("Ben", "b" * 24)):
+        write_rows(("approved", who, 1, 2, own_id), header="gate,outcome,approver,requested_at,decided_at,record_id")
+        assert "1 added" in oversight("sync", "log.csv").stdout
+
+
+def test_a_pseudonymised_sync_names_no_source_or_gate(oversight):
+    for outcome in ("approved", "rejected"):
+        Path("marta.csv").write_text(f"record_id,gate,outcome,approver,time\nr,ask_marta,{outcome},Marta,2026-03-02")
+        said = oversight("sync", "marta.csv", "--pseudonymise").output
+    said += oversight("sync", "--changes", "--pseudonymise").output
+    assert said.count("outcome was approved, now rejected") == 2
+    assert "The history holds real names" in said
+    assert "marta" not in said.lower()

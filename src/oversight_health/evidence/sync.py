@@ -6,7 +6,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 from pydantic import BaseModel
 
 from oversight_health.connectors.database import database_url
@@ -97,7 +96,7 @@ def changes_at_source(history: str, anonymous: bool = False) -> list[str]:
     with reading_history(history) as connection:
         if connection is None:
             raise SettingsError(f"There is no history at {safe_name(history)} yet. Run `oversight sync` to start one.")
-        changes: pl.DataFrame = changed_decisions(connection)
+        changes = changed_decisions(connection)
     return [_in_words(change, anonymous) for change in changes.iter_rows(named=True)]
 
 
@@ -113,6 +112,7 @@ def _in_words(change: dict[str, Any], anonymous: bool) -> str:
         for field in _FIELDS[aspect]
         if change["was"][field] not in (None, change[field])
     ]
-    record = f"history entry {change['entry']}" if anonymous else f"record {change['record_id']}"
-    place = ", ".join(filter(None, [change["source"], change["gate"], record]))
+    # A source or a gate can be named after a person too.
+    named = filter(None, [change["source"], change["gate"], f"record {change['record_id']}"])
+    place = f"History entry {change['entry']}" if anonymous else ", ".join(named)
     return f"{place}: {'; '.join(differences)} (seen {shown(change['seen_at'])})."
