@@ -1,10 +1,9 @@
 """The history's records. Each version is one row, and a record's current version is the one that nothing replaces."""
 
-from collections.abc import Iterator
 from datetime import datetime
 
 import polars as pl
-from sqlalchemy import Connection, Select, exists, func, select
+from sqlalchemy import Connection, exists, func, select
 from sqlalchemy.exc import DBAPIError
 
 from oversight_health.connectors.errors import SourceError
@@ -16,11 +15,10 @@ from oversight_health.connectors.record import SCHEMA, TIME, complete
 from oversight_health.connectors.settings import Progress, Source
 
 _BATCH = 20_000
-_ISO_TIME = "%Y-%m-%dT%H:%M:%S%.6fZ"
+# Polars parses ".%6f" several times quicker than "%.6f", which is the same text.
+_ISO_TIME = "%Y-%m-%dT%H:%M:%S.%6fZ"
 _TIMES = [name for name, dtype in SCHEMA.items() if dtype == TIME]
-_STORED = pl.Struct(
-    {name: pl.String if dtype == TIME or isinstance(dtype, pl.Enum) else dtype for name, dtype in SCHEMA.items()}
-)
+_STORED = {name: pl.String if dtype == TIME or isinstance(dtype, pl.Enum) else dtype for name, dtype in SCHEMA.items()}
 
 
 def read_history(connection: Connection, source: Source, progress: Progress) -> Reading:
@@ -52,11 +50,11 @@ def current_records(connection: Connection, progress: Progress) -> pl.DataFrame:
     """The records, each with the `entry` that holds it."""
     later = RECORDS.alias()
     query = select(RECORDS.c.entry, RECORDS.c.body).where(~exists().where(later.c.replaces == RECORDS.c.entry))
-    parts, count = [_decoded([], [])], 0
-    for part in _batches(connection, query.order_by(RECORDS.c.entry)):
-        parts.append(part)
-        count += part.height
-        progress(f"Reading the history: {count:,} records")
+    parts = [_decoded([], [])]
+    with connection.execute(query.order_by(RECORDS.c.entry), execution_options={"yield_per": _BATCH}) as result:
+        for rows in result.partitions():
+            parts.append(_decoded([row[0] for row in rows], [row[1] for row in rows]))
+            progress(f"Reading the history: {sum(map(len, parts)):,} records")
     return pl.concat(parts, rechunk=True)
 
 
@@ -113,19 +111,13 @@ def _copy(connection: Connection, rows: pl.DataFrame) -> None:
         raise DBAPIError(None, None, error) from None
 
 
-def _batches(connection: Connection, query: Select[int, str]) -> Iterator[pl.DataFrame]:
-    with connection.execute(query, execution_options={"yield_per": _BATCH}) as result:
-        for rows in result.partitions():
-            yield _decoded([row[0] for row in rows], [row[1] for row in rows])
-
-
 def _decoded(entries: list[int], bodies: list[str]) -> pl.DataFrame:
     try:
-        stored = pl.Series(bodies, dtype=pl.String).str.json_decode(_STORED).struct.unnest()
+        stored = pl.read_ndjson("\n".join(bodies).encode(), schema=_STORED) if bodies else pl.DataFrame(schema=_STORED)
         records = complete(stored.with_columns(pl.col(_TIMES).str.to_datetime(_ISO_TIME, time_unit="us")))
+        return records.with_columns(entry=pl.Series(entries, dtype=pl.Int64))
     except pl.exceptions.PolarsError:
         raise SourceError(
             f"The history holds a damaged record between entries {entries[0]:,} and {entries[-1]:,} "
             f"of {RECORDS.name}. Restore it from a backup."
         ) from None
-    return records.with_columns(entry=pl.Series(entries, dtype=pl.Int64))

@@ -20,6 +20,7 @@ WAIT_SECONDS = 600
 # The application id in a SQLite history's header, and the key of PostgreSQL's advisory lock.
 _MARK = b"OvHe"
 _MARK_NUMBER = int.from_bytes(_MARK)
+_SQLITE = b"SQLite format 3\0"
 
 
 @contextmanager
@@ -100,7 +101,10 @@ def entries_of(connection: Connection, journal: Table) -> list[str]:
 
 
 def _header(file: Path) -> bytes:
-    """A SQLite file's header, which is empty if nothing was ever written there."""
+    """A SQLite file's header, which is empty if nothing was ever written there, and unmarked while it is in use."""
+    # Closing a file drops this process's locks on it, and another thread of the dashboard may be writing a review.
+    if file.is_file() and Path(f"{file.resolve()}-wal").exists():
+        return _SQLITE.ljust(100, b"\0")
     try:
         with file.open("rb") as opened:
             header = opened.read(100)
@@ -108,7 +112,7 @@ def _header(file: Path) -> bytes:
         return b""
     except OSError as error:
         raise SourceError(f"Cannot open the history {file}: {error.strerror}. Check the path.") from None
-    if header and not (header.startswith(b"SQLite format 3\0") and len(header) == 100):
+    if header and not (header.startswith(_SQLITE) and len(header) == 100):
         raise _not_a_history(file.name)
     return header
 

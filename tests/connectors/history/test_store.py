@@ -219,3 +219,15 @@ def test_a_version_1_history_opens_and_takes_more(tmp_path, oversight):
     )
     printed = oversight("alert", "--dry-run", "--as-of", "2026-03-05").stdout
     assert printed == "Nothing new for destination 1 (json).\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Closing a file on Windows drops no other lock")
+def test_looking_at_a_history_leaves_this_process_its_locks(tmp_path):
+    file = str(tmp_path / "history.sqlite")
+    sync(file, [{}])
+    # Any program that closes the file and finds no lock on it removes the log, with a write in progress or not.
+    visit = f"import sqlite3; db = sqlite3.connect({file!r}); db.execute('PRAGMA user_version'); db.close()"
+    with writing_history(file):
+        assert history_exists(file)
+        subprocess.run([sys.executable, "-c", visit], check=True)
+        assert (tmp_path / "history.sqlite-wal").exists()
