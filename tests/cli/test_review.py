@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from oversight_health.workspace import Workspace
+
 HEADER = "record_id,gate,outcome,approver,requester,decided_at\n"
 DANA = ("--reviewer", "Dana", "--note", "Ana was alone on call.")
 
@@ -62,3 +64,20 @@ def test_a_mistake_stores_nothing(oversight, finding, arguments, message):
     result = oversight("review", *(finding if argument == "ID" else argument for argument in arguments))
     assert (result.exit_code, Path("oversight-history.sqlite").exists()) == (2, False)
     assert message in result.stderr
+
+
+def test_a_review_of_a_gate_named_after_a_person_attaches_under_pseudonyms(oversight, finding, monkeypatch):
+    monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "key")
+    Path("log.csv").write_text(HEADER + own_approval(1).replace("refund", "ask_marta").replace("Ana", "Marta"))
+    named = re.search(r"self_approval-\w+", oversight("review").stdout)[0]
+    oversight("review", "accept", named, "--until", "2999-01-01", "--reviewer", "Dana", "--note", "Marta was alone.")
+    listed = oversight("review", "--pseudonymise").output
+    assert re.search(r"self_approval-.*name-\w+.*\n.*\n  Accepted until", listed)
+    workspace = Workspace.open(pseudonymise=True)
+    inputs = workspace.report(workspace.read()).inputs
+    assert len(inputs.reviews) == 1
+    assert not re.search(f"(?i)marta|dana|{named}", listed + inputs.model_dump_json())
+
+
+def test_signing_off_a_month_without_decisions_says_so(oversight, finding):
+    assert "no decision in March 2025" in oversight("review", "sign-off", "--period", "2025-03", *DANA).stderr

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from oversight_health.cli.console import read_aloud, say
+from oversight_health.cli.console import read_aloud, say, warn
 from oversight_health.cli.options import Config, PeriodText, Pseudonymise
 from oversight_health.connectors.errors import SettingsError
 
@@ -61,6 +61,8 @@ def review(
         entry = review_of(_find(finding, verdict), verdict.period, action, who, now, note, last_day, hidden)
     add_review(settings.history, entry)
     say(f"{finding or verdict.period.title}: {entry.sentence}")
+    if entry.figures and not entry.figures.decisions:
+        warn(f"There is no decision in {verdict.period.title}. If you meant another month, sign that one off too.")
 
 
 def _list(verdict: "PeriodVerdict", reviews: Sequence["Review"], today: date) -> None:
