@@ -27,11 +27,16 @@ def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], N
         warn(f"{name} cannot be read. Run `oversight check` to see why." if settings.pseudonymise else str(error))
         raised.append(unreadable(name))
 
-    for source in settings.sources:
+    # Pseudonyms cannot tell whose name an unread source bears, so with them it goes by its place in the settings.
+    labels = [
+        f"source {place}" if settings.pseudonymise else source_name(source)
+        for place, source in enumerate(settings.sources, 1)
+    ]
+    for source, label in zip(settings.sources, labels, strict=True):
         try:
             live.append(read_source(source, settings))
         except (SourceError, SettingsError, OSError) as error:
-            note_unreadable(source_name(source), error)
+            note_unreadable(label, error)
     try:
         snapshot = workspace.snapshot([*live, *kept])
     except (SourceError, OSError) as error:
@@ -41,7 +46,7 @@ def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], N
     watched = live if settings.sources else kept
     as_shown = [Reading(reading.records, account) for reading, account in zip(watched, snapshot.accounts, strict=False)]
     raised += silent_sources(as_shown, snapshot.records, moment, settings.alerts.silent_days)
-    names = frozenset([_ROSTER, *(reading.account.name for reading in (*watched, *as_shown))])
+    names = frozenset([_ROSTER, *labels, *(reading.account.name for reading in (*watched, *as_shown))])
     for warning in snapshot.warnings:
         warn(warning)
     today = moment.astimezone(ZoneInfo(settings.timezone)).date()

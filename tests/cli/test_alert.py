@@ -337,3 +337,19 @@ def test_incomplete_settings_say_what_to_add(oversight, settings, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert "secret" not in result.stderr
+
+
+def test_pseudonyms_hide_an_unreadable_source_that_is_named_after_a_person(oversight, hook, alert, monkeypatch):
+    monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "key")
+    configure(hook.url, top="pseudonymise = true")
+    settings = Path("oversight.toml")
+    settings.write_text(settings.read_text().replace("log.csv", "ana.csv"))
+    write_log(*MARCH)
+    Path("log.csv").rename("ana.csv")
+    assert "Source has gone silent (name-" in alert(END_OF_APRIL)
+    Path("ana.csv").rename("log.csv")
+    said = oversight("alert", "--as-of", END_OF_APRIL).output + hook.take()
+    assert "New (alert): Cannot be read (source 1)" in said
+    assert not re.search(r"(?i)\bana\b|no longer", said)
+    Path("log.csv").rename("ana.csv")
+    assert "Resolved: Cannot be read (source 1)" in alert(END_OF_APRIL)

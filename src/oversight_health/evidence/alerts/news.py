@@ -103,10 +103,12 @@ def _ending(concern: Concern, situation: Situation) -> tuple[Change, str] | None
 
 
 def _source_ending(concern: Concern, situation: Situation) -> tuple[Change, str] | None:
-    if concern.subject in situation.troubled(UNREADABLE):
+    unread = situation.troubled(UNREADABLE)
+    if concern.subject in unread:
         return None
     if concern.subject not in situation.sources:
-        return "dropped", "It is no longer among the sources that are checked."
+        # Under pseudonyms, a source goes by another name while it cannot be read.
+        return None if unread else ("dropped", "It is no longer among the sources that are checked.")
     return "resolved", "It can be read again." if concern.kind == UNREADABLE else "It no longer counts as silent."
 
 
