@@ -3,11 +3,13 @@
 import csv
 import json
 import random
+import shutil
 from datetime import timedelta
 from hashlib import sha256
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import pytest
 from openpyxl import load_workbook
 from pypdf import PdfReader
 
@@ -16,6 +18,11 @@ from oversight_health.workspace import Workspace
 from tests.support.records import at
 
 AS_OF = "2026-05-02T09:00:00Z"
+
+
+def program(name):
+    """The path of a program that the product does not need. Without it, the test is skipped."""
+    return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
 
 
 def approvals(

@@ -42,4 +42,16 @@ def verify(
         say(f"\nFAILED: do not rely on {pack.name}. Ask the sender for the pack as it was written.")
         raise typer.Exit(FAILED)
     unchecked = [check.subject for check in checks if check.result == "not checked"]
-    say(f"\nNo check failed. Not checked: {listed(unchecked)}." if unchecked else "\nEvery check passed.")
+    if not unchecked:
+        say("\nEvery check passed.")
+        return
+    if "Signature" not in unchecked:
+        meaning = "The pack is as its sender signed it, but those parts were not shown to follow from its records."
+    elif unchecked == ["Signature"]:
+        meaning = "The files agree with each other. That does not show who made them."
+    else:
+        meaning = (
+            "A changed pack can give this result, so do not rely on those parts. "
+            "Verify a signed pack with the sender's --public-key, or use the software named above."
+        )
+    say(f"\nPartly checked. Not checked: {listed(unchecked)}. {meaning}")

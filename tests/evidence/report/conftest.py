@@ -1,6 +1,6 @@
-import subprocess
-
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from oversight_health.evidence.report.files import pack_bytes
 from tests.support.reports import approvals, members_of, report_of
@@ -8,13 +8,13 @@ from tests.support.reports import approvals, members_of, report_of
 
 @pytest.fixture(scope="session")
 def keys(tmp_path_factory):
-    """A folder with two key pairs, made by the documented openssl commands."""
+    """A folder with two key pairs, in the form that openssl writes."""
     folder = tmp_path_factory.mktemp("keys")
     for name in ("sender", "stranger"):
-        subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", f"{name}.key"], cwd=folder, check=True)
-        subprocess.run(
-            ["openssl", "pkey", "-in", f"{name}.key", "-pubout", "-out", f"{name}.pem"], cwd=folder, check=True
-        )
+        key = Ed25519PrivateKey.generate()
+        (folder / f"{name}.key").write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        public = key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+        (folder / f"{name}.pem").write_bytes(public)
     return folder
 
 

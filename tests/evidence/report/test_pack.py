@@ -14,7 +14,7 @@ from oversight_health.evidence.reviews import Reviewer, add_review, figures_of, 
 from oversight_health.workspace import Workspace
 from tests.support.command import OVERSIGHT
 from tests.support.records import at
-from tests.support.reports import AS_OF, approvals, members_of, pages_of, report_of, sheets_of, write_log
+from tests.support.reports import AS_OF, approvals, members_of, pages_of, program, report_of, sheets_of, write_log
 
 
 @pytest.fixture(scope="module")
@@ -178,8 +178,8 @@ def test_bad_options_are_explained_and_write_nothing(oversight, tmp_path, option
 
 
 def test_a_key_with_a_passphrase_is_explained(oversight, tmp_path, keys):
-    locking = ["openssl", "pkey", "-in", keys / "sender.key", "-aes256", "-passout", "pass:word", "-out", "locked.pem"]
-    subprocess.run(locking, cwd=tmp_path, check=True)
+    locking = ["pkey", "-in", keys / "sender.key", "-aes256", "-passout", "pass:word", "-out", "locked.pem"]
+    subprocess.run([program("openssl"), *locking], cwd=tmp_path, check=True)
     write_log(tmp_path / "log.csv", approvals())
     assert "passphrase" in oversight("report", "log.csv", "--output", "p.zip", "--signing-key", "locked.pem").stderr
 

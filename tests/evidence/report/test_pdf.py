@@ -9,9 +9,10 @@ from pypdf import PdfReader
 
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.evidence.report import fonts, pdf
+from oversight_health.evidence.report.contents import contents_of
 from oversight_health.evidence.report.files import pdf_bytes
 from oversight_health.workspace import Workspace
-from tests.support.reports import approvals, pages_of, report_of
+from tests.support.reports import approvals, pages_of, program, report_of
 
 SCRIPTS = ["王小明", "김민준", "محمد", "דוד", "प्रिया", "สมชาย", "Γιώργος", "Наталья", "Nguyễn"]
 
@@ -27,10 +28,22 @@ def sample_pdf(sample):
     return pdf_bytes(sample)
 
 
+def pdftotext(data, *options):
+    command = [program("pdftotext"), *options, "-", "-"]
+    return subprocess.run(command, input=data, capture_output=True, check=True).stdout.decode()
+
+
+def fonts_for(text):
+    try:
+        return fonts.typefaces_for(text, None).files
+    except fonts.MissingFontError:
+        pytest.skip("The Noto fonts are not installed")
+
+
 def assert_nothing_is_clipped_or_blank(data):
     """Every word lies between the margins and clear of the footer, and every page has more than its footer."""
-    boxes = subprocess.run(["pdftotext", "-bbox", "-", "-"], input=data, capture_output=True, check=True).stdout
-    for page in boxes.decode().split("<page ")[1:]:
+    boxes = pdftotext(data, "-bbox")
+    for page in boxes.split("<page ")[1:]:
         words = [
             tuple(map(float, box)) for box in re.findall(r'xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)"', page)
         ]
@@ -48,6 +61,11 @@ def test_page_one_has_the_verdict_the_three_numbers_and_what_needs_action(sample
     for words in ("▲ Alert", "Median wait", "Top approver's share", "A refused action ran anyway", "Marta Lindgren"):
         assert words in first
     assert "June 2026 has not been signed off." in first
+
+
+def test_the_status_beside_the_median_wait_says_that_it_is_about_haste(tmp_path):
+    report = report_of(tmp_path, approvals(each=40, hasty=["Ana Ruiz"]))
+    assert re.fullmatch(r"(Watch|Alert): 33% too fast to read", contents_of(report).headlines[1].status.text)
 
 
 def test_the_sections_come_in_order(sample_pdf):
@@ -120,13 +138,14 @@ def test_500_approvers_are_all_listed_and_what_is_cut_says_so(tmp_path, monkeypa
     monkeypatch.setattr(pdf, "_MOST_ROWS", 500)
     names = [f"p{number:03d}" for number in range(500)]
     data = pdf_bytes(report_of(tmp_path, approvals(names, [f"gate{number}" for number in range(501)], each=2)))
-    text = subprocess.run(["pdftotext", "-", "-"], input=data, capture_output=True, check=True).stdout.decode()
+    text = pdftotext(data)
     assert set(re.findall(r"p\d{3}", text)) == set(names)
     assert "first 500 of 501 rows" in text
     assert_nothing_is_clipped_or_blank(data)
 
 
 def test_names_in_any_script_print_with_real_glyphs(tmp_path, monkeypatch):
+    fonts_for("".join(SCRIPTS) + "退款")
     # The archival standard refuses a document in which any character has no glyph.
     compile_pdf = typst.compile
     monkeypatch.setattr(typst, "compile", lambda *given, **named: compile_pdf(*given, **named, pdf_standards="a-2b"))
@@ -138,7 +157,7 @@ def test_names_in_any_script_print_with_real_glyphs(tmp_path, monkeypatch):
 @pytest.fixture
 def thai_font(monkeypatch):
     """The file of an installed font, on a machine that then seems to have none."""
-    file, real = fonts.typefaces_for("ส", None).files[-1], typst.Fonts
+    file, real = fonts_for("ส")[-1], typst.Fonts
     monkeypatch.setattr(typst, "Fonts", lambda include_system_fonts, *given, **named: real(False, *given, **named))
     return file
 

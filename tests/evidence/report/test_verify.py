@@ -17,8 +17,9 @@ from oversight_health.connectors.settings import Limits
 from oversight_health.evidence.report import verify as verifier
 from oversight_health.evidence.report.manifest import CONTENTS, json_bytes
 from oversight_health.evidence.report.settings import ReportSettings
+from oversight_health.evidence.report.signing import load_public_key, load_signing_key
 from oversight_health.evidence.report.verify import verify_pack
-from tests.support.reports import members_of, resealed, zip_of
+from tests.support.reports import members_of, program, resealed, zip_of
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "packs"
 
@@ -75,9 +76,15 @@ def test_the_key_inside_a_pack_is_not_trusted(verify, signed, keys):
 def test_openssl_alone_can_check_the_signature(signed, keys, tmp_path):
     for name in ("manifest.json", "manifest.sig"):
         (tmp_path / name).write_bytes(signed[name])
-    command = ["openssl", "pkeyutl", "-verify", "-pubin", "-rawin", "-in", "manifest.json"]
+    command = [program("openssl"), "pkeyutl", "-verify", "-pubin", "-rawin", "-in", "manifest.json"]
     command += ["-sigfile", "manifest.sig", "-inkey"]
     assert subprocess.run([*command, keys / "sender.pem"], cwd=tmp_path, capture_output=True).returncode == 0
+
+
+def test_the_documented_openssl_commands_make_keys_that_work(oversight, tmp_path):
+    for command in ("genpkey -algorithm ed25519 -out key.pem", "pkey -in key.pem -pubout -out public.pem"):
+        subprocess.run([program("openssl"), *command.split()], check=True)
+    assert load_signing_key(tmp_path / "key.pem").public_key() == load_public_key(tmp_path / "public.pem")
 
 
 def test_a_stripped_signature_fails(verify, signed, keys):
@@ -195,6 +202,21 @@ def test_documents_that_other_software_made_are_never_passed_unseen(verify, unsi
     assert (run.exit_code, results(run)["Workbook"], results(run)["PDF"]) == (0, "not checked", "not checked")
     assert "made with typst 0.1" in run.stdout
     assert "Not checked: Signature, Workbook and PDF." in run.stdout
+    assert "do not rely on those parts" in run.stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    "claim", [{"product_version": "0.0.1"}, {"libraries": {"polars": "0.1"}}, {"fonts": {"Other": "0"}}]
+)
+def test_no_claim_of_other_software_excuses_a_changed_figure(unsigned, tmp_path, claim):
+    claimed = edited(unsigned, "software.json", lambda it: it.update(claim))
+    for forged in (
+        edited(claimed, "assessment.json", lambda it: it["periods"][0]["gates"][0].update(decisions=1)),
+        edited(claimed, "assessment.json", lambda it: it["sources"][0].pop("skipped")),
+        resealed(claimed | {"records.jsonl": claimed["records.jsonl"].replace(b'"rejected"', b'"approved"', 1)}),
+    ):
+        last = checks_of(zip_of(forged), tmp_path)[-1]
+        assert (last.subject, last.result) == ("Figures", "failed")
 
 
 def test_a_workbook_compressed_another_way_is_the_same(verify, unsigned):
@@ -206,6 +228,7 @@ def test_another_release_may_word_things_differently_but_not_count_differently(v
     older = edited(unsigned, "software.json", lambda it: it.update(product_version="0.0.1"))
     reworded = verify(edited(older, "assessment.json", lambda it: it["periods"][0].update(headline="Fine.")))
     assert (reworded.exit_code, "sentences were not compared" in reworded.stdout) == (0, True)
+    assert reworded.stdout.splitlines()[-1].startswith("Partly checked. Not checked: Signature and Sentences.")
     assert (
         verify(edited(older, "assessment.json", lambda it: it["periods"][0]["summary"].update(decisions=1))).exit_code
         == 1

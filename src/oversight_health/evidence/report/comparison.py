@@ -5,21 +5,19 @@ from math import isclose
 
 # Sentences, which a later release may reword without any change of method.
 _WORDING = frozenset({"headline", "title", "message", "next_step", "reasons", "innocent_explanations", "note", "notes"})
-# Keys that every release writes. Others may have been added since a pack was made.
-_ALWAYS = {
-    *("sources", "periods", "period", "status", "summary", "gates", "approvers", "findings", "kind", "severity"),
-    *("gate", "approver", "decisions", "approval_rate", "median_wait_seconds", "top_approver_share", "record_ids"),
-}
 # Figures are stored to six decimals, and another processor can round the last one the other way.
 _TOLERANCE = 1.5e-6
 _LONGEST_VALUE = 60
 
 
 def differences(stated: object, computed: object, *, same_release: bool = True, place: str = "") -> Iterator[str]:
-    """A phrase for each difference. Between releases, wording and newly added keys do not count."""
+    """A phrase for each difference. Between releases, wording does not count.
+
+    A missing key always counts. A release that adds one to the JSON must excuse it here by name, for earlier packs.
+    """
     if isinstance(stated, dict) and isinstance(computed, dict):
         for key in stated | computed:
-            if not same_release and (key in _WORDING or not (key in stated or key in _ALWAYS)):
+            if not same_release and key in _WORDING:
                 continue
             inner = f"{place}.{key}".removeprefix(".")
             if key in stated and key in computed:

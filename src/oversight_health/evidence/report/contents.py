@@ -1,6 +1,6 @@
 """What a report says, in order. The PDF and the workbook are both made from this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oversight_health.analytics.findings import CONTROL_KINDS, RANK
 from oversight_health.analytics.gates.tells import Tell, TellName
@@ -148,14 +148,19 @@ def _share(queue: GateVerdict, before: GateVerdict | None, name: TellName) -> He
 
 
 def _wait(queue: GateVerdict, before: GateVerdict | None) -> Headline:
-    """A wait includes the queue, so no threshold suits it. It is shown with the measures that judge haste."""
-    fast = queue.tells["fast_share"]
-    flagged = [tell.status for tell in (fast, queue.tells["review_time"]) if tell.status in ("alert", "watch")]
+    """A wait includes the queue, so no threshold suits it. Its status is that of haste, and says so."""
+    fast, review = queue.tells["fast_share"], queue.tells["review_time"]
+    if review.status in ("alert", "watch") and RANK[review.status] < RANK[fast.status]:
+        tell, about = review, f"review time fell to {review.kind.format(review.value)}"
+    else:
+        tell = fast
+        about = "speed of review" if fast.value is None else f"{fast.kind.format(fast.value)} too fast to read"
+    mark = status(tell.status)
     return Headline(
         "Median wait",
         tables.wait_cell(queue),
-        status(min(flagged, key=RANK.__getitem__, default=fast.status)),
-        f"Too fast to read: {fast.kind.format(fast.value)}\nFlagged {_limit(fast)}",
+        replace(mark, text=f"{mark.text}: {about}"),
+        f"{tell.kind.title} is flagged {_limit(tell)}",
         tables.wait_cell(before) if before else "no records",
     )
 

@@ -43,10 +43,6 @@ class Report:
     def verdict(self) -> PeriodVerdict:
         return self.assessment.periods[0]
 
-    @property
-    def file_stem(self) -> str:
-        return f"oversight-{self.verdict.label.replace('..', '-to-')}"
-
     def own(self, measured: pl.DataFrame) -> pl.DataFrame:
         """This period's rows of a frame that covers several."""
         return measured.filter(period=self.verdict.label)

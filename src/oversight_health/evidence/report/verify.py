@@ -41,7 +41,7 @@ _MOST_LISTED = 5
 
 @dataclass(frozen=True)
 class Check:
-    subject: Literal["Digests", "Signature", "Figures", "Workbook", "PDF"]
+    subject: Literal["Digests", "Signature", "Figures", "Sentences", "Workbook", "PDF"]
     result: Literal["passed", "failed", "not checked"]
     detail: str
 
@@ -140,9 +140,11 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
         "Figures",
         "passed",
         f"The assessment of {report.verdict.period.title} was recomputed from "
-        f"{counted(report.records.height, f'{simulated}record')}, and agrees."
-        + ("" if same_release else f" Its sentences were not compared, as it was made by {release}."),
+        f"{counted(report.records.height, f'{simulated}record')}, and agrees.",
     )
+    if not same_release:
+        detail = f"Its sentences were not compared, nor the figures within them, as it was made by {release}."
+        yield Check("Sentences", "not checked", detail)
     with using_temporary_files(), _distrusting_values(typst.TypstError):
         contents = contents_of(report)
         yield _workbook(pack, contents, software)
