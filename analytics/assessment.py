@@ -17,7 +17,8 @@ from oversight_health.analytics.findings import PERSON_KINDS, RANK, Finding
 from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.judge import gate_findings, judge_figures
 from oversight_health.analytics.gates.measure import GateMeasures, measure_gates
-from oversight_health.analytics.gates.tells import Figures, TellName
+from oversight_health.analytics.gates.rules import Figures
+from oversight_health.analytics.gates.tells import TellName
 from oversight_health.analytics.gates.verdicts import gate_verdict
 from oversight_health.analytics.json_form import json_form
 from oversight_health.analytics.people.measure import PeopleMeasures, measure_people

@@ -53,7 +53,7 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
     """Add these columns to records that have `day` and are in time order. All but the first are null or false on
     rows that no person answered and on rows whose times are coarser than a second.
 
-    - `wait_seconds`: decided minus requested; null when that is negative.
+    - `wait_seconds`: decided minus requested; null when that is negative, or one time is a copy of the other.
     - `gap_seconds`: since the same person's previous answer on any gate or channel.
     - `open_seconds`: decided minus opened.
     - `review_seconds`: the least of those three, which is the most attention the decision can have had.
@@ -72,6 +72,8 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
         & pl.col("decided_at").is_not_null()
     )
     words = pl.col("shown_words")
+    # A request that is "opened" as it is sent may lie unseen, and its opening time only restates the wait.
+    unattended = (pl.col("opened_at") <= pl.col("requested_at")) & (pl.col("wait_seconds") >= ATTENDED_WAIT_SECONDS)
     rows = (
         records.lazy()
         .with_row_index("row")
@@ -80,7 +82,7 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
             *("row", "day", "gate", "batch_id", "decided_at", "wait_seconds"),
             actor=pl.coalesce("approver", "source", pl.lit("")).cast(pl.Categorical),
             named=pl.col("approver").is_not_null(),
-            open_seconds=_seconds_since("opened_at"),
+            open_seconds=pl.when(~unattended.fill_null(False)).then(_seconds_since("opened_at")),
             review_words=words,
             skim_seconds=(words * 60 / SKIMMING_WORDS_A_MINUTE)
             .round(6)
@@ -98,7 +100,9 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
 
 def _seconds_since(start: str) -> pl.Expr:
     seconds = _seconds(pl.col("decided_at") - pl.col(start))
-    return pl.when(seconds >= 0).then(seconds)
+    # Times that agree to a fraction of a second are one time written twice. Whole seconds can agree by chance.
+    copied = (seconds == 0) & (pl.col("decided_at").dt.microsecond() > 0)
+    return pl.when(seconds >= 0, ~copied).then(seconds)
 
 
 def _seconds(duration: pl.Expr) -> pl.Expr:

@@ -10,6 +10,7 @@ from oversight_health.analytics.people.days import daily_counts
 from oversight_health.analytics.people.evidence import evidence_from, pooled_counts
 from oversight_health.analytics.people.expectation import from_millionths, span_counts
 from oversight_health.analytics.people.funnel import funnel_limits
+from oversight_health.analytics.people.unnamed import unnamed_pushbacks
 from oversight_health.analytics.people.windows import parts_of, pool_of, windows_of
 from oversight_health.analytics.periods import Period, by_period, rows_in
 from oversight_health.analytics.scope import Scope
@@ -45,7 +46,7 @@ class PeopleMeasures:
     windows: Mapping[str, tuple[Period, ...]]
     """For each period's label, the stretches over which its people are judged. Those without a record are left out."""
     evidence: pl.DataFrame
-    """What judging reads: see `evidence_from`."""
+    """What judging reads: the columns of `evidence_from`, and the `unnamed_pushbacks` at the person's gates."""
     timed_by_gate: pl.DataFrame
     """`timed` per `window`, `approver` and `gate`, to weigh the gates' own thresholds."""
     timed_by_day: pl.DataFrame
@@ -60,8 +61,14 @@ def measure_people(scope: Scope) -> PeopleMeasures:
     spans = [span for window in windows for span in pool_of(window)]
     counts = span_counts(days, [*months, *spans, *(part for each in parts.values() for part in each.values())])
     pooled = pooled_counts(counts, windows, months)
-    evidence = evidence_from(pooled)
     current = pooled.filter(span=col("window"))
+    at_gates = _in_order(current.select("window", "approver", "gate", "timed"), "window", "approver", "gate")
+    unnamed = (
+        at_gates.join(unnamed_pushbacks(scope, windows), on=["window", "gate"], how="left")
+        .group_by("window", "approver")
+        .agg(col("unnamed_pushbacks").sum())
+    )
+    evidence = evidence_from(pooled).join(unnamed, on=["window", "approver"])
 
     labels = pl.DataFrame(
         [(period, window.label, part.label) for period, each in parts.items() for window, part in each.items()],
@@ -83,7 +90,7 @@ def measure_people(scope: Scope) -> PeopleMeasures:
         funnel_limits=funnel_limits(funnel, spreads),
         windows={period: tuple(each) for period, each in parts.items()},
         evidence=evidence.sort("window", "approver"),
-        timed_by_gate=_in_order(current.select("window", "approver", "gate", "timed"), "window", "approver", "gate"),
+        timed_by_gate=at_gates,
         timed_by_day=_timed_by_day(days),
     )
 

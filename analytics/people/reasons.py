@@ -78,6 +78,8 @@ def _pushback(row: Evidence) -> str:
     if not row["comparable"]:
         nobody = 2 * row["compared"] < row["rated"]
         ending = ", with no unhurried colleague or earlier month to compare against" if nobody else ""
+        if row["unnamed_pushbacks"]:
+            ending = f", but {row['unnamed_pushbacks']:,} push-backs at their gates name nobody, and may be theirs"
         return f"They pushed back on {row['pushbacks']:,} of {counted(row['rated'], 'decision')}{ending}."
     return f"They {_against_expected(row, '', 'decision')}"
 

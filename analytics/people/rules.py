@@ -102,6 +102,7 @@ def _record_signs() -> dict[str, pl.Expr]:
         "comparable": (col("rated") > 0)
         & (2 * col("compared") >= col("rated"))
         & ~unreadable
+        & (col("unnamed_pushbacks") == 0)
         & ~much_unknown(col("pooled_unknown"), col("pooled_decisions")),
     }
 

@@ -83,7 +83,7 @@ FIELDS = {
         _ANSWERED,
         _has("wait_seconds") | _has("open_seconds"),
         "answer",
-        "The time from request to decision is missing or negative",
+        "No usable time from request to decision is recorded",
         "Without it the wait cannot be computed, and haste shows only in the gaps between decisions.",
         "Add the columns `requested_at` and `decided_at`, from one clock. If they are there under other names, map "
         "them in `columns`.",

@@ -49,7 +49,7 @@ def _missing_fields(measures: ReadinessMeasures, scope: Scope, periods: dict[str
             scope.record_ids(periods[gap["period"]], lacking),
             reasons=(f"It affects {counted(len(gap['gates']), 'gate')}: {listed(gap['gates'])}.",),
             subject=": ".join(filter(None, [gap["source"], gap["field"]])),
-            subject_words=": ".join(filter(None, [gap["source"], field.title.lower()])),
+            subject_words=", ".join(filter(None, [gap["source"], field.title.lower()])),
         )
 
 

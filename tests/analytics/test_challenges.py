@@ -118,7 +118,7 @@ def test_a_clear_period_says_when_most_decisions_were_at_gates_it_could_not_judg
 
 def test_a_gap_in_the_evidence_is_headed_in_words():
     headings = {finding.about for finding in verdict_of(month_of("2026-04", shown_recorded=False)).findings}
-    assert "log: what they were shown" in headings
+    assert "log, what they were shown" in headings
 
 
 @pytest.mark.parametrize(
@@ -148,3 +148,39 @@ def test_a_watch_on_push_back_alone_does_not_claim_haste():
     lenient = [row for month in months for row in month_of(month, people=("dee",), pushback=0, seed=1)]
     (finding,) = (each for each in verdict_of(colleagues + lenient).findings if each.kind == "rubber_stamping")
     assert (finding.severity, finding.title) == ("watch", "Quick decisions or little push-back")
+
+
+@pytest.mark.parametrize(("pushback", "status"), [(0.15, "watch"), (0, "alert")])
+def test_refusals_saved_without_a_name_do_not_accuse_whoever_may_have_made_them(pushback, status):
+    months = [f"2026-0{month}" for month in range(1, 5)]
+    quick = [row for month in months for row in month_of(month, people=("dee",), review=5, pushback=pushback, seed=4)]
+    rows = [row | {"approver": None} if row["outcome"] == "rejected" else row for row in quick]
+    dee = verdict_of(rows + [row for month in months for row in month_of(month)]).approvers[0]
+    assert (dee.approver, dee.status) == ("dee", status)
+    assert any("name nobody, and may be theirs" in reason for reason in dee.reasons) == bool(pushback)
+
+
+@pytest.mark.parametrize("column", ["requested_at", "opened_at"])
+def test_one_time_written_in_two_columns_is_not_haste(column):
+    assert verdict_of([row | {column: row["decided_at"]} for row in month_of("2026-04")]).status == "clear"
+
+
+def test_a_script_shows_in_whole_second_times():
+    times = [row["decided_at"].replace(microsecond=0) for row in month_of("2026-04")]
+    assert "machine_speed" in severities(verdict_of([{"requested_at": time, "decided_at": time} for time in times]))
+
+
+@pytest.mark.parametrize(("opened_after", "status"), [(0, "insufficient_data"), (120, "clear")])
+def test_an_opening_time_that_only_restates_the_request_clears_nobody(opened_after, status):
+    times = [at("2026-04-01", hour * 3600) for hour in range(30)]
+    rows = [
+        {
+            "approver": "ana",
+            "requested_at": time,
+            "opened_at": time + timedelta(seconds=opened_after),
+            "decided_at": time + timedelta(minutes=3),
+        }
+        for time in times
+    ]
+    verdict = verdict_of(rows)
+    assert (verdict.status, verdict.approvers[0].status) == (status, status)
