@@ -1,5 +1,7 @@
 """The `oversight` command."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -30,6 +32,9 @@ for command in (dashboard, check, records, init, sync, alert, review, report, ve
 
 
 def main() -> None:
+    # Searching the libraries' objects for cycles, as they load and again at exit, takes a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except Exception as error:
