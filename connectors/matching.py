@@ -24,7 +24,8 @@ def with_matched_ids(readings: Sequence[Reading]) -> list[Reading]:
         reading.records.with_columns(reading=number, part=part, kept=reading.account.kind == "history")
         for number, (reading, part) in enumerate(zip(readings, parts, strict=True))
     ).with_row_index()
-    derived = rows.lazy().filter(pl.col("origin") == "log", _ID.str.contains(DIGEST))
+    own_ids = [number for number, reading in enumerate(readings) if "record_id" in reading.account.columns]
+    derived = rows.lazy().filter(pl.col("origin") == "log", _ID.str.contains(DIGEST), ~pl.col("reading").is_in(own_ids))
     has_id = pl.col("request_id") != _ID
     corrected = pl.concat([_copies(derived.filter(~has_id)), _signatures(derived.filter(has_id))])
     ids = rows.select("index", "reading", *_IDS).update(corrected, on="index")

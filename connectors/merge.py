@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from oversight_health.connectors.history.edits import following_edits
 from oversight_health.connectors.identity import digests
 from oversight_health.connectors.matching import with_matched_ids
 from oversight_health.connectors.reading import DUPLICATE, Reading, SourceAccount
@@ -33,7 +34,7 @@ def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccoun
 
     The result is in time order, and the order of rows within a source makes no difference to it.
     """
-    readings = with_matched_ids(readings)
+    readings = following_edits(with_matched_ids(readings))
     frames = [
         reading.records.with_columns(reading=pl.lit(number, pl.UInt16), kept=reading.account.kind == "history")
         for number, reading in enumerate(readings)

@@ -6,6 +6,7 @@ import polars as pl
 
 from oversight_health.connectors.logs.dates import SECOND
 from oversight_health.connectors.logs.ids import are_distinct
+from oversight_health.connectors.logs.layout import quoted
 from oversight_health.connectors.logs.table import places_of
 from oversight_health.connectors.record import SCHEMA, TimePrecision, complete
 
@@ -88,6 +89,12 @@ def _warn_of_oddities(rows: pl.DataFrame, warnings: list[str]) -> None:
             (pl.col("outcome") == "rejected") & ~pl.col("automatic").fill_null(False),
             "are refusals that name nobody, so each approver seems to approve everything. Export who refused as well",
             warnings,
+        )
+    gates = rows["gate"].drop_nulls().unique().sort()
+    if alike := gates.filter(gates.str.to_lowercase().is_duplicated()).to_list():
+        warnings.append(
+            f"these gates differ only in letter case, and are judged apart: {quoted(alike, 10)}. "
+            "If they are one gate, spell it one way in the source."
         )
     if rows["has_own_id"].any() and not are_distinct(rows["record_id"]):
         began = pl.coalesce(_ASKED, _DECIDED)

@@ -53,6 +53,20 @@ def test_files_give_the_same_records_apart_as_in_one_folder(files, approvers, so
     assert apart.drop("source").equals(read(tmp_path / "logs").records.drop("source"))
 
 
+def test_a_source_s_own_ids_are_never_matched(sources):
+    found = sources(*([f"record_id,{NO_ID}", f"{letter * 24},{BY_ANA}"] for letter in "ab"))
+
+    assert merge([reading for _, reading in found])[0]["record_id"].to_list() == ["a" * 24, "b" * 24]
+
+
+def test_a_row_edited_since_the_last_sync_counts_once(sources, tmp_path):
+    history = str(tmp_path / "history.sqlite")
+    sync_records(history, sources([NO_ID, BY_ANA]))
+    ((_, edited),) = sources([NO_ID, BY_ANA.replace("approved", "rejected")])
+
+    assert merge([edited, kept(history)])[0]["outcome"].to_list() == ["rejected"]
+
+
 def test_one_signature_under_two_names_is_one_record(sources):
     found = sources(with_id(BY_ANA), with_id(BY_ANA.replace("Ana", "ana@example.com")))
 

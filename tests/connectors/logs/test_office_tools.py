@@ -72,6 +72,7 @@ def test_spare_rows_and_repeated_headings_lose_nothing(table):
     [
         (["Approved,Reviewer,Reviewed", f"checked,Ana,{T0}", f",Ben,{T1}"], "1 of 2 records seem decided"),
         (["outcome,decided_at,planted", f"approved,{T0},decoy"], '"planted" could not be read'),
+        (["outcome,decided_at,tool", f"approved,{T0},refund", f"approved,{T1},Refund"], '"Refund", "refund"'),
     ],
 )
 def test_a_mark_that_could_change_the_figures_is_pointed_out(lines, warning, table):
