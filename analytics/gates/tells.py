@@ -156,7 +156,9 @@ def _obstacle(name: TellName, row: Figures) -> str | None:
             return "Cannot be computed: no record says who decided. Log an `approver` with each decision."
         if 2 * row["named"] < row["decisions"]:
             return f"Only {row['named']:,} of {row['decisions']:,} decisions say who made them. Log `approver` on all."
-        return _too_few(row["recent_named"], FEWEST_NAMED, "decisions with a named approver")
+        # Earlier months can vouch for a small one only when it is within the threshold itself.
+        within = row["top_approver_share"] <= row["threshold_top_approver_share"]
+        return _too_few(row["recent_named" if within else "named"], FEWEST_NAMED, "decisions with a named approver")
     return _timing_obstacle(name, row)
 
 

@@ -184,3 +184,11 @@ def test_an_opening_time_that_only_restates_the_request_clears_nobody(opened_aft
     ]
     verdict = verdict_of(rows)
     assert (verdict.status, verdict.approvers[0].status) == (status, status)
+
+
+@pytest.mark.parametrize(
+    ("people", "status"), [(("ana", "ana", "ben"), "insufficient_data"), (("ana", "ben", "cy"), "clear")]
+)
+def test_earlier_months_do_not_vouch_for_a_small_month_that_rests_on_one_person(people, status):
+    verdict = verdict_of(month_of("2026-03") + month_of("2026-04", people=people, days=3, sitting=3))
+    assert verdict.queue.tells["top_approver_share"].status == status
