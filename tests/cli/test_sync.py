@@ -9,9 +9,7 @@ import psycopg
 import pytest
 from langgraph.types import Command
 
-from oversight_health.connectors.history.edits import following_edits
 from oversight_health.connectors.history.presence import history_exists
-from oversight_health.connectors.merge import merge
 from tests.support.command import OVERSIGHT
 from tests.support.graphs import ASK, agent, config, decisions, saver_at
 from tests.support.history import kept
@@ -222,8 +220,7 @@ def test_a_row_edited_in_a_log_without_ids_stays_one_record(oversight, rows, sai
     write_rows(FIRST, SECOND, WAITING)
     oversight("sync", "log.csv")
     write_rows(*rows)
-    both = following_edits([kept("log.csv"), kept("oversight-history.sqlite")])
-    assert merge(both)[0].height == held
+    assert len(oversight("records", "log.csv", "oversight-history.sqlite").stdout.splitlines()[1:]) == held
     assert oversight("sync", "log.csv").stdout.endswith(f": {said}. It holds {held} records.\n")
     assert "nothing new" in oversight("sync", "log.csv").stdout
 
