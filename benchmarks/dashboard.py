@@ -20,7 +20,7 @@ from process import OVERSIGHT
 from simulated_log import write_log
 
 # Each page's title, and how many charts it draws.
-PAGES = {"Trends": 6, "Gates": 0, "Controls": 0, "Workload": 5, "Approver": 0, "Records": 0, "Overview": 0}
+PAGES = {"Trends": 6, "Gates": 0, "Controls": 0, "Workload": 2, "Approver": 0, "Records": 0, "Overview": 0}
 MONTHS = {"March 2025": "2025-03", "July 2025": "2025-07", "October 2025": "2025-10"}
 
 # The page is done when its run has ended, nothing of the last one is left, and every chart has its axes.

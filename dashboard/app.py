@@ -81,7 +81,7 @@ def main(served: Served) -> None:
     icon = _asset("icon.svg")
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.html(f"<style>{_asset('style.css')}</style>")
-    scripts = f"<script>{_asset('links.js')}{_asset('theme.js')}</script>"
+    scripts = f"<script>{_asset('links.js')}{_asset('theme.js')}{_asset('unsaved.js')}</script>"
     st.container(key="script").html(scripts, unsafe_allow_javascript=True)
 
     visit = Visit.of(served)
@@ -130,9 +130,13 @@ def _freshness(visit: Visit) -> None:
 
 def _draw(screen: Screen, visit: Visit) -> None:
     workspace = visit.workspace
+    unsaved = partial(pill, "info", data_unsaved="")
     marks = [
         link("./sources", pill("info", "Simulated sample data · use your own")) if workspace.is_sample else None,
-        link("./sources", pill("info", "With your unsaved sources or changes")) if visit.draft else None,
+        link("./sources", unsaved("With your unsaved sources or changes")) if visit.draft else None,
+        link("./thresholds", unsaved("Your changed thresholds are not in use"))
+        if visit.has_tried_thresholds and screen.path != "thresholds"
+        else None,
         pill("info", "Names are pseudonyms") if workspace.settings.pseudonymise else None,
     ]
     write(tag("div.row", tag("h1", screen.title), marks), [notice(*news) for news in visit.news])

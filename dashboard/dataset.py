@@ -14,7 +14,7 @@ from oversight_health.connectors.logs.errors import MappingError
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, Source
 from oversight_health.workspace import Snapshot, Workspace
-from oversight_health.workspace_edits import with_settings
+from oversight_health.workspace_edits.drafts import with_settings
 
 # Each assessment holds its own copy of the records.
 _OTHER_ASSESSMENTS_KEPT = 3

@@ -1,7 +1,7 @@
 """Drop-downs for how a source is read: its columns, outcome words, date order, encoding and static pauses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import streamlit as st
@@ -57,6 +57,13 @@ class _Choice:
     unset: str = "Automatic"
 
 
+def unmatched_columns(account: SourceAccount) -> list[str]:
+    """The columns that most figures need and a table was read without, if it has a spare field that may hold them."""
+    if account.kind != "table" or set(account.fields) <= set(account.columns.values()):
+        return []
+    return [column for column in ("approver", "gate") if column not in account.columns]
+
+
 def mapping_form(attempt: Attempt, account: SourceAccount | None, key: str) -> Source | None:
     """Draw the form. Once it is submitted, return the source as the visitor chose it."""
     source, error = attempt.source, attempt.error if isinstance(attempt.error, MappingError) else None
@@ -77,7 +84,10 @@ def mapping_form(attempt: Attempt, account: SourceAccount | None, key: str) -> S
         )
         return chosen or None
 
-    is_asking = bool(error or (account and (account.unknown_answers or account.suspected_static_gates)))
+    lacks_columns = bool(account and unmatched_columns(account))
+    is_asking = bool(
+        error or lacks_columns or (account and (account.unknown_answers or account.suspected_static_gates))
+    )
     frame = st.container() if is_asking else st.expander("Change how it is read")
     with frame, st.form(f"mapping-{key}", border=False, enter_to_submit=False):
         chosen: dict[str, Any] = {}
@@ -90,7 +100,7 @@ def mapping_form(attempt: Attempt, account: SourceAccount | None, key: str) -> S
                 "Static pauses to count as gates", nodes, source.static_gates, key=f"static-{key}"
             )
         with (
-            st.expander("Columns, dates and encoding") if is_asking else st.container(),
+            st.expander("Columns, dates and encoding", expanded=lacks_columns) if is_asking else st.container(),
             st.grid(3, min_column_width=210),
         ):
             chosen |= {setting: select(setting) for setting in choices if setting not in chosen}
@@ -124,6 +134,8 @@ def _choices(source: Source, account: SourceAccount | None, error: MappingError 
     for setting in ("sheet", "table"):
         if getattr(source, setting):
             choices[setting] = _Choice(setting.capitalize(), {})
+    if error and error.setting in ("date_order", "duration_unit") and error.setting in choices:
+        choices[error.setting] = replace(choices[error.setting], unset="Choose one")
     if error and error.setting not in ("date_order", "encoding", "duration_unit"):
         name = error.setting.removeprefix("columns.")
         offered = {choice: choice for choice in error.choices} | (fields if name != error.setting else {})

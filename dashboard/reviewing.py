@@ -33,7 +33,7 @@ from oversight_health.evidence.reviews import (
     sign_off_of,
     sign_off_state,
 )
-from oversight_health.workspace_edits import keep_reviews
+from oversight_health.workspace_edits.history import keep_reviews
 
 _ACTIONS: dict[Action, str] = {"explain": "Explain it", "accept": "Accept it for a time", "fix": "Mark it fixed"}
 _USUAL_ACCEPTANCE = timedelta(days=90)
@@ -41,9 +41,16 @@ _USUAL_ACCEPTANCE = timedelta(days=90)
 
 def _close() -> None:
     st.query_params.pop("review", None)
+    st.rerun()
 
 
-@st.dialog("Review this finding", width="medium", on_dismiss=_close)
+def _cancel_button(draw: Callable[[str], bool]) -> None:
+    if draw("Cancel"):
+        _close()
+
+
+# A stray click beside the dialog would throw away a half-written note.
+@st.dialog("Review this finding", width="medium", dismissible=False)
 def review_dialog(view: View, finding: Finding, related: Sequence[Finding]) -> None:
     visit, period, now = view.visit, view.verdict.period, view.visit.now()
     earlier = [
@@ -55,6 +62,7 @@ def review_dialog(view: View, finding: Finding, related: Sequence[Finding]) -> N
         folded(f"Earlier reviews ({len(earlier):,})", bullets(earlier)) if earlier else None,
     )
     if _refuses(visit):
+        _cancel_button(st.button)
         return
     action = st.radio("What do you want to do?", _ACTIONS, format_func=_ACTIONS.__getitem__, horizontal=True)
     with st.form("review", border=False, enter_to_submit=False):
@@ -65,14 +73,16 @@ def review_dialog(view: View, finding: Finding, related: Sequence[Finding]) -> N
             f"Include the {counted(len(related), 'finding')} with the same cause", True
         )
         write(aside("A review is kept with the evidence. It never changes a status. ", _practice_note(visit)))
-        if st.form_submit_button("Save review", type="primary"):
+        with st.container(horizontal=True):
+            pressed = st.form_submit_button("Save review", type="primary")
+            _cancel_button(st.form_submit_button)
+        if pressed:
             hidden = visit.workspace.settings.pseudonymise
             findings = (finding, *related) if also else (finding,)
             if _keep(
                 visit, lambda: [review_of(it, period, action, reviewer, now, note, until, hidden) for it in findings]
             ):
                 _close()
-                st.rerun()
 
 
 def sign_off(view: View) -> None:

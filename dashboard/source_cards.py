@@ -5,16 +5,18 @@ from collections.abc import Iterator
 
 import streamlit as st
 
-from oversight_health.analytics.wording import counted
+from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.identity import digest
 from oversight_health.connectors.locations import safe_name, source_name
-from oversight_health.connectors.reading import HARMLESS, Reading, SourceAccount, SourceKind
+from oversight_health.connectors.reading import DUPLICATE, HARMLESS, Reading, SourceAccount, SourceKind
 from oversight_health.connectors.settings import Source
 from oversight_health.dashboard.dataset import Attempt
-from oversight_health.dashboard.mapping_form import COLUMN_WORDS, mapping_form
+from oversight_health.dashboard.mapping_form import COLUMN_WORDS, mapping_form, unmatched_columns
 from oversight_health.dashboard.markup import Html, aside, facts, folded, notice, pill, saying_errors, table, tag, write
 from oversight_health.dashboard.visit import Visit
-from oversight_health.workspace_edits import add_to_history, with_settings
+from oversight_health.workspace_edits.drafts import with_settings
+from oversight_health.workspace_edits.history import add_to_history
+from oversight_health.workspace_edits.saving import remove_source
 
 _KINDS: dict[SourceKind, str] = {
     "checkpoints": "LangGraph checkpoints",
@@ -54,6 +56,8 @@ def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -
                 attempt.reading and not visit.is_shared and st.button("Add to history", f"keep-{key}", _HISTORY_HINT)
             )
             removed = is_new and st.button("Remove", f"remove-{key}")
+            if not (is_new or visit.draft or visit.served.launch.locations):
+                _offer_removal(visit, source, key)
         if adding and attempt.reading:
             with saying_errors():
                 _add_to_history(visit, source, attempt.reading)
@@ -62,6 +66,17 @@ def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -
         with st.spinner("Reading"):
             visit.try_out(with_settings(workspace, sources=list(filter(None, sources))))
         st.rerun()
+
+
+def _offer_removal(visit: Visit, source: Source, key: str) -> None:
+    with st.popover("Remove", key=f"removal-{key}"), saying_errors():
+        write(aside("It is no longer read, and your choices for it go. The file itself and the history are kept."))
+        if st.button("Remove from settings", f"unsave-{key}"):
+            remove_source(visit.workspace, source)
+            with st.spinner("Reading"):
+                visit.served.reopen(visit.dataset)
+            visit.news.append(("clear", f"{source_name(source)} was removed from the settings."))
+            st.rerun()
 
 
 def _question(error: Exception) -> Html:
@@ -73,7 +88,12 @@ def _question(error: Exception) -> Html:
 
 def history_card(account: SourceAccount) -> None:
     with st.container(border=True):
-        write(_account(account))
+        write(
+            _account(account),
+            aside("A duplicate is a record that a source above still holds. It counts once.")
+            if DUPLICATE in account.skipped
+            else None,
+        )
 
 
 def _add_to_history(visit: Visit, source: Source, reading: Reading) -> None:
@@ -92,8 +112,9 @@ def _add_to_history(visit: Visit, source: Source, reading: Reading) -> None:
 
 
 def _account(account: SourceAccount) -> Iterator[Html | None]:
-    whole = not (account.rows_lost or account.unknown_answers or account.suspected_static_gates or account.warnings)
-    state = pill("clear", "Read") if whole and account.rows_read else pill("watch", "Check it")
+    unmatched = unmatched_columns(account)
+    doubts = (account.rows_lost, account.unknown_answers, account.suspected_static_gates, account.warnings, unmatched)
+    state = pill("clear", "Read") if account.rows_read and not any(doubts) else pill("watch", "Check it")
     yield tag("div.row", tag("h3", account.name), state, aside(_KINDS[account.kind]))
     skipped = sum(account.skipped.values())
     yield tag("p", f"{counted(account.rows_read, 'row')} read: {account.records:,} used and {skipped:,} skipped.")
@@ -109,6 +130,9 @@ def _account(account: SourceAccount) -> Iterator[Html | None]:
             for reason, count in account.skipped.items()
         )
         yield table(("Why they were skipped", "Rows", "Where to look"), reasons, numbers=(1,))
+    if unmatched:
+        words = listed([f"“{COLUMN_WORDS[column]}”" for column in unmatched])
+        yield notice("watch", f"No field was recognised for {words}. If the source has it, choose it below.")
     if answers := sorted(account.unknown_answers.items(), key=lambda answer: -answer[1]):
         some = ", ".join(f"“{answer}” ({count:,})" for answer, count in answers[:_MOST_ANSWERS])
         yield notice("watch", "These answers were not understood, so they count as unknown:", some)

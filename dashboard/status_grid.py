@@ -6,6 +6,7 @@ from oversight_health.analytics.findings import STATUS_WORDS, Status
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.dashboard.markup import Content, Html, link, pill, tag
 
+GRID_MONTHS = 12
 _STATUSES: tuple[Status, ...] = ("alert", "watch", "clear", "insufficient_data")
 
 

@@ -8,6 +8,7 @@ import streamlit as st
 from oversight_health.analytics.assessment import trend
 from oversight_health.analytics.gates.tells import TELLS, Tell, TellName
 from oversight_health.analytics.gates.verdicts import GateVerdict
+from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SKIMMING_WORDS_A_MINUTE
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import NOT_KNOWN, duration, percent
 from oversight_health.dashboard.charts.drawing import panel, plot
@@ -130,8 +131,9 @@ def tell_panel(view: View, name: TellName, verdicts: Sequence[PeriodVerdict]) ->
 def distribution_panel(view: View) -> None:
     how = (
         "Each bar is the share of this period's decisions whose review time fell in its range; the axis stretches "
-        "the short times. The baseline is the gate's first three months. Skimming is taken at 500 words a minute and "
-        "reading at 238, for a request of the usual length."
+        "the short times. The baseline is the gate's first three months. "
+        f"Skimming is taken at {SKIMMING_WORDS_A_MINUTE} words a minute and reading at {READING_WORDS_A_MINUTE}, "
+        "for a request of the usual length."
     )
     gate = view.judged
     bins = view.of_period(view.assessment.measures.gates.histogram).filter(pl.col("gate").eq_missing(view.gate))

@@ -54,6 +54,10 @@ class Visit:
         return self.served.launch.user_header is not None
 
     @property
+    def has_tried_thresholds(self) -> bool:
+        return self.trial is not None and self.trial[0] is not self.trial[1]
+
+    @property
     def signed_in_as(self) -> str | None:
         """The name that the sign-in proxy vouches for. Outside shared mode no header is believed."""
         name = st.user.get("name") if self.is_shared else None

@@ -1,7 +1,6 @@
 """Words that several pages use for what the records and findings hold in code."""
 
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.readiness.fields import FIELDS
 from oversight_health.connectors.record import Outcome
 
 OUTCOME_WORDS: dict[Outcome, str] = {
@@ -19,8 +18,5 @@ STAKES = {"irreversible": "Cannot be undone", "costly": "Costly to undo", "rever
 
 
 def about(finding: Finding) -> str:
-    """Whom or what a finding concerns, with a record column's name put in words."""
-    source, _, column = (finding.subject or "").rpartition(": ")
-    if column in FIELDS:
-        return ", ".join(filter(None, [source, FIELDS[column].title.lower()]))
+    """Whom or what a finding concerns, where a gate's name is enough."""
     return finding.gate if finding.gate and finding.subject else finding.about

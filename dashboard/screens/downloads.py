@@ -12,7 +12,7 @@ from oversight_health.dashboard.view import View
 from oversight_health.evidence.report.signing import load_signing_key
 from oversight_health.evidence.reviews import figures_of, sign_off_state
 from oversight_health.workspace import Workspace
-from oversight_health.workspace_edits import with_settings
+from oversight_health.workspace_edits.drafts import with_settings
 
 _FILES = {
     ".pdf": (

@@ -10,12 +10,10 @@ from oversight_health.dashboard.finding_cards import show_causes
 from oversight_health.dashboard.markup import Content, aside, link, notice, pill, prose, section, table, tag, write
 from oversight_health.dashboard.paging import paged
 from oversight_health.dashboard.people import shares_table
-from oversight_health.dashboard.status_grid import mark, status_grid
+from oversight_health.dashboard.status_grid import GRID_MONTHS, mark, status_grid
 from oversight_health.dashboard.tells import distribution_panel, no_requests, summary, tell_cards
 from oversight_health.dashboard.view import View
 from oversight_health.dashboard.words import STAKES
-
-_STORY_MONTHS = 12
 
 
 def show(view: View) -> None:
@@ -101,7 +99,7 @@ def _story(view: View, name: str, gate: GateVerdict) -> None:
     write(section("Findings and advice", None if causes else nothing))
     show_causes(view, causes)
 
-    months = view.months[-_STORY_MONTHS:]
+    months = view.months[-GRID_MONTHS:]
     statuses = (
         mark(
             then.status if (then := month.gate(name)) else None, view.address(period=month.label), month is view.verdict

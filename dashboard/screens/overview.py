@@ -9,20 +9,19 @@ from oversight_health.dashboard.finding_cards import show_causes
 from oversight_health.dashboard.markup import Html, aside, link, notice, pill, section, tag, write
 from oversight_health.dashboard.paging import paged
 from oversight_health.dashboard.reviewing import sign_off
-from oversight_health.dashboard.status_grid import mark, status_grid
+from oversight_health.dashboard.status_grid import GRID_MONTHS, mark, status_grid
 from oversight_health.dashboard.tells import no_requests, summary, tell_cards
 from oversight_health.dashboard.view import FILTERS, View
-
-_GRID_MONTHS = 12
 
 
 def show(view: View) -> None:
     verdict = view.verdict
+    sentence, stop, detail = verdict.headline.partition(". ")
     write(
         tag(
             f"div.verdict.{verdict.status}",
             tag("div.row", pill(verdict.status), view.not_narrowed("The verdict and these four figures are")),
-            tag("p.headline", verdict.headline),
+            tag("p.headline", sentence, stop, tag("span", detail) if detail else None),
             summary(view, verdict.queue),
         ),
         _data_warnings(view),
@@ -61,8 +60,8 @@ def _findings(view: View) -> None:
 
 def _grid(view: View) -> None:
     chosen = view.verdict.period
-    reach = max(_GRID_MONTHS, sum(month.period.first <= chosen.last for month in view.months))
-    months = view.months[:reach][-_GRID_MONTHS:]
+    reach = max(GRID_MONTHS, sum(month.period.first <= chosen.last for month in view.months))
+    months = view.months[:reach][-GRID_MONTHS:]
     now = {gate.gate: RANK[gate.status] for gate in view.verdict.gates}
     names = {gate.gate for month in months for gate in month.gates if gate.gate and view.shows(gate=gate.gate)}
     gates = sorted(names, key=lambda name: (now.get(name, len(RANK)), name.casefold()))
@@ -81,7 +80,7 @@ def _grid(view: View) -> None:
         ]
         write(
             status_grid(months, [(tag("strong", "The month's verdict"), overall), *lines]),
-            aside(f"{_GRID_MONTHS} months are shown. Choose an earlier period for others.")
-            if len(view.months) > _GRID_MONTHS
+            aside(f"{GRID_MONTHS} months are shown. Choose an earlier period for others.")
+            if len(view.months) > GRID_MONTHS
             else None,
         )

@@ -15,14 +15,8 @@ from oversight_health.dashboard.markup import aside, link, notice, saying_errors
 from oversight_health.dashboard.source_cards import history_card, source_card
 from oversight_health.dashboard.visit import Visit
 from oversight_health.workspace import Workspace
-from oversight_health.workspace_edits import (
-    UPLOADS,
-    blank_workspace,
-    place_upload,
-    save_sources,
-    typed_source,
-    with_settings,
-)
+from oversight_health.workspace_edits.drafts import blank_workspace, place_upload, typed_source, with_settings
+from oversight_health.workspace_edits.saving import UPLOADS, save_sources
 
 _ROSTER_ENDINGS = (".csv", ".xlsx")
 

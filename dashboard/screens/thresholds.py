@@ -11,10 +11,10 @@ from oversight_health.analytics.wording import counted
 from oversight_health.connectors.identity import digest
 from oversight_health.dashboard.markup import aside, notice, pill, saying_errors, section, table, tag, write
 from oversight_health.dashboard.paging import paged
-from oversight_health.dashboard.status_grid import mark, status_grid
+from oversight_health.dashboard.status_grid import GRID_MONTHS, mark, status_grid
 from oversight_health.dashboard.visit import Visit
 from oversight_health.dashboard.words import about
-from oversight_health.workspace_edits import save_thresholds
+from oversight_health.workspace_edits.saving import save_thresholds
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,6 @@ _FIELDS = {
     "decisions_per_day": _Field("Decisions a day", "One person's capacity, unless the roster gives theirs."),
     "pending_days": _Field("Days a request may wait", "Flag a request that has waited longer."),
 }
-_GRID_MONTHS = 12
 
 
 def show(visit: Visit) -> None:
@@ -100,6 +99,7 @@ def _buttons(visit: Visit, policy: Policy, changed: bool) -> None:
                 visit.served.reopen(visit.dataset)
                 if visit.draft:
                     visit.try_out(saved)
+            visit.trial = None
             visit.news.append(("clear", f"Saved to {visit.workspace.settings_file.name}. Every page now uses them."))
             st.rerun()
         if st.button("Undo changes", disabled=not changed):
@@ -107,6 +107,8 @@ def _buttons(visit: Visit, policy: Policy, changed: bool) -> None:
             st.rerun()
         if barred:
             st.html(aside(barred))
+        elif changed:
+            st.html(pill("watch", "Not saved yet", data_unsaved=""))
 
 
 def _own_thresholds(policy: Policy) -> None:
@@ -124,14 +126,14 @@ def _effect(current: Assessment, tried: Assessment) -> None:
     versions = {"As saved": current} | ({} if tried is current else {"With your changes": tried})
     alerts = [sum(month.status == "alert" for month in version.months) for version in versions.values()]
     said = f"As saved, {alerts[0]:,} of {counted(len(current.months), 'month')} alerted."
-    grid = [(name, [mark(month.status) for month in it.months[-_GRID_MONTHS:]]) for name, it in versions.items()]
+    grid = [(name, [mark(month.status) for month in it.months[-GRID_MONTHS:]]) for name, it in versions.items()]
     write(
         section(
             "What past months would have shown",
             said,
             f" With your changes, {alerts[-1]:,} would have." * (tried is not current),
         ),
-        status_grid(current.months[-_GRID_MONTHS:], grid),
+        status_grid(current.months[-GRID_MONTHS:], grid),
     )
     if tried is current:
         return

@@ -10,6 +10,7 @@ from oversight_health.analytics.periods import periods_between
 from oversight_health.analytics.wording import counted
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.people import load_chart, share_chart, week_chart
+from oversight_health.dashboard.filter_bar import choice
 from oversight_health.dashboard.finding_cards import show_causes
 from oversight_health.dashboard.markup import aside, section, tag, write
 from oversight_health.dashboard.people import fatigue_panel, funnel_panel, nobody, people_table
@@ -17,6 +18,7 @@ from oversight_health.dashboard.view import View
 
 _MOST_ROWS = 15
 _WEEKS = 26
+_CHARTS = {"load": "Load", "shares": "Share of each gate", "care": "Push-back and fatigue"}
 
 
 def show(view: View) -> None:
@@ -45,17 +47,26 @@ def show(view: View) -> None:
     )
     show_causes(view, overloads)
 
-    busiest = people.head(_MOST_ROWS)
-    which = f" The {_MOST_ROWS} most loaded are shown." if people.height > _MOST_ROWS else ""
-    with st.grid(2, min_column_width=440):
-        _load(busiest, which)
-        _weeks(view, busiest["approver"].to_list(), which)
-    _shares(view)
-    with st.grid(2, min_column_width=440):
-        funnel_panel(view)
-        fatigue_panel(view, view.filters.get("approver"))
+    _charts(view, people)
     write(section("Everyone", "Choose a name for the reasons behind their status."))
     people_table(view, people)
+
+
+def _charts(view: View, people: pl.DataFrame) -> None:
+    """One group at a time, since drawing charts is most of the time that the page takes."""
+    group = choice("charts", "Charts", _CHARTS, buttons=True)
+    if group == "shares":
+        _shares(view)
+        return
+    with st.grid(2, min_column_width=440):
+        if group == "load":
+            busiest = people.head(_MOST_ROWS)
+            which = f" The {_MOST_ROWS} most loaded are shown." if people.height > _MOST_ROWS else ""
+            _load(busiest, which)
+            _weeks(view, busiest["approver"].to_list(), which)
+        else:
+            funnel_panel(view)
+            fatigue_panel(view, view.filters.get("approver"))
 
 
 def _load(people: pl.DataFrame, which: str) -> None:

@@ -65,7 +65,7 @@ def _source(source: Source, found: Reading | MappingError, folder: Path) -> Iter
     variable = variable_for(source)
     yield "[[sources]]"
     yield f"name = {_text(source_name(source))}"
-    yield f"location = {_text(f'${{{variable}}}' if variable else _from_folder(source.location, folder))}"
+    yield f"location = {_text(f'${{{variable}}}' if variable else from_folder(source.location, folder))}"
     if isinstance(found, MappingError):
         yield f"# This source cannot be read yet. {''.join(c if c.isprintable() else ' ' for c in str(found))}"
         if found.choices:
@@ -89,10 +89,11 @@ def _source(source: Source, found: Reading | MappingError, folder: Path) -> Iter
         yield f"# static_gates = {_list(account.suspected_static_gates)}"
 
 
-def _from_folder(location: str, folder: Path) -> str:
+def from_folder(location: str, folder: Path) -> str:
+    """A location as a settings file in `folder` gives it: a path inside the folder stays right when that moves."""
     prefix = "sqlite:///" if location.startswith("sqlite:///") else ""
     path = location.removeprefix(prefix)
-    if is_url(path) or Path(path).is_absolute():
+    if is_url(path) or (Path(path).is_absolute() and not Path(path).is_relative_to(folder)):
         return location
     return prefix + Path(os.path.relpath(path, folder)).as_posix()
 

@@ -97,7 +97,12 @@ def test_a_compliance_lead_reviews_the_month_and_signs_it_off(chromium, company)
         go(page, "Overview")
         page.locator("article").filter(has_text="A timeout").get_by_role("link", name="Review").click()
         dialog = page.get_by_role("dialog")
+        dialog.get_by_role("button", name="Cancel").click()
+        expect(dialog).to_have_count(0)
+        settled(page)
+        page.locator("article").filter(has_text="A timeout").get_by_role("link", name="Review").click()
         dialog.get_by_role("textbox", name="Note").fill("The timer now denies.")
+        page.mouse.click(5, 900)
         dialog.get_by_role("textbox", name="Your name").fill("Dana Ito")
         dialog.get_by_role("button", name="Save review").click()
         settled(page, "Explained by Dana Ito (name not verified)")
@@ -110,7 +115,14 @@ def test_a_compliance_lead_reviews_the_month_and_signs_it_off(chromium, company)
 
 def test_a_manager_finds_the_overloaded_approver_and_who_could_help(chromium, company):
     with visiting(chromium, company, "workload") as page:
-        expect(page.locator(".js-plotly-plot")).to_have_count(5)
+        for group, chart in (
+            ("Share of each gate", "Each person's share of each gate"),
+            ("Push-back and fatigue", "Haste and push-back as work piles up"),
+            ("Load", "Decisions by person and week"),
+        ):
+            page.get_by_role("radio", name=group).click()
+            expect(page.get_by_role("figure", name=chart)).to_be_visible()
+            settled(page)
         choose(page, "Team", "Support")
         settled(page, "not narrowed by the team filter")
         card = page.locator("article").filter(has_text="Heavy workload")
@@ -173,6 +185,10 @@ def test_an_untidy_upload_is_read_through_to_its_figures_for_its_visitor_alone(c
         page.get_by_role("link", name="See the verdict").click()
         expect(figure(page, "Decisions")).to_have_text("120")
         expect(figure(page, "Approved unchanged")).to_have_text("83%")
+        page.on("dialog", lambda question: question.dismiss())
+        with page.expect_event("dialog"):
+            page.evaluate("setTimeout(() => location.reload())")
+        expect(figure(page, "Decisions")).to_have_text("120")
 
         with visiting(chromium, port, "sources") as other:
             settled(other, "Simulated sample data")
@@ -228,6 +244,10 @@ def test_markup_in_names_stays_text_on_every_page_and_chart(chromium, tmp_path):
         page.locator(".js-plotly-plot").first.locator(".bars .point").first.hover(force=True)
         expect(page.locator(".hovertext")).to_contain_text(person)
         nothing_is_live(page)
+        for group in ("Share of each gate", "Push-back and fatigue"):
+            page.get_by_role("radio", name=group).click()
+            settled(page, "Does any gate rest" if "gate" in group else "Does care fade")
+            nothing_is_live(page)
         go(page, "Records")
         page.get_by_role("link", name="Mar 2026").first.click()
         expect(page.get_by_role("dialog")).to_contain_text(person)

@@ -36,6 +36,7 @@ def test_every_page_is_drawn_on_awkward_records(case, tmp_path):
     tab = Tab.on("log.csv")
     chosen = {name: rows[name][0] for name in ("gate", "approver") if name in rows.columns and rows.height}
     views = [*((page, {}) for page in PAGES), ("gates", chosen), ("approver", chosen), ("trends", {"by": "week"})]
+    views += [("workload", {"charts": group}) for group in ("shares", "care")]
     texts = [tab.open(page, **query).text for page, query in views]
     assert any(explanation in text for text in texts)
     assert not [text for text in texts if re.search(r"\b(None(?! (of|was))|nan|null)\b", text)]

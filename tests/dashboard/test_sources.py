@@ -90,6 +90,26 @@ def test_a_named_source_that_needs_a_column_is_mended_and_saved(oversight, tmp_p
     assert "Decisions 240 " in tab.open().text
 
 
+def test_a_table_read_without_its_approver_asks_for_the_field(tmp_path):
+    log_rows().rename({"approver": "Geprüft von"}).write_csv(tmp_path / "log.csv")
+    tab = Tab.on("log.csv").open("sources")
+    assert "log.csv Check it" in tab.text
+    assert "No field was recognised for “Who decided”" in tab.text
+    assert "log.csv Read" in tab.set("selectbox", "Who decided", "Geprüft von").press("Read it this way").text
+
+
+def test_a_saved_source_can_be_removed_and_its_file_stays(tmp_path):
+    log_rows().write_csv(tmp_path / "wrong.csv")
+    log_rows(100, start="2026-04-02T09:00:07").write_csv(tmp_path / "right.csv")
+    kept = '# Ask Dana first.\n[[sources]]\nlocation = "right.csv"\n'
+    (tmp_path / "oversight.toml").write_text(f'{kept}[[sources]]\nlocation = "wrong.csv"\n')
+    tab = Tab.on().open("sources").press("Remove from settings")
+    assert "100 records read" in tab.text
+    assert (tmp_path / "oversight.toml").read_text() == kept
+    assert (tmp_path / "wrong.csv").exists()
+    assert "Simulated sample data" in tab.press("Remove from settings").text
+
+
 def test_an_uploaded_roster_gives_teams_and_is_saved(tmp_path):
     log_rows().write_csv(tmp_path / "log.csv")
     tab = Tab.on("log.csv").open("sources")
@@ -142,6 +162,7 @@ def test_a_shared_dashboard_opens_no_location_and_saves_nothing(tmp_path):
     tab = Tab(Served(Launch(("log.csv",), user_header="X-Forwarded-User")), user="dana@example.com").open("sources")
     assert not tab.has("text_input", "Path or URL")
     assert not tab.has("button", "Read it this way")
+    assert not tab.has("button", "Remove from settings")
     assert tab.widget("selectbox", "Roster").options == ["No roster"]
 
     mapped(tab)

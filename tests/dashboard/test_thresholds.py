@@ -27,6 +27,7 @@ def test_a_tried_threshold_shows_its_effect_and_counts_nowhere_else(tab):
     tab.set("number_input", "Approval rate (%)", 60).run()
     assert "March 2026 Nearly everything is approved deploy Not raised Watch" in tab.text
     assert "No signs of rubber-stamping" in tab.open().text
+    assert "Your changed thresholds are not in use" in tab.text
     assert tab.open("thresholds").widget("number_input", "Approval rate (%)").value == 60
     assert tab.press("Undo changes").widget("number_input", "Approval rate (%)").value == 95
 
@@ -38,6 +39,7 @@ def test_saving_changes_only_what_was_edited_and_keeps_the_comments(tab, tmp_pat
     file = tmp_path / "oversight.toml"
     assert file.read_text() == SETTINGS.replace("0.95", "0.975") + '\n[gates."refund.v2"]\napproval_rate = 0.6\n'
     assert "Nearly everything is approved" in tab.open().text
+    assert "not in use" not in tab.text
 
     tab.open("thresholds", gate="refund.v2").set("number_input", "Approval rate (%)", None).run()
     tab.press("Save thresholds")

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import nbinom
 
 from oversight_health.analytics.people.expectation import SMALL_TEAM_SPREAD
+from oversight_health.analytics.people.funnel import funnel_limits
 from oversight_health.analytics.people.measure import measure_people
 from oversight_health.analytics.people.verdicts import judge_people
 from oversight_health.analytics.people.windows import parts_of, pool_of, windows_of
@@ -39,6 +40,16 @@ def test_decisions_that_could_not_be_refused_stay_out_of_every_rate():
 
     assert (ana["decisions"], ana["rated"], ana["approval_rate"], ana["expected_pushbacks"]) == (168, 120, 0.8, 24)
     assert ben["expected_pushbacks"] == 24
+
+
+def test_funnel_limits_reach_someone_with_few_decisions():
+    points = pl.DataFrame({"period": "2026-03", "expected_pushbacks": [0.05, 30.0]})
+    limits = funnel_limits(points, pl.DataFrame({"period": "2026-03", "spread": [SMALL_TEAM_SPREAD]}))
+
+    first = limits.row(0, named=True)
+    assert first["expected_pushbacks"] < 0.05
+    assert first["low_95"] == 0
+    assert first["high_95"] >= 1 / 0.05
 
 
 def test_funnel_limits_reach_past_every_point_and_hold_at_least_95_percent():

@@ -1,76 +1,27 @@
-"""Changing a workspace: trying other settings, saving them, and adding to its history. The sample is never changed."""
+"""Saving sources and thresholds to the settings file, with its comments kept."""
 
 import os
-import re
 import shutil
-from collections.abc import Callable, Collection, Iterable, MutableMapping
-from dataclasses import replace
-from glob import iglob
+from collections.abc import Callable, MutableMapping
 from itertools import count
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 import tomlkit
 
 from oversight_health.analytics.policy import Policy, Thresholds
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.locations import is_url, source_name
-from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Source
 from oversight_health.evidence.output import replacing
-from oversight_health.evidence.reviews import Review, add_review
-from oversight_health.evidence.sync import Synced, refuse_as_history, sync_records
-from oversight_health.settings import DEFAULT_FILE, Settings, editing_settings, load_settings, settings_from
-from oversight_health.starter import variable_for
+from oversight_health.settings import Settings, editing_settings, load_settings, settings_from
+from oversight_health.starter import from_folder, variable_for
 from oversight_health.workspace import Workspace
+from oversight_health.workspace_edits.drafts import changeable, unused_name, with_settings
 
 UPLOADS = "uploads"
 """The folder, beside the settings file, where saved uploads are kept."""
 
 _FOR_ALL_SOURCES = {"timezone", "date_order"}
-_LONGEST_NAME = 60
-
-
-def with_settings(workspace: Workspace, **changes: Any) -> Workspace:
-    return replace(workspace, settings=workspace.settings.model_copy(update=changes))
-
-
-def blank_workspace(folder: Path, like: Workspace) -> Workspace:
-    """A workspace with no source and no history, which hides names if `like` does."""
-    file = folder / DEFAULT_FILE
-    return Workspace(settings_from({"pseudonymise": like.settings.pseudonymise}, file), file, uses_history=False)
-
-
-def typed_source(workspace: Workspace, location: str) -> Source:
-    """A source for a path or URL, read as it would be in the settings file."""
-    if not (location := location.strip().strip('"')):
-        raise SettingsError("Enter the path of a file or folder, or a database's URL.")
-    (source,) = settings_from({"sources": [{"location": location}]}, workspace.settings_file).sources
-    matches = iglob(source.location, recursive=True)  # noqa: PTH207
-    if not (is_url(source.location) or Path(source.location).exists() or any(matches)):
-        # It may be a mistyped URL with its password, so it is not repeated.
-        raise SettingsError("There is no such file or folder. Check the path, or start a URL with postgresql://.")
-    others = workspace.settings.sources
-    if any(other.location == source.location for other in others):
-        raise SettingsError(f"{source_name(source)} is already a source. Use Refresh to read it again.")
-    name = _apart(source_name(source), {source_name(other) for other in others})
-    return source if name == source_name(source) else source.model_copy(update={"name": name})
-
-
-def place_upload(folder: Path, name: str, content: bytes, taken: Collection[str] = ()) -> Path:
-    """Write an upload inside `folder`, under a name that is not `taken` and cannot be read as a path or pattern."""
-    plain = re.sub(r"[^\w ().-]", "_", re.split(r"[/\\]", name)[-1])[-_LONGEST_NAME:].strip(" .") or "upload"
-    file = Path(mkdtemp(dir=folder)) / _apart(plain, taken)
-    with replacing(file) as draft:
-        draft.write_bytes(content)
-    return file
-
-
-def _apart(name: str, taken: Collection[str]) -> str:
-    stem, dot, ending = (name, "", "") if is_url(name) else name.partition(".")
-    numbered = (name if number == 1 else f"{stem} ({number}){dot}{ending}" for number in count(1))
-    return next(candidate for candidate in numbered if candidate not in taken)
 
 
 def save_sources(workspace: Workspace, is_upload: Callable[[str], bool]) -> tuple[Workspace, list[str]]:
@@ -79,7 +30,7 @@ def save_sources(workspace: Workspace, is_upload: Callable[[str], bool]) -> tupl
     A URL with a secret is saved as a variable, which is set for this process alone. Returns the workspace with its
     uploads in their new places, and the variables that the user must set before the next start.
     """
-    file, settings = _own(workspace).settings_file, workspace.settings
+    file, settings = changeable(workspace).settings_file, workspace.settings
     variables: list[str] = []
     with editing_settings(file) as document:
         saved = settings_from(document.unwrap(), file)
@@ -94,7 +45,7 @@ def save_sources(workspace: Workspace, is_upload: Callable[[str], bool]) -> tupl
         )
         _update(document, saved.model_dump(include=_FOR_ALL_SOURCES), settings.model_dump(include=_FOR_ALL_SOURCES))
         if roster != saved.roster:
-            _update(document, {"roster": saved.roster}, {"roster": roster and _from_folder(roster, file.parent)})
+            _update(document, {"roster": saved.roster}, {"roster": roster and from_folder(roster, file.parent)})
         for source in sources:
             _save_source(document, saved, source, file.parent, variables)
     return with_settings(workspace, sources=sources, roster=roster), variables
@@ -109,7 +60,7 @@ def _save_source(
             stored = known.model_dump(exclude={"location"}, exclude_defaults=True)
             _update(document["sources"][place], stored, wanted | {"name": known.name})
             return
-    location = _from_folder(source.location, folder)
+    location = from_folder(source.location, folder)
     if variable := variable_for(source):
         # Two servers can each have a database of one name.
         names = (variable if number == 1 else f"{variable}_{number}" for number in count(1))
@@ -122,6 +73,15 @@ def _save_source(
     entries.append(entry)
 
 
+def remove_source(workspace: Workspace, source: Source) -> None:
+    """Take a source out of the settings file. Its own file, and its records in the history, stay."""
+    file = changeable(workspace).settings_file
+    with editing_settings(file) as document:
+        locations = [known.location for known in settings_from(document.unwrap(), file).sources]
+        if source.location in locations:
+            del document["sources"][locations.index(source.location)]
+
+
 def _keep(folder: Path, upload: str) -> str:
     kept = folder / UPLOADS
     try:
@@ -130,19 +90,10 @@ def _keep(folder: Path, upload: str) -> str:
         raise SettingsError(
             f"Cannot make the folder {kept}: {error.strerror}. Check that it can be written to."
         ) from None
-    file = kept / _apart(Path(upload).name, {other.name for other in kept.iterdir()})
+    file = kept / unused_name(Path(upload).name, {other.name for other in kept.iterdir()})
     with replacing(file) as draft:
         shutil.copyfile(upload, draft)
     return str(file)
-
-
-def _from_folder(location: str, folder: Path) -> str:
-    """A location as the settings file should give it: a path inside its folder stays right when the folder moves."""
-    prefix = "sqlite:///" if location.startswith("sqlite:///") else ""
-    if is_url(location) and not prefix:
-        return location
-    path = Path(location.removeprefix(prefix)).absolute()
-    return prefix + (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def _update(table: MutableMapping[str, Any], stored: dict[str, Any], wanted: dict[str, Any]) -> None:
@@ -162,7 +113,7 @@ def _update(table: MutableMapping[str, Any], stored: dict[str, Any], wanted: dic
 def save_thresholds(workspace: Workspace, before: Policy, policy: Policy) -> Workspace:
     """Save the thresholds in which `policy` differs from `before`, and return the workspace with them."""
     keys, pseudonyms = set(Thresholds.model_fields), workspace.pseudonyms
-    with editing_settings(_own(workspace).settings_file) as document:
+    with editing_settings(changeable(workspace).settings_file) as document:
         if policy.thresholds != before.thresholds:
             table = document.setdefault("thresholds", tomlkit.table())
             _update(table, before.thresholds.model_dump(), policy.thresholds.model_dump())
@@ -178,21 +129,3 @@ def save_thresholds(workspace: Workspace, before: Policy, policy: Policy) -> Wor
                 )
     saved = load_settings(workspace.settings_file)
     return with_settings(workspace, thresholds=saved.thresholds, gates=saved.gates)
-
-
-def add_to_history(workspace: Workspace, source: Source, reading: Reading) -> Synced:
-    settings = _own(workspace).settings
-    refuse_as_history(settings.history, settings.sources)
-    return sync_records(settings.history, [(source, reading)], settings.timezone, settings.history_keeps_text)
-
-
-def keep_reviews(workspace: Workspace, reviews: Iterable[Review]) -> None:
-    settings = _own(workspace).settings
-    for review in reviews:
-        add_review(settings.history, review)
-
-
-def _own(workspace: Workspace) -> Workspace:
-    if workspace.is_sample:
-        raise SettingsError("The sample data cannot be changed. Add a source of your own first.")
-    return workspace

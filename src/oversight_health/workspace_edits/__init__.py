@@ -1,0 +1,1 @@
+"""What the dashboard changes in a workspace. The sample is never changed."""

@@ -1,0 +1,66 @@
+"""Trying a workspace with other settings, a typed source or an upload, before anything is saved."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from glob import iglob
+from itertools import count
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.locations import is_url, source_name
+from oversight_health.connectors.settings import Source
+from oversight_health.evidence.output import replacing
+from oversight_health.settings import DEFAULT_FILE, settings_from
+from oversight_health.workspace import Workspace
+
+_LONGEST_NAME = 60
+
+
+def with_settings(workspace: Workspace, **changes: Any) -> Workspace:
+    return replace(workspace, settings=workspace.settings.model_copy(update=changes))
+
+
+def blank_workspace(folder: Path, like: Workspace) -> Workspace:
+    """A workspace with no source and no history, which hides names if `like` does."""
+    file = folder / DEFAULT_FILE
+    return Workspace(settings_from({"pseudonymise": like.settings.pseudonymise}, file), file, uses_history=False)
+
+
+def typed_source(workspace: Workspace, location: str) -> Source:
+    """A source for a path or URL, read as it would be in the settings file."""
+    if not (location := location.strip().strip('"')):
+        raise SettingsError("Enter the path of a file or folder, or a database's URL.")
+    (source,) = settings_from({"sources": [{"location": location}]}, workspace.settings_file).sources
+    matches = iglob(source.location, recursive=True)  # noqa: PTH207
+    if not (is_url(source.location) or Path(source.location).exists() or any(matches)):
+        # It may be a mistyped URL with its password, so it is not repeated.
+        raise SettingsError("There is no such file or folder. Check the path, or start a URL with postgresql://.")
+    others = workspace.settings.sources
+    if any(other.location == source.location for other in others):
+        raise SettingsError(f"{source_name(source)} is already a source. Use Refresh to read it again.")
+    name = unused_name(source_name(source), {source_name(other) for other in others})
+    return source if name == source_name(source) else source.model_copy(update={"name": name})
+
+
+def place_upload(folder: Path, name: str, content: bytes, taken: Collection[str] = ()) -> Path:
+    """Write an upload inside `folder`, under a name that is not `taken` and cannot be read as a path or pattern."""
+    plain = re.sub(r"[^\w ().-]", "_", re.split(r"[/\\]", name)[-1])[-_LONGEST_NAME:].strip(" .") or "upload"
+    file = Path(mkdtemp(dir=folder)) / unused_name(plain, taken)
+    with replacing(file) as draft:
+        draft.write_bytes(content)
+    return file
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    stem, dot, ending = (name, "", "") if is_url(name) else name.partition(".")
+    numbered = (name if number == 1 else f"{stem} ({number}){dot}{ending}" for number in count(1))
+    return next(candidate for candidate in numbered if candidate not in taken)
+
+
+def changeable(workspace: Workspace) -> Workspace:
+    if workspace.is_sample:
+        raise SettingsError("The sample data cannot be changed. Add a source of your own first.")
+    return workspace
