@@ -96,6 +96,13 @@ class Workspace:
         return self.uses_history and history_exists(self.settings.history)
 
     @property
+    def leaves_out_history(self) -> bool:
+        """Whether a history file is there, but other sources were named in its place."""
+        history = Path(self.settings.history)
+        named = {Path(source.location).resolve() for source in self.settings.sources if not is_url(source.location)}
+        return not (self.uses_history or self.is_sample) and history.is_file() and history.resolve() not in named
+
+    @property
     def pseudonyms(self) -> Pseudonyms | None:
         return Pseudonyms.from_environment() if self.settings.pseudonymise else None
 
@@ -106,7 +113,16 @@ class Workspace:
                 "There is nothing to read. Name a source, as in `oversight check checkpoints.sqlite`; "
                 "write a settings file with `oversight init SOURCE`; or try the simulated data with --sample."
             )
-        snapshot = self.snapshot([*self.read_sources(progress), *self.read_history(progress)])
+        try:
+            live = self.read_sources(progress)
+        except SourceError as error:
+            if not self._has_history:
+                raise
+            raise SourceError(
+                f"{error}\nIf that source is gone for good, take it out of {self.settings_file.name}: "
+                "the history keeps what was synced from it."
+            ) from None
+        snapshot = self.snapshot([*live, *self.read_history(progress)])
         if snapshot.records.is_empty() and not any(account.kind == "table" for account in snapshot.accounts):
             names = ", ".join(account.name for account in snapshot.accounts)
             raise SourceError(

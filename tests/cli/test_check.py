@@ -108,3 +108,14 @@ def test_a_reader_that_stops_early_causes_no_traceback(tmp_path):
         assert process.stdout.readline().startswith(b"record_id,")
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_the_history_is_mentioned_where_it_is_left_out_or_could_help(oversight, tmp_path, careful):
+    oversight("init", careful)
+    oversight("sync")
+    assert "history is left out" in oversight("check", careful).stderr
+    assert "history is left out" not in oversight("check", careful, "oversight-history.sqlite").stderr
+    careful.unlink()
+    result = oversight("check")
+    assert result.exit_code == 2
+    assert "the history keeps what was synced" in result.stderr

@@ -48,6 +48,8 @@ def read_aloud(workspace: "Workspace") -> "Snapshot":
         snapshot = workspace.read(progress)
     for note in snapshot.notes:
         warn(note, "dim")
+    if workspace.leaves_out_history:
+        warn("The history is left out, because sources were named. Name it too, or name no source, to include it.")
     for warning in snapshot.warnings:
         warn(warning)
     return snapshot
