@@ -1,5 +1,6 @@
 """The tables and charts of people that several pages show."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import polars as pl
@@ -25,6 +26,17 @@ def nobody(view: View) -> Html:
         "decision. If a source has it under another name,",
         link(view.address("sources"), "choose that column on the Sources page."),
     )
+
+
+def unnamed(view: View) -> Iterator[Html]:
+    """A warning when some answers name nobody, since each person may then have done more than is shown."""
+    fields = view.of_period(view.assessment.measures.readiness.gates)
+    gaps = fields.filter("gap", pl.col("gate").is_null(), pl.col("field") == "approver")
+    for recorded, applies in gaps.select("recorded", "applies").rows():
+        sentence = (
+            f"Only {recorded:,} of {applies:,} answers say who gave them, so people may have done more than this."
+        )
+        yield notice("watch", sentence, link(view.address("controls"), "Controls says how to record it."))
 
 
 def people_table(view: View, people: pl.DataFrame) -> None:

@@ -78,7 +78,9 @@ def week_chart(weeks: pl.DataFrame, names: Sequence[str], periods: Sequence[Peri
     cells = {
         "type": "heatmap",
         "z": counts,
+        # Plotly ignores either end of the scale unless it is given both.
         "zmin": 0,
+        "zmax": max([1, *(count for row in counts for count in row)]),
         "hovertext": said,
         "hoverinfo": "text",
         "xgap": 2,

@@ -24,7 +24,7 @@ from oversight_health.dashboard.markup import (
     tag,
     write,
 )
-from oversight_health.dashboard.people import fatigue_panel, nobody, people_table, shares_table
+from oversight_health.dashboard.people import fatigue_panel, nobody, people_table, shares_table, unnamed
 from oversight_health.dashboard.view import View
 
 
@@ -61,6 +61,7 @@ def _choose(view: View) -> None:
     ranks = {person.approver: RANK[person.status] for person in view.verdict.approvers}
     write(
         tag("p.muted", "Choose a name for the reasons behind their status."),
+        unnamed(view),
         view.not_narrowed("The filters choose who is listed. A person's status and figures are"),
     )
     people_table(view, people.sort(pl.col("approver").replace_strict(ranks), maintain_order=True))

@@ -38,7 +38,9 @@ _FIELDS = {
 def show(visit: Visit) -> None:
     current = visit.dataset.monthly
     if not visit.trial or visit.trial[0] is not current:
-        visit.trial = (current, current)
+        # A refresh or an upload brings other records, and must not undo what is being tried.
+        tried = visit.trial[1].policy if visit.trial and visit.has_tried_thresholds else current.policy
+        visit.trial = (current, current if tried == current.policy else judge(current.measures, tried))
     write(
         tag("p.muted", "Change a threshold to see which past months would have alerted. Nothing counts until you save.")
     )

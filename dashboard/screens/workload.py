@@ -13,7 +13,7 @@ from oversight_health.dashboard.charts.people import load_chart, share_chart, we
 from oversight_health.dashboard.filter_bar import choice
 from oversight_health.dashboard.finding_cards import show_causes
 from oversight_health.dashboard.markup import aside, section, tag, write
-from oversight_health.dashboard.people import fatigue_panel, funnel_panel, nobody, people_table
+from oversight_health.dashboard.people import fatigue_panel, funnel_panel, nobody, people_table, unnamed
 from oversight_health.dashboard.view import View
 
 _MOST_ROWS = 15
@@ -43,6 +43,7 @@ def show(view: View) -> None:
             tag("p.headline", f"{said} a heavy workload in {view.verdict.period.title}."),
             tag("p.muted", "This is about how the work is shared out. It accuses nobody."),
         ),
+        unnamed(view),
         view.not_narrowed("The filters choose who is listed. A person's load is all their work, and is"),
     )
     show_causes(view, overloads)

@@ -17,6 +17,10 @@ AWKWARD_LOGS = {
     "no records": (log_rows().clear(), "hold no approval records yet"),
     "one record": (log_rows(1), "There is not enough evidence"),
     "no approver names": (log_rows().drop("approver"), "No decision says who made it"),
+    "few approver names": (
+        log_rows().with_columns(approver=pl.when(pl.int_range(pl.len()) < 60).then("approver")),
+        "Only 60 of 240 answers say who gave them",
+    ),
     "no times but dates": (
         log_rows().drop("requested_at", "opened_at").with_columns(pl.col("decided_at").str.head(10)),
         "times were saved to the minute or the day",

@@ -28,7 +28,7 @@ def test_a_tried_threshold_shows_its_effect_and_counts_nowhere_else(tab):
     assert "March 2026 Nearly everything is approved deploy Not raised Watch" in tab.text
     assert "No signs of rubber-stamping" in tab.open().text
     assert "Your changed thresholds are not in use" in tab.text
-    assert tab.open("thresholds").widget("number_input", "Approval rate (%)").value == 60
+    assert tab.press("Refresh").open("thresholds").widget("number_input", "Approval rate (%)").value == 60
     assert tab.press("Undo changes").widget("number_input", "Approval rate (%)").value == 95
 
 
