@@ -18,6 +18,7 @@ from oversight_health.connectors.record import SCHEMA
 from oversight_health.connectors.vocabulary import Vocabulary
 
 _OUTCOME = pl.col("outcome")
+_MOST_NOTE_CELLS = 3
 
 
 def rows_of(values: pl.DataFrame, layout: Layout, vocabulary: Vocabulary, skips: Skips) -> pl.DataFrame:
@@ -69,7 +70,10 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
     untimed = pl.all_horizontal(pl.col("requested_at", "opened_at", "decided_at", "time").is_null())
     # A sheet's spare rows hold an unticked box, and files that were joined end to end repeat their headings.
     is_spare = pl.all_horizontal(pl.col("answer").str.to_lowercase() == "false", pl.col("request_id").is_null(), *named)
-    unrelated |= untimed & (_OUTCOME.is_null() | is_spare) & pl.col("approver").is_null()
+    # A note or total fills few cells. A fuller row is a request whose answer and time are not yet mapped.
+    filled = layout.table.cells.select(pl.sum_horizontal(pl.all().ne("").fill_null(False))).to_series()
+    is_note = pl.col("answer").is_null() | (_OUTCOME.is_null() & pl.lit(filled <= _MOST_NOTE_CELLS))
+    unrelated |= untimed & (is_note | is_spare) & pl.col("approver").is_null()
     unrelated |= untimed & (pl.col("answer") == layout.field("outcome")) & _OUTCOME.is_null()
     for field, *_ in layout.candidates("event")[:1]:
         events = layout.table.column(field)

@@ -128,7 +128,8 @@ def test_gates_fanned_out_by_send_do_not_share_an_approver(location, saver):
     graph = StateGraph(State).add_node("gate", lambda item: {"notes": [interrupt(item)]})
     graph.add_conditional_edges(START, lambda _: [Send("gate", {"action": name}) for name in ("a", "b")])
     graph = graph.compile(saver)
-    for pause in graph.invoke({"notes": []}, config())["__interrupt__"]:
+    asked = graph.invoke({"notes": []}, config())["__interrupt__"]
+    for pause in sorted(asked, key=lambda pause: pause.value["action"]):
         answer(graph, {pause.id: True}, approver=pause.value["action"])
     assert sorted(rows(location, "gate", "approver")) == [("a", None), ("b", "b")]
 

@@ -296,3 +296,14 @@ def test_a_length_of_time_is_not_a_time_of_day(table):
 def test_of_two_outcome_columns_that_agree_the_better_understood_leads(table):
     reading = table("State,Result,time", f"Done,Approved,{T0}", f"Declined,Declined,{T1}", f"Open,,{T2}")
     assert reading.records["outcome"].to_list() == ["approved", "rejected", "pending"]
+
+
+def test_a_request_whose_answer_and_time_are_not_mapped_counts_as_lost_and_a_total_does_not(tmp_path):
+    text = (
+        "id,action,eingang,outcome,decided_at\n"
+        "1,refund,Montag,approved,2026-03-02T09:00:05Z\n"
+        "2,refund,Dienstag,Offen,\n"
+        "Total,,,2,\n"
+    )
+    account = read(write(tmp_path / "log.csv", text)).account
+    assert account.skipped == {"no readable time": 1, "not about an approval": 1}

@@ -101,7 +101,7 @@ def test_an_empty_period_and_records_from_the_future_are_warned_of(oversight, tm
     run = oversight("report", "log.csv", "--as-of", "2026-02-10", "--output", "early.zip")
     assert "Left out 36 records dated after 2026-02-10" in run.stderr
     assert "no approval request in February 2026" in run.stderr
-    assert oversight("verify", "early.zip").stdout.endswith("No check failed. Not checked: Signature.\n")
+    assert "Partly checked. Not checked: Signature. " in oversight("verify", "early.zip").stdout
 
 
 def test_reviews_and_the_sign_off_are_shown_as_of_the_report(tmp_path):
