@@ -1,6 +1,6 @@
 """Findings with one cause, gathered into one item and put in order of urgency."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -35,11 +35,12 @@ def by_urgency(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ..
 def causes_of(findings: Sequence[Finding]) -> tuple[Cause, ...]:
     """Group findings that are in order of urgency. Each is in one cause, whose lead is its most urgent."""
     hurried = [finding for finding in findings if finding.kind == "rubber_stamping" and finding.severity == "alert"]
+    deciders = {record: finding.approver for finding in hurried for record in finding.record_ids.to_list()}
     keys = {finding.id: _key(finding) for finding in findings}
     for finding in findings:
-        if finding.kind == "too_fast" and (person := _mostly_by(finding, hurried)):
+        if finding.kind == "too_fast" and (person := _mostly_by(finding, deciders)):
             # The gate's tells are then one person's story.
-            keys |= {other.id: _key(person) for other in findings if _key(other) == _key(finding)}
+            keys |= {other.id: ("person", person) for other in findings if _key(other) == _key(finding)}
     for finding in filter(_is_of_queue, findings):
         # The whole queue repeats what its gates show, so it joins the most urgent gate that shows the same.
         echoes = (keys[other.id] for other in findings if other.gate and _key(other)[0] == _key(finding)[0])
@@ -64,6 +65,7 @@ def _key(finding: Finding) -> tuple[str, str | None]:
     return finding.kind, finding.gate or finding.subject
 
 
-def _mostly_by(finding: Finding, people: Iterable[Finding]) -> Finding | None:
-    cited = finding.record_ids
-    return next((person for person in people if 2 * cited.is_in(person.record_ids.implode()).sum() > len(cited)), None)
+def _mostly_by(finding: Finding, deciders: dict[str, str | None]) -> str | None:
+    """The flagged person, if any, who made more than half of the decisions that a finding cites."""
+    made = Counter(filter(None, map(deciders.get, finding.record_ids.to_list() if deciders else ())))
+    return next((person for person, count in made.items() if 2 * count > len(finding.record_ids)), None)

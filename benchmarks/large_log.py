@@ -15,7 +15,8 @@ BARE_POLARS = """
 import sys
 import polars as pl
 
-log = pl.read_csv(sys.argv[1], try_parse_dates=True).sort("approver", "decided_at")
+times = pl.col("requested_at", "opened_at", "decided_at").str.to_datetime("%Y-%m-%dT%H:%M:%SZ")
+log = pl.read_csv(sys.argv[1]).with_columns(times).sort("approver", "decided_at")
 month = pl.col("decided_at").dt.truncate("1mo")
 print(log.group_by(month).agg(pl.len(), (pl.col("outcome") == "approved").mean()))
 """

@@ -57,7 +57,9 @@ def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccoun
 
 def _split(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows that stand alone, and those that share an id or a pause with another."""
-    repeated = pl.col("record_id").is_duplicated()
+    # Hashes compare several times faster than text. A clash only sends a row the long way round, where it stands alone.
+    hashes = rows["record_id"].hash()
+    repeated = pl.lit(hashes.is_duplicated()) if hashes.n_unique() < rows.height else pl.repeat(False, pl.len())
     if rows["pause_id"].null_count() < rows.height:
         repeated |= _IS_PAUSE & pl.struct(_PAUSE).is_duplicated()
     is_repeated = rows.select(repeated).to_series()
