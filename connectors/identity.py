@@ -16,7 +16,7 @@ DIGEST = f"^[0-9a-f]{{{_LENGTH}}}$"
 
 def digest(*parts: object) -> str:
     """A short digest of the parts' text. A missing part counts as empty."""
-    text = _SEPARATOR.join("" if part is None else str(part) for part in parts)
+    text = _SEPARATOR.join(["" if part is None else str(part) for part in parts])
     return sha256(text.encode(errors="replace")).hexdigest()[:_LENGTH]
 
 

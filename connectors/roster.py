@@ -9,8 +9,6 @@ import polars as pl
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.logs.dates import read_times
 from oversight_health.connectors.logs.errors import MappingError
-from oversight_health.connectors.logs.file_tables import tables_in
-from oversight_health.connectors.logs.headings import heading_key
 from oversight_health.connectors.logs.layout import quoted
 from oversight_health.connectors.logs.logfile import load
 from oversight_health.connectors.logs.table import Table, places_of
@@ -54,6 +52,9 @@ def no_roster() -> pl.DataFrame:
 
 def read_roster(location: str, settings: ReadSettings) -> pl.DataFrame:
     """Read a roster from any kind of table. It decides who was entitled, so a cell that is unclear stops the read."""
+    # The log readers are slow to load, and most commands have no roster to read.
+    from oversight_health.connectors.logs.file_tables import tables_in
+
     path = Path(require_variables(location))
     try:
         file = load(path, f"the roster {path.name}", "utf-8", settings.limits)
@@ -76,6 +77,8 @@ def read_roster(location: str, settings: ReadSettings) -> pl.DataFrame:
 
 
 def _fields(headings: Sequence[str]) -> dict[str, str]:
+    from oversight_health.connectors.logs.headings import heading_key
+
     keys = {heading: heading_key(re.sub(r"\(.*\)", "", heading[:200])) for heading in headings}
     fields: dict[str, str] = {}
     for column, patterns in _HEADINGS.items():
@@ -85,6 +88,8 @@ def _fields(headings: Sequence[str]) -> dict[str, str]:
 
 
 def _terms(table: Table, settings: ReadSettings) -> pl.DataFrame:
+    from oversight_health.connectors.logs.headings import heading_key
+
     for row in table.skips.first[:1]:
         raise SourceError(f"Cannot read {row.place}: {row.reason}. Correct that line.")
     fields = _fields(table.cells.columns)

@@ -160,7 +160,8 @@ class Interpreter:
 
     def _outcome(self, answer: Any, action: Action, depth: int) -> Outcome | None:
         if isinstance(answer, str | int):
-            return self._word(str(answer)) if len(str(answer)) <= _MOST_CHARACTERS else None
+            word = str(answer)
+            return self._word(word) if len(word) <= _MOST_CHARACTERS else None
         if not depth or not (fields := by_name(answer)):
             return None
         flags = list(self._flags(fields, action, depth))

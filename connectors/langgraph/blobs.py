@@ -63,11 +63,13 @@ class Decoder:
                 value = ormsgpack.unpackb(blob, ext_hook=self._send if outline else self._object, option=_OPTIONS)
             else:
                 value = orjson.loads(blob)
+            if outline:
+                return value
             # Counting the bytes that could open a level spares nearly every value the walk.
-            may_be_deep = not outline and len(blob.translate(None, _NOT_OPENING[kind])) > self._nesting
+            may_be_deep = len(blob) > self._nesting and len(blob.translate(None, _NOT_OPENING[kind])) > self._nesting
             if may_be_deep and _is_deeper(value, self._nesting):
                 return self._too_deep
-            return _without_wrappers(value) if kind == "json" and not outline and b'"lc"' in blob else value
+            return _without_wrappers(value) if kind == "json" and b'"lc"' in blob else value
         except (ValueError, TypeError, RecursionError):
             return DAMAGED
 
@@ -91,18 +93,17 @@ class Decoder:
             return WRONG_KEY
         return self.decode(inner, opened, outline=outline)
 
-    def _object(self, code: int, body: bytes) -> Any:
-        return self._unpack(code, body, self._object) if code <= _LAST_OBJECT_CODE or code == _SNAPSHOT_CODE else None
-
     def _send(self, code: int, body: bytes) -> Any:
-        return self._unpack(code, body, self._send) if code == _SEND_CODE else None
+        return self._object(code, body, self._send) if code == _SEND_CODE else None
 
-    def _unpack(self, code: int, body: bytes, hook: Any) -> Any:
+    def _object(self, code: int, body: bytes, hook: Any = None) -> Any:
+        if code > _LAST_OBJECT_CODE and code != _SNAPSHOT_CODE:
+            return None
         if self._depth >= _MOST_OBJECT_DEPTH:
             raise ValueError("objects are nested too deeply")
         self._depth += 1
         try:
-            parts = ormsgpack.unpackb(body, ext_hook=hook, option=_OPTIONS)
+            parts = ormsgpack.unpackb(body, ext_hook=hook or self._object, option=_OPTIONS)
         finally:
             self._depth -= 1
         if code == _SNAPSHOT_CODE:

@@ -1,11 +1,10 @@
 """Whether a proposed tool call then ran. Only a tool's result message shows it, so other actions stay unknown."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from operator import attrgetter
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
 
 from oversight_health.connectors.langgraph.ledger import Row
 from oversight_health.connectors.langgraph.messages import ToolCall, messages_in, tool_calls
@@ -22,7 +21,8 @@ _DENIAL = re.compile(
 )
 
 
-class _Result(NamedTuple):
+@dataclass(slots=True)
+class _Result:
     message: dict[str, Any]
     checkpoint: Checkpoint
     write: Write
@@ -37,7 +37,8 @@ def mark_executions(thread: Thread, entered: Sequence[tuple[Placed, list[Row]]])
                 if call_id:
                     askings.setdefault(call_id, []).append((placed, row))
     for call_id, asked in askings.items():
-        for (placed, row), following in zip(asked, [*asked[1:], None], strict=True):
+        for number, (placed, row) in enumerate(asked, 1):
+            following = asked[number] if number < len(asked) else None
             result = None if row["outcome"] in ("abandoned", "pending") else _result(thread, placed, call_id)
             if following and (result is None or result.checkpoint.id >= following[0].checkpoint.id):
                 is_parallel = following[0].checkpoint is placed.checkpoint
@@ -52,28 +53,31 @@ def mark_executions(thread: Thread, entered: Sequence[tuple[Placed, list[Row]]])
 
 def open_calls(thread: Thread, checkpoint: Checkpoint) -> list[ToolCall]:
     """The calls in the model's last message that had no result when the thread reached this checkpoint."""
-    done = set()
+    done: set[str] = set()
     for earlier in islice(_before(thread, checkpoint), _MOST_STEPS):
         for write in earlier.writes:
             for message in reversed(messages_in(thread.value(write))) if write.channel.endswith("messages") else ():
                 if calls := tool_calls(message):
-                    return [call for call in calls if call.id not in done]
+                    return [call for call in calls if call.id not in done] if done else calls
                 done.add(str(message.get("tool_call_id")))
     return []
 
 
 def _before(thread: Thread, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
-    yield from thread.ancestors(checkpoint)
-    # A gate can be a subgraph of its own, whose messages were written in the graph around it.
+    ancestors = thread.ancestors(checkpoint)
+    return chain(ancestors, _around(thread, checkpoint)) if checkpoint.namespace else ancestors
+
+
+def _around(thread: Thread, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
+    """A gate can be a subgraph of its own, whose messages were written in the graph around it."""
     outer = checkpoint.namespace.rpartition("|")[0]
-    if checkpoint.namespace:
-        around = [other for other in thread.checkpoints if other.namespace == outer and other.id < checkpoint.id]
-        yield from _before(thread, around[-1]) if around else ()
+    around = [other for other in thread.checkpoints if other.namespace == outer and other.id < checkpoint.id]
+    yield from _before(thread, around[-1]) if around else ()
 
 
 def _call_ids(thread: Thread, placed: Placed) -> list[str | None]:
     actions = placed.pause.actions
-    if all(action.call_id for action in actions):
+    if actions[0].call_id and all(action.call_id for action in actions):
         return [action.call_id for action in actions]
     calls = open_calls(thread, placed.checkpoint)
     return [_take(calls, action) for action in actions]
@@ -81,21 +85,20 @@ def _call_ids(thread: Thread, placed: Placed) -> list[str | None]:
 
 def _take(calls: list[ToolCall], action: Action) -> str | None:
     """One message can call a tool twice, so the name alone settles it only when there is no other."""
-    named = [call for call in calls if call.name == action.name]
-    same = [call for call in named if call.arguments == action.arguments]
-    if not same and len(named) != 1:
-        return None
-    call = (same or named)[0]
-    calls.remove(call)
-    return call.id
+    named = []
+    for index, call in enumerate(calls):
+        if call.name == action.name:
+            if call.arguments == action.arguments:
+                return calls.pop(index).id
+            named.append(index)
+    return calls.pop(named[0]).id if len(named) == 1 else None
 
 
 def _result(thread: Thread, placed: Placed, call_id: str) -> _Result | None:
-    start = bisect_left(thread.checkpoints, placed.checkpoint.id, key=attrgetter("id"))
-    for checkpoint in thread.checkpoints[start : start + _MOST_STEPS]:
+    for checkpoint in thread.since(placed.checkpoint, _MOST_STEPS):
         found = None
         for write in checkpoint.writes:
-            if write.channel.endswith("messages") and thread.may_mention(write, "tool_call_id"):
+            if write.channel.endswith("messages") and thread.may_mention(write, b"tool_call_id"):
                 for message in messages_in(thread.value(write)):
                     # After a jump past the gate, the tool's result can lie beside the gate's own refusal.
                     if message.get("tool_call_id") == call_id and (found is None or _is_own(placed, found)):

@@ -30,9 +30,8 @@ def by_name(value: Any) -> dict[str, Any]:
 
 def find(value: Any, wanted: Names) -> Any:
     """`first(by_name(value), wanted)`, for a map that is looked into only once."""
-    for name in value if isinstance(value, dict) else ():
-        if field_key(name) in wanted:
-            return first(by_name(value), wanted)
+    if isinstance(value, dict) and not wanted.keys().isdisjoint(map(field_key, value)):
+        return first(by_name(value), wanted)
     return None
 
 

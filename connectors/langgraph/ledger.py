@@ -137,8 +137,8 @@ class Ledger:
         """The records, once every pause is in: whether free text is a reply depends on its gate's other answers."""
         unknown_answers = self._settle_free_text()
         present = set[str]().union(*self._rows) | {"record_id"}
-        columns = [pl.Series(name, [row.get(name) for row in self._rows], SCHEMA[name]) for name in present]
-        records = pl.DataFrame(columns).with_columns(source=pl.lit(self._name), origin=pl.lit(self._origin))
+        records = pl.from_dicts(self._rows, {name: SCHEMA[name] for name in present})
+        records = records.with_columns(source=pl.lit(self._name), origin=pl.lit(self._origin))
         recorded = pl.col("shown_recorded").fill_null(False) if "shown_recorded" in present else pl.lit(False)
         account = SourceAccount(
             self._name,

@@ -1,9 +1,11 @@
 """Tool calls in chat messages, as Python and JavaScript store them."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 
-class ToolCall(NamedTuple):
+@dataclass(slots=True)
+class ToolCall:
     id: str
     name: str
     arguments: Any

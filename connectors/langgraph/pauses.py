@@ -159,7 +159,9 @@ def _was_answered_twice(thread: Thread, task: Task, answer: Any) -> bool:
 
 def _was_answered_early(task: Task, step: dict[str, Task]) -> bool:
     """Whether another task asked after this one had its answer. The step's end then belongs to that other answer."""
-    asked, answered = (write.order if write else None for write in (task.interrupt, task.resume))
+    if not task.interrupt or not task.resume:
+        return False
+    asked, answered = task.interrupt.order, task.resume.order
     if asked is None or answered is None or asked >= answered:
         return False
     return any(

@@ -46,8 +46,7 @@ def read_threads(
             static = static_pauses(thread, triggers)
             static_gates |= {placed.pause.node for placed in static}
             found = sorted(found + static, key=lambda placed: placed.checkpoint.id)
-        usable = [placed for placed in found if _is_usable(placed, ledger)]
-        mark_executions(thread, [(placed, ledger.add(placed.pause)) for placed in usable])
+        mark_executions(thread, [(placed, ledger.add(placed.pause)) for placed in found if _is_usable(placed, ledger)])
     reading = ledger.reading(kind)
     suspected = [gate for gate in suspected_gates(sample) if gate not in source.static_gates]
     warnings = [*reading.account.warnings, *_static_warnings(source.static_gates, static_gates)]

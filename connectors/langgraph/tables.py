@@ -13,7 +13,6 @@ from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Chec
 
 # A value up to this size costs little more than its row's keys. A larger one is fetched only if it is needed.
 _SMALL_BYTES = 4_000
-_PAGE_THREADS = 100
 _PAGE_ROWS = 4_000
 # More writes than a database takes between one step and the pauses of the next.
 _MOST_ROWS_BETWEEN = 1_000
@@ -28,6 +27,7 @@ class Tables(Store):
 
     writes: str
     checkpoints = "checkpoints"
+    page_threads = 100
 
     def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
         """Writes that only say which node is next are left out, away from a pause, unless `with_routing`."""
@@ -56,23 +56,20 @@ class Tables(Store):
         for thread_id, size in wanted:
             page.append(thread_id)
             rows += size
-            if len(page) >= _PAGE_THREADS or rows >= _PAGE_ROWS:
+            if len(page) >= self.page_threads or rows >= _PAGE_ROWS:
                 yield from self._page(page)
                 page, rows = [], 0
         if page:
             yield from self._page(page)
 
     def value(self, write: Write) -> Any:
-        kind, size, blob = write.stored[8:]
-        if blob is None and size:
-            if size > self._decoder.most_bytes:
-                return self._decoder.too_big
-            blob = self._large_value(write.stored)
-        return self._decoder.decode(kind, blob or b"")
+        row = write.stored
+        blob = self._large_value(row) if row[9] is None else row[9]
+        return self._decoder.too_big if blob is None else self._decoder.decode(row[8], blob)
 
-    def may_mention(self, write: Write, text: str) -> bool:
-        kind, _, blob = write.stored[8:]
-        return blob is None or kind != "msgpack" or text.encode(errors="replace") in blob
+    def may_mention(self, write: Write, text: bytes) -> bool:
+        row = write.stored
+        return row[9] is None or row[8] != "msgpack" or text in row[9]
 
     def _page(self, thread_ids: list[str]) -> Iterator[Thread]:
         writes: dict[tuple[str, str, str], list[Write]] = {}
@@ -109,15 +106,18 @@ class Tables(Store):
         raise NotImplementedError
 
     def _write_rows(self, thread_ids: list[str]) -> list[Any]:
-        """Thread, namespace, checkpoint, task, channel, idx, path, order, type, size, and the value if it is small."""
+        """Thread, namespace, checkpoint, task, channel, idx, path, order, type, and the value unless it is large."""
         raise NotImplementedError
 
     def _large_value(self, row: Any) -> Any:
+        """The value's bytes, or None if they are past the limit."""
         raise NotImplementedError
 
 
 class SqliteTables(Tables):
     writes = "writes"
+    # A query costs no round trip, and a small page is still in the processor's cache when its threads are read.
+    page_threads = 20
 
     def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
         super().__init__(connection, decoder, with_routing=with_routing)
@@ -172,14 +172,16 @@ class SqliteTables(Tables):
     def _write_rows(self, thread_ids: list[str]) -> list[Any]:
         return self._rows(
             f"SELECT thread_id, {_texts('checkpoint_ns checkpoint_id task_id channel')}, CAST(idx AS INTEGER), "
-            f"{_texts(self._path)}, rowid, {_texts('type')}, length(value), "
-            f"CASE WHEN length(value) <= {_SMALL_BYTES} THEN CAST(value AS BLOB) END "
+            f"{_texts(self._path)}, rowid, {_texts('type')}, "
+            f"CASE WHEN length(value) <= {_SMALL_BYTES} THEN CAST(value AS BLOB) "
+            "WHEN typeof(value) = 'null' THEN x'' END "
             f"FROM writes WHERE {self._wanted_writes(_in_page(thread_ids))}",
             *thread_ids,
         )
 
     def _large_value(self, row: Any) -> Any:
-        return self._rows("SELECT CAST(value AS BLOB) FROM writes WHERE rowid = ?", row[7])[0][0]
+        query = "SELECT CASE WHEN length(value) <= ? THEN CAST(value AS BLOB) END FROM writes WHERE rowid = ?"
+        return self._rows(query, self._decoder.most_bytes, row[7])[0][0]
 
 
 def _texts(columns: str) -> str:
@@ -188,7 +190,7 @@ def _texts(columns: str) -> str:
 
 
 def _in_page(thread_ids: list[str]) -> str:
-    return f"thread_id IN ({', '.join(f'?{number + 1}' for number in range(len(thread_ids)))})"
+    return f"thread_id IN ({', '.join([f'?{number + 1}' for number in range(len(thread_ids))])})"
 
 
 class PostgresTables(Tables):
@@ -251,14 +253,14 @@ class PostgresTables(Tables):
     def _write_rows(self, thread_ids: list[str]) -> list[Any]:
         return self._rows(
             f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, channel, idx, {self._path}, xmin::text::bigint, "
-            f"type, length(blob), CASE WHEN length(blob) <= {_SMALL_BYTES} THEN blob END "
+            f"type, CASE WHEN length(blob) > {_SMALL_BYTES} THEN NULL ELSE coalesce(blob, '') END "
             f"FROM checkpoint_writes WHERE {self._wanted_writes('thread_id = ANY(%s)')}",
             *[thread_ids] * (1 if self._with_routing else 2),
         )
 
     def _large_value(self, row: Any) -> Any:
         return self._rows(
-            "SELECT blob FROM checkpoint_writes "
+            f"SELECT CASE WHEN length(blob) <= {self._decoder.most_bytes} THEN blob END FROM checkpoint_writes "
             "WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s AND task_id = %s AND idx = %s",
             *row[:4],
             row[5],

@@ -1,5 +1,6 @@
 """One thread's checkpoints and writes, whichever store they came from."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -13,7 +14,7 @@ BRANCH = "branch:to:"
 NULL_TASK = "00000000-0000-0000-0000-000000000000"
 
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
+_ID = attrgetter("id")
 
 
 class Write(NamedTuple):
@@ -47,7 +48,7 @@ class Store:
     def value(self, write: Write) -> Any:
         return write.stored
 
-    def may_mention(self, write: Write, text: str) -> bool:
+    def may_mention(self, write: Write, text: bytes) -> bool:
         """False only if the value cannot hold this text, which spares decoding it."""
         return True
 
@@ -87,7 +88,7 @@ class State(NamedTuple):
 class Thread:
     def __init__(self, thread_id: str, checkpoints: Iterable[Checkpoint], store: Store | None = None) -> None:
         self.id = thread_id
-        self.checkpoints = sorted(checkpoints, key=attrgetter("id"))
+        self.checkpoints = sorted(checkpoints, key=_ID)
         """Oldest first, in every namespace."""
         self._store = store or Store()
         self.value, self.may_mention = self._store.value, self._store.may_mention
@@ -106,10 +107,14 @@ class Thread:
         return self._by_id.get((checkpoint.namespace, checkpoint.parent_id))
 
     def ancestors(self, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
-        parent = self.parent(checkpoint)
-        while parent:
+        while parent := self._by_id.get((checkpoint.namespace, checkpoint.parent_id)):
             yield parent
-            parent = self.parent(parent)
+            checkpoint = parent
+
+    def since(self, checkpoint: Checkpoint, most: int) -> list[Checkpoint]:
+        """This checkpoint and those made after it, in any namespace."""
+        start = bisect_left(self.checkpoints, checkpoint.id, key=_ID)
+        return self.checkpoints[start : start + most]
 
     def metadata(self, checkpoint: Checkpoint) -> Mapping[str, Any]:
         if checkpoint not in self._metadata:
@@ -164,7 +169,11 @@ def time_of(checkpoint_id: str) -> datetime | None:
     """The time in a version 6 UUID, which counts tenths of microseconds."""
     try:
         ticks = int(checkpoint_id[:8] + checkpoint_id[9:13] + checkpoint_id[15:18], 16)
-        return _UUID_EPOCH + _MICROSECOND * (ticks // 10) if checkpoint_id[14] == "6" else None
+        return (
+            _UUID_EPOCH + timedelta(0, ticks // 10_000_000, ticks // 10 % 1_000_000)
+            if checkpoint_id[14] == "6"
+            else None
+        )
     except (ValueError, IndexError):
         return None
 
