@@ -13,7 +13,7 @@ from oversight_health.analytics.findings import Severity, Status
 from oversight_health.analytics.wording import duration
 from oversight_health.dashboard.markup import Content, aside, method, tag, write
 
-BLUE, GREY, AMBER, RED = "#4a80e0", "#87909f", "#d9920f", "#dd4343"
+BLUE, GREY, AMBER, RED, PURPLE = "#4a80e0", "#87909f", "#d9920f", "#dd4343", "#b565d8"
 PALE_BLUE, PALE_GREY = "rgba(74, 128, 224, 0.18)", "rgba(135, 144, 159, 0.14)"
 
 # A flagged point differs in shape as well as colour.

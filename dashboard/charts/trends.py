@@ -17,6 +17,7 @@ from oversight_health.dashboard.charts.drawing import (
     GREY,
     PALE_BLUE,
     PALE_GREY,
+    PURPLE,
     RED,
     Chart,
     Trace,
@@ -117,7 +118,7 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
         f"{counted(row['count'], 'decision')} ({percent(row['share'])})"
         for row in bins.iter_rows(named=True)
     ]
-    top = 1.1 * max([*shares, *bins["baseline_share"].drop_nulls()])
+    top = 1.1 * max([*shares, *bins["baseline_share"].drop_nulls(), *bins["fitted_share"].drop_nulls()])
     traces: list[Trace] = [
         {
             "type": "bar",
@@ -135,6 +136,10 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
         traces.append(
             {"name": "Baseline", "x": edges, "y": steps, "mode": "lines", "line_color": GREY, "hoverinfo": "skip"}
         )
+    if gate.modes:
+        middles = (bins["low_seconds"] * bins["high_seconds"]).sqrt().to_list()
+        curve = {"mode": "lines", "line": {"color": PURPLE, "shape": "spline"}, "hoverinfo": "skip"}
+        traces.append({"name": "Best fit", "x": middles, "y": bins["fitted_share"].to_list(), **curve})
     marks = (("Time to skim", gate.skim_seconds, RED, "dot"), ("Time to read", gate.reading_seconds, AMBER, "dash"))
     for name, seconds, colour, dash in marks:
         if seconds:
