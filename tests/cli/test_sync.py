@@ -17,14 +17,20 @@ from tests.support.postgres import PASSWORD
 
 # The real command, which stops to wait once it has written its first batch of records.
 HALTING = """
-import sys, time
+import os, signal, threading
+# A job started in the background inherits an ignored Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 from oversight_health.connectors.history import records
 from oversight_health.cli.app import main
 def halting(write):
     def run(connection, rows):
         write(connection, rows)
         print("written", flush=True)
-        sys.stdin.readline()
+        # A signal that lands on another thread does not end a blocking read, so the wait keeps waking.
+        waiting = threading.Thread(target=os.read, args=(0, 1), daemon=True)
+        waiting.start()
+        while waiting.is_alive():
+            waiting.join(0.05)
     return run
 records._BATCH = 3000
 records._insert, records._copy = halting(records._insert), halting(records._copy)
