@@ -52,3 +52,8 @@ def parameters_digest(parameters: str) -> str:
         return digest(orjson.dumps(orjson.loads(parameters), option=orjson.OPT_SORT_KEYS).decode())
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return digest(parameters)
+
+
+def are_distinct(ids: pl.Series) -> bool:
+    """A quick test that errs, very rarely, only towards False."""
+    return not ids.has_nulls() and ids.hash().n_unique() == ids.len()

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from oversight_health.connectors.history.edits import following_edits
-from oversight_health.connectors.identity import digests
+from oversight_health.connectors.identity import are_distinct, digests
 from oversight_health.connectors.matching import with_matched_ids
 from oversight_health.connectors.reading import DUPLICATE, Reading, SourceAccount
 from oversight_health.connectors.record import RECORD_TIME, SCHEMA, no_records
@@ -58,8 +58,8 @@ def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccoun
 def _split(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows that stand alone, and those that share an id or a pause with another."""
     # Hashes compare several times faster than text. A clash only sends a row the long way round, where it stands alone.
-    hashes = rows["record_id"].hash()
-    repeated = pl.lit(hashes.is_duplicated()) if hashes.n_unique() < rows.height else pl.repeat(False, pl.len())
+    ids = rows["record_id"]
+    repeated = pl.repeat(False, pl.len()) if are_distinct(ids) else pl.lit(ids.hash().is_duplicated())
     if rows["pause_id"].null_count() < rows.height:
         repeated |= _IS_PAUSE & pl.struct(_PAUSE).is_duplicated()
     is_repeated = rows.select(repeated).to_series()

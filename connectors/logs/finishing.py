@@ -4,8 +4,8 @@ from typing import get_args
 
 import polars as pl
 
+from oversight_health.connectors.identity import are_distinct
 from oversight_health.connectors.logs.dates import SECOND
-from oversight_health.connectors.logs.ids import are_distinct
 from oversight_health.connectors.logs.layout import quoted
 from oversight_health.connectors.logs.table import places_of
 from oversight_health.connectors.record import SCHEMA, TimePrecision, complete

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oversight_health.connectors.identity import quick_digests, with_ordinals
+from oversight_health.connectors.identity import are_distinct, quick_digests, with_ordinals
 from oversight_health.connectors.logs.headings import heading_key
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.names import folded_name
@@ -11,11 +11,6 @@ _SEPARATOR = "\x1f"
 # An id such as 17 or REQ-0017 may start again from 1 in the next export.
 COUNTED = r"^[^0-9]*[0-9]{1,9}$"
 _ROW_NUMBERS = {"no", "row", "rowno", "rownumber", "index", "column1", "unnamed0"}
-
-
-def are_distinct(ids: pl.Series) -> bool:
-    """A quick test that errs, very rarely, only towards False."""
-    return not ids.has_nulls() and ids.hash().n_unique() == ids.len()
 
 
 def contents(table: Table) -> pl.Series:

@@ -4,10 +4,11 @@ import re
 
 import polars as pl
 
+from oversight_health.connectors.identity import are_distinct
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.event_names import mentions_approval
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
-from oversight_health.connectors.logs.ids import are_distinct, contents, row_ids
+from oversight_health.connectors.logs.ids import contents, row_ids
 from oversight_health.connectors.logs.layout import Layout
 from oversight_health.connectors.logs.recognition import is_text
 from oversight_health.connectors.logs.table import without
