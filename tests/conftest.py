@@ -18,3 +18,8 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("NO_SKIPS"):
         report.outcome = "failed"
     return report
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Parallel workers must agree on every test's id, and bytes such as a gzip's hold the time they were made."""
+    return argname if isinstance(val, bytes) else None
