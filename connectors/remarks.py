@@ -4,6 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 
+import tomlkit
+
 from oversight_health.connectors.reading import HARMLESS, SourceAccount
 
 _MOST_ANSWERS = 10
@@ -30,9 +32,18 @@ def warnings_on(account: SourceAccount) -> list[str]:
         warnings.append(
             "this database seems to have static pauses (interrupt_before or interrupt_after), which are not counted "
             "yet. To count them, add this line to its [[sources]] entry in oversight.toml:\n"
-            f"  static_gates = {_toml_list(account.suspected_static_gates)}"
+            f"  static_gates = {as_toml(list(account.suspected_static_gates))}"
         )
     return [f"{account.name}: {warning}" for warning in (*warnings, *account.warnings)]
+
+
+def outcomes_line(answers: Iterable[str]) -> str:
+    """The setting that gives these answers a meaning, for the user to sort them in."""
+    return f"outcomes = {{ approved = [], edited = [], rejected = {as_toml(list(answers))} }}"
+
+
+def as_toml(value: str | list[str]) -> str:
+    return tomlkit.item(value).as_string()
 
 
 def _unknown_answers(answers: Counter[str]) -> str:
@@ -42,9 +53,5 @@ def _unknown_answers(answers: Counter[str]) -> str:
     return (
         f"these answers were not understood and count as unknown: {counts}{more}. To count them, add a line like this "
         "to its [[sources]] entry in oversight.toml, moving each answer to the outcome it means:\n"
-        f"  outcomes = {{ approved = [], edited = [], rejected = {_toml_list(listed)} }}"
+        f"  {outcomes_line(listed)}"
     )
-
-
-def _toml_list(items: Iterable[str]) -> str:
-    return json.dumps(list(items), ensure_ascii=False)

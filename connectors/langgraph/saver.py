@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from copy import copy
-from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
@@ -16,6 +15,7 @@ from oversight_health.connectors.langgraph.blobs import FOREIGN, Decoder
 from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
 from oversight_health.connectors.langgraph.survey import read_threads
 from oversight_health.connectors.langgraph.threads import SENDS, Checkpoint, Store, Thread, Write
+from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import ReadSettings, Source
 
@@ -24,17 +24,11 @@ _SAMPLE_THREADS = 120
 _Packed = tuple[str, bytes] | None
 
 
-def read_saver(saver: BaseCheckpointSaver[Any], settings: ReadSettings) -> Reading:
-    """Read every thread that the saver lists. The saver decodes its own rows, with whatever trust it places in them.
-
-    A `[[sources]]` entry with `location = "saver"` gives its name, `outcomes`, `columns` and `static_gates`.
-    """
-    entry = next((entry for entry in settings.sources if Path(entry.location).name == "saver"), Source(location=""))
-    name = entry.name or type(saver).__name__
-    source = entry.model_copy(update={"name": name})
+def read_saver(saver: BaseCheckpointSaver[Any], source: Source, settings: ReadSettings) -> Reading:
+    """Read every thread that the saver lists. The saver decodes its own rows, with whatever trust it places in them."""
     store = _PackedStore(Decoder(settings.limits))
     found: dict[str, list[Checkpoint]] = defaultdict(list)
-    for saved in _listed(saver, name):
+    for saved in _listed(saver, source_name(source)):
         found[str(saved.config["configurable"]["thread_id"])].append(store.checkpoint(saved))
     threads = [Thread(thread_id, checkpoints, store) for thread_id, checkpoints in sorted(found.items())]
     recent = sorted(threads, key=lambda thread: thread.checkpoints[-1].id)[-_SAMPLE_THREADS:]

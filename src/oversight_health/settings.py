@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import count
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,8 +16,8 @@ from tomlkit.exceptions import TOMLKitError
 
 from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.locations import is_url
-from oversight_health.connectors.settings import VARIABLE, ReadSettings, require_variables
+from oversight_health.connectors.locations import holds_secret, is_url, source_name
+from oversight_health.connectors.settings import VARIABLE, ReadSettings, Source, require_variables
 from oversight_health.evidence.output import replacing
 from oversight_health.evidence.settings import DEFAULT_HISTORY, EvidenceSettings
 
@@ -54,6 +55,25 @@ def editing_settings(file: Path) -> Iterator[tomlkit.TOMLDocument]:
     settings_from(document.unwrap(), file)
     with replacing(file) as draft:
         draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+
+
+def from_folder(location: str, folder: Path) -> str:
+    """A location as a settings file in `folder` gives it: a path inside the folder stays right when that moves."""
+    prefix = "sqlite:///" if location.startswith("sqlite:///") else ""
+    path = location.removeprefix(prefix)
+    if is_url(path) or (Path(path).is_absolute() and not Path(path).is_relative_to(folder)):
+        return location
+    return prefix + Path(os.path.relpath(path, folder)).as_posix()
+
+
+def variable_for(source: Source, is_free: Callable[[str], bool]) -> str | None:
+    """The environment variable to write in place of a location with a secret in it."""
+    if not holds_secret(source.location):
+        return None
+    words = re.findall(r"[A-Za-z0-9]+", source_name(source).rpartition("/")[2])
+    name = "_".join(["OVERSIGHT", *words, "URL"]).upper()
+    # Two servers can each have a database of one name.
+    return next(filter(is_free, (name if number == 1 else f"{name}_{number}" for number in count(1))))
 
 
 def _parse(file: Path) -> tomlkit.TOMLDocument:

@@ -19,9 +19,9 @@ _ROSTER = "the roster"
 def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], None]) -> Situation:
     """Judge the trailing window on what can be read."""
     settings = workspace.settings
-    if not workspace.has_sources:
-        raise SettingsError("There is nothing to watch. Write a settings file with `oversight init SOURCE`.")
     kept, live, raised = workspace.read_history(), [], []
+    if not (settings.sources or kept):
+        raise SettingsError("There is nothing to watch. Write a settings file with `oversight init SOURCE`.")
 
     def note_unreadable(name: str, error: Exception) -> None:
         warn(f"{name} cannot be read. Run `oversight check` to see why." if settings.pseudonymise else str(error))

@@ -1,9 +1,10 @@
 """Settings, read, merge, pseudonymise, assess: the only place where these are chained."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
@@ -48,6 +49,14 @@ class Snapshot:
     def warnings(self) -> list[str]:
         return [warning for account in self.accounts for warning in warnings_on(account)]
 
+    def require_approvals(self) -> None:
+        """Refuse what is probably the wrong source. An empty table with the right headings is a quiet month."""
+        if self.records.is_empty() and not any(account.kind == "table" for account in self.accounts):
+            names = ", ".join(account.name for account in self.accounts)
+            raise SourceError(
+                "\n".join(self.warnings) or f"{names} holds no approval. Check that it is the right source."
+            )
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -56,8 +65,8 @@ class Workspace:
     """Where the settings are, or would be once saved."""
     is_sample: bool = False
     uses_history: bool = True
-    savers: tuple[tuple[Any, Settings], ...] = ()
-    """Checkpointer objects that the user's own code passed in, each with the settings that may have its entry."""
+    savers: tuple[tuple[Any, Source], ...] = ()
+    """Checkpointer objects that the user's own code passed in, each with its entry in the settings."""
 
     @classmethod
     def open(
@@ -78,13 +87,14 @@ class Workspace:
         settings = load_settings(file) if config or file.exists() else settings_from({}, file)
         given = bool(locations or savers)
         sources = [_configured(location, settings) for location in locations] if given else settings.sources
-        changes = {"sources": _named_apart(sources), "pseudonymise": pseudonymise or settings.pseudonymise}
+        changes = {"sources": named_apart(sources), "pseudonymise": pseudonymise or settings.pseudonymise}
+        entries = named_apart(_saver_entry(saver, settings) for saver in savers)
         return cls(
             settings.model_copy(update=changes),
             file.absolute(),
-            sample,
-            not (given or sample),
-            tuple((saver, settings) for saver in savers),
+            is_sample=sample,
+            uses_history=not (given or sample),
+            savers=tuple(zip(savers, entries, strict=True)),
         )
 
     @property
@@ -98,9 +108,11 @@ class Workspace:
     @property
     def leaves_out_history(self) -> bool:
         """Whether a history file is there, but other sources were named in its place."""
+        if self.uses_history or self.is_sample or is_url(self.settings.history):
+            return False
         history = Path(self.settings.history)
         named = {Path(source.location).resolve() for source in self.settings.sources if not is_url(source.location)}
-        return not (self.uses_history or self.is_sample) and history.is_file() and history.resolve() not in named
+        return history.is_file() and history.resolve() not in named
 
     @property
     def pseudonyms(self) -> Pseudonyms | None:
@@ -108,11 +120,6 @@ class Workspace:
 
     def read(self, progress: Progress = lambda _: None) -> Snapshot:
         """Read the sources and the history. If one fails, so does the read: a part must not pass for the whole."""
-        if not self.has_sources:
-            raise SettingsError(
-                "There is nothing to read. Name a source, as in `oversight check checkpoints.sqlite`; "
-                "write a settings file with `oversight init SOURCE`; or try the simulated data with --sample."
-            )
         try:
             live = self.read_sources(progress)
         except SourceError as error:
@@ -122,12 +129,14 @@ class Workspace:
                 f"{error}\nIf that source is gone for good, take it out of {self.settings_file.name}: "
                 "the history keeps what was synced from it."
             ) from None
-        snapshot = self.snapshot([*live, *self.read_history(progress)])
-        if snapshot.records.is_empty() and not any(account.kind == "table" for account in snapshot.accounts):
-            names = ", ".join(account.name for account in snapshot.accounts)
-            raise SourceError(
-                "\n".join(snapshot.warnings) or f"{names} holds no approval. Check that it is the right source."
+        readings = [*live, *self.read_history(progress)]
+        if not readings:
+            raise SettingsError(
+                "There is nothing to read. Name a source, as in `oversight check checkpoints.sqlite`; "
+                "write a settings file with `oversight init SOURCE`; or try the simulated data with --sample."
             )
+        snapshot = self.snapshot(readings)
+        snapshot.require_approvals()
         return snapshot
 
     def read_sources(self, progress: Progress = lambda _: None) -> list[Reading]:
@@ -135,7 +144,7 @@ class Workspace:
         if self.savers:
             from oversight_health.connectors.langgraph.saver import read_saver
 
-            readings += [read_saver(saver, settings) for saver, settings in self.savers]
+            readings += [read_saver(saver, source, self.settings) for saver, source in self.savers]
         return readings
 
     def read_history(self, progress: Progress = lambda _: None) -> list[Reading]:
@@ -219,12 +228,22 @@ def _configured(location: str, settings: Settings) -> Source:
     return Source(location=location)
 
 
-def _named_apart(sources: Sequence[Source]) -> list[Source]:
+def _saver_entry(saver: object, settings: Settings) -> Source:
+    """The settings' entry with `location = "saver"`, named after the saver's class unless it has a name."""
+    entry = next((entry for entry in settings.sources if Path(entry.location).name == "saver"), Source(location=""))
+    return entry.model_copy(update={"name": entry.name or type(saver).__name__})
+
+
+def named_apart(sources: Iterable[Source]) -> list[Source]:
     """Two files called approvals.csv must not share one name in the findings."""
-    names = [source_name(source) for source in sources]
-    return [
-        source.model_copy(update={"name": f"{name} ({earlier + 1})"})
-        if (earlier := names[:place].count(name))
-        else source
-        for place, (source, name) in enumerate(zip(sources, names, strict=True))
-    ]
+    named: dict[str, Source] = {}
+    for source in sources:
+        name = unused_name(source_name(source), named)
+        named[name] = source if name == source_name(source) else source.model_copy(update={"name": name})
+    return list(named.values())
+
+
+def unused_name(stem: str, taken: Container[str], ending: str = "") -> str:
+    """The stem and ending, with " (2)", " (3)" and so on between them if that is `taken`."""
+    names = (f"{stem}{f' ({number})' * (number > 1)}{ending}" for number in count(1))
+    return next(name for name in names if name not in taken)

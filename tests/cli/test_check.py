@@ -119,3 +119,12 @@ def test_the_history_is_mentioned_where_it_is_left_out_or_could_help(oversight, 
     result = oversight("check")
     assert result.exit_code == 2
     assert "the history keeps what was synced" in result.stderr
+
+
+def test_sources_of_one_name_are_numbered_apart(oversight, tmp_path, careful):
+    copies = ["eu/log.csv", "us/log.csv", "us/log.csv (2)"]
+    for copy in copies:
+        (tmp_path / copy).parent.mkdir(exist_ok=True)
+        (tmp_path / copy).write_bytes(careful.read_bytes())
+    sources = json.loads(oversight("check", *copies, "--format", "json").stdout)["sources"]
+    assert [source["name"] for source in sources] == ["log.csv", "log.csv (2)", "log.csv (2) (2)"]

@@ -67,3 +67,11 @@ def test_a_password_is_replaced_by_a_variable(oversight, tmp_path, postgres_url,
     assert PASSWORD not in text + result.stdout + result.stderr
     monkeypatch.setenv(tomllib.loads(text)["sources"][0]["location"].strip("${}"), postgres_url)
     assert figures(oversight("check", "--format", "json"))["decisions"] == 1
+
+
+def test_two_databases_of_one_name_get_a_variable_each(oversight, tmp_path, postgres_url):
+    with psycopg.connect(postgres_url) as database:
+        database.execute("create table approvals as select 'approved' as outcome, now() as decided_at")
+    oversight("init", postgres_url, postgres_url.replace("127.0.0.1", "localhost"))
+    first, second = (entry["location"] for entry in tomllib.loads((tmp_path / "oversight.toml").read_text())["sources"])
+    assert second == first.replace("_URL}", "_URL_2}") != first

@@ -166,7 +166,7 @@ class ServerAgent(Agent):
 
 class SaverAgent(Agent):
     def read(self, name="first name"):
-        return read_saver(self.saver, ReadSettings(sources=[Source(location="saver", name=name)]))
+        return read_saver(self.saver, Source(location="saver", name=name), ReadSettings())
 
     def fingerprint(self):
         return list(self.saver.list(None))

@@ -87,8 +87,7 @@ def _remarks_on(dataset: "Dataset", can_map: bool) -> list[str]:
         raise dataset.error
     snapshot = dataset.snapshot
     has_static_pauses = any(account.suspected_static_gates for account in snapshot.accounts)
-    if dataset.attempts and snapshot.records.is_empty() and not (can_map and has_static_pauses):
-        # It raises what every other command says of a source with no approvals.
-        dataset.workspace.read()
+    if dataset.attempts and not (can_map and has_static_pauses):
+        snapshot.require_approvals()
     sample = ["Showing simulated sample data. Name a source, or add one on the Sources page, to see your own."]
     return [*sample * dataset.workspace.is_sample, *snapshot.warnings, *dataset.monthly.warnings]

@@ -24,8 +24,8 @@ def init(
     from oversight_health.connectors.settings import Source
     from oversight_health.connectors.sources import read_source
     from oversight_health.evidence.output import replacing
-    from oversight_health.settings import DEFAULT_FILE, Settings
-    from oversight_health.starter import Inspection, starter_settings, variable_for
+    from oversight_health.settings import DEFAULT_FILE, Settings, variable_for
+    from oversight_health.starter import Inspection, starter_settings
 
     file = config or DEFAULT_FILE
     if any(file.resolve() == Path(location).resolve() for location in sources):
@@ -34,17 +34,18 @@ def init(
         raise SettingsError(f"{file} already exists. Choose another file with --config, or replace it with --force.")
     inspections: list[Inspection] = []
     for source in (Source(location=location) for location in sources):
+        variable = variable_for(source, lambda name: all(name != other.variable for other in inspections))
         try:
             with showing_progress() as progress:
                 reading = read_source(source, Settings(), progress)
-            inspections.append((source, reading))
+            inspections.append(Inspection(source, reading, variable))
             remarks = [*notes_on(reading.account), *warnings_on(reading.account)]
         except MappingError as error:
             if error.setting == "location":
                 raise
-            inspections.append((source, error))
+            inspections.append(Inspection(source, error, variable))
             remarks = [str(error)]
-        if variable := variable_for(source):
+        if variable:
             remarks.append(f"The URL holds a password, so it is left out of {file}. Set {variable} to the whole URL.")
         for remark in remarks:
             warn(remark)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 from glob import iglob
-from itertools import count
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -14,7 +13,7 @@ from oversight_health.connectors.locations import is_url, source_name
 from oversight_health.connectors.settings import Source
 from oversight_health.evidence.output import replacing
 from oversight_health.settings import DEFAULT_FILE, settings_from
-from oversight_health.workspace import Workspace
+from oversight_health.workspace import Workspace, named_apart, unused_name
 
 _LONGEST_NAME = 60
 
@@ -41,23 +40,21 @@ def typed_source(workspace: Workspace, location: str) -> Source:
     others = workspace.settings.sources
     if any(other.location == source.location for other in others):
         raise SettingsError(f"{source_name(source)} is already a source. Use Refresh to read it again.")
-    name = unused_name(source_name(source), {source_name(other) for other in others})
-    return source if name == source_name(source) else source.model_copy(update={"name": name})
+    return named_apart([*others, source])[-1]
 
 
 def place_upload(folder: Path, name: str, content: bytes, taken: Collection[str] = ()) -> Path:
     """Write an upload inside `folder`, under a name that is not `taken` and cannot be read as a path or pattern."""
     plain = re.sub(r"[^\w ().-]", "_", re.split(r"[/\\]", name)[-1])[-_LONGEST_NAME:].strip(" .") or "upload"
-    file = Path(mkdtemp(dir=folder)) / unused_name(plain, taken)
+    file = Path(mkdtemp(dir=folder)) / unused_file_name(plain, taken)
     with replacing(file) as draft:
         draft.write_bytes(content)
     return file
 
 
-def unused_name(name: str, taken: Collection[str]) -> str:
-    stem, dot, ending = (name, "", "") if is_url(name) else name.partition(".")
-    numbered = (name if number == 1 else f"{stem} ({number}){dot}{ending}" for number in count(1))
-    return next(candidate for candidate in numbered if candidate not in taken)
+def unused_file_name(name: str, taken: Collection[str]) -> str:
+    stem, dot, ending = name.partition(".")
+    return unused_name(stem, taken, dot + ending)
 
 
 def changeable(workspace: Workspace) -> Workspace:

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Callable, MutableMapping
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,16 @@ from oversight_health.analytics.policy import Policy, Thresholds
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.settings import Source
 from oversight_health.evidence.output import replacing
-from oversight_health.settings import Settings, editing_settings, load_settings, settings_from
-from oversight_health.starter import from_folder, variable_for
+from oversight_health.settings import (
+    Settings,
+    editing_settings,
+    from_folder,
+    load_settings,
+    settings_from,
+    variable_for,
+)
 from oversight_health.workspace import Workspace
-from oversight_health.workspace_edits.drafts import changeable, unused_name, with_settings
+from oversight_health.workspace_edits.drafts import changeable, unused_file_name, with_settings
 
 UPLOADS = "uploads"
 """The folder, beside the settings file, where saved uploads are kept."""
@@ -61,10 +66,8 @@ def _save_source(
             _update(document["sources"][place], stored, wanted | {"name": known.name})
             return
     location = from_folder(source.location, folder)
-    if variable := variable_for(source):
-        # Two servers can each have a database of one name.
-        names = (variable if number == 1 else f"{variable}_{number}" for number in count(1))
-        variable = next(name for name in names if os.environ.setdefault(name, source.location) == source.location)
+    if variable := variable_for(source, lambda name: os.environ.get(name, source.location) == source.location):
+        os.environ[variable] = source.location
         variables.append(variable)
         location = f"${{{variable}}}"
     entries = document.setdefault("sources", tomlkit.aot())
@@ -90,7 +93,7 @@ def _keep(folder: Path, upload: str) -> str:
         raise SettingsError(
             f"Cannot make the folder {kept}: {error.strerror}. Check that it can be written to."
         ) from None
-    file = kept / unused_name(Path(upload).name, {other.name for other in kept.iterdir()})
+    file = kept / unused_file_name(Path(upload).name, {other.name for other in kept.iterdir()})
     with replacing(file) as draft:
         shutil.copyfile(upload, draft)
     return str(file)

@@ -33,7 +33,8 @@ def tell(saver, *names):
 
 def differences(saver, location):
     """The stories and columns in which the records differ from the SQL reader's."""
-    ours, theirs = read_saver(saver, SETTINGS).records, read_source(Source(location=location), SETTINGS).records
+    ours = read_saver(saver, Source(location="saver"), SETTINGS).records
+    theirs = read_source(Source(location=location), SETTINGS).records
     assert sorted(ours["record_id"]) == sorted(theirs["record_id"])
     stories = {thread_of(name): name for name in STORIES}
     pairs = zip(*(frame.drop("source").sort("record_id").to_dicts() for frame in (ours, theirs)), strict=True)
@@ -61,6 +62,11 @@ def test_read_takes_an_in_memory_saver():
     assert set(records["source"]) == {"InMemorySaver"}
     assert told(records, thread_of("subgraph")) == [("notify", "rejected", "ben"), ("refund", "approved", "ana")]
     assert records.filter(thread_id=thread_of("batched")).sort("position")["executed"].to_list() == [True, False]
+
+
+def test_two_savers_of_one_class_are_named_apart():
+    records = read(tell(InMemorySaver(), "plain"), tell(InMemorySaver(), "subgraph"))
+    assert set(records["source"]) == {"InMemorySaver", "InMemorySaver (2)"}
 
 
 def test_settings_reach_a_saver(tmp_path):
