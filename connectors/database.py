@@ -134,7 +134,9 @@ def _sqlite_snapshot(given: Path) -> Iterator[Connection]:
             raise SourceError(f"Cannot read {given}: {error.strerror}. Check the path and its permissions.") from None
         engine = create_engine(
             "sqlite://",
-            creator=lambda: sqlite3.connect(uri, uri=True, timeout=CONNECT_SECONDS, isolation_level=None),
+            creator=lambda: sqlite3.connect(
+                uri, uri=True, timeout=CONNECT_SECONDS, isolation_level=None, check_same_thread=False
+            ),
             poolclass=NullPool,
         )
         connection = stack.enter_context(engine.connect())

@@ -3,14 +3,16 @@
 import gc
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from sqlalchemy import Connection
 
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.blobs import KEY_VARIABLE, Decoder
+from oversight_health.connectors.langgraph.postgres import PostgresTables
+from oversight_health.connectors.langgraph.sqlite import SqliteTables
 from oversight_health.connectors.langgraph.survey import read_threads
-from oversight_health.connectors.langgraph.tables import PostgresTables, Sized, SqliteTables, Tables
+from oversight_health.connectors.langgraph.tables import Sized, Tables
 from oversight_health.connectors.langgraph.threads import Thread
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading
@@ -36,15 +38,15 @@ def read_checkpointer(connection: Connection, source: Source, settings: ReadSett
     paused = tables.paused_threads()
     wanted = tables.all_threads() if source.static_gates else paused
 
-    def threads() -> Iterator[Thread]:
-        for done, thread in enumerate(tables.threads(wanted)):
+    def with_progress(threads: Iterator[Thread]) -> Iterator[Thread]:
+        for done, thread in enumerate(threads):
             if done % _PROGRESS_THREADS == 0:
                 progress(f"Reading {name}: {done:,} of {len(wanted):,} threads")
             yield thread
 
-    with _without_cycle_collection():
+    with _without_cycle_collection(), closing(tables.threads(wanted)) as threads:
         sample = list(tables.threads(_sample(tables.recent_threads(_RECENT_THREADS), paused)))
-        return read_threads(threads(), sample, source)
+        return read_threads(with_progress(threads), sample, source)
 
 
 @contextmanager

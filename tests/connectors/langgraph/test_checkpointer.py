@@ -2,6 +2,7 @@
 
 import gc
 import sqlite3
+import threading
 import warnings
 from contextlib import closing
 
@@ -14,6 +15,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.types import Command
 
 from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.langgraph import tables
 from oversight_health.connectors.settings import Limits, ReadSettings, Source
 from oversight_health.connectors.sources import read_source
 from tests.support.graphs import REFUND, asking, config, in_line, read, saver_at, working
@@ -50,11 +52,16 @@ def test_an_agent_writes_during_the_read_and_the_read_does_not_see_it(location, 
     assert read(location).records["outcome"].to_list() == ["approved"] * 3
 
 
-def test_losing_the_connection_during_the_read(postgres_url):
+@pytest.mark.parametrize("step", ["Looking", "Reading"])
+def test_losing_the_connection_during_the_read(postgres_url, step, monkeypatch):
+    monkeypatch.setattr(tables, "_PAGE_THREADS", 1)
     with saver_at(postgres_url) as saver:
-        decide(in_line(saver, gate=asking(REFUND)), "t")
+        for thread in "abc":
+            decide(in_line(saver, gate=asking(REFUND)), thread)
 
-    def disconnect(_):
+    def disconnect(doing):
+        if not doing.startswith(step):
+            return
         with psycopg.connect(postgres_url) as database:
             database.execute(
                 "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
@@ -64,6 +71,24 @@ def test_losing_the_connection_during_the_read(postgres_url):
     with pytest.raises(SourceError, match="connection was lost"):
         read_source(Source(location=postgres_url), ReadSettings(), disconnect)
     assert gc.isenabled()
+
+
+def test_ctrl_c_leaves_no_page_being_fetched(location, saver, monkeypatch):
+    monkeypatch.setattr(tables, "_PAGE_THREADS", 1)
+    for thread in "abc":
+        decide(in_line(saver, gate=asking(REFUND)), thread)
+    before, fetchers = set(threading.enumerate()), set()
+
+    def interrupt(doing):
+        if doing.startswith("Reading"):
+            fetchers.update(set(threading.enumerate()) - before)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as kept:
+        read_source(Source(location=location), ReadSettings(), interrupt)
+    # The traceback keeps the reader's frames alive, so only closing the pages can have stopped the fetcher.
+    assert kept.traceback
+    assert [fetcher.is_alive() for fetcher in fetchers] == [False]
 
 
 def test_broken_rows_are_counted_and_the_rest_is_read(tmp_path):
@@ -83,7 +108,7 @@ def test_broken_rows_are_counted_and_the_rest_is_read(tmp_path):
         "the request is past the limit blob_mb = 1 (see [limits])": 1,
     }
     assert (account.rows_read, account.records) == (4, 2)
-    assert account.first_skipped[1].place.startswith("thread request, checkpoint ")
+    assert account.first_skipped[0].place.startswith("thread request, checkpoint ")
     assert account.warnings == ("answers that are damaged count as unknown (1).",)
 
 

@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from oversight_health.connectors.langgraph import tables
 from tests.support.graphs import read
 
 WRITERS = ["py-0.2", "py-0.4", "py-0.6", "py-1.0", "py-1.3", "py-1.3-opaque", "js-1.7", "pg-1.3"]
@@ -54,6 +55,17 @@ def test_the_account_says_what_settings_would_add(unpacked, writer):
     assert account.suspected_static_gates == ("commit", "tools")
     assert account.rows_read == account.records
     assert account.snapshot_at.strftime("%Y-%m") == "2026-03"
+
+
+@pytest.mark.parametrize("writer", ["py-0.2", "py-1.3", "js-1.7", "pg-1.3"])
+@pytest.mark.parametrize(("bound", "size"), [("_PAGE_THREADS", 2), ("_PAGE_ROWS", 1), ("_PAGE_BYTES", 0)])
+def test_the_size_of_a_page_makes_no_difference(unpacked, writer, bound, size, monkeypatch):
+    location, _ = unpacked(writer)
+    whole = read(location, **SETTINGS)
+    monkeypatch.setattr(tables, bound, size)
+    paged = read(location, **SETTINGS)
+    assert paged.records.sort("record_id").equals(whole.records.sort("record_id"))
+    assert paged.account == whole.account
 
 
 def test_a_lost_answer_is_unknown_and_a_lost_approver_is_nobody(unpacked):
