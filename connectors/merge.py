@@ -41,9 +41,9 @@ def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccoun
     ]
     if not frames:
         return no_records(), ()
-    rows = pl.concat(frames).with_columns(
-        pl.col("record_id").str.replace(QUALIFIER, ""), known_namesake=pl.col("record_id").str.contains(QUALIFIER)
-    )
+    rows = pl.concat(frames).with_columns(known_namesake=pl.col("record_id").str.contains(QUALIFIER))
+    if rows["known_namesake"].any():
+        rows = rows.with_columns(pl.col("record_id").str.replace(QUALIFIER, ""))
     single, repeated = _split(rows)
     if repeated.height:
         # With a history nearly every row comes twice and unchanged, and those need no ranking.

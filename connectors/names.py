@@ -1,8 +1,9 @@
 """Who is who: one spelling for each person, and bots apart from people."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
 
 import polars as pl
 
@@ -43,10 +44,11 @@ def unify_names(
     spelling = {name: preferred.setdefault(key, " ".join(name.split())) or None for name, key in keys.items()}
 
     patterns = [*_BOTS, *(" ".join(bot.casefold().split()).replace("[", "[[]") for bot in bots)]
+    is_bot = re.compile("|".join(map(translate, patterns))).match
     automatic = [
         name
         for name, person in spelling.items()
-        if person and any(fnmatchcase(text.casefold(), bot) for text in (name.strip(), person) for bot in patterns)
+        if person and (is_bot(name.strip().casefold()) or is_bot(person.casefold()))
     ]
 
     def respelled(column: str) -> pl.Expr:

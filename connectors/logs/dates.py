@@ -68,22 +68,20 @@ def read_times(cells: pl.Series, parts: pl.Series, zone: str, order: DateOrder |
     any zone setting is applied), `coarseness`, and whether a filled cell was `unreadable`.
     `spelled` is the coarseness of the cell alone, without what the rest of its file shows.
     """
-    rows = pl.DataFrame({"text": cells, "part": parts})
-    rows = rows.hstack(_plain_iso(cells))
-    for read in (_numbers, lambda rest: _written_out(rest, zone, order, label)):
-        unread = rows.select(pl.col("text").is_not_null() & pl.col("wall").is_null()).to_series()
-        if unread.any():
-            found = (
-                read(rows.filter(unread).select("text", "part")).cast(_SPELLED).with_columns(index=unread.arg_true())
-            )
-            rows = rows.with_row_index().update(found, on="index").drop("index")
-
     wall, offset = pl.col("wall"), pl.col("offset")
-    written = wall - pl.duration(seconds=offset.fill_null(0))
-    moment = later = written.dt.replace_time_zone("UTC")
+    rows = _plain_iso(cells).with_columns(part=parts)
+    for read in (_numbers, lambda rest: _written_out(rest, zone, order, label)):
+        if rows["wall"].count() < cells.count():
+            unread = cells.is_not_null() & rows["wall"].is_null()
+            found = read(pl.DataFrame({"text": cells.filter(unread), "part": parts.filter(unread)})).cast(_SPELLED)
+            rows = rows.with_row_index().update(found.with_columns(index=unread.arg_true()), on="index").drop("index")
+
+    rows = rows.with_columns(written=wall - pl.duration(seconds=offset.fill_null(0)))
+    moment = later = pl.col("written").dt.replace_time_zone("UTC")
     if zone != "UTC" and rows["offset"].null_count() > rows["wall"].null_count():
         moment, later = (pl.when(offset.is_null()).then(local).otherwise(moment) for local in _in_zone(wall, zone))
-    rows = rows.with_columns(moment=moment, later=later, written=written)
+    rows = rows.with_columns(moment=moment, later=later)
+    unread = cells.is_not_null() & rows["wall"].is_null()
     return rows.select(
         "moment",
         "later",
@@ -92,7 +90,7 @@ def read_times(cells: pl.Series, parts: pl.Series, zone: str, order: DateOrder |
         .then(pl.max_horizontal("coarseness", _rounding(rows, zone)))
         .cast(pl.UInt8),
         spelled=pl.when(wall.is_not_null()).then("coarseness"),
-        unreadable=wall.is_null() & ~pl.when(wall.is_null()).then("text").str.contains(_NEVER).fill_null(True),
+        unreadable=unread.clone().scatter(unread.arg_true(), ~cells.filter(unread).str.contains(_NEVER)),
     )
 
 
@@ -111,13 +109,13 @@ def _plain_iso(cells: pl.Series) -> pl.DataFrame:
     """The quick way, for the cells that are spelled like the first."""
     shape = cells.drop_nulls().head(1).str.extract_groups(_ISO).to_list()
     if not shape or not shape[0] or not shape[0]["gap"]:
-        return pl.DataFrame(schema=_SPELLED).clear(cells.len()) if cells.len() else pl.DataFrame(schema=_SPELLED)
+        return pl.DataFrame(schema=_SPELLED).clear(cells.len())
     gap, fraction, zone = shape[0].values()
     pattern = f"%Y-%m-%d{gap}%H:%M:%S{'%.f' if fraction else ''}{'%:z' if zone and zone != 'Z' else zone or ''}"
     wall = pl.first().str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
-    walls = cells.to_frame().select(wall=wall).select(wall=_in_range(pl.col("wall")))
+    walls = cells.to_frame().lazy().select(wall=wall).select(wall=_in_range(pl.col("wall")))
     offset = pl.when(pl.col("wall").is_not_null()).then(0 if zone else None)
-    return walls.with_columns(offset=offset, coarseness=SECOND).cast(_SPELLED)
+    return walls.with_columns(offset=offset, coarseness=SECOND).cast(_SPELLED).collect()
 
 
 def _numbers(rows: pl.DataFrame) -> pl.DataFrame:
@@ -254,14 +252,15 @@ def _rounding(rows: pl.DataFrame, zone: str) -> pl.Expr:
     """A file whose times all end in :00 was rounded, though it has seconds. One time alone shows nothing."""
     wall = pl.col("wall")
     on_the_minute = wall.dt.epoch("us") % 60_000_000 == 0
-    files = rows.select("part", "wall", "moment").filter(wall.is_not_null())
-    exact = files.filter(~on_the_minute)["part"].unique()
+    files = rows.lazy().filter(wall.is_not_null())
+    exact = files.filter(~on_the_minute).select("part").unique().collect()["part"]
     midnights = (time.dt.time() == pl.time(0) for time in (wall, pl.col("moment").dt.convert_time_zone(zone)))
     rounded = (
         files.filter(~pl.col("part").is_in(exact.implode()))
         .group_by("part")
         .agg(day=pl.any_horizontal(midnights).all(), count=pl.len())
         .filter(pl.col("count") > 1)
+        .collect()
     )
     coarseness = {part: DAY if day else MINUTE for part, day, _ in rounded.rows()}
     return pl.col("part").replace_strict(coarseness, default=SECOND) if coarseness else pl.lit(SECOND)

@@ -76,7 +76,7 @@ def _separator(head: str, score: HeadingScore) -> str:
 def read_delimited(file: LogFile, header: Header) -> Table:
     width = len(header.headings)
     # Short rows are filled out, so a wide heading over many empty lines could take far more memory than the file.
-    if width * file.content.count(b"\n") > file.limits.decompressed_mb * MEGABYTE / 16 + len(file.content):
+    if width * file.lines > file.limits.decompressed_mb * MEGABYTE / 16 + len(file.content):
         raise LimitError(f"The size of {file.name} as a table", "decompressed_mb", file.limits.decompressed_mb)
     grid, lines = _regular_grid(file, header) or _irregular_grid(file, header)
     cells = grid.select(pl.nth(range(width)))
@@ -85,7 +85,7 @@ def read_delimited(file: LogFile, header: Header) -> Table:
         cells = cells.select(pl.all().str.replace(_ESCAPED_FORMULA, "$1"))
     table = Table(file.name, cells, numbered(f"{file.name} line", lines))
 
-    too_wide = grid.to_series(width).str.strip_chars().fill_null("") != ""
+    too_wide = grid.to_series(width).str.contains(r"\S").fill_null(False)
     table.skips.add(TOO_MANY_CELLS, places_of(table.places.filter(too_wide)), int(too_wide.sum()))
     wanted = ~too_wide
     if grid.height and wanted[-1] and _ends_early(file, header, lines[-1]):
@@ -117,7 +117,7 @@ def _regular_grid(file: LogFile, header: Header) -> tuple[pl.DataFrame, pl.Serie
     except pl.exceptions.PolarsError:
         return None
     lines = pl.int_range(grid.height, eager=True) + header.lines + 1
-    if header.lines + grid.height < file.content.count(b"\n") + (not file.content.endswith(b"\n")):
+    if header.lines + grid.height < file.lines:
         breaks = grid.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
         lines += breaks.cum_sum().shift(fill_value=0)
     return grid, lines
@@ -164,7 +164,7 @@ def _refuse_open_quote(lines: list[str], header: Header, place: str) -> None:
 
 def _ends_early(file: LogFile, header: Header, line: int) -> bool:
     """Whether the last row has no line end and fewer cells than the row above, as when it was still being written."""
-    if file.content.endswith(b"\n") or line != file.content.count(b"\n") + 1:
+    if file.content.endswith(b"\n") or line != file.lines:
         return False
     tail = file.content[-_HEAD_BYTES:].decode(errors="ignore").replace("\r", "").split("\n")[-2:]
     above, last = (

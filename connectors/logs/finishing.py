@@ -82,8 +82,8 @@ def _warn_of_oddities(rows: pl.DataFrame, warnings: list[str]) -> None:
         "seem decided but have an empty outcome, and count as unknown. If empty means no, fill it in",
         warnings,
     )
-    named = dict(rows.group_by("outcome").agg(pl.col("approver").count()).rows())
-    if named.get("approved") and named.get("rejected") == 0:
+    named = rows["outcome"].filter(rows["approver"].is_not_null())
+    if (named == "approved").any() and not (named == "rejected").any():
         _warn(
             rows,
             (pl.col("outcome") == "rejected") & ~pl.col("automatic").fill_null(False),

@@ -2,12 +2,13 @@
 
 import polars as pl
 
-from oversight_health.connectors.identity import are_distinct, quick_digests, with_ordinals
+from oversight_health.connectors.identity import SEPARATOR, are_distinct, quick_digests, with_ordinals
 from oversight_health.connectors.logs.headings import heading_key
+from oversight_health.connectors.logs.layout import Layout
+from oversight_health.connectors.logs.recognition import is_text
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.names import folded_name
 
-_SEPARATOR = "\x1f"
 # An id such as 17 or REQ-0017 may start again from 1 in the next export.
 COUNTED = r"^[^0-9]*[0-9]{1,9}$"
 _ROW_NUMBERS = {"no", "row", "rowno", "rownumber", "index", "column1", "unnamed0"}
@@ -20,37 +21,53 @@ def contents(table: Table) -> pl.Series:
         name for name in table.cells.columns if heading_key(name) not in _ROW_NUMBERS and not name.startswith(members)
     ]
     cells = (pl.col(name).str.strip_chars().replace("", None) for name in sorted(fields, key=heading_key))
-    return table.cells.select(pl.concat_str(cells, separator=_SEPARATOR, ignore_nulls=True)).to_series()
+    return table.cells.select(pl.concat_str(cells, separator=SEPARATOR, ignore_nulls=True)).to_series()
 
 
-def row_ids(rows: pl.DataFrame) -> pl.Series:
-    """Ids for rows that have their `record_id`, else a `request_id` and its `scope`, else their `content`."""
+def scope(values: pl.DataFrame, layout: Layout) -> dict[str, pl.Series]:
+    """The gate and thread that tell namesakes apart. They are found by name alone, so that no setting changes an id."""
+    plain = Layout(layout.table, {})
+    plain.taken["outcome"] = layout.taken["outcome"]
+    columns = {}
+    for role in ("gate", "thread_id"):
+        plain.take(role, is_text)
+        if plain.field(role) == layout.field(role):
+            columns[f"scope_{role}"] = values[role]
+        else:
+            columns[f"scope_{role}"] = plain.cells(role) if plain.has(role) else values[role].clear(values.height)
+    return columns
+
+
+def row_ids(rows: pl.DataFrame, table: Table) -> pl.Series:
+    """Each row's `record_id`, else an id from its `request_id` and `scope`, else from its cells in `table`."""
     ids = rows["record_id"].clone()
     by_content = ids.is_null() & rows["request_id"].is_null()
     by_request = ids.is_null() & ~by_content
     for chosen, recipe in ((by_content, _from_content), (by_request, _from_request)):
         if chosen.all():
-            return recipe(rows)
+            return recipe(rows, table)
         if chosen.any():
-            ids = ids.scatter(chosen.arg_true(), recipe(rows.filter(chosen)))
+            ids = ids.scatter(chosen.arg_true(), recipe(rows.filter(chosen), table.only(chosen)))
     return ids
 
 
-def _from_content(rows: pl.DataFrame) -> pl.Series:
-    rows = rows.select("part", id=quick_digests(pl.lit("row"), pl.col("content")))
+def _from_content(rows: pl.DataFrame, table: Table) -> pl.Series:
+    rows = rows.select("part", id=quick_digests(pl.lit("row"), pl.lit(contents(table))))
     if are_distinct(rows["id"]):
         return rows["id"]
     return with_ordinals(rows.with_columns(ordinal=pl.int_range(pl.len()).over("part", "id")))
 
 
-def _from_request(rows: pl.DataFrame) -> pl.Series:
+def _from_request(rows: pl.DataFrame, table: Table) -> pl.Series:
     asked = pl.coalesce("requested_at_written", "time_written", "decided_at_written")
     era = pl.when(pl.col("request_id").str.contains(COUNTED)).then(_minute(asked))
-    ids = rows.select(id=quick_digests(pl.lit("request"), pl.col("request_id"), pl.col("scope"), era))["id"]
+    parts = map(pl.col, ("request_id", "scope_gate", "scope_thread_id"))
+    ids = rows.select(id=quick_digests(pl.lit("request"), *parts, era))["id"]
     if are_distinct(ids):
         return ids
     shared = ids.is_duplicated()
-    return ids.scatter(shared.arg_true(), with_ordinals(_signatures(rows.with_columns(id=ids).filter(shared))))
+    namesakes = rows.with_columns(id=ids).filter(shared).with_columns(content=contents(table.only(shared)))
+    return ids.scatter(shared.arg_true(), with_ordinals(_signatures(namesakes)))
 
 
 def _minute(time: pl.Expr) -> pl.Expr:

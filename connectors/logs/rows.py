@@ -4,13 +4,11 @@ import re
 
 import polars as pl
 
-from oversight_health.connectors.identity import are_distinct
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.event_names import mentions_approval
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
-from oversight_health.connectors.logs.ids import contents, row_ids
+from oversight_health.connectors.logs.ids import row_ids, scope
 from oversight_health.connectors.logs.layout import Layout
-from oversight_health.connectors.logs.recognition import is_text
 from oversight_health.connectors.logs.table import without
 from oversight_health.connectors.logs.time_fields import wait_is_upper_bound
 from oversight_health.connectors.logs.words import as_outcome, flag_of, read_outcomes, translated
@@ -26,12 +24,11 @@ def rows_of(values: pl.DataFrame, layout: Layout, vocabulary: Vocabulary, skips:
     """Settle each row's outcome, times and id."""
     if is_own_export(layout.fields):
         return values.with_columns(_OUTCOME.fill_null("unknown"))
-    rows = values.with_columns(unrelated=_unrelated(values, layout), **_id_parts(values, layout))
-    rows = _with_outcomes(rows, layout, vocabulary)
-    rows = without(rows, pl.col("unrelated"), UNRELATED, skips)
-    rows = rows.with_columns(record_id=row_ids(rows), has_own_id=pl.col("record_id").is_not_null()).drop(
-        "scope", "content"
-    )
+    is_unrelated = values.with_columns(unrelated=_unrelated(values, layout).fill_null(False))["unrelated"]
+    rows = _with_outcomes(values.with_columns(**scope(values, layout)), layout, vocabulary)
+    rows = without(rows, pl.lit(is_unrelated), UNRELATED, skips)
+    ids = row_ids(rows, layout.table.only(~is_unrelated))
+    rows = rows.with_columns(record_id=ids, has_own_id=pl.col("record_id").is_not_null())
 
     # A row's only time is when it was asked while it waits, and when it was decided once it has been.
     waiting = _OUTCOME == "pending"
@@ -44,24 +41,6 @@ def rows_of(values: pl.DataFrame, layout: Layout, vocabulary: Vocabulary, skips:
     if wait_is_upper_bound(layout):
         times["wait_is_upper_bound"] = pl.col("wait_is_upper_bound").fill_null(True)
     return _with_reason(rows.with_columns(**times), layout)
-
-
-def _id_parts(values: pl.DataFrame, layout: Layout) -> dict[str, pl.Series | pl.Expr]:
-    """What tells namesakes apart is found by name alone, so that no later setting changes an id."""
-    nothing = pl.lit(None, pl.String)
-    if not values["record_id"].has_nulls():
-        return {"scope": nothing, "content": nothing}
-    plain = Layout(layout.table, {})
-    plain.taken["outcome"] = layout.taken["outcome"]
-    scope = []
-    for role in ("gate", "thread_id"):
-        plain.take(role, is_text)
-        same = plain.field(role) == layout.field(role)
-        scope.append(pl.col(role) if same else pl.lit(plain.cells(role)) if plain.has(role) else nothing)
-    return {
-        "scope": pl.concat_str([part.fill_null("") for part in scope], separator="\x1f"),
-        "content": nothing if are_distinct(values["request_id"]) else contents(layout.table),
-    }
 
 
 def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:

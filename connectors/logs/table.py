@@ -43,12 +43,13 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         """A field's cells without their surrounding space. Blanks and placeholders such as "N/A" are null."""
-        cells = self.cells[name]
-        stripped = cells.str.strip_chars(_SPACE)
-        # Most columns are clean, and then the copy can be let go.
-        cells = cells if stripped.str.len_bytes().equals(cells.str.len_bytes()) else stripped
-        is_blank = cells.is_in(_PLACEHOLDERS).fill_null(False)
-        return cells.set(is_blank, None) if is_blank.any() else cells
+        cells, cell = self.cells.lazy().select(name), pl.first()
+        stripped = cell.str.strip_chars(_SPACE)
+        # Most columns are clean, and finding that out is cheaper than making a copy.
+        is_clean = (stripped.str.len_bytes() == cell.str.len_bytes()) & ~cell.is_in(_PLACEHOLDERS)
+        if cells.select(is_clean.all()).collect().item():
+            return self.cells[name]
+        return cells.select(stripped).select(pl.when(~cell.is_in(_PLACEHOLDERS)).then(cell)).collect().to_series()
 
     def sample(self, name: str) -> pl.Series:
         """Filled cells from all over a field."""
@@ -123,9 +124,10 @@ def distinct_headings(headings: Iterable[str]) -> list[str]:
 
 def without_empty_rows(table: Table) -> Table:
     """Blank lines and rows of bare separators are no rows at all."""
-    doubtful = pl.Series([True]).new_from_index(0, table.cells.height)
-    for cells in table.cells:
-        doubtful &= cells.str.strip_chars(_SPACE).fill_null("") == ""
-        if not doubtful.any():
+    rows = table.cells.lazy()
+    is_empty = pl.repeat(True, table.cells.height, eager=True)
+    for name in table.cells.columns:
+        is_empty &= rows.select(pl.col(name).str.strip_chars(_SPACE).fill_null("") == "").collect().to_series()
+        if not is_empty.any():
             break
-    return table.only(~doubtful)
+    return table.only(~is_empty)

@@ -119,12 +119,9 @@ def _words(layout: Layout, role: str, vocabulary: Vocabulary) -> dict[str, pl.Se
     elif role in FLAGS:
         values = translated(cells, flag_of, pl.Boolean)
     else:
-        counts = (
-            cells.str.replace_all(r"[,\s]", "")
-            if cells.cast(pl.Float64, strict=False).count() < cells.count()
-            else cells
-        )
-        numbers = counts.cast(pl.Float64, strict=False)
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.count() < cells.count():
+            numbers = cells.str.replace_all(r"[,\s]", "").cast(pl.Float64, strict=False)
         values = numbers.set((numbers < 0).fill_null(False), None).cast(SCHEMA[role], strict=False)
     _warn_of_unread(layout, role, cells, cells.is_not_null() & values.is_null())
     return {role: values}
