@@ -1,5 +1,7 @@
 """The errors a user can act on. Each message names the input, the problem and the next step."""
 
+from collections.abc import Sequence
+
 
 class OversightError(Exception):
     """Base of every error raised for bad input. The message is safe to show: it holds no password or key."""
@@ -21,3 +23,23 @@ class LimitError(SourceError):
             f"{what} is past the limit {limit} = {value}. "
             f"If it is genuine, raise {limit} under [limits] in oversight.toml."
         )
+
+
+class MappingError(SourceError):
+    """A source can be read once one key of its `[[sources]]` entry is set.
+
+    `setting` is that key, dotted where it is inside a table: "columns.outcome", "date_order", "sheet". `choices` are
+    the values worth offering for it, and `fields` is every field that a `columns` setting could name.
+    """
+
+    def __init__(self, message: str, setting: str, choices: Sequence[str] = (), fields: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.setting = setting
+        self.choices = tuple(choices)
+        self.fields = tuple(fields)
+        self.location: str | None = None
+        """The location of the source that failed. It can hold a password, so it is for matching, not for showing."""
+
+
+class NoApprovalsError(MappingError):
+    """Nothing suggests that a file or table holds approvals. Beside others that do, it is left out and named."""

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from oversight_health.connectors.history.edits import following_edits
 from oversight_health.connectors.identity import are_distinct, digests
-from oversight_health.connectors.matching import with_matched_ids
+from oversight_health.connectors.matching import with_current_ids, with_matched_ids
 from oversight_health.connectors.reading import DUPLICATE, Reading, SourceAccount
-from oversight_health.connectors.record import RECORD_TIME, SCHEMA, no_records
+from oversight_health.connectors.record import RECORD_TIME, SCHEMA, TIME_COLUMNS, no_records
 
 # Added to a source's own id when another record has the same one. It is taken off again on reading.
 QUALIFIER = r"~[0-9a-f]{8}$"
@@ -19,7 +18,6 @@ _PAUSE = ("thread_id", "pause_id", pl.col("position").fill_null(0))
 _IS_PAUSE = pl.col("thread_id").is_not_null() & pl.col("pause_id").is_not_null()
 
 _BOOKKEEPING = ("reading", "kept", "known_namesake")
-_TIMES = ("requested_at", "opened_at", "decided_at")
 
 # Columns that only make sense together, under the column whose presence decides which copy gives them.
 _TOGETHER = {
@@ -34,11 +32,11 @@ def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccoun
 
     The result is in time order, and the order of rows within a source makes no difference to it.
     """
-    readings = following_edits(with_matched_ids(readings))
-    frames = [
-        reading.records.with_columns(reading=pl.lit(number, pl.UInt16), kept=reading.account.kind == "history")
-        for number, reading in enumerate(readings)
-    ]
+    readings, frames = with_matched_ids(readings), []
+    for number, reading in enumerate(readings):
+        kept = reading.account.kind == "history"
+        records = with_current_ids(reading.records, readings) if kept else reading.records
+        frames.append(records.with_columns(reading=pl.lit(number, pl.UInt16), kept=kept))
     if not frames:
         return no_records(), ()
     rows = pl.concat(frames).with_columns(known_namesake=pl.col("record_id").str.contains(QUALIFIER))
@@ -106,7 +104,7 @@ def _fold(copies: pl.DataFrame) -> pl.DataFrame:
 
     def best(name: str, leader: str) -> pl.Expr:
         # A copy saved again by a spreadsheet has lost its seconds, so times come from the finest copy.
-        coarseness = pl.col("time_precision").to_physical() if leader in _TIMES else pl.lit(0)
+        coarseness = pl.col("time_precision").to_physical() if leader in TIME_COLUMNS else pl.lit(0)
         return pl.col(name).get((pl.col(leader).is_null().cast(pl.Int32) * 10 + coarseness).arg_min())
 
     leaders = {name: leader for leader, names in _TOGETHER.items() for name in names}

@@ -56,6 +56,7 @@ _COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
 }
 SCHEMA = pl.Schema(_COLUMNS)
 
+TIME_COLUMNS = ("requested_at", "opened_at", "decided_at")
 FREE_TEXT = ("shown", "parameters", "policy_reason", "comment")
 
 IS_DECISION = (

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.logs.dates import read_times
-from oversight_health.connectors.logs.errors import MappingError
-from oversight_health.connectors.logs.layout import quoted
-from oversight_health.connectors.logs.logfile import load
+from oversight_health.connectors.errors import MappingError, SourceError
+from oversight_health.connectors.logs.cells.dates import read_times
+from oversight_health.connectors.logs.formats.kinds import tables_in
+from oversight_health.connectors.logs.formats.logfile import load
+from oversight_health.connectors.logs.headings import heading_key
 from oversight_health.connectors.logs.table import Table, places_of
+from oversight_health.connectors.logs.wording import quoted
 from oversight_health.connectors.settings import ReadSettings, require_variables
 
 # One row per person, role and term. `capacity` is decisions a day; both dates count as days in the role.
@@ -52,9 +53,6 @@ def no_roster() -> pl.DataFrame:
 
 def read_roster(location: str, settings: ReadSettings) -> pl.DataFrame:
     """Read a roster from any kind of table. It decides who was entitled, so a cell that is unclear stops the read."""
-    # The log readers are slow to load, and most commands have no roster to read.
-    from oversight_health.connectors.logs.file_tables import tables_in
-
     path = Path(require_variables(location))
     try:
         file = load(path, f"the roster {path.name}", "utf-8", settings.limits)
@@ -77,8 +75,6 @@ def read_roster(location: str, settings: ReadSettings) -> pl.DataFrame:
 
 
 def _fields(headings: Sequence[str]) -> dict[str, str]:
-    from oversight_health.connectors.logs.headings import heading_key
-
     keys = {heading: heading_key(re.sub(r"\(.*\)", "", heading[:200])) for heading in headings}
     fields: dict[str, str] = {}
     for column, patterns in _HEADINGS.items():
@@ -88,8 +84,6 @@ def _fields(headings: Sequence[str]) -> dict[str, str]:
 
 
 def _terms(table: Table, settings: ReadSettings) -> pl.DataFrame:
-    from oversight_health.connectors.logs.headings import heading_key
-
     for row in table.skips.first[:1]:
         raise SourceError(f"Cannot read {row.place}: {row.reason}. Correct that line.")
     fields = _fields(table.cells.columns)

@@ -115,3 +115,8 @@ class ReadSettings(Section):
     aliases: dict[str, list[str]] = {}
     bots: list[str] = []
     limits: Limits = Limits()
+
+    def with_defaults(self, source: Source) -> Source:
+        """The source with this file's time zone and date order, where it has none of its own."""
+        defaults = {"timezone": source.timezone or self.timezone, "date_order": source.date_order or self.date_order}
+        return source.model_copy(update=defaults)

@@ -9,8 +9,7 @@ from typing import Self
 
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.periods import Period, Step
-from oversight_health.connectors.errors import OversightError
-from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.errors import MappingError, OversightError
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, Source
 from oversight_health.workspace import Snapshot, Workspace

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import Outcome
 from oversight_health.connectors.settings import DurationUnit, Source

@@ -11,13 +11,12 @@ from oversight_health.connectors.history.store import last_entry, revision_of
 from oversight_health.connectors.history.tables import RECORDS, SYNCS
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading, SourceAccount
-from oversight_health.connectors.record import SCHEMA, TIME, complete
+from oversight_health.connectors.record import SCHEMA, TIME, TIME_COLUMNS, complete
 from oversight_health.connectors.settings import Progress, Source
 
 _BATCH = 20_000
 # Polars parses ".%6f" several times quicker than "%.6f", which is the same text.
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S.%6fZ"
-_TIMES = [name for name, dtype in SCHEMA.items() if dtype == TIME]
 _STORED = {name: pl.String if dtype == TIME or isinstance(dtype, pl.Enum) else dtype for name, dtype in SCHEMA.items()}
 
 
@@ -79,7 +78,7 @@ def changed_decisions(connection: Connection) -> pl.DataFrame:
 def append_records(connection: Connection, versions: pl.DataFrame, sync: int, progress: Progress) -> None:
     """Write records that also have the columns `replaces` and `changed`."""
     first = last_entry(connection, RECORDS) + 1
-    body = pl.struct(pl.col(name).dt.strftime(_ISO_TIME) if name in _TIMES else name for name in SCHEMA)
+    body = pl.struct(pl.col(name).dt.strftime(_ISO_TIME) if name in TIME_COLUMNS else name for name in SCHEMA)
     write = _insert if connection.dialect.name == "sqlite" else _copy
     for start in range(0, versions.height, _BATCH):
         progress(f"Writing to the history: {start:,} of {versions.height:,} records")
@@ -114,7 +113,7 @@ def _copy(connection: Connection, rows: pl.DataFrame) -> None:
 def _decoded(entries: list[int], bodies: list[str]) -> pl.DataFrame:
     try:
         stored = pl.read_ndjson("\n".join(bodies).encode(), schema=_STORED) if bodies else pl.DataFrame(schema=_STORED)
-        records = complete(stored.with_columns(pl.col(_TIMES).str.to_datetime(_ISO_TIME, time_unit="us")))
+        records = complete(stored.with_columns(pl.col(TIME_COLUMNS).str.to_datetime(_ISO_TIME, time_unit="us")))
         return records.with_columns(entry=pl.Series(entries, dtype=pl.Int64))
     except pl.exceptions.PolarsError:
         raise SourceError(

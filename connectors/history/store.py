@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Table, func, inspect, select
 from sqlalchemy.exc import OperationalError
 
 from oversight_health.connectors.database import database_url, explaining_errors, open_engine, reading_snapshot
+from oversight_health.connectors.database_kinds import SQLITE_HEADER
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.history.tables import RECORDS, REVISIONS, VERSION
 from oversight_health.connectors.locations import safe_name
@@ -20,7 +21,6 @@ WAIT_SECONDS = 600
 # The application id in a SQLite history's header, and the key of PostgreSQL's advisory lock.
 _MARK = b"OvHe"
 _MARK_NUMBER = int.from_bytes(_MARK)
-_SQLITE = b"SQLite format 3\0"
 
 
 @contextmanager
@@ -104,7 +104,7 @@ def _header(file: Path) -> bytes:
     """A SQLite file's header, which is empty if nothing was ever written there, and unmarked while it is in use."""
     # Closing a file drops this process's locks on it, and another thread of the dashboard may be writing a review.
     if file.is_file() and Path(f"{file.resolve()}-wal").exists():
-        return _SQLITE.ljust(100, b"\0")
+        return SQLITE_HEADER.ljust(100, b"\0")
     try:
         with file.open("rb") as opened:
             header = opened.read(100)
@@ -112,7 +112,7 @@ def _header(file: Path) -> bytes:
         return b""
     except OSError as error:
         raise SourceError(f"Cannot open the history {file}: {error.strerror}. Check the path.") from None
-    if header and not (header.startswith(_SQLITE) and len(header) == 100):
+    if header and not (header.startswith(SQLITE_HEADER) and len(header) == 100):
         raise _not_a_history(file.name)
     return header
 

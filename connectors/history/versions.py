@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from oversight_health.connectors.history.edits import with_current_ids
 from oversight_health.connectors.history.mappings import Remapping
-from oversight_health.connectors.matching import with_matched_ids
+from oversight_health.connectors.identity import SEPARATOR
+from oversight_health.connectors.matching import with_current_ids, with_matched_ids
 from oversight_health.connectors.merge import QUALIFIER, merge
 from oversight_health.connectors.names import name_keys
 from oversight_health.connectors.reading import Reading, SourceAccount
 from oversight_health.connectors.record import ANSWERED, FREE_TEXT, SCHEMA
 
 _OWN_ID = pl.col("record_id").str.replace(QUALIFIER, "")
-_PAUSE = pl.concat_str("thread_id", "pause_id", separator="\x1f")
+_PAUSE = pl.concat_str("thread_id", "pause_id", separator=SEPARATOR)
 
 
 def new_versions(

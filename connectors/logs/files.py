@@ -7,23 +7,23 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
+from oversight_health.connectors.database_kinds import is_sqlite, read_database
+from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs.accounts import combine
-from oversight_health.connectors.logs.dates import looks_dated
-from oversight_health.connectors.logs.errors import NoApprovalsError
-from oversight_health.connectors.logs.file_tables import first_objects, is_json, tables_in
+from oversight_health.connectors.logs.cells.dates import looks_dated
+from oversight_health.connectors.logs.formats.json_objects import JsonObject
+from oversight_health.connectors.logs.formats.kinds import first_objects, is_json, tables_in
+from oversight_health.connectors.logs.formats.logfile import LogFile, load
 from oversight_health.connectors.logs.headings import heading_score
-from oversight_health.connectors.logs.json_objects import JsonObject
-from oversight_health.connectors.logs.logfile import LogFile, load
 from oversight_health.connectors.logs.paths import files_at
 from oversight_health.connectors.logs.recorded import is_recorded, read_recorded
+from oversight_health.connectors.logs.records.assembly import read_tables
 from oversight_health.connectors.logs.table import Table
-from oversight_health.connectors.logs.tables import read_tables, with_defaults
-from oversight_health.connectors.logs.telemetry import read_telemetry
-from oversight_health.connectors.logs.telemetry_signals import is_telemetry
+from oversight_health.connectors.logs.telemetry.reader import read_telemetry
+from oversight_health.connectors.logs.telemetry.signals import is_telemetry
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, ReadSettings, Source
-from oversight_health.connectors.sources import is_sqlite, read_database
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class _Findings:
 
 def read_files(source: Source, settings: ReadSettings, progress: Progress = lambda _: None) -> Reading:
     """Read every file at the location that holds approvals, and name those that were left out."""
-    source, found = with_defaults(source, settings), _Findings()
+    source, found = settings.with_defaults(source), _Findings()
     files = files_at(source.location)
     wanted = {name: path for name, path in files.items() if not _is_own(path, settings)} or files
     for number, (name, path) in enumerate(wanted.items(), 1):

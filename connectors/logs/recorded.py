@@ -11,8 +11,8 @@ from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.answers import Interpreter
 from oversight_health.connectors.langgraph.ledger import Ledger, Pause, Row
 from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
-from oversight_health.connectors.logs.json_objects import JsonObject, json_objects
-from oversight_health.connectors.logs.logfile import LogFile
+from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects
+from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED, Reading
 from oversight_health.connectors.record import OnTimeout
 from oversight_health.connectors.settings import ReadSettings, Source

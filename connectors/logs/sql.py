@@ -8,13 +8,13 @@ import polars as pl
 from sqlalchemy import Connection, CursorResult, inspect, select, table, text
 from sqlalchemy.exc import SQLAlchemyError
 
-from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.errors import MappingError, NoApprovalsError, SettingsError
 from oversight_health.connectors.locations import safe_name, source_name
-from oversight_health.connectors.logs.errors import MappingError, NoApprovalsError
-from oversight_health.connectors.logs.layout import quoted
-from oversight_health.connectors.logs.nested import as_text, with_nested_fields
-from oversight_health.connectors.logs.table import Table, distinct_headings, numbered
-from oversight_health.connectors.logs.tables import read_tables, recognise, with_defaults
+from oversight_health.connectors.logs.formats.json_tables import with_nested_fields
+from oversight_health.connectors.logs.records.assembly import read_tables
+from oversight_health.connectors.logs.roles.recognition import recognise
+from oversight_health.connectors.logs.table import Table, as_text, distinct_headings, numbered
+from oversight_health.connectors.logs.wording import quoted
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.record import RECORD_TIME
 from oversight_health.connectors.settings import Progress, ReadSettings, Source
@@ -24,11 +24,11 @@ _TRIAL_ROWS = 2000
 _QUERY = re.compile(r"(\s|--[^\n]*\n|/\*.*?\*/|\()*+(select|with)\b", re.IGNORECASE | re.DOTALL)
 
 
-def read_table(
+def read_sql(
     connection: Connection, source: Source, settings: ReadSettings, progress: Progress = lambda _: None
 ) -> Reading:
     """Read the source's `query`, else its `table`, else the one table that looks like approvals."""
-    source, others = with_defaults(source, settings), list[str]()
+    source, others = settings.with_defaults(source), list[str]()
     streaming = {"stream_results": True, "no_parameters": True}
     if source.query:
         if source.table or not _QUERY.match(source.query):

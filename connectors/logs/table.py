@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from datetime import date, time, timedelta
+from typing import Any, Self
 
+import orjson
 import polars as pl
 
 from oversight_health.connectors.logs.accounts import Skips
@@ -131,3 +133,27 @@ def without_empty_rows(table: Table) -> Table:
         if not is_empty.any():
             break
     return table.only(~is_empty)
+
+
+def as_text(values: Sequence[Any]) -> pl.Series:
+    """Values of any type as cells."""
+    return pl.Series(
+        [value if value is None or type(value) is str else _text(value) for value in values], dtype=pl.String
+    )
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, dict | list):
+        try:
+            return orjson.dumps(value, default=str, option=orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS).decode()
+        except orjson.JSONEncodeError:
+            return None
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    if isinstance(value, bytes | memoryview):
+        return bytes(value).decode(errors="backslashreplace")
+    return str(value)

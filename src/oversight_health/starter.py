@@ -7,8 +7,8 @@ from pathlib import Path
 import tomlkit
 
 from oversight_health.analytics.policy import Thresholds
+from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.locations import is_url, source_name
-from oversight_health.connectors.logs.errors import MappingError
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.remarks import as_toml, outcomes_line
 from oversight_health.connectors.settings import Source

@@ -10,8 +10,7 @@ import typer
 
 from oversight_health.cli.console import say, showing_progress, warn
 from oversight_health.cli.options import AsOf, Config, Pseudonymise, Sample, Sources
-from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.logs.errors import NoApprovalsError
+from oversight_health.connectors.errors import NoApprovalsError, SettingsError
 
 if TYPE_CHECKING:
     from oversight_health.dashboard.dataset import Dataset

@@ -19,7 +19,7 @@ def init(
 
     Example: oversight init checkpoints.sqlite exports/
     """
-    from oversight_health.connectors.logs.errors import MappingError
+    from oversight_health.connectors.errors import MappingError
     from oversight_health.connectors.remarks import notes_on, warnings_on
     from oversight_health.connectors.settings import Source
     from oversight_health.connectors.sources import read_source

@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.settings import Source
 from tests.support.logs import read, utc, waits, write
 

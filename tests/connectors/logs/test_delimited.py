@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.logs.delimited import CUT_OFF, TOO_MANY_CELLS, find_header, read_delimited
-from oversight_health.connectors.logs.errors import MappingError
-from oversight_health.connectors.logs.logfile import LogFile
+from oversight_health.connectors.errors import MappingError, SourceError
+from oversight_health.connectors.logs.formats.delimited import CUT_OFF, TOO_MANY_CELLS, find_header, read_delimited
+from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.settings import Limits
 from tests.support.logs import read, utc, write
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.merge import merge
 from tests.support.logs import read, utc, waits, write
 

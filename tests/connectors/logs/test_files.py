@@ -11,8 +11,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.errors import MappingError, SourceError
 from oversight_health.connectors.settings import ReadSettings
 from tests.support.logs import read, utc, waits, write
 

@@ -20,7 +20,8 @@ CAPPED_READ = """
 import re, resource, sys
 from pathlib import Path
 from oversight_health.connectors.errors import LimitError
-from oversight_health.connectors.logs import files, parquet, workbook
+from oversight_health.connectors.logs import files
+from oversight_health.connectors.logs.formats import parquet, workbook
 from oversight_health.connectors.settings import Limits, ReadSettings, Source
 
 used = int(re.search(r"VmData:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) * 1024

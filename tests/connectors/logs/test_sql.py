@@ -4,8 +4,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from oversight_health.connectors.errors import OversightError
-from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.errors import MappingError, OversightError
 from tests.support.logs import read, utc, waits
 
 OTHERS = """

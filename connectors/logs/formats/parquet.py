@@ -7,9 +7,8 @@ import pyarrow as pa  # type: ignore[import-untyped]
 from pyarrow.parquet import read_metadata  # type: ignore[import-untyped]
 
 from oversight_health.connectors.errors import LimitError, SourceError
-from oversight_health.connectors.logs.logfile import LogFile
-from oversight_health.connectors.logs.nested import as_text
-from oversight_health.connectors.logs.table import Table, distinct_headings, numbered
+from oversight_health.connectors.logs.formats.logfile import LogFile
+from oversight_health.connectors.logs.table import Table, as_text, distinct_headings, numbered
 from oversight_health.connectors.settings import MEGABYTE
 
 _BYTES_PER_VALUE = 16

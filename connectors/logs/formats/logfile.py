@@ -10,8 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
-from oversight_health.connectors.errors import LimitError, SourceError
-from oversight_health.connectors.logs.errors import MappingError, NoApprovalsError
+from oversight_health.connectors.errors import LimitError, MappingError, NoApprovalsError, SourceError
 from oversight_health.connectors.settings import MEGABYTE, Limits
 
 Container = Literal["text", "parquet", "workbook"]

@@ -4,8 +4,7 @@ import polars as pl
 
 from oversight_health.connectors.identity import SEPARATOR, are_distinct, quick_digests, with_ordinals
 from oversight_health.connectors.logs.headings import heading_key
-from oversight_health.connectors.logs.layout import Layout
-from oversight_health.connectors.logs.recognition import is_text
+from oversight_health.connectors.logs.roles.layout import Layout, is_text
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.names import folded_name
 

@@ -1,23 +1,25 @@
-"""Event logs: recognising one, and typing its events for `pairing`."""
+"""Recognising an event log: the field that names each event, and the id that pairs them."""
 
 import polars as pl
 
-from oversight_health.connectors.identity import quick_digests
+from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.accounts import Skips
-from oversight_health.connectors.logs.errors import MappingError
-from oversight_health.connectors.logs.event_names import CLOSING, Meaning, is_automatic, meanings_of, mentions_approval
+from oversight_health.connectors.logs.cells.words import read_outcomes, translated
 from oversight_health.connectors.logs.headings import roles_of
-from oversight_health.connectors.logs.ids import contents
-from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted
-from oversight_health.connectors.logs.recognition import doubt_about_approver, is_text
+from oversight_health.connectors.logs.roles.event_names import (
+    CLOSING,
+    Meaning,
+    meanings_of,
+    mentions_approval,
+)
+from oversight_health.connectors.logs.roles.layout import Layout, is_text
 from oversight_health.connectors.logs.table import Table, places_of
-from oversight_health.connectors.logs.words import as_outcome, read_outcomes, translated
+from oversight_health.connectors.logs.wording import how_to_set, quoted
 from oversight_health.connectors.reading import UNRELATED
-from oversight_health.connectors.record import ANSWERED, SCHEMA
+from oversight_health.connectors.record import ANSWERED
 from oversight_health.connectors.settings import Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
-_KIND = pl.col("kind")
 # A field with more distinct values than this holds messages, of which only those that mention approvals matter.
 _MOST_NAMES = 2000
 
@@ -120,61 +122,3 @@ def take_pairing_key(layout: Layout, meanings: dict[str, Meaning]) -> None:
         )
     if filled:
         layout.taken["request_id"] = (filled[0],)
-
-
-def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]) -> pl.DataFrame:
-    """Give each event its `kind` and `time`, and put its people and text in the columns that its kind implies."""
-    names = values["event"]
-    events = values.with_columns(
-        kind=translated(names, lambda name: meanings[name].kind, pl.String),
-        is_sure=translated(names, lambda name: meanings[name].is_sure, pl.Boolean),
-        channel=pl.col("channel").fill_null(translated(names, lambda name: meanings[name].channel, SCHEMA["channel"])),
-        automatic=pl.col("automatic") | translated(names, is_automatic, pl.Boolean),
-    )
-    if not layout.has("request_id"):
-        events = events.with_columns(request_id=quick_digests(pl.lit(contents(layout.table))))
-    asks, closes = _KIND == "requested", _KIND.is_in(list(CLOSING))
-
-    times = {}
-    for ending in ("", "_later", "_written", "_coarseness"):
-        asked, opened, decided, time = (
-            pl.col(f"{role}{ending}") for role in ("requested_at", "opened_at", "decided_at", "time")
-        )
-        own = pl.when(asks).then(asked).when(_KIND == "opened").then(opened).when(closes).then(decided)
-        # Where every line has only a `created_at`, that is the event's time.
-        times[f"time{ending}"] = pl.coalesce(own, time, decided, asked)
-    is_stated = (
-        "requested_at" in layout.configured or not roles_of(layout.field("requested_at")).get("requested_at", (0, 0))[1]
-    )
-    by_name = _KIND.replace_strict(CLOSING, default=None, return_dtype=SCHEMA["outcome"])
-    # "approval_responded" beside `decision: approve` is an approval.
-    by_field = pl.when(_KIND.is_in(["decided", "responded"]) | ((_KIND == "granted") & (pl.col("outcome") == "edited")))
-    is_answer = (_KIND == "decided") & (pl.col("channel") == "help")
-    outcome = pl.coalesce(by_field.then("outcome"), pl.when(is_answer).then(as_outcome("responded")), by_name)
-    events = events.with_columns(
-        **times,
-        requested_at=pl.when(is_stated & (pl.col("requested_at") < times["time"])).then("requested_at"),
-        outcome=pl.when(pl.col("edited") & (outcome == "approved")).then(as_outcome("edited")).otherwise(outcome),
-        answer=pl.coalesce("answer", "event"),
-        policy_reason=pl.col("policy_reason").fill_null(pl.when(asks).then("reason")),
-        comment=pl.when(closes).then(pl.coalesce("comment", "reason")),
-    )
-    return _with_people(events, layout)
-
-
-def _with_people(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """Whoever acts in a request asked, and whoever acts in an answer decided, unless every event names one person."""
-    asks = _KIND == "requested"
-    for role in filter(layout.has, ("actor", "user")):
-        person = pl.col(role)
-        asker = person.filter(asks).first().over("request_id")
-        same = events.select((person == asker).filter(_KIND.is_in(["granted", "denied"])).mean()).item()
-        events = events.with_columns(pl.col("requester").fill_null(pl.when(asks).then(person)))
-        if events.filter(~asks)["approver"].count() or "approver" in layout.configured:
-            continue
-        if (same or 0) > 0.8:
-            layout.warnings.append(doubt_about_approver(layout.field(role)))
-        elif events.filter(~asks)[role].count():
-            layout.taken["approver"] = layout.taken[role]
-            return events.with_columns(approver=pl.when(~asks).then(person))
-    return events

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from oversight_health.connectors.identity import quick_digests, with_ordinals
+from oversight_health.connectors.identity import SEPARATOR, quick_digests, with_ordinals
 from oversight_health.connectors.logs.accounts import NO_TIME, Skips
-from oversight_health.connectors.logs.event_names import CLOSING
-from oversight_health.connectors.logs.ids import COUNTED
-from oversight_health.connectors.logs.layout import how_to_set, quoted
+from oversight_health.connectors.logs.cells.words import as_outcome
+from oversight_health.connectors.logs.records.ids import COUNTED
+from oversight_health.connectors.logs.roles.event_names import CLOSING
 from oversight_health.connectors.logs.table import places_of, without
-from oversight_health.connectors.logs.words import as_outcome
+from oversight_health.connectors.logs.wording import how_to_set, quoted
 from oversight_health.connectors.names import folded_name
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
 
@@ -57,7 +57,7 @@ def _with_keys(events: pl.DataFrame) -> pl.DataFrame:
     thread = pl.col("thread_id")
     is_threaded = thread.filter("is_sure").is_not_null().all().over("request_id")
     thread = pl.when(is_threaded).then(thread.fill_null(thread.min().over("request_id")))
-    return events.with_columns(key=pl.concat_str("request_id", thread.fill_null(""), separator="\x1f"))
+    return events.with_columns(key=pl.concat_str("request_id", thread.fill_null(""), separator=SEPARATOR))
 
 
 def _with_rounds(events: pl.DataFrame) -> pl.DataFrame:

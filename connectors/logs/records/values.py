@@ -4,15 +4,10 @@ from functools import partial
 
 import polars as pl
 
-from oversight_health.connectors.logs.dates import DAY, MINUTE, SECOND
-from oversight_health.connectors.logs.durations import read_durations, unit_in
-from oversight_health.connectors.logs.errors import MappingError
-from oversight_health.connectors.logs.headings import is_own_export
-from oversight_health.connectors.logs.layout import Layout, how_to_set, quoted
-from oversight_health.connectors.logs.recognition import FLAGS
-from oversight_health.connectors.logs.table import places_of
-from oversight_health.connectors.logs.time_fields import TIMES
-from oversight_health.connectors.logs.words import (
+from oversight_health.connectors.errors import MappingError
+from oversight_health.connectors.logs.cells.dates import DAY, MINUTE, SECOND
+from oversight_health.connectors.logs.cells.durations import read_durations, unit_in
+from oversight_health.connectors.logs.cells.words import (
     CHOICES,
     by_machine,
     choice_of,
@@ -21,6 +16,12 @@ from oversight_health.connectors.logs.words import (
     says_automatic,
     translated,
 )
+from oversight_health.connectors.logs.headings import is_own_export
+from oversight_health.connectors.logs.roles.layout import Layout
+from oversight_health.connectors.logs.roles.recognition import FLAGS
+from oversight_health.connectors.logs.roles.time_fields import TIME_ROLES
+from oversight_health.connectors.logs.table import places_of
+from oversight_health.connectors.logs.wording import how_to_set, quoted
 from oversight_health.connectors.record import SCHEMA, TIME
 from oversight_health.connectors.settings import Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
@@ -54,10 +55,10 @@ _VALUES: dict[str, pl.DataType | type[pl.DataType]] = {
     **dict.fromkeys((*_TEXT, "answer"), pl.String),
     **dict.fromkeys((*FLAGS, "has_own_id"), pl.Boolean),
     **dict.fromkeys(("elapsed", "attention"), pl.Float64),
-    **dict.fromkeys((*TIMES, *(f"{role}_later" for role in TIMES)), TIME),
-    **dict.fromkeys((f"{role}_written" for role in TIMES), pl.Datetime("us")),
-    **dict.fromkeys((f"{role}_coarseness" for role in (*TIMES, "elapsed", "attention")), pl.UInt8),
-    **dict.fromkeys((f"{role}_unreadable" for role in TIMES), pl.Boolean),
+    **dict.fromkeys((*TIME_ROLES, *(f"{role}_later" for role in TIME_ROLES)), TIME),
+    **dict.fromkeys((f"{role}_written" for role in TIME_ROLES), pl.Datetime("us")),
+    **dict.fromkeys((f"{role}_coarseness" for role in (*TIME_ROLES, "elapsed", "attention")), pl.UInt8),
+    **dict.fromkeys((f"{role}_unreadable" for role in TIME_ROLES), pl.Boolean),
 }
 
 
@@ -65,7 +66,7 @@ def typed_values(layout: Layout, source: Source, vocabulary: Vocabulary) -> pl.D
     """One column for every role, null where no field plays it. The outcome's own words are in `answer`."""
     columns = dict(layout.table.places.to_dict())
     for role in filter(layout.has, list(layout.taken)):
-        if role in TIMES:
+        if role in TIME_ROLES:
             columns |= _times(layout, role, source)
         elif role in ("elapsed", "attention"):
             columns |= _durations(layout, role, source)

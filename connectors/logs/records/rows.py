@@ -5,13 +5,13 @@ import re
 import polars as pl
 
 from oversight_health.connectors.logs.accounts import Skips
-from oversight_health.connectors.logs.event_names import mentions_approval
+from oversight_health.connectors.logs.cells.words import as_outcome, flag_of, read_outcomes, translated
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
-from oversight_health.connectors.logs.ids import row_ids, scope
-from oversight_health.connectors.logs.layout import Layout
+from oversight_health.connectors.logs.records.ids import row_ids, scope
+from oversight_health.connectors.logs.roles.event_names import mentions_approval
+from oversight_health.connectors.logs.roles.layout import Layout
+from oversight_health.connectors.logs.roles.time_fields import wait_is_upper_bound
 from oversight_health.connectors.logs.table import without
-from oversight_health.connectors.logs.time_fields import wait_is_upper_bound
-from oversight_health.connectors.logs.words import as_outcome, flag_of, read_outcomes, translated
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import SCHEMA
 from oversight_health.connectors.vocabulary import Vocabulary

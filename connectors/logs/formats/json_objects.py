@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from oversight_health.connectors.errors import LimitError, SourceError
-from oversight_health.connectors.logs.logfile import LogFile
+from oversight_health.connectors.logs.formats.logfile import LogFile
 
 JsonObject = dict[str, Any]
 

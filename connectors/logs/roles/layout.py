@@ -1,4 +1,4 @@
-"""Which field of a table plays which role. A name suggests a role, and the cells must bear it out."""
+"""The roles given to a table's fields. A name suggests a role, and the cells must bear it out."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,10 +7,12 @@ from itertools import combinations, groupby
 
 import polars as pl
 
-from oversight_health.connectors.logs.dates import read_times
-from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.errors import MappingError
+from oversight_health.connectors.logs.cells.dates import read_times
+from oversight_health.connectors.logs.cells.words import translated
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.table import Table
+from oversight_health.connectors.logs.wording import how_to_set, quoted
 from oversight_health.connectors.settings import Source
 
 Fits = Callable[[pl.Series], bool]
@@ -42,15 +44,6 @@ def refuse_missing_fields(columns: Mapping[str, str], tables: Sequence[Table], n
                 fields,
                 fields,
             )
-
-
-def quoted(names: Sequence[str], most: int = 20) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(f'"{name[:60]}"' for name in names[:most]) + more
-
-
-def how_to_set(column: str, field: str = "...") -> str:
-    return f'add columns = {{ {column} = "{field}" }} to its [[sources]] entry in oversight.toml'
 
 
 class Layout:
@@ -143,3 +136,14 @@ def joined(table: Table, fields: Iterable[str]) -> pl.Series:
             is_clock, first.fill_null(other.set(other.str.contains(CLOCK).fill_null(False), None))
         )
     return first
+
+
+def mostly(meaning: Callable[[str], object]) -> Fits:
+    """Most cells have a meaning."""
+    return lambda sample: (
+        translated(sample, lambda word: meaning(word) is not None, pl.Boolean).sum() * 2 > sample.len()
+    )
+
+
+def is_text(sample: pl.Series) -> bool:
+    return not sample.str.contains("(?i)^(true|false|yes|no)$").all()

@@ -5,13 +5,12 @@ from typing import get_args
 import polars as pl
 
 from oversight_health.connectors.identity import are_distinct
-from oversight_health.connectors.logs.dates import SECOND
-from oversight_health.connectors.logs.layout import quoted
+from oversight_health.connectors.logs.cells.dates import SECOND
 from oversight_health.connectors.logs.table import places_of
-from oversight_health.connectors.record import SCHEMA, TimePrecision, complete
+from oversight_health.connectors.logs.wording import quoted
+from oversight_health.connectors.record import SCHEMA, TIME_COLUMNS, TimePrecision, complete
 
-_TIMES = ("requested_at", "opened_at", "decided_at")
-_ASKED, _OPENED, _DECIDED = map(pl.col, _TIMES)
+_ASKED, _OPENED, _DECIDED = map(pl.col, TIME_COLUMNS)
 _LONGEST_ANSWER = 80
 _MOST_ANSWERS = 100
 
@@ -55,7 +54,7 @@ def _with_derived_times(rows: pl.DataFrame) -> pl.DataFrame:
 def _with_precision(rows: pl.DataFrame) -> pl.DataFrame:
     """A row is as coarse as its coarsest time."""
     declared = pl.col("time_precision").to_physical().cast(pl.UInt8)
-    coarsest = pl.max_horizontal(declared, *(f"{name}_coarseness" for name in (*_TIMES, "elapsed", "attention")))
+    coarsest = pl.max_horizontal(declared, *(f"{name}_coarseness" for name in (*TIME_COLUMNS, "elapsed", "attention")))
     names = dict(enumerate(get_args(TimePrecision)))
     return rows.with_columns(
         time_precision=coarsest.fill_null(SECOND).replace_strict(names, return_dtype=SCHEMA["time_precision"])
@@ -65,7 +64,7 @@ def _with_precision(rows: pl.DataFrame) -> pl.DataFrame:
 def _warn_of_oddities(rows: pl.DataFrame, warnings: list[str]) -> None:
     _warn(
         rows,
-        pl.any_horizontal(f"{name}_unreadable" for name in _TIMES),
+        pl.any_horizontal(f"{name}_unreadable" for name in TIME_COLUMNS),
         "have a time that cannot be read. They count, but have no wait. Correct them in the source",
         warnings,
     )

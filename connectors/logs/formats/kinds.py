@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from oversight_health.connectors.logs.delimited import find_header, read_delimited
-from oversight_health.connectors.logs.errors import NoApprovalsError
+from oversight_health.connectors.errors import NoApprovalsError
+from oversight_health.connectors.logs.formats.delimited import find_header, read_delimited
+from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects, starts_as_json
+from oversight_health.connectors.logs.formats.json_tables import read_json, with_nested_fields
+from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.headings import is_own_export
-from oversight_health.connectors.logs.json_objects import JsonObject, json_objects, starts_as_json
-from oversight_health.connectors.logs.logfile import LogFile
-from oversight_health.connectors.logs.nested import read_json, with_nested_fields
 from oversight_health.connectors.logs.table import HeadingScore, Table
 
 _FIRST_LINES = 1000
@@ -37,11 +37,11 @@ def tables_in(file: LogFile, score: HeadingScore, sheet: str | None = None, name
     if is_json(file, score):
         tables = [read_json(file, score, named)]
     elif file.container == "workbook":
-        from oversight_health.connectors.logs.workbook import read_sheets
+        from oversight_health.connectors.logs.formats.workbook import read_sheets
 
         tables = read_sheets(file, sheet, score)
     elif file.container == "parquet":
-        from oversight_health.connectors.logs.parquet import read_parquet
+        from oversight_health.connectors.logs.formats.parquet import read_parquet
 
         tables = [read_parquet(file)]
     elif _MARKUP.match(file.content):

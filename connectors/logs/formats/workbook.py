@@ -9,9 +9,8 @@ from zipfile import BadZipFile, ZipFile
 import fastexcel
 import polars as pl
 
-from oversight_health.connectors.errors import LimitError, SourceError
-from oversight_health.connectors.logs.errors import MappingError, NoApprovalsError
-from oversight_health.connectors.logs.logfile import LogFile
+from oversight_health.connectors.errors import LimitError, MappingError, NoApprovalsError, SourceError
+from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.table import (
     HEAD_ROWS,
     HeadingScore,

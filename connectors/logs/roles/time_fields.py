@@ -5,30 +5,31 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from oversight_health.connectors.logs.dates import looks_dated, read_times
-from oversight_health.connectors.logs.durations import read_durations, unit_in
-from oversight_health.connectors.logs.errors import MappingError
+from oversight_health.connectors.errors import MappingError
+from oversight_health.connectors.logs.cells.dates import looks_dated, read_times
+from oversight_health.connectors.logs.cells.durations import read_durations, unit_in
 from oversight_health.connectors.logs.headings import heading_key, roles_of
-from oversight_health.connectors.logs.layout import CLOCK, Layout, how_to_set
-from oversight_health.connectors.record import TIME
+from oversight_health.connectors.logs.roles.layout import CLOCK, Layout
+from oversight_health.connectors.logs.wording import how_to_set
+from oversight_health.connectors.record import TIME, TIME_COLUMNS
 from oversight_health.connectors.settings import Source
 
-TIMES = ("requested_at", "opened_at", "decided_at", "time")
+TIME_ROLES = (*TIME_COLUMNS, "time")
 
 # Times this close together are one moment, saved twice. A log line's own time can lag further.
 _SAVING_MS, _LOGGING_MS = 50, 1000
 
 
 def take_times(layout: Layout) -> None:
-    for role in TIMES:
+    for role in TIME_ROLES:
         if role not in layout.taken:
             _take_time(layout, role)
-    for role in TIMES:
+    for role in TIME_ROLES:
         if role not in layout.configured:
             _add_clock(layout, role)
     # A date that served only the clock readings beside it is no time of its own.
     if "time" not in layout.configured and any(
-        layout.field("time") in layout.taken.get(role, ()) for role in TIMES[:3]
+        layout.field("time") in layout.taken.get(role, ()) for role in TIME_COLUMNS
     ):
         layout.taken.pop("time", None)
 

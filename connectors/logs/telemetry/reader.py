@@ -8,13 +8,13 @@ from typing import Any, Literal
 import orjson
 import polars as pl
 
+from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
-from oversight_health.connectors.logs.errors import NoApprovalsError
-from oversight_health.connectors.logs.json_objects import json_objects
-from oversight_health.connectors.logs.logfile import LogFile
-from oversight_health.connectors.logs.telemetry_calls import ABOUT_CALLS, Call, gather_calls
-from oversight_health.connectors.logs.telemetry_signals import Signal, signals_in
+from oversight_health.connectors.logs.formats.json_objects import json_objects
+from oversight_health.connectors.logs.formats.logfile import LogFile
+from oversight_health.connectors.logs.telemetry.calls import ABOUT_CALLS, Call, gather_calls
+from oversight_health.connectors.logs.telemetry.signals import Signal, signals_in
 from oversight_health.connectors.reading import UNRELATED, Reading, SourceAccount
 from oversight_health.connectors.record import SCHEMA, Outcome, complete
 from oversight_health.connectors.settings import ReadSettings, Source

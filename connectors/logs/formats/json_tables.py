@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import date, time, timedelta
 from itertools import chain, islice
 from typing import Any
 
@@ -12,40 +11,16 @@ import polars as pl
 
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
+from oversight_health.connectors.logs.formats.json_objects import JsonObject, is_array, json_objects
+from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.headings import holds_arguments, roles_of
-from oversight_health.connectors.logs.json_objects import JsonObject, is_array, json_objects
-from oversight_health.connectors.logs.logfile import LogFile
-from oversight_health.connectors.logs.table import HeadingScore, Table, numbered
+from oversight_health.connectors.logs.table import HeadingScore, Table, as_text, numbered
 from oversight_health.connectors.reading import UNRELATED
 
 _BATCH = 20_000
 _DEEPEST = 6
 # An application's log can have a new key on every line. Past this many, only the fields of use are kept.
 _MOST_FIELDS = 200
-
-
-def as_text(values: Sequence[Any]) -> pl.Series:
-    """Values of any type as cells."""
-    return pl.Series(
-        [value if value is None or type(value) is str else _text(value) for value in values], dtype=pl.String
-    )
-
-
-def _text(value: Any) -> str | None:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, dict | list):
-        try:
-            return orjson.dumps(value, default=str, option=orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS).decode()
-        except orjson.JSONEncodeError:
-            return None
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, timedelta):
-        return f"{value.total_seconds():f}s"
-    if isinstance(value, bytes | memoryview):
-        return bytes(value).decode(errors="backslashreplace")
-    return str(value)
 
 
 class _Flattener:

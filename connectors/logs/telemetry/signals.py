@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from oversight_health.connectors.logs.json_objects import JsonObject
+from oversight_health.connectors.logs.formats.json_objects import JsonObject
 
 _AGENTS = ("claude_code.", "codex.", "gemini_cli.")
 _BATCHES = {"resourceLogs": ("scopeLogs", "logRecords"), "resourceSpans": ("scopeSpans", "spans")}

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from oversight_health.connectors.identity import digest
 from oversight_health.connectors.logs.accounts import NO_TIME, Skips
-from oversight_health.connectors.logs.telemetry_signals import Signal
+from oversight_health.connectors.logs.telemetry.signals import Signal
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
 
 CLAUDE_DECISION, CODEX_DECISION = "claude_code.tool_decision", "codex.tool_decision"

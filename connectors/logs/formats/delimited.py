@@ -10,8 +10,8 @@ from itertools import islice
 import polars as pl
 
 from oversight_health.connectors.errors import LimitError, SourceError
+from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.headings import is_own_export
-from oversight_health.connectors.logs.logfile import LogFile
 from oversight_health.connectors.logs.table import (
     HEAD_ROWS,
     HeadingScore,

@@ -1,0 +1,1 @@
+"""From a table whose fields have their roles to approval records."""

@@ -1,0 +1,1 @@
+"""Which field of a table plays which role."""

@@ -1,0 +1,1 @@
+"""The OpenTelemetry files of coding agents."""

@@ -1,0 +1,12 @@
+"""Phrases that the messages about logs share."""
+
+from collections.abc import Sequence
+
+
+def quoted(names: Sequence[str], most: int = 20) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(f'"{name[:60]}"' for name in names[:most]) + more
+
+
+def how_to_set(column: str, field: str = "...") -> str:
+    return f'add columns = {{ {column} = "{field}" }} to its [[sources]] entry in oversight.toml'
