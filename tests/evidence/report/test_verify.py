@@ -137,6 +137,44 @@ def test_an_extra_file_fails_and_is_neither_written_nor_taken_for_a_result(verif
     assert not (tmp_path.parent / "extra.txt").exists()
 
 
+def inside(folder, members):
+    return {folder + name: data for name, data in members.items()}
+
+
+REZIPPED = {
+    "Explorer, the folder": lambda pack: inside("march/", pack),
+    "Explorer, the folder twice unpacked": lambda pack: inside("März/March (1)/", pack | {"Thumbs.db": b"\xd0\xcf"}),
+    "PowerShell": lambda pack: {"march\\": b""} | inside("march\\", pack),
+    "tar": lambda pack: {"./": b""} | inside("./", pack),
+    "Finder, the files": lambda pack: pack | inside("__MACOSX/._", dict.fromkeys(pack, b"\0\5\x16\7")),
+    "Finder, the folder": lambda pack: (
+        inside("march/", {"": b"", ".DS_Store": b"\0\0\0\1Bud1"} | pack)
+        | inside("__MACOSX/", dict.fromkeys(["._march", "march/._report.pdf"], b"\0\5\x16\7"))
+    ),
+}
+
+
+@pytest.mark.parametrize("way", REZIPPED)
+def test_a_pack_that_was_unpacked_and_zipped_again_is_checked_like_the_original(verify, signed, keys, way):
+    run = verify(REZIPPED[way](signed), "--public-key", keys / "sender.pem")
+    assert (run.exit_code, run.stdout.splitlines()[-1]) == (0, "Every check passed.")
+    assert ("hidden file" in run.stdout) == ("Finder" in way or "twice" in way)
+    assert "Changed: report.pdf" in verify(REZIPPED[way](signed | {"report.pdf": b"%PDF"})).stdout
+
+
+@pytest.mark.parametrize(
+    "extra", ["report.pdf", "march/notes.txt", "march/old/report.pdf", "__MACOSX/report.pdf", "x/", "../desktop.ini"]
+)
+def test_a_pack_in_a_folder_fails_with_another_file(verify, unsigned, extra):
+    run = verify(inside("march/", unsigned) | {extra: b"other"})
+    assert (run.exit_code, results(run)) == (1, {"Digests": "failed"})
+
+
+@pytest.mark.parametrize("folder", ["../", "march/../../", "/", "C:\\"])
+def test_files_that_would_unpack_elsewhere_are_no_pack(verify, unsigned, folder):
+    assert verify(inside(folder, unsigned)).exit_code == 2
+
+
 def test_a_second_file_of_the_same_name_fails(verify, unsigned):
     pack = zip_of({"REPORT.PDF": b"forged"} | unsigned).replace(b"REPORT.PDF", b"report.pdf")
     run = verify(pack)

@@ -57,8 +57,7 @@ def verify_pack(
     with opening_pack(file, limits) as pack:
         try:
             listing = _intact_manifest(pack)
-            checks = [Check("Digests", "passed", f"All {len(listing.sha256)} files match the manifest.")]
-            checks.append(_signature(pack, listing, public_key))
+            checks = [_digests_passed(pack, listing), _signature(pack, listing, public_key)]
         except DamagedError as damage:
             return [Check("Digests", "failed", str(damage))]
         try:
@@ -90,6 +89,13 @@ def _intact_manifest(pack: Archive) -> Manifest:
     ]:
         raise DamagedError(" ".join(found))
     return listing
+
+
+def _digests_passed(pack: Archive, listing: Manifest) -> Check:
+    detail = f"All {len(listing.sha256)} files match the manifest."
+    if pack.desktop_files:
+        detail += f" Ignored: {counted(pack.desktop_files, 'hidden file')} of the kind that macOS or Windows adds."
+    return Check("Digests", "passed", detail)
 
 
 def _signature(pack: Archive, listing: Manifest, public_key: Ed25519PublicKey | None) -> Check:
@@ -183,17 +189,20 @@ def _workbook(pack: Archive, contents: Contents, software: Software) -> Check:
 
 def _same_workbook(enclosed: bytes, rebuilt: bytes) -> bool:
     """A workbook is a zip, and two versions of zlib can compress the same parts differently."""
+    if enclosed == rebuilt:
+        return True
     try:
         with ZipFile(BytesIO(enclosed)) as theirs, ZipFile(BytesIO(rebuilt)) as ours:
+            if _parts_of(theirs) != _parts_of(ours):
+                return False
             one, other = Archive(theirs, Limits()), Archive(ours, Limits())
-            sizes = [[entry.file_size for entry in zipped.infolist()] for zipped in (theirs, ours)]
-            return enclosed == rebuilt or (
-                one.names == other.names
-                and sizes[0] == sizes[1]
-                and all(one.digest(name) == other.digest(name) for name in other.names)
-            )
+            return all(one.digest(name) == other.digest(name) for name in other.names)
     except (DamagedError, *ZIP_FAULTS):
         return False
+
+
+def _parts_of(workbook: ZipFile) -> list[tuple[str, int]]:
+    return [(entry.orig_filename, entry.file_size) for entry in workbook.infolist()]
 
 
 def _pdf(pack: Archive, contents: Contents, software: Software) -> Check:
