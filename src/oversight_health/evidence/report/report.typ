@@ -6,8 +6,8 @@
 #let muted = rgb("#566170")
 #let rule = rgb("#d9dee5")
 #let tones = (
-  alert: (colour: rgb("#b3261e"), symbol: "▲"),
-  watch: (colour: rgb("#8f5a00"), symbol: "◆"),
+  alert: (colour: rgb("#b3261e"), symbol: "◆"),
+  watch: (colour: rgb("#8f5a00"), symbol: "▲"),
   clear: (colour: rgb("#1e6b45"), symbol: "✓"),
   info: (colour: navy, symbol: "■"),
   insufficient_data: (colour: muted, symbol: "○"),
