@@ -10,7 +10,8 @@ from oversight_health.dashboard.paging import paged
 from oversight_health.dashboard.reviewing import review_dialog
 from oversight_health.dashboard.view import View
 from oversight_health.dashboard.words import about
-from oversight_health.evidence.reviews import STATE_WORDS, ReviewState, review_state
+from oversight_health.evidence.review_entries import STATE_WORDS
+from oversight_health.evidence.review_states import ReviewState, review_state
 
 _LEADING = 3
 _MOST_RELATED = 12

@@ -23,16 +23,9 @@ from oversight_health.dashboard.markup import (
 from oversight_health.dashboard.view import View
 from oversight_health.dashboard.visit import Visit
 from oversight_health.dashboard.words import about
-from oversight_health.evidence.reviews import (
-    Action,
-    Review,
-    Reviewer,
-    figures_of,
-    review_of,
-    review_state,
-    sign_off_of,
-    sign_off_state,
-)
+from oversight_health.evidence.review_entries import Action, Review, Reviewer
+from oversight_health.evidence.review_states import review_state, sign_off_state
+from oversight_health.evidence.reviews import figures_of, review_of, sign_off_of
 from oversight_health.workspace_edits.history import keep_reviews
 
 _ACTIONS: dict[Action, str] = {"explain": "Explain it", "accept": "Accept it for a time", "fix": "Mark it fixed"}

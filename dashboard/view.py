@@ -17,7 +17,7 @@ from oversight_health.analytics.wording import listed
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.markup import Html, aside, notice, write
 from oversight_health.dashboard.visit import Visit
-from oversight_health.evidence.reviews import Review
+from oversight_health.evidence.review_entries import Review
 
 FILTERS = ("source", "gate", "team", "approver")
 HELD_ACROSS_PAGES = ("period", *FILTERS)

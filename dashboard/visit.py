@@ -14,7 +14,7 @@ import streamlit as st
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.findings import Severity, Status
 from oversight_health.dashboard.dataset import Dataset, Served
-from oversight_health.evidence.reviews import Review
+from oversight_health.evidence.review_entries import Review
 from oversight_health.workspace import Workspace
 
 

@@ -1,16 +1,15 @@
 """The PDF, the workbook and the evidence pack for the chosen period. Each is built when it is asked for."""
 
 from functools import partial
-from pathlib import Path
 
 import streamlit as st
 
 from oversight_health.connectors.errors import OversightError
-from oversight_health.connectors.settings import require_variables
 from oversight_health.dashboard.markup import aside, notice, pill, prose, tag, write
 from oversight_health.dashboard.view import View
-from oversight_health.evidence.report.signing import load_signing_key
-from oversight_health.evidence.reviews import figures_of, sign_off_state
+from oversight_health.evidence.report.signing import signing_key_in
+from oversight_health.evidence.review_states import sign_off_state
+from oversight_health.evidence.reviews import figures_of
 from oversight_health.workspace import Workspace
 from oversight_health.workspace_edits.drafts import with_settings
 
@@ -79,8 +78,7 @@ def _workspace(view: View) -> Workspace:
 
 def _key_problem(workspace: Workspace) -> str | None:
     try:
-        if key := workspace.settings.report.signing_key:
-            load_signing_key(Path(require_variables(key)))
+        signing_key_in(workspace.settings.report)
     except OversightError as error:
         return str(error)
     return None

@@ -28,7 +28,7 @@ from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, set
 if TYPE_CHECKING:
     from oversight_health.analytics.assessment import Assessment
     from oversight_health.evidence.report.report import Report
-    from oversight_health.evidence.reviews import Review
+    from oversight_health.evidence.review_entries import Review
 
 
 @dataclass(frozen=True)

@@ -9,29 +9,10 @@ from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import day_name
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.history.presence import history_exists
-from oversight_health.evidence.review_entries import STATE_WORDS, Action, Cited, Figures, Review, Reviewer
-from oversight_health.evidence.review_states import ReviewState, SignOffState, review_state, sign_off_state
+from oversight_health.evidence.review_entries import Action, Cited, Figures, Review, Reviewer
 
 if TYPE_CHECKING:
     from oversight_health.analytics.verdicts import PeriodVerdict
-
-__all__ = [
-    "STATE_WORDS",
-    "Action",
-    "Figures",
-    "Review",
-    "ReviewState",
-    "Reviewer",
-    "SignOffState",
-    "add_review",
-    "figures_of",
-    "load_reviews",
-    "pseudonymise_reviews",
-    "review_of",
-    "review_state",
-    "sign_off_of",
-    "sign_off_state",
-]
 
 _LONGEST_NOTE = 10_000
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Source
-from oversight_health.evidence.reviews import Review, add_review
+from oversight_health.evidence.review_entries import Review
+from oversight_health.evidence.reviews import add_review
 from oversight_health.evidence.sync import Synced, refuse_as_history, sync_records
 from oversight_health.workspace import Workspace
 from oversight_health.workspace_edits.drafts import changeable

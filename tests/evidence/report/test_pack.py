@@ -10,7 +10,8 @@ from sqlalchemy import create_engine, make_url
 
 from oversight_health.evidence.report.files import pack_bytes, workbook_bytes
 from oversight_health.evidence.report.inputs import records_as_lines, records_from_lines
-from oversight_health.evidence.reviews import Reviewer, add_review, figures_of, review_of, sign_off_of
+from oversight_health.evidence.review_entries import Reviewer
+from oversight_health.evidence.reviews import add_review, figures_of, review_of, sign_off_of
 from oversight_health.workspace import Workspace
 from tests.support.command import OVERSIGHT
 from tests.support.records import at

@@ -12,7 +12,8 @@ from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.identity import digest
 from oversight_health.connectors.reading import Reading
-from oversight_health.evidence.reviews import Review, review_state
+from oversight_health.evidence.review_entries import Review
+from oversight_health.evidence.review_states import review_state
 
 UNREADABLE = "source_unreadable"
 SILENT = "source_silent"

@@ -66,7 +66,7 @@ def queue_charts(report: Report) -> list[Chart]:
 
 def gate_charts(report: Report, gate: GateVerdict) -> list[Chart]:
     months = report.assessment.months[-MOST_MONTHS:]
-    bins = report.own(report.assessment.measures.gates.histogram).filter(gate=gate.gate).sort("low_seconds")
+    bins = report.of_period(report.assessment.measures.gates.histogram).filter(gate=gate.gate).sort("low_seconds")
     second: TellName = "top_approver_share" if gate.tells["top_approver_share"].status == "watch" else "fast_share"
     return [
         _tell_chart(months, "approval_rate", gate.gate),

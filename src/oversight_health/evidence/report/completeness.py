@@ -29,9 +29,9 @@ def moment_name(moment: datetime, report: Report) -> str:
 def blind_spots(report: Report) -> list[str]:
     """Sentences for page one, so that nobody reads the verdict without knowing what it could not cover."""
     measures = report.assessment.measures
-    gaps = report.own(measures.readiness.sources).filter("gap", "essential")
+    gaps = report.of_period(measures.readiness.sources).filter("gap", "essential")
     fields = [title.lower() for title in gaps.sort("field")["title"].unique(maintain_order=True)]
-    unchecked = report.own(measures.controls.checks).filter(state="unchecked").height
+    unchecked = report.of_period(measures.controls.checks).filter(state="unchecked").height
     lost = sum(source.rows_lost for source in report.inputs.sources)
     sentences = {
         f"Not recorded, or only in part: {'; '.join(fields)} (see Evidence readiness).": fields,

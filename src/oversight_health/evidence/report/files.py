@@ -6,21 +6,19 @@ from contextlib import contextmanager
 from hashlib import sha256
 from importlib.metadata import version
 from io import BytesIO
-from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from matplotlib.ft2font import __freetype_version__
 
 from oversight_health.connectors.errors import OversightError
-from oversight_health.connectors.settings import require_variables
 from oversight_health.evidence.report import manifest
 from oversight_health.evidence.report.contents import SIMULATED, TITLE, contents_of
 from oversight_health.evidence.report.inputs import records_as_lines
 from oversight_health.evidence.report.manifest import Manifest, Software, json_bytes
 from oversight_health.evidence.report.pdf import pdf_of
 from oversight_health.evidence.report.report import Report, product_version
-from oversight_health.evidence.report.signing import load_signing_key
+from oversight_health.evidence.report.signing import signing_key_in
 from oversight_health.evidence.report.workbook import workbook_of
 
 _GUIDE = """
@@ -54,8 +52,7 @@ def workbook_bytes(report: Report) -> bytes:
 
 def pack_bytes(report: Report) -> bytes:
     """The evidence pack, signed when the report's settings name a key."""
-    named = report.settings.signing_key
-    key = load_signing_key(Path(require_variables(named))) if named else None
+    key = signing_key_in(report.settings)
     contents = contents_of(report)
     with using_temporary_files():
         pdf, workbook = pdf_of(contents), workbook_of(contents)

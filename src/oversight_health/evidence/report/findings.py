@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from oversight_health.analytics.findings import Finding, Severity, Status
 from oversight_health.evidence.report.cells import Cell, Column, Mark, Table, count, numeric, status
 from oversight_health.evidence.report.report import Report
-from oversight_health.evidence.reviews import STATE_WORDS, ReviewState
+from oversight_health.evidence.review_entries import STATE_WORDS
+from oversight_health.evidence.review_states import ReviewState
 
 _SIGN_OFFS: dict[str, tuple[str, Status | Severity]] = {
     "unsigned": ("Not signed off", "insufficient_data"),

@@ -13,7 +13,7 @@ from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import RECORD_TIME, SCHEMA, TIME, complete, no_records
 from oversight_health.connectors.roster import ROSTER_SCHEMA
 from oversight_health.evidence.export import write_records
-from oversight_health.evidence.reviews import Review
+from oversight_health.evidence.review_entries import Review
 
 # Every line spells out every column. Shorter ones would take far more memory to read than their size suggests.
 _SHORTEST_LINE = 300

@@ -15,14 +15,9 @@ from oversight_health.connectors.record import RECORD_TIME
 from oversight_health.evidence.report.comparison import differences
 from oversight_health.evidence.report.inputs import Inputs, Term
 from oversight_health.evidence.report.settings import ReportSettings
-from oversight_health.evidence.reviews import (
-    Review,
-    ReviewState,
-    SignOffState,
-    figures_of,
-    review_state,
-    sign_off_state,
-)
+from oversight_health.evidence.review_entries import Review
+from oversight_health.evidence.review_states import ReviewState, SignOffState, review_state, sign_off_state
+from oversight_health.evidence.reviews import figures_of
 
 
 def product_version() -> str:
@@ -43,7 +38,7 @@ class Report:
     def verdict(self) -> PeriodVerdict:
         return self.assessment.periods[0]
 
-    def own(self, measured: pl.DataFrame) -> pl.DataFrame:
+    def of_period(self, measured: pl.DataFrame) -> pl.DataFrame:
         """This period's rows of a frame that covers several."""
         return measured.filter(period=self.verdict.label)
 

@@ -7,8 +7,14 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_pem_public_key
 
 from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.settings import require_variables
+from oversight_health.evidence.report.settings import ReportSettings
 
 _LARGEST_KEY_FILE = 100_000
+
+
+def signing_key_in(settings: ReportSettings) -> Ed25519PrivateKey | None:
+    return load_signing_key(Path(require_variables(settings.signing_key))) if settings.signing_key else None
 
 
 def load_signing_key(file: Path) -> Ed25519PrivateKey:

@@ -140,7 +140,7 @@ def workload(report: Report) -> Table:
         ),
         Column("Team", 0),
     ]
-    people = report.own(report.assessment.workload.people)
+    people = report.of_period(report.assessment.workload.people)
     rows = [
         [
             *(row["approver"], Mark("Heavy", "watch") if row["overloaded"] else "Not flagged", share(row["share"])),
@@ -165,7 +165,7 @@ def control_checks(report: Report) -> Table:
             *(count(row["failures"]), count(row["checked"]), count(row["applies"])),
             row["needs"] if row["checked"] < row["applies"] or row["state"] == "not_set_up" else "",
         ]
-        for row in report.own(report.assessment.measures.controls.checks).to_dicts()
+        for row in report.of_period(report.assessment.measures.controls.checks).to_dicts()
     ]
     return Table("Control checks", columns, rows)
 
@@ -173,7 +173,7 @@ def control_checks(report: Report) -> Table:
 def pending(report: Report) -> Table:
     rows = [
         [row["gate"], count(row["pending"]), seconds(row["median_age_seconds"]), seconds(row["oldest_seconds"])]
-        for row in report.own(report.assessment.measures.controls.queue).sort("gate").to_dicts()
+        for row in report.of_period(report.assessment.measures.controls.queue).sort("gate").to_dicts()
     ]
     columns = [Column("Gate", 3), *numeric("Waiting", "Median age", "Oldest")]
     return Table("Waiting at the period's end", columns, rows, when_empty="No request was waiting.")
@@ -186,7 +186,7 @@ def spot_checks(report: Report) -> Table:
             *(count(row[name]) for name in ("planted", "answered", "caught")),
             *(share(row[name]) for name in ("catch_rate", "catch_rate_low", "catch_rate_high")),
         ]
-        for row in report.own(report.assessment.measures.controls.planted).sort("gate").to_dicts()
+        for row in report.of_period(report.assessment.measures.controls.planted).sort("gate").to_dicts()
     ]
     columns = [Column("Gate", 3), *numeric("Planted", "Answered", "Caught", "Catch rate", "Likely from", "Likely to")]
     note = "A planted request is a known-bad one, put in the queue to see whether it is stopped."
@@ -197,7 +197,7 @@ def channels(report: Report) -> Table:
     figures = ("requests", "approved", "pushback", "automatic", "unanswered", "unknown")
     rows = [
         [row["meaning"], *(count(row[name]) for name in figures)]
-        for row in report.own(report.assessment.measures.controls.channels).sort("channel").to_dicts()
+        for row in report.of_period(report.assessment.measures.controls.channels).sort("channel").to_dicts()
     ]
     headings = numeric("Requests", "Approved", "Pushed back", "Automatic", "No answer", "Unknown")
     note = "Only the first row counts towards approval rates."
@@ -205,7 +205,7 @@ def channels(report: Report) -> Table:
 
 
 def readiness(report: Report) -> Table:
-    fields = report.own(report.assessment.measures.readiness.gates).filter(pl.col("gate").is_null())
+    fields = report.of_period(report.assessment.measures.readiness.gates).filter(pl.col("gate").is_null())
     rows = [
         [
             *(row["title"], _coverage(row["applies"], row["recorded"], row["essential"])),
