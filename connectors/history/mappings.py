@@ -34,7 +34,8 @@ class Remapping:
     """Optional columns whose `columns` setting was added, changed or removed."""
 
 
-def mapping_of(source: Source, account: SourceAccount, timezone: str) -> SourceMapping:
+def mapping_of(source: Source, account: SourceAccount) -> SourceMapping:
+    """`source` has the settings file's defaults filled in, since changing those changes how it is read too."""
     columns = {**account.columns, **source.columns}
     # A key that is no record column is a duration, or something else that times and outcomes are derived from.
     derived = {name: field for name, field in columns.items() if name not in SCHEMA}
@@ -43,7 +44,7 @@ def mapping_of(source: Source, account: SourceAccount, timezone: str) -> SourceM
     aspects = {
         "outcome": (rows, derived, columns.get("outcome"), source.outcomes),
         "approver": (rows, columns.get("approver"), source.encoding),
-        "time": (rows, derived, times, source.timezone or timezone, source.date_order),
+        "time": (rows, derived, times, source.timezone, source.date_order, source.duration_unit),
     }
     return SourceMapping(
         columns=source.columns,

@@ -91,6 +91,7 @@ def test_the_recorders_part_outlives_its_log(file):
         ({}, LATER, {"columns": {"decided_at": "closed"}}),
         ({}, LATER, {"timezone": "Europe/Berlin"}),
         ({}, LATER, {"date_order": "day-first"}),
+        ({}, LATER, {"usual_date_order": "day-first"}),
     ],
 )
 def test_a_filled_blank_or_a_new_mapping_is_a_quiet_update(file, before, after, mapping):

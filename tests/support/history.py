@@ -22,8 +22,9 @@ def reading_of(rows, name="log"):
     return Reading(records, SourceAccount(name, "table", records.height, records.height))
 
 
-def sync(history, rows, name="log", keeps_text=True, timezone="UTC", **source):
-    return sync_records(history, [(Source(location="log.csv", **source), reading_of(rows, name))], timezone, keeps_text)
+def sync(history, rows, name="log", keeps_text=True, timezone="UTC", usual_date_order=None, **source):
+    read = [(Source(location="log.csv", **source), reading_of(rows, name))]
+    return sync_records(history, read, ReadSettings(timezone=timezone, date_order=usual_date_order), keeps_text)
 
 
 def kept(history):

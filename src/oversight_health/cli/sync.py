@@ -55,13 +55,8 @@ def sync(
         except SourceError as error:
             others = " Until it is put right, sync the other sources by name." * (len(settings.sources) > 1)
             raise SourceError(f"{error}\nNothing was synced, and the history is as it was.{others}") from None
-        synced = sync_records(
-            location,
-            list(zip(settings.sources, readings, strict=True)),
-            settings.timezone,
-            settings.history_keeps_text,
-            progress,
-        )
+        read = list(zip(settings.sources, readings, strict=True))
+        synced = sync_records(location, read, settings, settings.history_keeps_text, progress)
     accounts = [reading.account for reading in readings]
     if settings.pseudonymise:
         # Warnings can quote a record, and a sync has no pseudonyms to put in its place.

@@ -23,8 +23,9 @@ from oversight_health.connectors.history.tables import SYNCS
 from oversight_health.connectors.history.versions import new_versions
 from oversight_health.connectors.locations import is_url, safe_name, source_name
 from oversight_health.connectors.reading import Reading
-from oversight_health.connectors.settings import Progress, Source
+from oversight_health.connectors.settings import Progress, ReadSettings, Source
 
+_DEFAULTS = ReadSettings()
 _FIELDS = {"outcome": ("outcome",), "approver": ("approver",), "time": ("requested_at", "decided_at")}
 
 
@@ -48,7 +49,7 @@ class Synced:
 def sync_records(
     history: str,
     sources: Sequence[tuple[Source, Reading]],
-    timezone: str = "UTC",
+    settings: ReadSettings = _DEFAULTS,
     keeps_text: bool = True,
     progress: Progress = lambda _: None,
 ) -> Synced:
@@ -58,7 +59,7 @@ def sync_records(
     """
     refuse_as_history(history, [source for source, _ in sources])
     mappings = {
-        name: mapping_of(source, reading.account, timezone)
+        name: mapping_of(settings.with_defaults(source), reading.account)
         for source, reading in sources
         for name in reading.records["source"].drop_nulls().unique().sort()
     }

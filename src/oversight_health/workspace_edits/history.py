@@ -14,7 +14,7 @@ from oversight_health.workspace_edits.drafts import changeable
 def add_to_history(workspace: Workspace, source: Source, reading: Reading) -> Synced:
     settings = changeable(workspace).settings
     refuse_as_history(settings.history, settings.sources)
-    return sync_records(settings.history, [(source, reading)], settings.timezone, settings.history_keeps_text)
+    return sync_records(settings.history, [(source, reading)], settings, settings.history_keeps_text)
 
 
 def keep_reviews(workspace: Workspace, reviews: Iterable[Review]) -> None:
