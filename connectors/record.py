@@ -69,6 +69,11 @@ RECORD_TIME = pl.coalesce("decided_at", "requested_at", "opened_at")
 # Compact JSON, and scripts written without spaces, say a lot between two spaces.
 _LONGEST_WORD_BYTES = 10
 
+
+def word_count(text: pl.Expr) -> pl.Expr:
+    return pl.max_horizontal(text.str.count_matches(r"\S+"), text.str.len_bytes() // _LONGEST_WORD_BYTES)
+
+
 _DEFAULTS = {
     "request_id": pl.col("record_id"),
     "origin": pl.lit("log"),
@@ -76,9 +81,7 @@ _DEFAULTS = {
     "automatic": pl.lit(False),
     "time_precision": pl.lit("second"),
     "wait_is_upper_bound": pl.lit(False),
-    "shown_words": pl.max_horizontal(
-        pl.col("shown").str.count_matches(r"\S+"), pl.col("shown").str.len_bytes() // _LONGEST_WORD_BYTES
-    ),
+    "shown_words": word_count(pl.col("shown")),
     "shown_recorded": pl.col("shown").is_not_null() | pl.col("shown_words").is_not_null(),
     "refusable": pl.lit(True),
     "planted": pl.lit(False),

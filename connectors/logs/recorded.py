@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+import polars as pl
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from oversight_health.connectors.errors import SourceError
@@ -14,7 +15,7 @@ from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
 from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED, Reading
-from oversight_health.connectors.record import OnTimeout
+from oversight_health.connectors.record import OnTimeout, word_count
 from oversight_health.connectors.settings import ReadSettings, Source
 
 _MARK = "oversight_recorder"
@@ -71,9 +72,7 @@ def read_recorded(files: Sequence[LogFile], source: Source, settings: ReadSettin
             position += len(rows)
             if end and end.shown is not None:
                 screens[end.thread_id, end.at, end.approver, end.shown] += rows
-    for rows in screens.values():
-        if len(rows) > 1:
-            _share_words(rows)
+    _share_words([rows for rows in screens.values() if len(rows) > 1])
 
     reading = ledger.reading("recorder")
     account = replace(
@@ -172,8 +171,10 @@ def _first(lines: Sequence[_Line], field: str) -> Any:
     return next((value for line in lines if (value := getattr(line, field)) is not None), None)
 
 
-def _share_words(rows: Sequence[Row]) -> None:
+def _share_words(screens: Sequence[Sequence[Row]]) -> None:
     """One screen can cover several actions. Its words are read once, so its records divide them."""
-    each, extra = divmod(len((rows[0]["shown"] or "").split()), len(rows))
-    for number, row in enumerate(rows):
-        row["shown_words"] = each + (number < extra)
+    texts = pl.Series([rows[0]["shown"] or "" for rows in screens], dtype=pl.String)
+    for rows, words in zip(screens, pl.select(word_count(pl.lit(texts))).to_series(), strict=True):
+        each, extra = divmod(words, len(rows))
+        for number, row in enumerate(rows):
+            row["shown_words"] = each + (number < extra)

@@ -91,6 +91,7 @@ def test_the_recorders_part_outlives_its_log(file):
         ({}, LATER, {"columns": {"decided_at": "closed"}}),
         ({}, LATER, {"timezone": "Europe/Berlin"}),
         ({}, LATER, {"date_order": "day-first"}),
+        ({}, LATER, {"duration_unit": "minutes"}),
         ({}, LATER, {"usual_date_order": "day-first"}),
     ],
 )

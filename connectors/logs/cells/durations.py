@@ -21,16 +21,23 @@ _PHRASE = (
     + rf"(?:(?P<micro>{_AMOUNT})us)?(?:(?P<h>[0-9]+):(?P<m>[0-9]{{2}}):(?P<s>{_AMOUNT}))?$"
 )
 _PHRASE_SECONDS = _SECONDS | {"micro": 1e-6, "h": 3600, "m": 60, "s": 1}
+# An apostrophe or accent ends no word: the "s" of "Approver's" and the "D" of "Délai" are not units.
+_WORD = re.compile(r"(?:[^\W\d_]|['\u2019\u0300-\u036f])+")
 _TEN_YEARS = 10 * 365 * 86_400
 
 
 def unit_in(heading: str) -> DurationUnit | None:
-    """The unit that a heading states: "Wait (min)", `elapsedMs`, `seconds_to_decide`."""
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", heading)
+    """The one unit that a heading states: "Wait (min)", `elapsedMs`, `seconds_to_decide`."""
+    if re.search("(?i)(micro|nano).?sec", heading):
+        return None
+    words = _WORD.findall(re.sub("(?<=[a-z])(?=[A-Z])", " ", heading).lower())
     # In a heading written all in one case, such as ELAPSEDMS, the unit is only the end of a word.
-    words += re.findall(r"(?i)(milliseconds|ms|seconds|minutes|hours)$", heading)
-    units = (unit for word in words for unit, spelled in _SPELLINGS.items() if re.fullmatch(spelled, word.lower()))
-    return next(units, None)
+    ending = re.findall("(milliseconds|ms|seconds|minutes|hours)$", heading.lower())
+    # A single letter can be something else, as in "Minute(s)".
+    for spellings in ([word for word in words if len(word) > 1], words, ending):
+        if units := {unit for word in spellings for unit, spelled in _SPELLINGS.items() if re.fullmatch(spelled, word)}:
+            return units.pop() if len(units) == 1 else None
+    return None
 
 
 def read_durations(cells: pl.Series, unit: DurationUnit | None) -> pl.DataFrame:

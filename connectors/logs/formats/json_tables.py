@@ -1,8 +1,10 @@
 """JSON objects as a table, with nested fields by dotted path."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
@@ -17,6 +19,7 @@ from oversight_health.connectors.logs.headings import holds_arguments, roles_of
 from oversight_health.connectors.logs.table import HeadingScore, Table, as_text, numbered
 from oversight_health.connectors.reading import UNRELATED
 
+_BROKEN_OBJECT = re.compile(rb'^\s*\{|":')
 _BATCH = 20_000
 _DEEPEST = 6
 # An application's log can have a new key on every line. Past this many, only the fields of use are kept.
@@ -50,8 +53,8 @@ class _Flattener:
 
 
 def read_json(file: LogFile, score: HeadingScore, named: Sequence[str]) -> Table:
-    skips = Skips()
-    rows, unit = _whole_objects(file, skips), "item" if is_array(file) else "line"
+    skips, unit = Skips(), "item" if is_array(file) else "line"
+    rows = _whole_objects(file, unit, skips)
     head = list(islice(rows, 1))
     rows = chain(head, rows)
     if head and (paths := _wrapped_lists(head[0][1], score)):
@@ -69,15 +72,13 @@ def read_json(file: LogFile, score: HeadingScore, named: Sequence[str]) -> Table
     return Table(file.name, cells.drop("") if cells.width > 1 else cells, places, skips, frozenset(flattener.objects))
 
 
-def _whole_objects(file: LogFile, skips: Skips) -> Iterator[tuple[int, JsonObject]]:
-    unit, lines = "item" if is_array(file) else "line", list[bytes]()
+def _whole_objects(file: LogFile, unit: str, skips: Skips) -> Iterator[tuple[int, JsonObject]]:
+    lines = cache(lambda: file.content.split(b"\n"))
     for number, found in json_objects(file):
         if found is not None:
             yield number, found
             continue
-        lines = lines or file.content.split(b"\n")
-        text = b"{" if is_array(file) else lines[number - 1].lstrip()
-        is_broken = text.startswith(b"{") or b'":' in text
+        is_broken = unit == "item" or _BROKEN_OBJECT.search(lines()[number - 1])
         skips.add(UNREADABLE if is_broken else UNRELATED, [f"{file.name} {unit} {number}"])
 
 

@@ -16,6 +16,8 @@ from oversight_health.connectors.settings import MEGABYTE, Limits
 Container = Literal["text", "parquet", "workbook"]
 
 _CONTAINERS: dict[bytes, Container] = {b"PAR1": "parquet", b"PK\3\4": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+# PDF, JPEG, bzip2 and Zstandard. Other binary files show themselves by their runs of NULs.
+_UNREAD = (b"%PDF", b"\xff\xd8\xff", b"BZh", b"\x28\xb5\x2f\xfd")
 _GZIP = b"\x1f\x8b"
 _HEAD = 4096
 # Small enough for one piece of memory to serve every block, which halves the time to decode a large file.
@@ -79,20 +81,24 @@ def _measure(stream: io.BufferedIOBase, name: str, encoding: str, limits: Limits
             raise LimitError(f"A line of {name}", "line_mb", limits.line_mb)
         if first >= 0:
             line = len(block) - block.rfind(line_end) - 1
-    if container == "text" and _is_binary(head, encoding):
-        raise NoApprovalsError(
-            f"{name} is not a kind of file that can be read. Export the approvals as CSV, Excel, Parquet or JSON. "
-            'If it is text in UTF-16, set encoding = "utf-16-le" in its [[sources]] entry in oversight.toml.',
-            "location",
-        )
+    if container == "text":
+        _require_text(head, name, encoding)
     return container
 
 
-def _is_binary(head: bytes, encoding: str) -> bool:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return False
-    text = head.decode(encoding, errors="replace")
-    return text.startswith("%PDF") or ("\0" in text and ("\ufffd" in text or text.count("\0") > len(text) / 3))
+def _require_text(head: bytes, name: str, encoding: str) -> None:
+    """A picture beside the logs can be left out. Text in another encoding may hold approvals, and stops the read."""
+    # A log that was emptied or cut off while in use can start or end in NULs.
+    text = head.decode(encoding, errors="replace").strip("\0")
+    is_hollow = text.count("\0") > len(text) / 3
+    if head.startswith(_UNREAD) or ("\0\0\0" in text and (is_hollow or "\ufffd" in text)):
+        raise NoApprovalsError(
+            f"{name} is not a kind of file that can be read. Export the approvals as CSV, Excel, Parquet or JSON.",
+            "location",
+        )
+    # NUL is valid UTF-8, so decoding alone would let UTF-16 through.
+    if is_hollow:
+        raise _encoding_error(name, encoding, 1)
 
 
 def _as_utf8(stream: io.BufferedIOBase, name: str, encoding: str) -> bytes:
@@ -103,12 +109,17 @@ def _as_utf8(stream: io.BufferedIOBase, name: str, encoding: str) -> bytes:
             converted.write(decoder.decode(block).encode())
     except UnicodeError as error:
         line = (converted.getvalue() + block[: getattr(error, "start", 0)]).count(b"\n") + 1
-        raise MappingError(
-            f"{name} is not {encoding.upper()} text (see line {line}). Save it again as UTF-8 (in Excel, "
-            '"CSV UTF-8"), or name its encoding in its [[sources]] entry in oversight.toml: encoding = "cp1252" '
-            'for Excel in Western Europe and the Americas, or encoding = "utf-16" for "Unicode text".',
-            "encoding",
-            ("cp1252", "utf-16", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac-roman", "utf-8"),
-        ) from None
+        raise _encoding_error(name, encoding, line) from None
     content = converted.getvalue().removeprefix(codecs.BOM_UTF8)
     return content if b"\n" in content else content.replace(b"\r", b"\n")
+
+
+def _encoding_error(name: str, encoding: str, line: int) -> MappingError:
+    return MappingError(
+        f"{name} is not {encoding.upper()} text (see line {line}). Save it again as UTF-8 (in Excel, "
+        '"CSV UTF-8"), or name its encoding in its [[sources]] entry in oversight.toml: encoding = "cp1252" '
+        'for Excel in Western Europe and the Americas, or encoding = "utf-16" for "Unicode text" '
+        '("utf-16-le" if that fails).',
+        "encoding",
+        ("cp1252", "utf-16", "utf-16-le", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac-roman", "utf-8"),
+    )

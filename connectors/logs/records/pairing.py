@@ -30,10 +30,10 @@ def pair(events: pl.DataFrame, skips: Skips, warnings: list[str]) -> pl.DataFram
     events = without(events, pl.col("request_id").is_null() & ~pl.col("is_sure"), UNRELATED, skips)
     events = without(events, pl.col("request_id").is_null(), NO_KEY, skips)
     events = _with_keys(events)
-    unknown = events.filter(_KIND.is_null())["event"].value_counts(sort=True)["event"].to_list()
-    if unknown:
+    unknown = events.filter(_KIND.is_null())["event"].value_counts()
+    if names := unknown.sort("count", "event", descending=[True, False])["event"].to_list():
         warnings.append(
-            f"these events were not understood, and change no record: {quoted(unknown, 10)}. If one answers a request, "
+            f"these events were not understood, and change no record: {quoted(names, 10)}. If one answers a request, "
             'add a line like events = { denied = ["..."] } to its [[sources]] entry in oversight.toml.'
         )
     events = without(events, ~pl.col("is_sure").any().over("key"), UNRELATED, skips)

@@ -8,11 +8,7 @@ import polars as pl
 from oversight_health.connectors.errors import MappingError, NoApprovalsError
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.cells.dates import looks_dated
-from oversight_health.connectors.logs.cells.words import (
-    by_machine,
-    choice_of,
-    flag_of,
-)
+from oversight_health.connectors.logs.cells.words import by_machine, choice_of, flag_of
 from oversight_health.connectors.logs.headings import is_own_export
 from oversight_health.connectors.logs.roles.event_fields import approval_events, find_events, take_pairing_key
 from oversight_health.connectors.logs.roles.event_names import Meaning

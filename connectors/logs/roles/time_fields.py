@@ -16,6 +16,7 @@ from oversight_health.connectors.settings import Source
 
 TIME_ROLES = (*TIME_COLUMNS, "time")
 
+_SELDOM_TIMES = ("outcome", "status", "approved", "rejected", "shown", "description")
 # Times this close together are one moment, saved twice. A log line's own time can lag further.
 _SAVING_MS, _LOGGING_MS = 50, 1000
 
@@ -35,7 +36,11 @@ def take_times(layout: Layout) -> None:
 
 
 def _take_time(layout: Layout, role: str) -> None:
-    groups = layout.candidates(role, looks_dated)
+    def could_be_time(field: str) -> bool:
+        """Only dates in its cells make a time of a heading such as "Decision" or "Shown"."""
+        return bool(layout.sample(field).len()) or roles_of(field).keys().isdisjoint(_SELDOM_TIMES)
+
+    groups = [fields for group in layout.candidates(role, looks_dated) if (fields := [*filter(could_be_time, group)])]
     exact = [field for field in layout.fields if heading_key(field) == heading_key(role) and layout.is_free(field)]
     if role != "time" and exact and exact[0] not in layout.table.objects and not _is_clock(layout.sample(exact[0])):
         layout.taken[role] = (exact[0],)

@@ -197,6 +197,38 @@ def test_times_in_pieces(lines, table):
     )
 
 
+@pytest.mark.parametrize(
+    ("heading", "seconds"),
+    [
+        ("Approver's wait (min)", 300),
+        ("Délai (min)", 300),
+        ("Temps d\u2019attente (s)", 5),
+        ("Minute(s) waited", 300),
+        ("Wait(s)", 5),
+        ("ELAPSEDMS", 0.005),
+        ("waitHours", 18_000),
+        ("Délai", None),
+        ("Approver's wait", None),
+        ("Wait (µs)", None),
+        ("wait_microseconds", None),
+        ("Day shift wait (min)", None),
+    ],
+)
+def test_only_one_whole_word_in_a_heading_is_its_unit(heading, seconds, table):
+    reading = table(f"outcome,decided_at,{heading}", f"approved,{T1},5", columns={"elapsed": heading})
+
+    assert waits(reading.records) == [seconds]
+    assert any("duration_unit" in warning for warning in reading.account.warnings) == (seconds is None)
+
+
+@pytest.mark.parametrize("answer", ["Approved", "Decision", "Response"])
+def test_an_empty_column_is_not_taken_for_a_time(answer, table):
+    reading = table(f"requested_at,approver,{answer},shown", f"{T0},,,")
+
+    assert reading.account.columns.keys() == {"requested_at", "approver", "outcome", "shown"}
+    assert reading.records["outcome"].to_list() == ["pending"]
+
+
 def test_a_duration_needs_its_unit(table):
     lines = ("outcome,decided_at,elapsed", f"approved,{T1},90")
 

@@ -61,7 +61,7 @@ def test_an_ordinary_variant_reads_like_the_clean_file(content, tmp_path):
     assert reading.account.rows_lost == 0
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_is_read_only_when_named(encoding, tmp_path):
     path = write(tmp_path / "log.csv", CLEAN.encode(encoding))
 
@@ -70,6 +70,21 @@ def test_another_encoding_is_read_only_when_named(encoding, tmp_path):
 
     assert refusal.value.setting == "encoding"
     assert read(path, encoding=encoding).records["approver"].to_list() == ["Zoë", "Ben"]
+
+
+def test_characters_and_line_numbers_hold_throughout_a_long_file(tmp_path):
+    name = "€" * 99
+    text = "outcome,decided_at,approver\n" + f"approved,2026-03-02T09:00:07Z,{name}\n" * 1000
+
+    assert read(write(tmp_path / "log.csv", text)).records["approver"].to_list() == [name] * 1000
+    with pytest.raises(MappingError, match="see line 1002"):
+        read(write(tmp_path / "log.csv", text.encode() + b"Zo\xeb,\n"))
+
+
+def test_the_nuls_that_a_crash_leaves_count_as_a_line_cut_off(tmp_path):
+    account = read(write(tmp_path / "log.csv", CLEAN + "\0" * 500)).account
+
+    assert (account.records, account.skipped) == (2, {CUT_OFF: 1})
 
 
 def test_skipped_rows_are_counted_with_their_lines(tmp_path):

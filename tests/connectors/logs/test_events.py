@@ -251,3 +251,11 @@ def test_an_event_can_say_that_a_rule_decided(name, log):
     assert log(event(0, "approval_requested"), event(1, name)).records.select("outcome", "automatic").rows() == [
         ("approved", True)
     ]
+
+
+def test_events_that_are_not_understood_are_named_in_a_fixed_order(log):
+    names = [f"approval_step{letter}" for letter in "dcbaed"]
+
+    (warning,) = log(*STORY, *(event(number, name) for number, name in enumerate(names))).account.warnings
+
+    assert ", ".join(f'"approval_step{letter}"' for letter in "dabce") in warning

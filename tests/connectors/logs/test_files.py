@@ -1,6 +1,8 @@
 """Folders, globs, workbooks and Parquet."""
 
+import bz2
 import gzip
+import lzma
 import sqlite3
 from contextlib import closing
 from datetime import date, datetime, time, timedelta
@@ -61,6 +63,8 @@ def test_a_folder_can_mix_kinds_and_names_what_it_left_out(tmp_path):
         "outcome,Wann\napproved,2026-03-02\n",
         "outcome,decided_at\napproved,03/04/2026\n",
         csv_for("Zoë").encode("cp1252"),
+        csv_for("Ben").encode("utf-16"),
+        csv_for("Ben").encode("utf-16-le"),
         gzip.compress(csv_for("Ben").encode())[:-12],
         b"PK\3\4 cut off",
         b"PAR1 cut off",
@@ -73,6 +77,12 @@ def test_a_file_that_may_hold_approvals_fails_its_folder(content, tmp_path):
 
     with pytest.raises(SourceError, match="other"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("compress", [bz2.compress, lzma.compress], ids=["bzip2", "xz"])
+def test_another_compression_is_not_taken_for_an_encoding(compress, tmp_path):
+    with pytest.raises(SourceError, match="not a kind of file that can be read"):
+        read(write(tmp_path / "log", compress(csv_for("Ana").encode())))
 
 
 def test_a_glob_takes_its_folders_literally(tmp_path):

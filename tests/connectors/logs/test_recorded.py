@@ -74,6 +74,12 @@ def test_the_recorder_gives_who_and_when_and_the_checkpoints_what_ran(desk, log,
     assert (records["requested_at"] < records["opened_at"]).all()
 
 
+def test_a_shared_screen_without_spaces_is_as_long_as_any_other(desk, log):
+    (pause,) = desk.start("batched", refunds(10, 20))
+    desk.answer(pause, {"decisions": [APPROVE, APPROVE]}, "ana", shown="返金" * 50)
+    assert merged(log)["shown_words"].to_list() == [15, 15]
+
+
 @pytest.mark.parametrize(("decision", "on_timeout"), [(APPROVE, "default_applied"), (REJECT, "denied")])
 def test_a_timers_answer_is_an_expiry_and_a_late_click_changes_nothing(desk, log, tmp_path, decision, on_timeout):
     (pause,) = desk.start("batched", refunds(10))
