@@ -23,7 +23,7 @@ from oversight_health.analytics.gates.verdicts import gate_verdict
 from oversight_health.analytics.json_form import json_form
 from oversight_health.analytics.people.measure import PeopleMeasures, measure_people
 from oversight_health.analytics.people.verdicts import judge_people
-from oversight_health.analytics.periods import Period, Step
+from oversight_health.analytics.periods import ALL, Period, Step
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.readiness.judge import judge_readiness
 from oversight_health.analytics.readiness.measure import ReadinessMeasures, measure_readiness
@@ -149,7 +149,7 @@ def measure(
     today = as_of.astimezone(ZoneInfo(policy.timezone)).date()
     asked = select_periods(prepared, today, period, by)
     months = months_up_to(prepared, today, min(asked[-1].last, today))
-    previous = [asked[0].previous] if len(asked) == 1 and asked[0].label != "all" else []
+    previous = [asked[0].previous] if len(asked) == 1 and asked[0].label != ALL else []
     scope = Scope(prepared, roster, policy, tuple(dict.fromkeys([*months, *previous, *asked])), tuple(months), as_of)
     return Measures(
         scope,
@@ -167,7 +167,8 @@ def measure(
 def judge(measures: Measures, policy: Policy) -> Assessment:
     """Apply a policy's thresholds. It may differ from the one measured with in nothing else."""
     scope = measures.scope
-    people = judge_people(measures.people, scope, policy)
+    gaps = Gaps(scope, measures.sources, measures.controls)
+    people = judge_people(measures.people, scope, policy, gaps.people)
     workload = judge_workload(measures.workload, scope, policy)
     figures: dict[str, list[Figures]] = defaultdict(list)
     for row in judge_figures(measures.gates, scope, policy):
@@ -182,7 +183,6 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
     ):
         found[finding.period].append(finding)
 
-    gaps = Gaps(scope, measures.sources, measures.controls)
     verdicts = {}
     for period in scope.periods:
         findings = by_urgency(with_worst_months(period, found, scope.months), policy)
@@ -191,7 +191,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             if finding.kind not in PERSON_KINDS:
                 about[finding.gate].append(finding)
         queue, *gates = (
-            gate_verdict(row, about[row["gate"]], policy, gaps.at(period.label, row["gate"], row["decisions"]))
+            gate_verdict(row, about[row["gate"]], policy, gaps)
             for row in figures[period.label]
             if row["requests"] or row["gate"] is None or about[row["gate"]]
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
@@ -72,7 +73,7 @@ class Finding:
     subject_words: str | None = None
     """The subject for a heading, where it holds a column's name. Unlike the subject, it is no part of the id."""
 
-    @property
+    @cached_property
     def id(self) -> str:
         return finding_id(self.kind, self.gate, self.approver, self.subject)
 

@@ -1,8 +1,6 @@
-"""Gaps in the records that keep a gate from "no signs found", whatever its figures say."""
+"""Gaps in the records that keep a gate or a person from "no signs found", whatever their figures say."""
 
 from collections.abc import Sequence
-
-import polars as pl
 
 from oversight_health.analytics.controls.measure import ControlMeasures
 from oversight_health.analytics.scope import MOST_MISSING, Scope
@@ -15,20 +13,24 @@ class Gaps:
         self._unchecked = {
             (period, gate): count for period, gate, count in controls.unchecked.group_by("period", "gate").len().rows()
         }
-        self._unreadable: dict[str | None, str] = {}
+        self.gates: dict[str | None, str] = {}
+        """Why each gate, or with None the whole queue, may be missing decisions, and the next step."""
+        self.people: dict[str, str] = {}
+        """The same for each approver."""
         for source in sources:
             if source.share_lost > MOST_MISSING:
-                gates = scope.records.filter(pl.col("source") == source.name)["gate"].unique()
-                self._unreadable |= dict.fromkeys(
-                    [None, *gates],
+                rows = scope.records.select("source", "gate", "approver").filter(source=source.name)
+                lost = (
                     f"{counted(source.rows_lost, 'row')} of {source.name} could not be read, and may hold decisions. "
-                    "Fix those rows or export them again.",
+                    "Fix those rows or export them again."
                 )
+                self.gates |= dict.fromkeys([None, *rows["gate"].unique()], lost)
+                self.people |= dict.fromkeys(rows["approver"].drop_nulls().unique(), lost)
 
     def at(self, period: str, gate: str | None, decisions: int) -> str | None:
         """What is missing at a gate, or with None in the whole queue, and the next step."""
-        if gate in self._unreadable:
-            return self._unreadable[gate]
+        if gate in self.gates:
+            return self.gates[gate]
         if self._unchecked.get((period, gate), 0) > MOST_MISSING * decisions:
             return (
                 "The roles or signatures that this gate requires could not be checked. "

@@ -1,5 +1,8 @@
 """How far a figure could be from the truth by chance alone. Each bound is one-sided, at 95%."""
 
+from collections.abc import Callable
+from typing import Any
+
 import polars as pl
 
 Z = 1.6448536269514722
@@ -8,6 +11,15 @@ Z = 1.6448536269514722
 def share(count: pl.Expr, total: pl.Expr) -> pl.Expr:
     """Null, never zero, when there is nothing to take a share of."""
     return pl.when(total > 0).then(count / total)
+
+
+def share_with_bounds(name: str, count: pl.Expr, total: pl.Expr) -> dict[str, pl.Expr]:
+    """The columns `name`, `name_low` and `name_high`."""
+    return {
+        name: share(count, total),
+        f"{name}_low": wilson_low(count, total),
+        f"{name}_high": wilson_high(count, total),
+    }
 
 
 def wilson_low(count: pl.Expr, total: pl.Expr) -> pl.Expr:
@@ -34,4 +46,11 @@ def median_high(values: pl.Expr) -> pl.Expr:
 
 
 def _ranked(values: pl.Expr, index: pl.Expr) -> pl.Expr:
-    return values.sort().get(index.clip(0, values.len() - 1).cast(pl.Int64))
+    return values.sort().get(index.clip(0, values.len() - 1).cast(pl.Int64), null_on_oob=True)
+
+
+def tail(distribution: Callable[..., Any], *arguments: pl.Expr) -> pl.Expr:
+    """One of SciPy's distribution functions, as an expression."""
+    return pl.map_batches(
+        arguments, lambda columns: pl.Series(distribution(*(column.to_numpy() for column in columns))), pl.Float64
+    )

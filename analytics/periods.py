@@ -1,7 +1,8 @@
 """Periods: runs of whole days in the configured time zone."""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal, Self
@@ -120,11 +121,31 @@ def days_of(periods: Iterable[Period]) -> pl.DataFrame:
 
 def rows_in(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
     """The rows of a frame sorted by `day` that fall in the period. Nothing is copied."""
-    start = frame["day"].search_sorted(period.first, "left")
-    return frame.slice(start, frame["day"].search_sorted(period.last, "right") - start)
+    days = frame["day"]
+    return frame[bisect_left(days, period.first) : bisect_right(days, period.last)]
 
 
 def by_period(frame: pl.DataFrame, periods: Iterable[Period]) -> pl.LazyFrame:
     """The rows of a frame sorted by `day`, once for each period they fall in, with its label as `period`."""
     parts = [rows_in(frame, period).lazy().with_columns(period=pl.lit(period.label)) for period in periods]
     return pl.concat(parts or [frame.clear().lazy().with_columns(period=pl.lit(None, pl.String))])
+
+
+def rolled_up(frame: pl.DataFrame, periods: Iterable[Period], *keys: str, **totals: pl.Expr) -> pl.DataFrame:
+    """Totals that `by_period` can add up, so that each row is read once however the periods overlap.
+
+    There is a row for the keys in each run of days within which no period starts or ends, sorted by its earliest `day`.
+    """
+    edges = pl.Series(sorted({day for period in periods for day in (period.first, period.last + _DAY)}), dtype=pl.Date)
+    runs = frame.with_columns(run=edges.search_sorted(frame["day"], "right")).lazy()
+    return runs.group_by("run", *keys).agg(pl.min("day"), **totals).drop("run").sort("day").collect()
+
+
+def each_period(
+    frame: pl.DataFrame, periods: Iterable[Period], query: Callable[[pl.LazyFrame], pl.LazyFrame]
+) -> pl.DataFrame:
+    """The result of a query on each period's rows, which it gets as `by_period` gives them.
+
+    For medians, which cannot be added up: one period at a time takes a fraction of the time and memory of all at once.
+    """
+    return pl.concat(query(by_period(frame, [period])) for period in periods).collect(engine="in-memory")

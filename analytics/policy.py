@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
+import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from oversight_health.connectors.settings import Section, TimeZone
@@ -68,6 +69,11 @@ class Policy(Section):
             return self.thresholds
         own = self.gate(gate).model_dump(include=set(Thresholds.model_fields), exclude_none=True)
         return self.thresholds.model_copy(update=own)
+
+    def threshold(self, name: str) -> pl.Expr:
+        """The named threshold in force on each row's `gate`."""
+        own = {gate: getattr(self.thresholds_for(gate), name) for gate in self.gates}
+        return pl.col("gate").replace_strict(own, default=getattr(self.thresholds, name), return_dtype=pl.Float64)
 
 
 _NO_DEMANDS = GatePolicy()

@@ -1,5 +1,6 @@
 """What every measure starts from: the records with their timing, and the periods to cover."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
@@ -83,4 +84,10 @@ class Scope:
 
     def record_ids(self, period: Period, *tests: pl.Expr) -> pl.Series:
         """The period's records that pass every test, in time order, for a finding to cite."""
-        return rows_in(self.records, period).lazy().filter(*tests).select("record_id").collect().to_series()
+        return rows_in(self.records, period).select(pl.col("record_id").filter(*tests)).to_series()
+
+    def decisions_by(self, approvers: Collection[str], period: Period) -> dict[str, pl.DataFrame]:
+        """The `gate` and `record_id` of each of these people's decisions in the period, found in one pass."""
+        rows = rows_in(self.decisions, period).select("approver", "gate", "record_id")
+        theirs = rows.filter(pl.col("approver").is_in(approvers)).partition_by("approver", as_dict=True)
+        return {approver: own for (approver,), own in theirs.items()}

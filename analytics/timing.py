@@ -92,10 +92,10 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
         .collect()
     )
     timing = _review_times(_answers(rows))
-    placed = pl.DataFrame({"row": pl.int_range(records.height, dtype=pl.UInt32, eager=True)}).join(
-        timing, on="row", how="left", maintain_order="left"
+    places = pl.repeat(None, records.height, dtype=pl.UInt32, eager=True).scatter(
+        timing["row"], pl.int_range(timing.height, dtype=pl.UInt32, eager=True)
     )
-    return records.hstack(placed.drop("row").with_columns(pl.col(pl.Boolean).fill_null(False)))
+    return records.hstack(timing.drop("row")[places].with_columns(pl.col(pl.Boolean).fill_null(False)))
 
 
 def _seconds_since(start: str) -> pl.Expr:
@@ -115,17 +115,17 @@ def _answers(rows: pl.DataFrame) -> pl.DataFrame:
     if rows["batch_id"].null_count() < rows.height:
         batch_time = pl.col("decided_at").max().over("actor", "batch_id", "day")
         rows = rows.with_columns(pl.when(pl.col("batch_id").is_null()).then("decided_at").otherwise(batch_time))
-    rows = rows.sort(pl.col("actor").to_physical(), "decided_at", maintain_order=True)
-    same_actor = pl.col("actor") == pl.col("actor").shift()
-    gap = pl.when(same_actor).then(_seconds(pl.col("decided_at").diff()))
+        rows = rows.sort("decided_at", maintain_order=True)
+    rows = rows.with_columns(gap_seconds=_seconds(pl.col("decided_at").diff().over("actor")))
     # A script that answers each request as it comes gives many answers, however close together.
     by_script = (pl.col("wait_seconds") < MACHINE_SECONDS).fill_null(False)
+    gap = pl.col("gap_seconds")
     same_answer = ((gap == 0) | ((gap < _ONE_CLICK_SECONDS) & ~by_script)).fill_null(False)
-    rows = rows.with_columns(gap_seconds=gap, answer=(~same_answer).cum_sum(), leads_answer=True)
+    rows = rows.with_columns(answer=pl.when(~same_answer).then("row"), leads_answer=True)
+    rows = rows.with_columns(pl.col("answer").forward_fill().over("actor"))
 
-    in_batch = pl.col("answer").eq_missing(pl.col("answer").shift()) | pl.col("answer").eq_missing(
-        pl.col("answer").shift(-1)
-    )
+    answer = pl.col("answer")
+    in_batch = rows.select(answer.is_in(answer.filter(answer != pl.col("row")).implode())).to_series()
     batches = rows.filter(in_batch).with_columns(
         pl.col("gap_seconds").first().over("answer"),
         # Reading can have begun as soon as the first request came or was opened.

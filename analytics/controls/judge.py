@@ -84,10 +84,8 @@ def _catch_rate(measures: ControlMeasures, period: str, gate: str) -> str:
 
 
 def _stale(measures: ControlMeasures, policy: Policy) -> Iterator[Finding]:
-    limits = {gate: policy.thresholds_for(gate).pending_days for gate in policy.gates}
-    limit = pl.col("gate").replace_strict(limits, default=policy.thresholds.pending_days, return_dtype=pl.Float64)
     for found, record_ids in _groups(
-        measures.pending.filter(pl.col("age_seconds") > limit * DAY_SECONDS),
+        measures.pending.filter(pl.col("age_seconds") > policy.threshold("pending_days") * DAY_SECONDS),
         ["period", "gate"],
         oldest=pl.col("age_seconds").max(),
         static=~pl.col("refusable").any(),

@@ -8,7 +8,7 @@ import polars as pl
 from oversight_health.analytics.controls.coverage import check_states, unchecked_demands
 from oversight_health.analytics.controls.failures import OUTCOME, REAL, find_failures
 from oversight_health.analytics.controls.pending import age_band, pending_at_ends
-from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.intervals import share_with_bounds
 from oversight_health.analytics.periods import by_period
 from oversight_health.analytics.scope import Scope, with_queue
 from oversight_health.connectors.record import ANSWERED, PUSHBACK, SCHEMA
@@ -99,16 +99,11 @@ class ControlMeasures:
         """A row per `gate` with planted requests, and one with `gate` null for all of them: `planted`, `answered`,
         `caught` (pushed back on), `catch_rate` (of those answered), `catch_rate_low` and `catch_rate_high`."""
         rows = by_period(self.scope.records.filter("planted"), self.scope.periods)
-        caught, answered = pl.col("caught"), pl.col("answered")
         return (
             with_queue(rows)
             .group_by("period", "gate")
             .agg(planted=pl.len(), answered=OUTCOME.is_in(ANSWERED).sum(), caught=OUTCOME.is_in(PUSHBACK).sum())
-            .with_columns(
-                catch_rate=share(caught, answered),
-                catch_rate_low=wilson_low(caught, answered),
-                catch_rate_high=wilson_high(caught, answered),
-            )
+            .with_columns(**share_with_bounds("catch_rate", pl.col("caught"), pl.col("answered")))
             .collect()
             .sort("period", "gate")
         )

@@ -9,7 +9,7 @@ import polars as pl
 from oversight_health.analytics.gates.review_time import against_baseline, medians, reviews_of
 from oversight_health.analytics.gates.shape import fit_shapes, histogram_of
 from oversight_health.analytics.gates.windows import KEY, baseline_ends, just_before, over_baseline, recent
-from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.periods import Period, by_period, rolled_up
 from oversight_health.analytics.scope import IS_REQUEST, Scope, with_queue
 from oversight_health.analytics.timing import SHORTEST_WORDS, skimming_seconds
 
@@ -63,9 +63,8 @@ def measure_gates(scope: Scope) -> GateMeasures:
     starts = daily.filter(pl.col("decisions") > 0).group_by("gate").agg(start=pl.col("day").min())
     ends = baseline_ends(starts, scope.periods)
     reviews = reviews_of(scope.decisions)
-    named = (
-        scope.decisions.lazy().drop_nulls("approver").group_by("day", "gate", "approver").len().sort("day").collect()
-    )
+    made = rolled_up(scope.decisions, [*scope.periods, *recent(scope.periods)], "gate", "approver", made=pl.len())
+    named = made.drop_nulls("approver")
 
     counted = pl.concat([by_period(daily, scope.periods), _queue_rows(scope.periods)], how="diagonal")
     now = counted.group_by(KEY).agg(pl.col(*COUNTS).sum(), last_day=pl.col("day").max())
@@ -75,11 +74,11 @@ def measure_gates(scope: Scope) -> GateMeasures:
     parts = [
         before.agg(**_sums("before_"), before_start=active.min(), before_active_days=active.len()),
         by_period(daily, recent(scope.periods)).group_by(KEY).agg(**_sums("recent_")),
-        over_baseline(daily.lazy(), ends, **_sums("baseline_")),
+        over_baseline(daily, ends, **_sums("baseline_")).lazy(),
         _who_decided(named, scope.periods, ""),
         _who_decided(named, recent(scope.periods), "recent_"),
-        medians(scope.decisions, reviews, scope.periods),
-        against_baseline(reviews, scope.periods, ends),
+        medians(scope.decisions, reviews, scope.periods).lazy(),
+        against_baseline(reviews, scope.periods, ends).lazy(),
         shapes.lazy(),
     ]
     # The first join is full, so that a gate that has gone quiet still has a row.
@@ -99,7 +98,7 @@ def _sums(prefix: str) -> dict[str, pl.Expr]:
 
 
 def _who_decided(named: pl.DataFrame, periods: Sequence[Period], prefix: str) -> pl.LazyFrame:
-    made = pl.col("len").cast(pl.Int64)
+    made = pl.col("made").cast(pl.Int64)
     total, pairs = made.sum(), (made * (made - 1)).sum()
     by_gate = by_period(named, periods).group_by(*KEY, "approver").agg(made.sum())
     figures = {

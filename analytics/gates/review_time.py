@@ -1,11 +1,12 @@
 """Typical review time, and how it stands against the gate's baseline."""
 
+from functools import partial
+
 import polars as pl
 
 from oversight_health.analytics.gates.windows import KEY, over_baseline
 from oversight_health.analytics.intervals import median_high, median_low
-from oversight_health.analytics.periods import Period, by_period
-from oversight_health.analytics.scope import with_queue
+from oversight_health.analytics.periods import Period, by_period, each_period
 from oversight_health.analytics.timing import TYPICAL_WORDS
 
 COLLAPSE_FACTOR = 3
@@ -31,30 +32,22 @@ def reviews_of(decisions: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def medians(decisions: pl.DataFrame, reviews: pl.DataFrame, periods: tuple[Period, ...]) -> pl.LazyFrame:
+def medians(decisions: pl.DataFrame, reviews: pl.DataFrame, periods: tuple[Period, ...]) -> pl.DataFrame:
     """`median_wait_seconds`, `median_review_seconds` with its bounds, and the median reading and skimming times."""
-    waits = by_period(decisions.select("day", "gate", "wait_seconds"), periods)
     review = pl.col("review_seconds")
-    reviewed = with_queue(by_period(reviews, periods)).group_by(KEY)
-    return (
-        with_queue(waits)
-        .group_by(KEY)
-        .agg(median_wait_seconds=pl.col("wait_seconds").median())
-        .join(
-            reviewed.agg(
-                pl.col("reading_seconds", "skim_seconds").median(),
-                median_review_seconds=review.median(),
-                review_low=median_low(review),
-                review_high=median_high(review),
-            ),
-            on=KEY,
-            how="left",
-            nulls_equal=True,
-        )
+    waits = each_period(decisions, periods, partial(_by_gate, median_wait_seconds=pl.median("wait_seconds")))
+    times = partial(
+        _by_gate,
+        reading_seconds=pl.median("reading_seconds"),
+        skim_seconds=pl.median("skim_seconds"),
+        median_review_seconds=review.median(),
+        review_time_low=median_low(review),
+        review_time_high=median_high(review),
     )
+    return waits.join(each_period(reviews, periods, times), on=KEY, how="left", nulls_equal=True)
 
 
-def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: pl.DataFrame) -> pl.LazyFrame:
+def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: pl.DataFrame) -> pl.DataFrame:
     """Each review against its own gate's baseline, so that a shift to shorter requests or quicker gates is no collapse.
 
     `compared` reviews have a baseline, `quicker` of them are under its lower bound, and `pace_ratio` is their median
@@ -63,7 +56,7 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
     pace = pl.col("pace")
     recorded = {"opened": pl.col("opened").mean(), "named": pl.col("named").mean()}
     baseline = over_baseline(
-        reviews.lazy(),
+        reviews,
         ends,
         count=pl.len(),
         usual=pace.median(),
@@ -72,15 +65,21 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
     )
     # Starting to record opening times or names tightens the bound on attention, while nobody got any quicker.
     alike = [pl.col(name) - pl.col(f"usually_{name}") < 0.25 for name in recorded]
-    rows = by_period(reviews, periods)
-    comparable = (
-        rows.group_by(KEY).agg(**recorded).join(baseline, on=KEY).filter(*alike, pl.col("count") >= FEWEST_REVIEWS)
-    )
-    compared = rows.join(comparable.select(*KEY, "usual", "usual_low"), on=KEY).select(
-        *KEY, quicker=pace < pl.col("usual_low"), pace_ratio=pace / pl.col("usual")
-    )
-    return (
-        with_queue(compared)
-        .group_by(KEY)
-        .agg(pl.col("quicker").sum(), pl.col("pace_ratio").median(), compared=pl.len())
-    )
+    now = by_period(reviews, periods).group_by(KEY).agg(**recorded).collect()
+    comparable = now.join(baseline, on=KEY).filter(*alike, pl.col("count") >= FEWEST_REVIEWS)
+
+    def compare(rows: pl.LazyFrame) -> pl.LazyFrame:
+        return _by_gate(
+            rows.join(comparable.lazy(), on=KEY),
+            quicker=(pace < pl.col("usual_low")).sum(),
+            pace_ratio=(pace / pl.col("usual")).median(),
+            compared=pl.len(),
+        )
+
+    return each_period(reviews, periods, compare)
+
+
+def _by_gate(rows: pl.LazyFrame, **figures: pl.Expr) -> pl.LazyFrame:
+    """The figures of one period's rows for each gate, and for the whole queue."""
+    gates = (pl.col("gate"), pl.lit(None, pl.String))
+    return pl.concat(rows.group_by(gate=gate).agg(pl.first("period"), **figures) for gate in gates)

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.special import bdtr
 
 from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
-from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.intervals import share, tail, wilson_high, wilson_low
 from oversight_health.analytics.periods import days_of
 from oversight_health.analytics.policy import Policy, Thresholds
 from oversight_health.analytics.scope import Scope, much_unknown
@@ -44,11 +44,8 @@ def apply_rules(figures: pl.DataFrame, scope: Scope, policy: Policy) -> pl.DataF
 
     `<kind>_pooled` is true where the period alone was too small, and the 92 days to its end made the case.
     """
-    thresholds = pl.DataFrame(
-        [{"gate": gate, **policy.thresholds_for(gate).model_dump()} for gate in figures["gate"].unique()],
-        schema={"gate": pl.String} | dict.fromkeys(Thresholds.model_fields, pl.Float64),
-    ).select("gate", pl.exclude("gate").name.prefix("threshold_"))
-    judged = figures.join(thresholds, on="gate", nulls_equal=True).with_columns(_queue_thresholds(policy))
+    thresholds = {f"threshold_{name}": policy.threshold(name) for name in Thresholds.model_fields}
+    judged = figures.with_columns(**thresholds).with_columns(_queue_thresholds(policy))
     judged = _with_expected_decisions(judged, scope).with_columns(
         threshold_top_approver_share=pl.when(_recent("approvers") == 2)
         .then(_threshold("top_approver_share").clip(TOP_SHARE_OF_TWO))
@@ -137,11 +134,8 @@ def _pushback_lost() -> list[pl.Expr]:
     def proven(n: Window) -> pl.Expr:
         # If nothing had changed, each push-back would be as likely to fall on any answer in either stretch.
         seen = _answers(n) - n("approved")
-        chance = pl.map_batches(
-            [seen.cast(pl.Float64), seen + _baseline("pushbacks"), _answers(n) / (_answers(n) + _baseline("rated"))],
-            lambda columns: pl.Series(bdtr(*(column.to_numpy() for column in columns))),
-            return_dtype=pl.Float64,
-        )
+        share_of_answers = _answers(n) / (_answers(n) + _baseline("rated"))
+        chance = tail(bdtr, seen.cast(pl.Float64), seen + _baseline("pushbacks"), share_of_answers)
         return fell(n) & (usual >= 0.05) & (_baseline("rated") >= 50) & (chance < 0.01)
 
     # The whole queue's rate also falls when work shifts to a gate that seldom refuses, though no gate has changed.

@@ -16,6 +16,9 @@ Array = NDArray[np.float64]
 # From about half a second to 12 days. At four bins a decade, times saved to whole seconds leave no bin empty.
 _BINS_A_DECADE = 4
 _BINS = np.arange(-1, 24)
+_EDGES = np.append(_BINS - 0.5, _BINS[-1] + 0.5)
+# The outer bins hold everything beyond them.
+_OPEN_EDGES = np.concatenate([[-np.inf], _EDGES[1:-1], [np.inf]])
 _ROUNDS = 60
 # In bins. A narrower hump would fit a single bin perfectly and mean nothing.
 _NARROWEST = 0.6
@@ -25,10 +28,10 @@ _SMALLEST_HUMP = 0.1
 def histogram_of(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: pl.DataFrame) -> pl.DataFrame:
     """`count` and `baseline` in every `bin` of each period and gate that has a review, in that order."""
     bin_ = (pl.col("review_seconds").clip(0.1).log10() * _BINS_A_DECADE).floor().clip(int(_BINS[0]), int(_BINS[-1]))
-    daily = reviews.group_by("day", "gate", bin=bin_.cast(pl.Int64)).len().sort("day")
+    daily = reviews.lazy().group_by("day", "gate", bin=bin_.cast(pl.Int64)).len().sort("day").collect()
     total = pl.col("len").sum()
     counts = with_queue(by_period(daily, periods)).group_by(*KEY, "bin").agg(count=total).collect()
-    baseline = over_baseline(with_queue(daily.lazy()), ends, "bin", baseline=total).collect()
+    baseline = over_baseline(with_queue(daily.lazy()).collect(), ends, "bin", baseline=total)
     grid = counts.select(KEY).unique().join(pl.DataFrame({"bin": _BINS}, {"bin": pl.Int64}), how="cross")
     for part in (counts, baseline):
         grid = grid.join(part, on=[*KEY, "bin"], how="left", nulls_equal=True)
@@ -43,11 +46,11 @@ def fit_shapes(histogram: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     counts = histogram["count"].to_numpy().astype(np.float64).reshape(-1, len(_BINS))
     total = counts.sum(axis=1)
     one = _humps(counts[:, None, :]).sum(axis=1)
-    parts = _two_humps(counts)
+    halves = _split_in_two(counts)
+    parts = _humps(halves)
     two = parts.sum(axis=1)
     gain = 2 * (counts * np.log(two / one)).sum(axis=1) - 3 * np.log(total)
-    peaks = ((np.diff(two, prepend=0) > 0) & (np.diff(two, append=0) < 0)).sum(axis=1)
-    bimodal = (gain > 0) & (peaks > 1) & (parts.sum(axis=2).min(axis=1) >= _SMALLEST_HUMP)
+    bimodal = (gain > 0) & _has_dip(halves) & (parts.sum(axis=2).min(axis=1) >= _SMALLEST_HUMP)
 
     count, baseline = pl.col("count"), pl.col("baseline")
     fitted = pl.Series(np.where(bimodal[:, None], two, one).ravel()).round(6)
@@ -64,21 +67,27 @@ def fit_shapes(histogram: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     return drawn, histogram.gather_every(len(_BINS)).select(KEY).with_columns(modes=pl.Series(modes, dtype=pl.Int64))
 
 
-def _two_humps(counts: Array) -> Array:
+def _split_in_two(counts: Array) -> Array:
     """Expectation-maximisation on the bins, for every histogram at once, starting from a split at the mean."""
     mean = (counts * _BINS).sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
     membership = np.stack([mean >= _BINS, mean < _BINS], axis=1) + 1e-6
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS - 1):
         parts = _humps(counts[:, None, :] * membership)
         membership = parts / parts.sum(axis=1, keepdims=True)
-    return parts
+    return np.asarray(counts[:, None, :] * membership)
 
 
-def _humps(counts: Array) -> Array:
+def _has_dip(halves: Array) -> NDArray[np.bool_]:
+    """Whether the two curves together fall and then rise again. A tail piled into an outer bin is no rise."""
+    slope = np.diff(_humps(halves, _EDGES).sum(axis=1).round(9))
+    has_fallen = np.logical_or.accumulate(slope < 0, axis=1)
+    return np.asarray((has_fallen & (slope > 0)).any(axis=1))
+
+
+def _humps(counts: Array, edges: Array = _OPEN_EDGES) -> Array:
     """The share that a normal curve fitted to each part's counts gives each bin. Axes: histogram, part, bin."""
     size = counts.sum(axis=2, keepdims=True) + 1e-12
     mean = (counts * _BINS).sum(axis=2, keepdims=True) / size
     spread = np.sqrt((counts * (_BINS - mean) ** 2).sum(axis=2, keepdims=True) / size).clip(_NARROWEST)
-    # The outer bins hold everything beyond them.
-    shares = np.diff(ndtr((_BINS[:-1] + 0.5 - mean) / spread), prepend=0, append=1)
+    shares = np.diff(ndtr((edges - mean) / spread))
     return np.asarray(shares * size / size.sum(axis=1, keepdims=True) + 1e-12)

@@ -9,13 +9,8 @@ import polars as pl
 from oversight_health.analytics.findings import RANK, Finding, Severity, Status
 from oversight_health.analytics.gates.clearing import why_pushback_falls_short
 from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
-from oversight_health.analytics.gates.rules import (
-    FEWEST_NAMED,
-    FEWEST_TIMED,
-    LEAST_SLOW_SHARE,
-    Figures,
-)
-from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.gates.rules import FEWEST_NAMED, FEWEST_TIMED, LEAST_SLOW_SHARE, Figures
+from oversight_health.analytics.intervals import share_with_bounds
 from oversight_health.analytics.wording import counted, duration, percent
 
 TellName = Literal["approval_rate", "fast_share", "review_time", "slow_share", "top_approver_share"]
@@ -117,25 +112,23 @@ def with_tell_values(judged: pl.DataFrame) -> pl.DataFrame:
     median = pl.col("median_review_seconds")
     columns = {
         "review_time": median,
-        "review_time_low": pl.col("review_low"),
-        "review_time_high": pl.col("review_high"),
         "review_time_decisions": pl.col("reviewed"),
         "baseline_review_seconds": pl.when(median > 0).then(median / pl.col("pace_ratio")),
         "threshold_review_time": pl.when(median > 0).then(median / pl.col("pace_ratio") / COLLAPSE_FACTOR),
         "threshold_slow_share": pl.lit(LEAST_SLOW_SHARE),
     }
     for name, (count, total) in _SHARES.items():
-        for suffix, figure in (("", share), ("_low", wilson_low), ("_high", wilson_high)):
-            columns[name + suffix] = figure(pl.col(count), pl.col(total))
+        columns |= share_with_bounds(name, pl.col(count), pl.col(total))
         columns[f"{name}_decisions"] = pl.col(total)
     return judged.with_columns(**columns)
 
 
-def tells_of(row: Figures, findings: Sequence[Finding]) -> dict[TellName, Tell]:
-    """`findings` are those about the gate, which in a long period can come from one of its months."""
+def tells_of(row: Figures, findings: Sequence[Finding], gap: str | None) -> dict[TellName, Tell]:
+    """`findings` are those about the gate, which in a long period can come from one of its months. `gap` says
+    why the gate may be missing decisions."""
     tells = {}
     for name, kind in TELLS.items():
-        obstacle = _obstacle(name, row)
+        obstacle = _obstacle(name, row) or gap
         found: list[Status | Severity] = [finding.severity for finding in findings if finding.kind in kind.findings]
         otherwise: Status = "insufficient_data" if obstacle else "clear"
         status = min(found or [otherwise], key=RANK.__getitem__)

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from oversight_health.analytics.findings import Finding, Status, status_from
+from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.clearing import what_cleared, what_clearing_takes
 from oversight_health.analytics.gates.messages import DIAGNOSES, Diagnosis, diagnose
 from oversight_health.analytics.gates.rules import LEAST_SLOW_SHARE, Figures
-from oversight_health.analytics.gates.tells import (
-    Tell,
-    TellName,
-    tells_of,
-)
+from oversight_health.analytics.gates.tells import Tell, TellName, tells_of
 from oversight_health.analytics.policy import Policy, Reversibility
 from oversight_health.analytics.wording import counted
 
@@ -54,9 +51,9 @@ class GateVerdict:
         return self.tells["top_approver_share"].value
 
 
-def gate_verdict(row: Figures, findings: Sequence[Finding], policy: Policy, gap: str | None) -> GateVerdict:
-    """A gate's status from all the findings about it. `gap` says why its records are too incomplete to clear it."""
-    obstacle = gap or what_clearing_takes(row)
+def gate_verdict(row: Figures, findings: Sequence[Finding], policy: Policy, gaps: Gaps) -> GateVerdict:
+    """A gate's status from all the findings about it."""
+    obstacle = gaps.at(row["period"], row["gate"], row["decisions"]) or what_clearing_takes(row)
     status = status_from(findings, "insufficient_data" if obstacle else "clear")
     diagnosis = diagnose(row)
     notes = [
@@ -84,7 +81,7 @@ def gate_verdict(row: Figures, findings: Sequence[Finding], policy: Policy, gap:
         shape=_shape(row),
         modes=row["modes"] or None,
         diagnosis=diagnosis,
-        tells=tells_of(row, findings),
+        tells=tells_of(row, findings, gaps.gates.get(row["gate"])),
         notes=tuple(filter(None, notes)),
     )
 

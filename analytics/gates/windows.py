@@ -26,17 +26,17 @@ def baseline_ends(starts: pl.DataFrame, periods: tuple[Period, ...]) -> pl.DataF
     return starts.join(days_of(periods), how="cross").select(*KEY, baseline_end=baseline_end)
 
 
-def over_baseline(rows: pl.LazyFrame, ends: pl.DataFrame, *by: str, **figures: pl.Expr) -> pl.LazyFrame:
+def over_baseline(rows: pl.DataFrame, ends: pl.DataFrame, *by: str, **figures: pl.Expr) -> pl.DataFrame:
     """Aggregate each period's and gate's baseline rows. A baseline that many periods share is computed once."""
     baseline = ("gate", "baseline_end")
-    last = ends.group_by("gate").agg(last=pl.col("baseline_end").max())
     return (
-        rows.join(last.lazy(), on="gate", nulls_equal=True)
-        .filter(pl.col("day") < pl.col("last"))
+        rows.lazy()
+        .filter(pl.col("day") < pl.lit(ends["baseline_end"].max(), pl.Date))
         .join(ends.lazy().select(baseline).unique(), on="gate", nulls_equal=True)
         .filter(pl.col("day") < pl.col("baseline_end"))
         .group_by(*baseline, *by)
         .agg(**figures)
         .join(ends.lazy(), on=baseline, nulls_equal=True)
         .drop("baseline_end")
+        .collect()
     )

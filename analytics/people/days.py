@@ -1,7 +1,10 @@
-"""Each person's decisions, counted by day and gate. A day's counts never depend on a later day."""
+"""What is counted about each person's decisions. A day's counts never depend on a later day."""
+
+from collections.abc import Sequence
 
 import polars as pl
 
+from oversight_health.analytics.periods import Period, by_period, rolled_up
 from oversight_health.analytics.scope import IS_REQUEST, Scope
 from oversight_health.analytics.timing import SHORTEST_WORDS, SITTING_GAP_SECONDS, skimming_seconds
 
@@ -13,35 +16,47 @@ USUAL_LOAD_DAYS = 92
 col = pl.col
 
 # Each group's fast share is counted, as `GROUP_fast` of `GROUP_timed`.
-_TIMED_GROUPS = {
-    "long": col("long"),
-    "busy": col("busy"),
-    "after_fast": col("same_sitting") & col("fast").shift(fill_value=False),
-    "after_slow": col("same_sitting") & (col("timed") & ~col("fast") & ~col("pushback")).shift(fill_value=False),
-}
+_TIMED_GROUPS = ("long", "busy", "after_fast", "after_slow")
 # Each group's push-back is counted, as `GROUP_pushbacks` in `GROUP_rated`.
 RATED_GROUPS = ("fast", "hurried")
 _FLAGS = {
-    "decisions": pl.repeat(True, pl.len()),
     "pushbacks": col("pushback"),
     **{name: col(name) for name in ("rated", "timed", "fast", "opened")},
-    **{f"{group}_{name}": member & col(name) for group, member in _TIMED_GROUPS.items() for name in ("timed", "fast")},
+    **{f"{group}_{name}": col(group) & col(name) for group in _TIMED_GROUPS for name in ("timed", "fast")},
     **{f"{group}_rated": col(group) & col("rated") for group in RATED_GROUPS},
     **{f"{group}_pushbacks": col(group) & col("pushback") for group in RATED_GROUPS},
 }
-COUNTS = (*_FLAGS, "unknown")
+_OWN = {"timed_approvals": col("timed") & ~col("pushback"), "fast_approvals": col("fast") & ~col("pushback")}
+COUNTS = ("decisions", *_FLAGS, "unknown")
 
 
-def daily_counts(scope: Scope) -> pl.DataFrame:
-    """One row per `day`, `approver` and `gate` (both categorical), sorted by day, with the columns of `COUNTS`."""
-    keys = ("day", "approver", "gate")
+def count_people(scope: Scope, spans: Sequence[Period]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Two frames, in which names are categorical.
+
+    - `COUNTS` per `span` label, `approver` and `gate`, with the first day counted as `since`.
+    - `timed` and `fast` per `approver` and `day`, one person after another and then in time order.
+    """
+    keys = ("approver", "gate")
+    decisions = _decisions(scope)
+    days = _days(decisions)
     unknown = (
         scope.records.lazy()
         .filter(IS_REQUEST, col("outcome") == "unknown", ~col("automatic"), col("approver").is_not_null())
-        .select("day", col("approver", "gate").cast(pl.Categorical), unknown=True)
+        .select("day", col(keys).cast(pl.Categorical))
+        .collect()
     )
-    flags = _with_their_days(_decisions(scope)).select(*keys, **_FLAGS).lazy()
-    return pl.concat([flags, unknown], how="diagonal").group_by(keys).sum().sort("day").collect()
+    flags = {name: flag.sum() for name, flag in _FLAGS.items()}
+    runs = [
+        rolled_up(_with_their_days(decisions, days), spans, *keys, decisions=pl.len(), **flags),
+        rolled_up(unknown, spans, *keys, unknown=pl.len()),
+    ]
+    counts = (
+        by_period(pl.concat(runs, how="diagonal").sort("day"), dict.fromkeys(spans))
+        .group_by(col("period").alias("span"), *keys)
+        .agg(col(COUNTS).sum().cast(pl.Int64), since=col("day").min())
+        .collect()
+    )
+    return counts, days.select("approver", "day", "timed", "fast")
 
 
 def _decisions(scope: Scope) -> pl.DataFrame:
@@ -57,7 +72,9 @@ def _decisions(scope: Scope) -> pl.DataFrame:
         )
         .filter(col("approver").is_not_null())
         .with_columns(col("approver", "gate").cast(pl.Categorical))
-        .sort(col("approver").to_physical(), maintain_order=True)
+        .group_by("approver")
+        .agg(pl.all())
+        .explode(pl.selectors.exclude("approver"))
     )
     same_person = col("approver").eq_missing(col("approver").shift())
     opened_ahead = same_person & (col("open_seconds") > col("gap_seconds")).fill_null(False)
@@ -73,6 +90,9 @@ def _decisions(scope: Scope) -> pl.DataFrame:
         long=timed & _at_least(LONG_WORDS),
         same_sitting=same_person & (col("gap_seconds") < SITTING_GAP_SECONDS).fill_null(False),
         person_day=(~same_person | (col("day") != col("day").shift())).cum_sum() - 1,
+    ).with_columns(
+        after_fast=col("same_sitting") & col("fast").shift(fill_value=False),
+        after_slow=col("same_sitting") & (_OWN["timed_approvals"] & ~col("fast")).shift(fill_value=False),
     )
 
 
@@ -80,22 +100,25 @@ def _at_least(words: int) -> pl.Expr:
     return (col("skim_seconds") >= skimming_seconds(words)).fill_null(False)
 
 
-def _with_their_days(decisions: pl.DataFrame) -> pl.DataFrame:
-    """Add `busy` and `hurried`, which describe the day on which the decision was made."""
-    own = {"timed_approvals": col("timed") & ~col("pushback"), "fast_approvals": col("fast") & ~col("pushback")}
+def _days(decisions: pl.DataFrame) -> pl.DataFrame:
+    """A row for each `person_day`, in order."""
     usual_load = col("load").rolling_mean_by("day", f"{USUAL_LOAD_DAYS}d").over("approver").round(6)
-    days = (
-        decisions.with_columns(**own)
+    return (
+        decisions.with_columns(**_OWN)
         .lazy()
         .group_by("person_day")
-        .agg(col("approver", "day").first(), col(*own).sum(), load=pl.len())
+        .agg(col("approver", "day").first(), col("timed", "fast", *_OWN).sum(), load=pl.len())
         .sort("person_day")
-        .select(*own, busy=col("load") >= BUSY_TIMES_USUAL * usual_load)
+        .with_columns(busy=col("load") >= BUSY_TIMES_USUAL * usual_load)
         .collect()
     )
+
+
+def _with_their_days(decisions: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
+    """Add `busy` and `hurried`, which describe the day on which the decision was made."""
     # Refusing takes time, so even honest fast decisions are mostly approvals. Telling a hurried day by the *other*
     # approvals made on it keeps a decision's own outcome from choosing its group.
-    other_timed, other_fast = (col(name) - flag for name, flag in own.items())
-    return decisions.hstack(days[decisions["person_day"]]).with_columns(
+    other_timed, other_fast = (col(name) - flag for name, flag in _OWN.items())
+    return decisions.hstack(days.select("busy", *_OWN)[decisions["person_day"]]).with_columns(
         hurried=(other_fast >= 1) & (2 * other_fast >= other_timed)
     )

@@ -4,14 +4,13 @@ Rates are whole millionths, because a sum of floats depends on the order of its 
 recompute to the last digit.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import polars as pl
 from scipy.special import betainc, pdtr
 
-from oversight_health.analytics.people.days import COUNTS
-from oversight_health.analytics.periods import Period, by_period, days_of
+from oversight_health.analytics.intervals import tail
+from oversight_health.analytics.periods import Period, days_of
 from oversight_health.analytics.scope import much_unknown
 
 MILLION = 1_000_000
@@ -27,18 +26,12 @@ SMALL_TEAM = 10
 col = pl.col
 
 
-def span_counts(days: pl.DataFrame, spans: Sequence[Period]) -> pl.DataFrame:
-    """The daily counts added up per `span` label, `approver` and `gate`, with whether they `set_standard`."""
+def with_standard(counts: pl.DataFrame) -> pl.DataFrame:
+    """Add `set_standard`: whether the person's push-back in that `span` is fit to compare others with."""
     fast, timed, unknown, decisions = (
         col(name).sum().over("span", "approver") for name in ("fast", "timed", "unknown", "decisions")
     )
-    return (
-        by_period(days, dict.fromkeys(spans))
-        .group_by(col("period").alias("span"), "approver", "gate")
-        .agg(col(COUNTS).sum().cast(pl.Int64), since=col("day").min())
-        .collect()
-        .with_columns(set_standard=(fast <= UNHURRIED_SHARE * timed) & ~much_unknown(unknown, decisions))
-    )
+    return counts.with_columns(set_standard=(fast <= UNHURRIED_SHARE * timed) & ~much_unknown(unknown, decisions))
 
 
 def colleagues_rates(pooled: pl.DataFrame) -> pl.DataFrame:
@@ -95,17 +88,9 @@ def chance_of_so_few(pushbacks: pl.Expr, expected: pl.Expr, earlier: tuple[pl.Ex
     shape = scale = 1 / col("spread")
     if earlier:
         shape, scale = shape + earlier[0], scale + earlier[1]
-    return _apply(betainc, shape, pushbacks + 1, scale / (scale + expected))
+    return tail(betainc, shape, pushbacks + 1, scale / (scale + expected))
 
 
 def chance_of_at_most(count: pl.Expr, expected: pl.Expr) -> pl.Expr:
     """The Poisson tail."""
-    return _apply(pdtr, count, expected)
-
-
-def _apply(function: Callable[..., Any], *arguments: pl.Expr) -> pl.Expr:
-    return pl.map_batches(
-        [argument.cast(pl.Float64) for argument in arguments],
-        lambda columns: pl.Series(function(*(column.to_numpy() for column in columns))),
-        pl.Float64,
-    )
+    return tail(pdtr, count, expected)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from oversight_health.analytics.intervals import share, wilson_high, wilson_low
-from oversight_health.analytics.people.days import daily_counts
+from oversight_health.analytics.intervals import share, share_with_bounds
+from oversight_health.analytics.people.days import count_people
 from oversight_health.analytics.people.evidence import evidence_from, pooled_counts
-from oversight_health.analytics.people.expectation import from_millionths, span_counts
+from oversight_health.analytics.people.expectation import from_millionths, with_standard
 from oversight_health.analytics.people.funnel import funnel_limits
 from oversight_health.analytics.people.unnamed import unnamed_pushbacks
 from oversight_health.analytics.people.windows import parts_of, pool_of, windows_of
-from oversight_health.analytics.periods import Period, by_period, rows_in
+from oversight_health.analytics.periods import Period, each_period
 from oversight_health.analytics.scope import Scope
 
 KEY = ("period", "approver")
@@ -54,13 +54,17 @@ class PeopleMeasures:
 
 
 def measure_people(scope: Scope) -> PeopleMeasures:
-    days = daily_counts(scope)
-    parts = {period.label: _parts_with_records(period, days, scope) for period in scope.periods}
+    every_part = {period.label: _parts_by_window(period, scope) for period in scope.periods}
+    spans = [span for each in every_part.values() for window, part in each.items() for span in (part, *pool_of(window))]
+    counts, days = count_people(scope, [*scope.months, *spans])
+    counts = with_standard(counts)
+    with_records = set(counts["span"].unique())
+    parts = {
+        period: {window: part for window, part in each.items() if part.label in with_records}
+        for period, each in every_part.items()
+    }
     windows = list(dict.fromkeys(window for each in parts.values() for window in each))
-    months = [Period.month(day) for day in days["day"].unique().dt.month_start().unique()]
-    spans = [span for window in windows for span in pool_of(window)]
-    counts = span_counts(days, [*months, *spans, *(part for each in parts.values() for part in each.values())])
-    pooled = pooled_counts(counts, windows, months)
+    pooled = pooled_counts(counts, windows, scope.months)
     current = pooled.filter(span=col("window"))
     at_gates = _in_order(current.select("window", "approver", "gate", "timed"), "window", "approver", "gate")
     unnamed = (
@@ -91,15 +95,14 @@ def measure_people(scope: Scope) -> PeopleMeasures:
         windows={period: tuple(each) for period, each in parts.items()},
         evidence=evidence.sort("window", "approver"),
         timed_by_gate=at_gates,
-        timed_by_day=_timed_by_day(days),
+        timed_by_day=_in_order(days.filter(col("timed") > 0).group_by("approver").agg(pl.all()), "approver"),
     )
 
 
-def _parts_with_records(period: Period, days: pl.DataFrame, scope: Scope) -> dict[Period, Period]:
+def _parts_by_window(period: Period, scope: Scope) -> dict[Period, Period]:
     """Each of the period's windows, with the part of the period that it speaks for."""
     windows = windows_of(period, scope.today)
-    pairs = zip(windows, parts_of(period, windows), strict=True)
-    return {window: part for window, part in pairs if rows_in(days, part).height}
+    return dict(zip(windows, parts_of(period, windows), strict=True))
 
 
 def _totals(parts: pl.DataFrame, current: pl.DataFrame) -> pl.DataFrame:
@@ -119,27 +122,20 @@ def _totals(parts: pl.DataFrame, current: pl.DataFrame) -> pl.DataFrame:
 
 
 def _activity(totals: pl.DataFrame, scope: Scope) -> pl.DataFrame:
-    timed = scope.decisions.select("day", "approver", "review_seconds", "timed", "machine").filter(
-        "timed", ~col("machine")
+    review = pl.when(col("timed"), ~col("machine")).then("review_seconds").median().round(6)
+    medians = each_period(
+        scope.decisions, scope.periods, lambda rows: rows.group_by("approver").agg(pl.first("period"), review)
     )
-    medians = by_period(timed, scope.periods).group_by(KEY).agg(col("review_seconds").median().round(6)).collect()
-    fast, rated = col("fast"), col("rated")
-    return totals.join(medians, on=KEY, how="left", maintain_order="left").select(
+    rated = col("rated")
+    figures = totals.join(medians, on=KEY, how="left", maintain_order="left").select(
         *KEY,
         *("decisions", "rated", "pushbacks", "timed", "fast"),
         approval_rate=share(rated - col("pushbacks"), rated),
-        fast_share=share(fast, col("timed")),
-        fast_share_low=wilson_low(fast, col("timed")).round(6),
-        fast_share_high=wilson_high(fast, col("timed")).round(6),
+        **share_with_bounds("fast_share", col("fast"), col("timed")),
         median_review_seconds="review_seconds",
         expected_pushbacks=pl.when(rated > 0, 2 * col("compared") >= rated).then("expected"),
     )
-
-
-def _timed_by_day(days: pl.DataFrame) -> pl.DataFrame:
-    timed = days.select("day", "approver", "timed", "fast").filter(col("timed") > 0)
-    totals = timed.group_by("day", "approver", maintain_order=True).sum()
-    return _in_order(totals.group_by("approver").agg(pl.all()), "approver")
+    return figures.with_columns(col("fast_share_low", "fast_share_high").round(6))
 
 
 def _in_order(frame: pl.DataFrame, *keys: str) -> pl.DataFrame:

@@ -157,7 +157,7 @@ def _why_clear(row: Evidence) -> Iterator[str]:
 
 
 def _unknown_answers(row: Evidence) -> Iterator[str]:
-    if row["unreadable"]:
+    if row["too_many_unknown"]:
         yield (
             f"{row['unknown']:,} of their {row['unknown'] + row['decisions']:,} answers could not be understood and "
             "may be refusals. Say what those answers mean under `outcomes` in the settings."
@@ -165,7 +165,9 @@ def _unknown_answers(row: Evidence) -> Iterator[str]:
 
 
 def _what_it_would_take(row: Evidence) -> Iterator[str]:
-    if row["unreadable"]:
+    if row["gap"]:
+        yield row["gap"]
+    elif row["too_many_unknown"]:
         yield from _unknown_answers(row)
     elif row["decisions"] < FEWEST_DECISIONS:
         yield f"It takes {FEWEST_DECISIONS} decisions in a month to judge someone, and they made {row['decisions']}."

@@ -1,5 +1,7 @@
 """The rules that turn a person's counts into a status. An alert always takes both haste and lost push-back."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from oversight_health.analytics.intervals import Z, wilson_high, wilson_low
@@ -32,10 +34,12 @@ AGAINST, IN_FAVOUR = 4, Z
 col = pl.col
 
 
-def with_statuses(measures: PeopleMeasures, policy: Policy) -> pl.DataFrame:
-    """The evidence with a `status`, the `threshold` in force, and a true or false column for each sign."""
+def with_statuses(measures: PeopleMeasures, policy: Policy, gaps: Mapping[str, str]) -> pl.DataFrame:
+    """The evidence with a `status`, the `threshold` in force, the person's `gap` or null, and a true or false column
+    for each sign."""
     return (
         _with_threshold(measures, policy)
+        .with_columns(gap=col("approver").replace_strict(gaps, default=None, return_dtype=pl.String))
         .with_columns(**_speed_signs(), **_record_signs())
         .with_columns(**_pushback_signs())
         .with_columns(status=_status())
@@ -44,9 +48,7 @@ def with_statuses(measures: PeopleMeasures, policy: Policy) -> pl.DataFrame:
 
 def _with_threshold(measures: PeopleMeasures, policy: Policy) -> pl.DataFrame:
     """A person's threshold is the mean of their gates' thresholds, weighted by their timed decisions on each."""
-    overall = policy.thresholds.fast_share
-    own = {gate: round(policy.thresholds_for(gate).fast_share * MILLION) for gate in policy.gates}
-    allowed = col("gate").replace_strict(own, default=round(overall * MILLION), return_dtype=pl.Int64) * col("timed")
+    allowed = (policy.threshold("fast_share") * MILLION).round().cast(pl.Int64) * col("timed")
     thresholds = (
         measures.timed_by_gate.filter(col("timed") > 0)
         .with_columns(allowed=allowed)
@@ -54,7 +56,7 @@ def _with_threshold(measures: PeopleMeasures, policy: Policy) -> pl.DataFrame:
         .agg(threshold=from_millionths(col("allowed").sum() // col("timed").sum()))
     )
     joined = measures.evidence.join(thresholds, on=KEY, how="left", maintain_order="left")
-    return joined.with_columns(col("threshold").fill_null(overall))
+    return joined.with_columns(col("threshold").fill_null(policy.thresholds.fast_share))
 
 
 def _speed_signs() -> dict[str, pl.Expr]:
@@ -96,12 +98,12 @@ def _excess(count: pl.Expr, total: pl.Expr, other: pl.Expr, other_total: pl.Expr
 
 
 def _record_signs() -> dict[str, pl.Expr]:
-    unreadable = much_unknown(col("unknown"), col("decisions"))
+    too_many_unknown = much_unknown(col("unknown"), col("decisions"))
     return {
-        "unreadable": unreadable,
+        "too_many_unknown": too_many_unknown,
         "comparable": (col("rated") > 0)
         & (2 * col("compared") >= col("rated"))
-        & ~unreadable
+        & ~too_many_unknown
         & (col("unnamed_pushbacks") == 0)
         & ~much_unknown(col("pooled_unknown"), col("pooled_decisions")),
     }
@@ -179,7 +181,7 @@ def _status() -> pl.Expr:
         .then(pl.lit("alert"))
         .when(watch)
         .then(pl.lit("watch"))
-        .when(enough & earned & ~col("unreadable"))
+        .when(enough & earned & ~col("too_many_unknown") & col("gap").is_null())
         .then(pl.lit("clear"))
         .otherwise(pl.lit("insufficient_data"))
     )

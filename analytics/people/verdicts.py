@@ -12,7 +12,7 @@ from oversight_health.analytics.people.measure import PeopleMeasures
 from oversight_health.analytics.people.onset import Onsets
 from oversight_health.analytics.people.reasons import NEXT_STEPS, Evidence, explain
 from oversight_health.analytics.people.rules import with_statuses
-from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import listed
@@ -58,11 +58,14 @@ class PeopleJudgement:
     findings: tuple[Finding, ...]
 
 
-def judge_people(measures: PeopleMeasures, scope: Scope, policy: Policy) -> PeopleJudgement:
-    statuses = with_statuses(measures, policy)
+def judge_people(
+    measures: PeopleMeasures, scope: Scope, policy: Policy, gaps: Mapping[str, str] | None = None
+) -> PeopleJudgement:
+    """`gaps` says, by name, why someone's records are too incomplete to clear them."""
+    statuses = with_statuses(measures, policy, gaps or {})
     flagged = statuses.filter(col("status").is_in(_FLAGGED))
     onsets = _onsets(measures, flagged)
-    record_ids = _record_ids(measures, flagged, scope)
+    decisions = _decisions(measures, flagged, scope)
     evidence: dict[tuple[str, str], Evidence] = {
         (row["window"], row["approver"]): row for row in statuses.iter_rows(named=True)
     }
@@ -94,7 +97,7 @@ def judge_people(measures: PeopleMeasures, scope: Scope, policy: Policy) -> Peop
                     severity=status,
                     message=words.message,
                     next_step=NEXT_STEPS[status],
-                    record_ids=record_ids[window.label][name],
+                    record_ids=decisions[window.label][name]["record_id"],
                     approver=name,
                     reasons=tuple(reason for reason in verdict.reasons if reason not in words.message),
                     innocent_explanations=verdict.innocent_explanations,
@@ -133,13 +136,8 @@ def _onsets(measures: PeopleMeasures, flagged: pl.DataFrame) -> dict[str, Onsets
     return {name: Onsets(*columns) for name, *columns in days.select("approver", "day", "timed", "fast").iter_rows()}
 
 
-def _record_ids(measures: PeopleMeasures, flagged: pl.DataFrame, scope: Scope) -> dict[str, dict[str, pl.Series]]:
-    """By window and name, each flagged person's decisions, found in one pass over each window."""
+def _decisions(measures: PeopleMeasures, flagged: pl.DataFrame, scope: Scope) -> dict[str, dict[str, pl.DataFrame]]:
+    """Each flagged person's decisions, by window and name."""
     windows = {window.label: window for each in measures.windows.values() for window in each}
-    decisions = scope.decisions.select("day", "approver", "record_id")
-    ids: dict[str, dict[str, pl.Series]] = {}
-    for label, names in flagged.group_by("window").agg("approver").iter_rows():
-        theirs = rows_in(decisions, windows[label]).filter(col("approver").is_in(names))
-        grouped = theirs.group_by("approver").agg("record_id")
-        ids[label] = {name: own.alias("record_id") for name, own in zip(*grouped, strict=True)}
-    return ids
+    names = flagged.group_by("window").agg("approver")
+    return {label: scope.decisions_by(approvers, windows[label]) for label, approvers in names.iter_rows()}

@@ -9,7 +9,7 @@ from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.readiness.fields import FIELDS
-from oversight_health.analytics.readiness.measure import HAS_GAP, IS_THIN, THIN_WORDS, ReadinessMeasures
+from oversight_health.analytics.readiness.measure import IS_THIN, THIN_WORDS, ReadinessMeasures
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.names import name_key
@@ -28,15 +28,8 @@ def judge_readiness(measures: ReadinessMeasures, scope: Scope, policy: Policy) -
 
 def _missing_fields(measures: ReadinessMeasures, scope: Scope, periods: dict[str, Period]) -> Iterator[Finding]:
     """One finding for each source and field. A gap at one gate counts, however well the busier gates record it."""
-    keys = ["period", "source", "field"]
-    gaps = (
-        measures.counts.group_by(keys)
-        .agg(gates=pl.col("gate").filter(HAS_GAP).unique().sort())
-        .filter(pl.col("gates").list.len() > 0)
-        .join(measures.sources.filter("essential"), on=keys, nulls_equal=True)
-        .sort(keys)
-    )
-    for gap in gaps.iter_rows(named=True):
+    for gap in measures.sources.filter("gap", "essential").iter_rows(named=True):
+        gates = gap["gates_with_gap"]
         field = FIELDS[gap["field"]]
         lacking = pl.col("source").eq_missing(gap["source"]) & field.applies & ~field.recorded
         yield Finding(
@@ -47,7 +40,7 @@ def _missing_fields(measures: ReadinessMeasures, scope: Scope, periods: dict[str
             f"{field.blinds}",
             gap["how_to_record"],
             scope.record_ids(periods[gap["period"]], lacking),
-            reasons=(f"It affects {counted(len(gap['gates']), 'gate')}: {listed(gap['gates'])}.",),
+            reasons=(f"It affects {counted(len(gates), 'gate')}: {listed(gates)}.",),
             subject=": ".join(filter(None, [gap["source"], gap["field"]])),
             subject_words=", ".join(filter(None, [gap["source"], field.title.lower()])),
         )

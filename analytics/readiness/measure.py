@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from oversight_health.analytics.intervals import share
-from oversight_health.analytics.periods import by_period
+from oversight_health.analytics.periods import by_period, rolled_up
 from oversight_health.analytics.readiness.fields import FIELDS
 from oversight_health.analytics.scope import MOST_MISSING, Scope, with_queue
 
@@ -15,7 +15,6 @@ THIN_WORDS = 8
 
 IS_SHOWN = pl.col("decision") & pl.col("shown_recorded") & pl.col("shown_words").is_not_null()
 IS_THIN = IS_SHOWN & (pl.col("shown_words") < THIN_WORDS)
-HAS_GAP = pl.col("applies") - pl.col("recorded") > MOST_MISSING * pl.col("applies")
 
 _FIELD = pl.Enum(list(FIELDS))
 
@@ -25,7 +24,8 @@ class ReadinessMeasures:
     """Every frame but `first_seen` has a `period` column."""
 
     counts: pl.DataFrame
-    """A row per `source`, `gate`, `from_log` and `field`: the records it `applies` to, and how many `recorded` it."""
+    """A row per `source`, `gate`, `from_log` and `field`: the records it `applies` to, how many `recorded` it, and
+    the gate again as `gap_at` if too many did not."""
     lengths: pl.DataFrame
     """A row per `gate`: decisions that record what was `shown`, and how many of those were `thin`."""
     first_seen: pl.DataFrame
@@ -34,8 +34,9 @@ class ReadinessMeasures:
     @cached_property
     def gates(self) -> pl.DataFrame:
         """A row per `gate` and `field`, with `gate` null for the whole queue: the field's `title`, `applies`,
-        `recorded`, `share` (null when it applies to nothing), `gap` (too many lack it), `essential`, what a gap
-        `blinds`, and `how_to_record` it. Fields are in the order to show them in."""
+        `recorded`, `share` (null when it applies to nothing), `gates_with_gap` (where too many of a source's records
+        lack it), `gap` (there are any), `essential`, what a gap `blinds`, and `how_to_record` it. Fields are in the
+        order to show them in."""
         return _described(with_queue(self.counts.lazy()).collect(), "gate")
 
     @cached_property
@@ -62,13 +63,16 @@ def _described(counts: pl.DataFrame, key: str) -> pl.DataFrame:
     return (
         counts.group_by("period", key, "field")
         .agg(
-            pl.sum("applies", "recorded"), log_lacks=(lacking & from_log).any(), graph_lacks=(lacking & ~from_log).any()
+            pl.sum("applies", "recorded"),
+            log_lacks=(lacking & from_log).any(),
+            graph_lacks=(lacking & ~from_log).any(),
+            gates_with_gap=pl.col("gap_at").drop_nulls().unique().sort(),
         )
         .join(words, on="field")
         .select(
-            *("period", key, "field", "title", "applies", "recorded", "essential", "blinds"),
+            *("period", key, "field", "title", "applies", "recorded", "essential", "blinds", "gates_with_gap"),
             share=share(pl.col("recorded"), pl.col("applies")),
-            gap=HAS_GAP,
+            gap=pl.col("gates_with_gap").list.len() > 0,
             how_to_record=how,
         )
         .sort("period", key, "field")
@@ -79,32 +83,20 @@ def measure_readiness(scope: Scope) -> ReadinessMeasures:
     flags = {"shown": IS_SHOWN, "thin": IS_THIN}
     for name, field in FIELDS.items():
         flags |= {f"{name} applies": field.applies, f"{name} recorded": field.applies & field.recorded}
-    # Rows fall into a handful of patterns, so counting each pattern is far quicker than summing each flag.
-    pattern = pl.sum_horizontal(
-        flag.fill_null(False).cast(pl.UInt32) * (1 << bit) for bit, flag in enumerate(flags.values())
-    )
     keys = ("source", "gate", "from_log")
-    daily = (
-        scope.records.lazy()
-        .group_by("day", "source", "gate", from_log=pl.col("origin") == "log", pattern=pattern)
-        .len()
-        .collect()
-        .sort("day")
-    )
-    totals = (
-        by_period(daily, scope.periods)
-        .group_by("period", *keys)
-        .agg((pl.col("pattern") // (1 << bit) % 2 * pl.col("len")).sum().alias(name) for bit, name in enumerate(flags))
-        .collect()
-    )
+    records = scope.records.with_columns(from_log=pl.col("origin") == "log")
+    runs = rolled_up(records, scope.periods, *keys, **{name: flag.sum() for name, flag in flags.items()})
+    totals = by_period(runs, scope.periods).group_by("period", *keys).agg(pl.sum(*flags)).collect()
     counts = pl.concat(
         totals.select(
             "period", *keys, field=pl.lit(name, _FIELD), applies=f"{name} applies", recorded=f"{name} recorded"
         )
         for name in FIELDS
     )
+    # A small gate's gap would vanish in a total with busier gates, so it is looked for before they are added up.
+    has_gap = pl.col("applies") - pl.col("recorded") > MOST_MISSING * pl.col("applies")
     return ReadinessMeasures(
-        counts=counts.sort("period", *keys, "field"),
+        counts=counts.with_columns(gap_at=pl.when(has_gap).then("gate")).sort("period", *keys, "field"),
         lengths=totals.group_by("period", "gate").agg(pl.sum("shown", "thin")).sort("period", "gate"),
-        first_seen=daily.group_by("gate").agg(pl.min("day")).sort("gate"),
+        first_seen=runs.group_by("gate").agg(pl.min("day")).sort("gate"),
     )

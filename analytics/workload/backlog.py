@@ -12,22 +12,20 @@ WEEKS = 4
 _QUEUED = IS_REQUEST & pl.col("refusable")
 
 
-def _asked_on(scope: Scope) -> pl.Expr:
-    return ASKED_AT.dt.convert_time_zone(scope.policy.timezone).dt.date()
-
-
 def overnight(scope: Scope) -> pl.DataFrame:
     """Requests still open at the end of the day they were asked: `gate`, `record_id`, `asked_on`, `answered_on`."""
+    asked_on = ASKED_AT.dt.convert_time_zone(scope.policy.timezone).dt.date()
     return (
         scope.records.lazy()
         .filter(_QUEUED)
-        .select("gate", "record_id", asked_on=_asked_on(scope), answered_on=pl.when(~IS_PENDING).then("day"))
+        .select("gate", "record_id", asked_on=asked_on, answered_on=pl.when(~IS_PENDING).then("day"))
         .filter((pl.col("asked_on") < pl.col("answered_on")).fill_null(True))
         .collect(engine="in-memory")
     )
 
 
-def backlog_by_day(waits: pl.DataFrame) -> pl.DataFrame:
+def _backlog_by_day(waits: pl.DataFrame) -> pl.DataFrame:
+    """A row per `gate` and `day` on which its backlog moved: `pending` at the end of that day."""
     changes = pl.concat(
         waits.group_by("gate", day=column).agg(change=pl.len().cast(pl.Int64) * sign)
         for column, sign in (("asked_on", 1), ("answered_on", -1))
@@ -41,12 +39,13 @@ def backlog_by_day(waits: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def weekly_backlog(daily: pl.DataFrame, periods: list[Period]) -> pl.DataFrame:
+def weekly_backlog(waits: pl.DataFrame, periods: list[Period]) -> pl.DataFrame:
     """The backlog on its last change in each period, and on that weekday in each of the weeks before.
 
     One weekday is compared with itself because queues fill over weekends. An export that stops mid-month is read
     up to where it stops.
     """
+    daily = _backlog_by_day(waits)
     ends = days_of(periods).join(daily.select("gate").unique(), how="cross")
     latest = ends.sort("last").join_asof(daily, left_on="last", right_on="day", by="gate", check_sortedness=False)
     weeks = pl.DataFrame({"weeks_before": range(WEEKS, -1, -1)})

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.intervals import share_with_bounds
 from oversight_health.analytics.periods import by_period
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.timing import SITTING_GAP_SECONDS
@@ -19,18 +19,8 @@ def fatigue_curves(scope: Scope) -> pl.DataFrame:
     steps = (pl.col("gap_seconds").ne_missing(0) & pl.col("leads_answer")).cum_sum().over("approver", "day")
     rows = (
         scope.decisions.select(
-            *(
-                "day",
-                "approver",
-                "time_precision",
-                "gap_seconds",
-                "leads_answer",
-                "review_seconds",
-                "timed",
-                "fast",
-                "rated",
-                "pushback",
-            )
+            *("day", "approver", "time_precision", "gap_seconds", "leads_answer", "review_seconds"),
+            *("timed", "fast", "rated", "pushback"),
         )
         .filter(pl.col("approver").is_not_null())
         .with_columns(step=steps, day_load=pl.len().over("approver", "day"))
@@ -51,24 +41,19 @@ def _curve(rows: pl.LazyFrame, axis: str) -> pl.DataFrame:
         starts[-1]: f"{starts[-1]} or more"
     }
     band_start = pl.max_horizontal(pl.when(pl.col(axis) >= start).then(start) for start in starts)
-    fast, timed, pushback, rated = map(pl.col, ("fast", "timed", "pushback", "rated"))
     return (
         rows.filter(pl.col(axis) > 0)
         .group_by("period", "approver", band_start=band_start)
         .agg(
             pl.sum("timed", "fast", "rated", "pushback"),
             decisions=pl.len(),
-            median_review_seconds=pl.when(timed).then("review_seconds").median(),
+            median_review_seconds=pl.when("timed").then("review_seconds").median(),
         )
         .with_columns(
             axis=pl.lit(axis),
             band=pl.col("band_start").replace_strict(names, return_dtype=pl.String),
-            fast_share=share(fast, timed),
-            fast_share_low=wilson_low(fast, timed),
-            fast_share_high=wilson_high(fast, timed),
-            pushback_rate=share(pushback, rated),
-            pushback_rate_low=wilson_low(pushback, rated),
-            pushback_rate_high=wilson_high(pushback, rated),
+            **share_with_bounds("fast_share", pl.col("fast"), pl.col("timed")),
+            **share_with_bounds("pushback_rate", pl.col("pushback"), pl.col("rated")),
         )
         .collect()
     )

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import counted, day_name
@@ -43,7 +43,7 @@ class WorkloadJudgement:
     @cached_property
     def people(self) -> pl.DataFrame:
         """The measures' `people`, with `capacity` (a day), `load` (`per_day` over it), `days_over`,
-        `fair_decisions`, `times_fair_share`, `overloaded`, and `advice` for those who are."""
+        `fair_decisions`, `overloaded`, and `advice` for those who are."""
         keys = ["period", "approver"]
         advice = pl.DataFrame(
             [(finding.period, finding.approver, finding.next_step) for finding in self.findings],
@@ -56,19 +56,13 @@ class WorkloadJudgement:
             .join(advice, on=keys, how="left", maintain_order="left")
             .with_columns(
                 load=pl.when(CAPACITY > 0).then(pl.col("per_day") / CAPACITY),
-                times_fair_share=DECISIONS / pl.col("fair_decisions"),
                 overloaded=pl.col("advice").is_not_null(),
             )
         )
 
-    @cached_property
-    def _top_approvers(self) -> dict[tuple[str, str], str]:
-        top = self.measures.shares.group_by("period", "gate").agg(pl.first("approver"))
-        return {(period, gate): approver for period, gate, approver in top.rows()}
-
-    def who_could_share(self, period: str, gate: str, besides: str | None = None) -> str:
-        """A sentence on who could relieve someone at a gate: by default, whoever decides most there."""
-        return self.sharing.advice(period, gate, besides or self._top_approvers.get((period, gate)))
+    def who_could_share(self, period: str, gate: str, besides: str | None) -> str:
+        """A sentence on who could relieve someone at a gate."""
+        return self.sharing.advice(period, gate, besides)
 
 
 def judge_workload(measures: WorkloadMeasures, scope: Scope, policy: Policy) -> WorkloadJudgement:
@@ -117,15 +111,10 @@ def _overloaded_people(
     )
     overloaded = overloaded.join(busiest, on=keys, maintain_order="left")
     for (label,), people in overloaded.group_by("period", maintain_order=True):
-        theirs = (
-            rows_in(measures.scope.decisions, spans[label])
-            .select("approver", "gate", "record_id")
-            .filter(pl.col("approver").is_in(people["approver"].implode()))
-            .partition_by("approver", as_dict=True)
-        )
+        theirs = measures.scope.decisions_by(people["approver"].to_list(), spans[label])
         for load in people.iter_rows(named=True):
             approver, gate = load["approver"], load["gate"]
-            rows = theirs[(approver,)]
+            rows = theirs[approver]
             yield (
                 load["decisions"],
                 Finding(

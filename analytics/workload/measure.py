@@ -7,9 +7,9 @@ import polars as pl
 
 from oversight_health.analytics.controls.roles import in_term
 from oversight_health.analytics.intervals import share
-from oversight_health.analytics.periods import by_period, days_of
+from oversight_health.analytics.periods import by_period, days_of, rolled_up
 from oversight_health.analytics.scope import Scope
-from oversight_health.analytics.workload.backlog import backlog_by_day, overnight, weekly_backlog
+from oversight_health.analytics.workload.backlog import overnight, weekly_backlog
 from oversight_health.analytics.workload.fatigue import fatigue_curves
 from oversight_health.analytics.workload.spans import periods_and_spans
 
@@ -25,12 +25,10 @@ class WorkloadMeasures:
     days: pl.DataFrame
     """A row per `day` and `approver`, with no `period`: `decisions`, and the roster's `capacity` that day or null."""
     shares: pl.DataFrame
-    """A row per `period`, `gate` and `approver`, largest first: `decisions`, their `share` of the gate's, and how
-    many were `timed` and `fast`."""
+    """A row per `period`, `gate` and `approver`, in order of `rank` (0 decided most): `decisions`, their `share` of
+    the gate's, how many were `timed` and `fast`, and the number of `others` ranked below, with `others_share`."""
     waits: pl.DataFrame
     """From `overnight`, with no `period`."""
-    backlog_by_day: pl.DataFrame
-    """A row per `gate` and `day` on which its backlog moved, with no `period`: `pending` at the end of that day."""
     backlog: pl.DataFrame
     """A row per `period` and `gate`: `pending` at the end, the `day` that was counted, `weekly` (the count on
     that weekday in the four weeks before, and then on the day itself), and the period's `decisions`."""
@@ -60,14 +58,9 @@ class WorkloadMeasures:
 
     @cached_property
     def weeks(self) -> pl.DataFrame:
-        """A row per `period`, `approver` and `week` (its Monday): `decisions` on the days within the period."""
-        return (
-            by_period(self.days, self.scope.periods)
-            .group_by("period", "approver", week=pl.col("day").dt.truncate("1w"))
-            .agg(pl.sum("decisions"))
-            .collect()
-            .sort("period", "approver", "week")
-        )
+        """A row per `approver` and `week` (its Monday), with no `period`: `decisions`."""
+        weeks = self.days.group_by("approver", week=pl.col("day").dt.truncate("1w"))
+        return weeks.agg(pl.sum("decisions")).sort("approver", "week")
 
     @cached_property
     def fatigue(self) -> pl.DataFrame:
@@ -79,34 +72,37 @@ class WorkloadMeasures:
 
 def measure_workload(scope: Scope) -> WorkloadMeasures:
     periods = periods_and_spans(scope)
-    rows = scope.decisions.select("day", "approver", "gate", "timed", "fast")
-    days = rows.group_by("day", "approver").agg(decisions=pl.len()).filter(_NAMED)
+    days = scope.decisions.group_by("day", "approver").agg(decisions=pl.len()).filter(_NAMED)
     capacities = (
         days.join(scope.roster.drop_nulls("capacity"), on="approver")
         .filter(in_term(pl.col("day")))
         .group_by("day", "approver")
         .agg(pl.max("capacity"))
     )
-    decisions = pl.col("decisions")
-    counts = (
-        by_period(rows, periods)
-        .group_by("period", "gate", "approver")
-        .agg(pl.sum("timed", "fast"), decisions=pl.len())
-        .collect()
-    )
-    shares = counts.filter(_NAMED).with_columns(share=decisions / decisions.sum().over("period", "gate"))
-    decided = counts.group_by("period", "gate").agg(decisions.sum())
+    totals = {"timed": pl.sum("timed"), "fast": pl.sum("fast"), "decisions": pl.len()}
+    runs = rolled_up(scope.decisions, periods, "gate", "approver", **totals)
+    counts = by_period(runs, periods).group_by("period", "gate", "approver").agg(pl.sum(*totals)).collect()
+    decided = counts.group_by("period", "gate").agg(pl.sum("decisions"))
     waits = overnight(scope)
-    daily_backlog = backlog_by_day(waits)
     return WorkloadMeasures(
         scope,
         days=days.join(capacities, on=["day", "approver"], how="left").sort("day", "approver"),
-        shares=shares.sort("period", "gate", "decisions", "approver", descending=[False, False, True, False]),
+        shares=_ranked(counts.filter(_NAMED)),
         waits=waits,
-        backlog_by_day=daily_backlog,
-        backlog=weekly_backlog(daily_backlog, periods)
+        backlog=weekly_backlog(waits, periods)
         .join(decided, on=["period", "gate"], how="left", maintain_order="left")
-        .with_columns(decisions.fill_null(0)),
+        .with_columns(pl.col("decisions").fill_null(0)),
+    )
+
+
+def _ranked(counts: pl.DataFrame) -> pl.DataFrame:
+    gate, decisions = ("period", "gate"), pl.col("decisions")
+    rank, total = pl.int_range(pl.len()).over(gate), decisions.sum().over(gate)
+    return counts.sort(*gate, "decisions", "approver", descending=[False, False, True, False]).with_columns(
+        share=decisions / total,
+        rank=rank,
+        others=pl.len().over(gate) - rank - 1,
+        others_share=(total - decisions.cum_sum().over(gate)) / total,
     )
 
 

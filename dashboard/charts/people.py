@@ -8,6 +8,7 @@ import polars as pl
 from oversight_health.analytics.findings import STATUS_WORDS, Status
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted, day_name, duration, percent
+from oversight_health.dashboard.charts.axes import SHORTEST_SECONDS, duration_axis, named_rows, period_axis, shading
 from oversight_health.dashboard.charts.drawing import (
     AMBER,
     BLUE,
@@ -17,13 +18,10 @@ from oversight_health.dashboard.charts.drawing import (
     PALE_GREY,
     Chart,
     Trace,
-    duration_axis,
     figure,
     hover,
-    named_rows,
     short,
 )
-from oversight_health.dashboard.charts.trends import SHORTEST_SECONDS, period_axis, shading
 
 _ROW_HEIGHT = 26
 # Plotly hides a label that does not fit, but only after the slow work of measuring it.
@@ -88,14 +86,13 @@ def week_chart(weeks: pl.DataFrame, names: Sequence[str], periods: Sequence[Peri
         "colorscale": [[0, "rgba(74, 128, 224, 0.06)"], [1, "rgba(58, 112, 214, 1)"]],
         "colorbar": {"thickness": 10, "outlinewidth": 0},
     }
-    x = period_axis(periods) | {"showgrid": False}
-    return figure([cells], x, named_rows(names), height=_height(len(names)), showlegend=False)
+    return figure([cells], period_axis(periods), named_rows(names), height=_height(len(names)), showlegend=False)
 
 
 def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> Chart:
-    """`shares` has each `approver`'s `share` of each `gate`, largest first."""
+    """`shares` has each `approver`'s `share` of each `gate`, by `rank`, and that of the `others` below them."""
     place = pl.col("gate").replace_strict(gates, range(len(gates)), default=None, return_dtype=pl.Int64)
-    rows = shares.with_columns(y=place, rank=pl.int_range(pl.len()).over("gate")).drop_nulls("y")
+    rows = shares.with_columns(y=place).drop_nulls("y")
     bars = {"type": "bar", "orientation": "h", "width": 0.75, "textposition": "inside", "insidetextanchor": "start"}
     traces: list[Trace] = []
     for rank, colour in enumerate(_RANK_COLOURS):
@@ -108,11 +105,11 @@ def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> Chart:
             | {"textfont_color": "#1c2330" if rank else "#ffffff"}
             | hover(f"{name}\n{counted(count, 'decision')} ({percent(share)})" for name, share, count in people)
         )
-    rest = rows.filter(pl.col("rank") >= len(_RANK_COLOURS)).group_by("y").agg(pl.sum("share"), pl.len())
+    rest = rows.filter(pl.col("others") > 0, rank=len(_RANK_COLOURS) - 1).select("y", "others_share", "others")
     traces.append(
         bars
-        | {"x": rest["share"].to_list(), "y": rest["y"].to_list(), "marker_color": "rgba(135, 144, 159, 0.35)"}
-        | {"text": [counted(count, "other") for count in rest["len"]], "textangle": 0}
+        | {"x": rest["others_share"].to_list(), "y": rest["y"].to_list(), "marker_color": "rgba(135, 144, 159, 0.35)"}
+        | {"text": [counted(count, "other") for count in rest["others"]], "textangle": 0}
         | hover(f"{counted(count, 'other')}: {percent(share)}" for _, share, count in rest.rows())
     )
     layout = {"barmode": "stack", "showlegend": False, "uniformtext": {"minsize": 12, "mode": "hide"}}

@@ -95,7 +95,7 @@ def _channels(view: View) -> None:
         )
         for row in view.of_period(view.assessment.measures.controls.channels).iter_rows(named=True)
     )
-    headings = ("Requests", "Approved", "Other reply", "By a rule", "Unanswered", "Unknown", "Median wait")
+    headings = ("Requests", "Approved", "Pushed back", "By a rule", "Unanswered", "Unknown", "Median wait")
     write(
         section("Why people were asked", "Of the three channels, only the first counts towards the tells."),
         table(("Channel", *headings), lines, numbers=range(1, 8)),
@@ -105,19 +105,14 @@ def _channels(view: View) -> None:
 
 def _readiness(view: View) -> None:
     readiness, source = view.assessment.measures.readiness, view.filters.get("source")
-    by_gate = view.of_period(readiness.gates)
     if source and not view.gate:
         scope, by = f"in {source}", "source"
         fields = view.of_period(readiness.sources).filter(pl.col("source") == source)
     else:
         scope, by = f"at {view.gate}" if view.gate else "across all gates", "gate"
-        fields = by_gate.filter(pl.col("gate").eq_missing(view.gate))
-    # A small gate's gap can vanish in the total for all gates.
-    gaps = by_gate.filter("gap", pl.lit(not (source or view.gate))).drop_nulls("gate")
-    lacking = dict(gaps.group_by("field").agg("gate").rows())
-    fields = fields.with_columns(pl.col("gap") | pl.col("field").cast(pl.String).is_in(list(lacking)))
+        fields = view.of_period(readiness.gates).filter(pl.col("gate").eq_missing(view.gate))
     gaps_first = fields.sort("gap", descending=True, maintain_order=True).iter_rows(named=True)
-    lines = [_evidence(field, lacking.get(field["field"], [])) for field in gaps_first]
+    lines = [_evidence(field, [] if view.gate else field["gates_with_gap"]) for field in gaps_first]
     write(
         section("Is the evidence being recorded?", f"What an auditor will ask for, {scope}."),
         table(("Evidence", "State", "Recorded on", "How to close the gap"), lines, numbers=(2,))

@@ -83,11 +83,7 @@ def _weeks(view: View, names: list[str], which: str) -> None:
     monthly = view.visit.dataset.monthly
     last = min(view.verdict.period.last, monthly.records["day"][-1])
     first = max(last - timedelta(weeks=_WEEKS - 1), monthly.records["day"][0])
-    weeks = (
-        monthly.measures.workload.weeks.filter(pl.col("period").is_in([month.label for month in view.months]))
-        .group_by("approver", "week")
-        .agg(pl.sum("decisions"))
-    )
+    weeks = monthly.measures.workload.weeks
     how = f"Decisions by each person in each of up to {_WEEKS} weeks, Monday to Sunday. A stronger colour means more."
     with panel("Week by week", f"When did the load move?{which}", how):
         plot(week_chart(weeks, names, periods_between(first, last, "week")), "Decisions by person and week")

@@ -1,10 +1,11 @@
 from datetime import date
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oversight_health.analytics.periods import Period, periods_between
+from oversight_health.analytics.periods import Period, by_period, periods_between, rolled_up
 from oversight_health.connectors.errors import SettingsError
 
 
@@ -33,3 +34,15 @@ def test_a_label_reads_back_as_its_period(day, step):
     (period,) = periods_between(day, day, step)
     assert period.first <= day <= period.last
     assert Period.parse(period.label) == period
+
+
+DAYS = st.dates(date(2026, 1, 1), date(2026, 1, 20))
+
+
+@given(st.lists(DAYS), st.lists(st.tuples(DAYS, DAYS).map(sorted), min_size=1, max_size=4))
+def test_rolled_up_rows_add_up_to_each_period_however_they_overlap(days, spans):
+    periods = {Period.between(*span) for span in spans}
+    runs = rolled_up(pl.DataFrame({"day": days}, {"day": pl.Date}), periods, count=pl.len())
+    totals = dict(by_period(runs, periods).group_by("period").agg(pl.sum("count")).collect().rows())
+    for period in periods:
+        assert totals.get(period.label, 0) == sum(period.first <= day <= period.last for day in days)

@@ -81,6 +81,26 @@ def test_a_source_with_many_unreadable_rows_earns_no_green_light(reason, status)
     assert (verdict.status, verdict.gate("refund").status) == (status, status)
 
 
+def test_unreadable_rows_clear_no_tell_and_no_person_of_their_source_and_hide_no_alert():
+    months = ("2026-03", "2026-04")
+    careful = [row for month in months for row in month_of(month, people=("ana", "ben", "cy"))]
+    stamping = [row for month in months for row in month_of(month, people=("dee",), review=2, pushback=0, seed=1)]
+    elsewhere = [row for month in months for row in month_of(month, gate="wire", people=("eve",), source="db", seed=2)]
+    lossy = SourceAccount("log", "table", 600, 480, {"no readable time": 120})
+
+    whole, verdict = (verdict_of(careful + stamping + elsewhere, sources=sources) for sources in ([], [lossy]))
+
+    def cleared(judged):
+        people = {person.approver for person in judged.approvers if person.status == "clear"}
+        return people, {gate.gate for gate in judged.gates if "clear" in {tell.status for tell in gate.tells.values()}}
+
+    assert cleared(whole) == ({"ana", "ben", "cy", "eve"}, {"refund", "wire"})
+    assert cleared(verdict) == ({"eve"}, {"wire"})
+    dee, ana, *_ = verdict.approvers
+    assert (dee.status, ana.status) == ("alert", "insufficient_data")
+    assert ana.reasons[0].startswith("120 rows of log could not be read")
+
+
 def test_a_gate_whose_roles_cannot_be_checked_is_not_clear():
     verdict = verdict_of(month_of("2026-04"), policy={"gates": {"refund": {"roles": ["finance"]}}})
     assert verdict.unjudged_gates == ("refund",)

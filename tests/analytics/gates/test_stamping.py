@@ -1,9 +1,11 @@
 from datetime import timedelta
+from statistics import NormalDist
 
 import pytest
 
 from oversight_health.analytics.assessment import judge
 from oversight_health.analytics.policy import Policy
+from tests.support.records import at
 from tests.support.teams import assessment_of, finding_of, month_of, severities, verdict_of
 
 TEAMS = {"sole approver": ("ana",), "team of three": ("ana", "ben", "cy"), "no names": (None,)}
@@ -94,6 +96,26 @@ def test_one_slow_mode_is_healthy_and_two_modes_are_seen():
     )
     assert (slow.status, slow.queue.shape, slow.queue.modes) == ("clear", "slow only", 1)
     assert (mixed.queue.shape, mixed.queue.modes) == ("quick and slow", 2)
+
+
+@pytest.mark.parametrize(
+    ("humps", "modes"),
+    [
+        ([(30, 0.2), (30, 1)], 1),
+        ([(20_000, 0.25), (20_000, 1)], 1),
+        ([(0.1, 0.1), (60, 0.3)], 2),
+        ([(60, 0.3), (2_000_000, 0.1)], 2),
+    ],
+    ids=["a long quick tail", "a long slow tail", "a hump under a second", "a hump of weeks"],
+)
+def test_a_tail_that_runs_off_the_histogram_is_no_second_mode(humps, modes):
+    quantiles = [NormalDist().inv_cdf((step + 0.5) / 300) for step in range(300)]
+    waits = [median * 10 ** (decades * z) for median, decades in humps for z in quantiles]
+    rows = [
+        {"approver": str(number), "requested_at": at("2026-04-15", -wait), "decided_at": at("2026-04-15")}
+        for number, wait in enumerate(waits)
+    ]
+    assert verdict_of(rows).queue.modes == modes
 
 
 def test_the_drawn_fit_and_histogram_each_add_up_to_everything():
