@@ -10,6 +10,7 @@ import streamlit as st
 
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import OversightError
+from oversight_health.dashboard.charts.loading import plotly_address
 from oversight_health.dashboard.dataset import Served
 from oversight_health.dashboard.filter_bar import choose_view
 from oversight_health.dashboard.markup import aside, link, notice, pill, tag, write
@@ -81,8 +82,9 @@ def main(served: Served) -> None:
     icon = _asset("icon.svg")
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.html(f"<style>{_asset('style.css')}</style>")
-    scripts = f"<script>{_asset('links.js')}{_asset('theme.js')}{_asset('unsaved.js')}</script>"
-    st.container(key="script").html(scripts, unsafe_allow_javascript=True)
+    scripts = "".join(map(_asset, ("links.js", "theme.js", "unsaved.js", "plotly.js")))
+    scripts += f'loadPlotly("{plotly_address()}");'
+    st.container(key="script").html(f"<script>{scripts}</script>", unsafe_allow_javascript=True)
 
     visit = Visit.of(served)
     pages = {

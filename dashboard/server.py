@@ -12,9 +12,13 @@ from typing import Any
 
 import streamlit as st
 from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import RedirectResponse
+from starlette.routing import Route
 
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.dashboard.app import main
+from oversight_health.dashboard.charts.loading import load_plotly
 from oversight_health.dashboard.dataset import Served
 from oversight_health.dashboard.guard import Guard
 
@@ -57,7 +61,9 @@ def serve(served: Served, host: str, port: int, public_hosts: tuple[str, ...], r
     hosts = (
         tuple(name.lower() for name in (*_LOOPBACK_NAMES, host, *public_hosts)) if public_hosts or not header else ()
     )
-    app = st.App(partial(main, served), middleware=[Middleware(Guard, hosts, header)], lifespan=announce)
+    load_plotly()
+    routes, guard = [Route("/overview", _to_overview)], Middleware(Guard, hosts, header)
+    app = st.App(partial(main, served), routes=routes, middleware=[guard], lifespan=announce)
     app.run(
         config=dict(_options(_config()))
         | {
@@ -67,6 +73,11 @@ def serve(served: Served, host: str, port: int, public_hosts: tuple[str, ...], r
             "server.trustedUserHeaders": {header: "name"} if header else {},
         }
     )
+
+
+def _to_overview(request: Request) -> RedirectResponse:
+    """Every other page is at its name. Streamlit serves the first at the root alone."""
+    return RedirectResponse(f"./?{request.url.query}".removesuffix("?"))
 
 
 def _config() -> dict[str, Any]:

@@ -1,16 +1,14 @@
-"""What all charts share: colours that read on light and dark, axes in plain units, and escaped text."""
+"""What all charts share: colours that read on light and dark, escaped text, and the frame."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
-from math import log10
 from typing import Any, TypeAlias
 
 import plotly.graph_objects as go  # type: ignore[import-untyped]
 import streamlit as st
 
 from oversight_health.analytics.findings import Severity, Status
-from oversight_health.analytics.wording import duration
 from oversight_health.dashboard.markup import Content, aside, method, tag, write
 
 BLUE, GREY, AMBER, RED, PURPLE = "#4a80e0", "#87909f", "#d9920f", "#dd4343", "#b565d8"
@@ -22,7 +20,19 @@ FLAGS: dict[Status | Severity, dict[str, Any]] = {
     "alert": {"symbol": "diamond", "color": RED, "size": 13},
 }
 
-_ROUND_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 60, 180, 600, 1800, 3600, 10_800, 28_800, 86_400, 259_200, 864_000)
+_GRID = "rgba(135, 144, 159, 0.2)"
+_FONT = '"Source Sans", sans-serif'
+_LOOK = {
+    # style.css gives text in this grey the colour of the theme, which only the browser knows.
+    "font": {"family": _FONT, "size": 12, "color": GREY},
+    "paper_bgcolor": "rgba(0, 0, 0, 0)",
+    "plot_bgcolor": "rgba(0, 0, 0, 0)",
+    "hoverlabel": {"align": "left", "bgcolor": "#2c3442", "font": {"family": _FONT, "color": "#ffffff"}},
+}
+# Streamlit hands each figure to the browser's Plotly twice. Plotly sees that nothing has changed, and does not draw
+# it again, only with these settings and no template, which rules out Streamlit's theme.
+_DRAWN_ONCE = {"autosize": True, "datarevision": 1, "template": {}}
+
 _LONGEST_LABEL = 24
 
 Chart: TypeAlias = go.Figure
@@ -42,47 +52,30 @@ def hover(texts: Iterable[str]) -> Trace:
     return {"hovertext": [chart_text(text).replace("\n", "<br>") for text in texts], "hoverinfo": "text"}
 
 
-def named_rows(names: Sequence[str]) -> dict[str, Any]:
-    """An axis with a row for each name, from the top. Rows are numbered, since two names can shorten alike."""
-    rows = {"tickvals": list(range(len(names))), "ticktext": list(map(short, names))}
-    return rows | {"range": [len(names) - 0.5, -0.5], "showgrid": False, "zeroline": False}
-
-
-def duration_axis(seconds: Iterable[float | None]) -> dict[str, Any]:
-    """A log axis that holds these times, labelled in seconds, minutes and hours."""
-    known = [max(value, _ROUND_SECONDS[0]) for value in seconds if value is not None] or [1]
-    low = max(tick for tick in _ROUND_SECONDS if tick <= min(known))
-    high = min((tick for tick in _ROUND_SECONDS if tick > max(known)), default=max(known))
-    ticks = [tick for tick in _ROUND_SECONDS if low <= tick <= high]
-    ticks = ticks[:: 1 + len(ticks) // 9]
-    limits = [log10(low) - 0.05, log10(high) + 0.05]
-    return {"type": "log", "tickvals": ticks, "ticktext": list(map(duration, ticks)), "range": limits}
-
-
 def figure(traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], **layout: Any) -> Chart:
-    axis = {"fixedrange": True, "automargin": True}
+    axis = {"fixedrange": True, "automargin": True, "ticks": "", "gridcolor": _GRID, "zerolinecolor": _GRID}
     shared = {
         "height": 260,
         # Plotly's own room for a legend is lost when the window is resized.
-        "margin": {"l": 0, "r": 12, "t": 38 if layout.get("showlegend", True) else 8, "b": 0},
-        "xaxis": {**axis, "tickangle": 0, **x},
-        "yaxis": {**axis, **y},
-        "legend": {
-            "orientation": "h",
-            "x": 0,
-            "y": 1.03,
-            "yanchor": "bottom",
-            "traceorder": "normal",
-        },
-        "hoverlabel": {"align": "left"},
+        "margin": margin(top=38 if layout.get("showlegend", True) else 8),
+        "xaxis": {**axis, "showgrid": False, "zeroline": False, "tickangle": 0, **x, "title_standoff": 14},
+        "yaxis": {**axis, **y, "title_standoff": 18},
+        "legend": {"orientation": "h", "x": 0, "y": 1.03, "yanchor": "bottom", "traceorder": "normal"},
         "dragmode": False,
     }
-    return go.Figure(list(traces), shared | layout)
+    chart = go.Figure(list(traces), _LOOK | _DRAWN_ONCE | shared | layout)
+    # Given none to begin with, Plotly would have copied its default one in.
+    chart.layout.template = None
+    return chart
+
+
+def margin(*, top: int, left: int = 0, bottom: int = 0) -> dict[str, int]:
+    return {"l": left, "r": 18, "t": top, "b": bottom, "pad": 6}
 
 
 def plot(chart: Chart, description: str) -> None:
     """Draw a chart. The description, in our own words, is its key and what a screen reader says."""
-    st.plotly_chart(chart, key=description, alt=description, config={"displayModeBar": False})
+    st.plotly_chart(chart, theme=None, key=description, alt=description, config={"displayModeBar": False})
 
 
 @contextmanager

@@ -109,7 +109,7 @@ def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> Chart:
     traces.append(
         bars
         | {"x": rest["others_share"].to_list(), "y": rest["y"].to_list(), "marker_color": "rgba(135, 144, 159, 0.35)"}
-        | {"text": [counted(count, "other") for count in rest["others"]], "textangle": 0}
+        | {"text": [counted(count, "other") for count in rest["others"]], "textangle": 0, "textfont_color": GREY}
         | hover(f"{counted(count, 'other')}: {percent(share)}" for _, share, count in rest.rows())
     )
     layout = {"barmode": "stack", "showlegend": False, "uniformtext": {"minsize": 12, "mode": "hide"}}

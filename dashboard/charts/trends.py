@@ -10,47 +10,21 @@ from oversight_health.analytics.gates.tells import TellKind
 from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted, duration, percent
+from oversight_health.dashboard.charts.axes import SHORTEST_SECONDS, duration_axis, period_axis, shading
 from oversight_health.dashboard.charts.drawing import (
     AMBER,
     BLUE,
     FLAGS,
     GREY,
     PALE_BLUE,
-    PALE_GREY,
     PURPLE,
     RED,
     Chart,
     Trace,
-    duration_axis,
     figure,
     hover,
+    margin,
 )
-
-_MOST_TICKS = 6
-# A log axis has no zero.
-SHORTEST_SECONDS = 0.1
-
-
-def period_axis(periods: Sequence[Period]) -> dict[str, Any]:
-    """An axis with a place for each month or week, labelled back from the last."""
-    places = list(range(len(periods) - 1, -1, -(1 + (len(periods) - 1) // _MOST_TICKS)))[::-1]
-    labels, year = [], None
-    for period in (periods[place] for place in places):
-        first = period.first
-        name = f"{first:%b}" if period == Period.month(first) else f"{first.day} {first:%b}"
-        labels.append(name if first.year == year else f"{name}<br>{first.year}")
-        year = first.year
-    return {"tickvals": places, "ticktext": labels, "range": [-0.5, len(periods) - 0.5], "zeroline": False}
-
-
-def shading(periods: Sequence[Period], chosen: Period) -> list[dict[str, Any]]:
-    inside = [
-        place for place, period in enumerate(periods) if period.first <= chosen.last and chosen.first <= period.last
-    ]
-    if not 0 < len(inside) < len(periods):
-        return []
-    band = {"x0": inside[0] - 0.5, "x1": inside[-1] + 0.5, "yref": "paper", "y0": 0, "y1": 1}
-    return [{"type": "rect", "fillcolor": PALE_GREY, "line_width": 0, "layer": "below", **band}]
 
 
 def tell_chart(series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], chosen: Period) -> Chart:
@@ -77,7 +51,10 @@ def tell_chart(series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], 
         y = duration_axis(value for column in rows.select(bounds) for value in column)
     else:
         y = {"tickformat": ".0%" if kind.worse == "below" else ".1~%", "rangemode": "nonnegative", "zeroline": False}
-    return figure(traces, period_axis(periods), y, showlegend=False, height=230, shapes=shading(periods, chosen))
+    # These labels are all short. Left to find room for them, Plotly would draw each chart again.
+    fixed, room = {"automargin": False}, margin(top=8, left=50, bottom=42)
+    layout = {"showlegend": False, "height": 230, "margin": room, "shapes": shading(periods, chosen)}
+    return figure(traces, period_axis(periods) | fixed, y | fixed, **layout)
 
 
 def _points(rows: pl.DataFrame) -> Trace:
@@ -145,12 +122,12 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
         if seconds:
             line = {"mode": "lines", "line": {"color": colour, "dash": dash}, "hoverinfo": "skip"}
             traces.append({"name": f"{name} ({duration(seconds)})", "x": [seconds] * 2, "y": [0, top], **line})
-    two_lines = {"l": 0, "r": 12, "t": 52, "b": 0}
+    room_for_two_lines = margin(top=52)
     x = duration_axis([*edges, gate.skim_seconds, gate.reading_seconds])
     return figure(
         traces,
         x,
         {"tickformat": ".0%", "range": [0, top], "title": "Share of decisions"},
         showlegend=True,
-        margin=two_lines,
+        margin=room_for_two_lines,
     )

@@ -113,6 +113,25 @@ def test_a_compliance_lead_reviews_the_month_and_signs_it_off(chromium, company)
         settled(page, "Signed off by Dana Ito")
 
 
+def test_the_overview_opens_at_its_name_and_fetches_plotly_ahead_of_the_first_chart(chromium, company):
+    with visiting(chromium, company, "overview?period=2026-02") as page:
+        settled(page, "No signs of rubber-stamping were found")
+        expect(page.get_by_text("Page not found")).to_have_count(0)
+        page.wait_for_function("performance.getEntriesByType('resource').some(it => it.name.includes('Plotly'))")
+
+
+def test_charts_follow_the_month_and_the_theme(chromium, company):
+    with visiting(chromium, company, "trends?period=2026-02") as page:
+        band = page.locator(".js-plotly-plot").first.locator(".shapelayer path")
+        february = band.get_attribute("d")
+        choose(page, "Period", "May 2026")
+        expect(band).not_to_have_attribute("d", february)
+        label = page.locator(".ytick text").first
+        expect(label).to_have_css("fill", "rgb(88, 97, 115)")
+        page.emulate_media(color_scheme="dark")
+        expect(label).to_have_css("fill", "rgb(160, 170, 187)")
+
+
 def test_a_manager_finds_the_overloaded_approver_and_who_could_help(chromium, company):
     with visiting(chromium, company, "workload") as page:
         for group, chart in (
