@@ -92,6 +92,7 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
         .collect()
     )
     timing = _review_times(_answers(rows))
+    # Where each record's row is in `timing`, or null. Gathering by it is far quicker than a join.
     places = pl.repeat(None, records.height, dtype=pl.UInt32, eager=True).scatter(
         timing["row"], pl.int_range(timing.height, dtype=pl.UInt32, eager=True)
     )
@@ -111,7 +112,10 @@ def _seconds(duration: pl.Expr) -> pl.Expr:
 
 
 def _answers(rows: pl.DataFrame) -> pl.DataFrame:
-    """Group rows into answers: one person's rows with one `batch_id`, or saved at the same moment."""
+    """Group rows into answers: one person's rows with one `batch_id`, or saved at the same moment.
+
+    The rows come in time order. An `answer` is numbered by its first `row`.
+    """
     if rows["batch_id"].null_count() < rows.height:
         batch_time = pl.col("decided_at").max().over("actor", "batch_id", "day")
         rows = rows.with_columns(pl.when(pl.col("batch_id").is_null()).then("decided_at").otherwise(batch_time))

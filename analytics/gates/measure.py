@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import polars as pl
 
@@ -63,27 +62,31 @@ def measure_gates(scope: Scope) -> GateMeasures:
     starts = daily.filter(pl.col("decisions") > 0).group_by("gate").agg(start=pl.col("day").min())
     ends = baseline_ends(starts, scope.periods)
     reviews = reviews_of(scope.decisions)
-    made = rolled_up(scope.decisions, [*scope.periods, *recent(scope.periods)], "gate", "approver", made=pl.len())
-    named = made.drop_nulls("approver")
+    stretches = [*scope.periods, *recent(scope.periods)]
+    named = rolled_up(scope.decisions, stretches, "gate", "approver", made=pl.len()).drop_nulls("approver")
 
     counted = pl.concat([by_period(daily, scope.periods), _queue_rows(scope.periods)], how="diagonal")
     now = counted.group_by(KEY).agg(pl.col(*COUNTS).sum(), last_day=pl.col("day").max())
-    before = by_period(daily, just_before(scope.periods)).group_by(KEY)
     active = pl.col("day").filter(pl.col("decisions") > 0)
+    before = (
+        by_period(daily, just_before(scope.periods))
+        .group_by(KEY)
+        .agg(**_sums("before_"), before_start=active.min(), before_active_days=active.len())
+    )
     histogram, shapes = fit_shapes(histogram_of(reviews, scope.periods, ends))
-    parts = [
-        before.agg(**_sums("before_"), before_start=active.min(), before_active_days=active.len()),
+    parts: list[pl.LazyFrame | pl.DataFrame] = [
         by_period(daily, recent(scope.periods)).group_by(KEY).agg(**_sums("recent_")),
-        over_baseline(daily, ends, **_sums("baseline_")).lazy(),
+        over_baseline(daily, ends, **_sums("baseline_")),
         _who_decided(named, scope.periods, ""),
         _who_decided(named, recent(scope.periods), "recent_"),
-        medians(scope.decisions, reviews, scope.periods).lazy(),
-        against_baseline(reviews, scope.periods, ends).lazy(),
-        shapes.lazy(),
+        medians(scope.decisions, reviews, scope.periods),
+        against_baseline(reviews, scope.periods, ends),
+        shapes,
     ]
     # The first join is full, so that a gate that has gone quiet still has a row.
-    first = now.join(parts[0], on=KEY, how="full", nulls_equal=True, coalesce=True)
-    figures = reduce(lambda left, right: left.join(right, on=KEY, how="left", nulls_equal=True), parts[1:], first)
+    figures = now.join(before, on=KEY, how="full", nulls_equal=True, coalesce=True)
+    for part in parts:
+        figures = figures.join(part.lazy(), on=KEY, how="left", nulls_equal=True)
     whole_numbers = pl.selectors.integer().cast(pl.Int64).fill_null(0)
     return GateMeasures(figures.with_columns(whole_numbers).sort(KEY).collect(), histogram)
 

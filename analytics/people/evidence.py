@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from oversight_health.analytics.people.days import COUNTS, RATED_GROUPS
+from oversight_health.analytics.people.counts import COUNTS, RATED_GROUPS
 from oversight_health.analytics.people.expectation import (
     UNHURRIED_SHARE,
     colleagues_rates,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from oversight_health.analytics.intervals import share, share_with_bounds
-from oversight_health.analytics.people.days import count_people
+from oversight_health.analytics.people.counts import count_people
 from oversight_health.analytics.people.evidence import evidence_from, pooled_counts
 from oversight_health.analytics.people.expectation import from_millionths, with_standard
 from oversight_health.analytics.people.funnel import funnel_limits

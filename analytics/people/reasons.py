@@ -6,7 +6,7 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from oversight_health.analytics.people.days import LONG_WORDS
+from oversight_health.analytics.people.counts import LONG_WORDS
 from oversight_health.analytics.people.rules import FEWEST_DECISIONS, FEWEST_PUSHBACKS
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.timing import SHORTEST_WORDS

@@ -26,6 +26,7 @@ _FLAGS = {
     **{f"{group}_rated": col(group) & col("rated") for group in RATED_GROUPS},
     **{f"{group}_pushbacks": col(group) & col("pushback") for group in RATED_GROUPS},
 }
+# What a decision adds to its own day.
 _OWN = {"timed_approvals": col("timed") & ~col("pushback"), "fast_approvals": col("fast") & ~col("pushback")}
 COUNTS = ("decisions", *_FLAGS, "unknown")
 
@@ -72,6 +73,7 @@ def _decisions(scope: Scope) -> pl.DataFrame:
         )
         .filter(col("approver").is_not_null())
         .with_columns(col("approver", "gate").cast(pl.Categorical))
+        # Unlike a sort, this takes one pass, and leaves each person's rows in time order.
         .group_by("approver")
         .agg(pl.all())
         .explode(pl.selectors.exclude("approver"))
