@@ -22,6 +22,7 @@ from simulated_log import write_log
 # Each page's title, and how many charts it draws.
 PAGES = {"Trends": 6, "Gates": 0, "Controls": 0, "Workload": 2, "Approver": 0, "Records": 0, "Overview": 0}
 MONTHS = {"March 2025": "2025-03", "July 2025": "2025-07", "October 2025": "2025-10"}
+READING_SECONDS = 3
 
 # The page is done when its run has ended, nothing of the last one is left, and every chart has its axes.
 DRAWN = """([title, charts, period]) =>
@@ -65,10 +66,21 @@ def walk(page: Page, address: str) -> None:
         print(f"{title:<10}{times}{max(sent[title]) / 1000:>7.0f} kB")
 
 
+def read_first(page: Page, address: str) -> None:
+    """`walk` leaves the first page at once, while Plotly is still loading. A reader stays for a moment."""
+    timed(page, partial(page.goto, address), "Overview")
+    page.wait_for_timeout(READING_SECONDS * 1000)
+    seconds = timed(page, page.get_by_test_id("stSidebar").get_by_role("link", name="Trends").click, "Trends")
+    print(f"\nFirst visit to Trends in a new browser, after {READING_SECONDS} s on the first page: {seconds:.2f} s")
+
+
 def main(rows: int) -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        new_browser = partial(
+            playwright.chromium.launch, executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+        )
         write_log(Path(folder) / "approvals.csv", rows)
         start = time.perf_counter()
         command = [OVERSIGHT, "dashboard", "approvals.csv", "--port", str(port)]
@@ -77,10 +89,11 @@ def main(rows: int) -> None:
                 if not server.stdout.readline():
                     sys.exit("The dashboard did not start.")
                 print(f"{rows:,} records read and assessed at launch: {time.perf_counter() - start:.1f} s")
-                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-                page = browser.new_page(viewport={"width": 1440, "height": 900})
-                page.set_default_timeout(300_000)
-                walk(page, f"http://127.0.0.1:{port}")
+                for visit in (walk, read_first):
+                    with new_browser() as browser:
+                        page = browser.new_page(viewport={"width": 1440, "height": 900})
+                        page.set_default_timeout(300_000)
+                        visit(page, f"http://127.0.0.1:{port}")
             finally:
                 server.terminate()
 

@@ -1,5 +1,6 @@
 """Serving the pages from this process, so that no address or password is handed to another."""
 
+import gc
 import signal
 import socket
 import tomllib
@@ -47,6 +48,13 @@ def free_port(host: str, port: int | None) -> int:
     )
 
 
+def load_libraries() -> None:
+    """Call this before any records are read, since what exists by then is never freed."""
+    load_plotly()
+    # Streamlit searches for garbage after each page, and the page waits. Most of what it would search is libraries.
+    gc.freeze()
+
+
 def serve(served: Served, host: str, port: int, public_hosts: tuple[str, ...], ready: Callable[[str], None]) -> None:
     """Serve until interrupted. `ready` is given the address once the port is open."""
 
@@ -61,7 +69,6 @@ def serve(served: Served, host: str, port: int, public_hosts: tuple[str, ...], r
     hosts = (
         tuple(name.lower() for name in (*_LOOPBACK_NAMES, host, *public_hosts)) if public_hosts or not header else ()
     )
-    load_plotly()
     routes, guard = [Route("/overview", _to_overview)], Middleware(Guard, hosts, header)
     app = st.App(partial(main, served), routes=routes, middleware=[guard], lifespan=announce)
     app.run(

@@ -26,6 +26,9 @@ from oversight_health.dashboard.charts.drawing import (
     margin,
 )
 
+# The labels of these axes are all short. Left to find room for them, Plotly would draw each chart again.
+_FIXED = {"automargin": False}
+
 
 def tell_chart(series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], chosen: Period) -> Chart:
     """`series` is from `trend`, with a row for each of `periods`."""
@@ -51,10 +54,8 @@ def tell_chart(series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], 
         y = duration_axis(value for column in rows.select(bounds) for value in column)
     else:
         y = {"tickformat": ".0%" if kind.worse == "below" else ".1~%", "rangemode": "nonnegative", "zeroline": False}
-    # These labels are all short. Left to find room for them, Plotly would draw each chart again.
-    fixed, room = {"automargin": False}, margin(top=8, left=50, bottom=42)
-    layout = {"showlegend": False, "height": 230, "margin": room, "shapes": shading(periods, chosen)}
-    return figure(traces, period_axis(periods) | fixed, y | fixed, **layout)
+    layout = {"showlegend": False, "height": 230, "margin": margin(top=8, left=50, bottom=42)}
+    return figure(traces, period_axis(periods) | _FIXED, y | _FIXED, shapes=shading(periods, chosen), **layout)
 
 
 def _points(rows: pl.DataFrame) -> Trace:
@@ -122,12 +123,7 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
         if seconds:
             line = {"mode": "lines", "line": {"color": colour, "dash": dash}, "hoverinfo": "skip"}
             traces.append({"name": f"{name} ({duration(seconds)})", "x": [seconds] * 2, "y": [0, top], **line})
-    room_for_two_lines = margin(top=52)
     x = duration_axis([*edges, gate.skim_seconds, gate.reading_seconds])
-    return figure(
-        traces,
-        x,
-        {"tickformat": ".0%", "range": [0, top], "title": "Share of decisions"},
-        showlegend=True,
-        margin=room_for_two_lines,
-    )
+    y = {"tickformat": ".0%", "range": [0, top], "title": "Share of decisions"}
+    # The legend takes two lines.
+    return figure(traces, x | _FIXED, y | _FIXED, showlegend=True, margin=margin(top=52, left=66, bottom=26))

@@ -43,7 +43,7 @@ def dashboard(
     Example: oversight dashboard checkpoints.sqlite
     """
     from oversight_health.dashboard.dataset import Launch, Served
-    from oversight_health.dashboard.server import free_port, is_loopback, serve
+    from oversight_health.dashboard.server import free_port, is_loopback, load_libraries, serve
 
     if not shared and (public_host or not is_loopback(host)):
         raise SettingsError(
@@ -55,6 +55,7 @@ def dashboard(
     port = free_port(host, port)
     launch = Launch(tuple(sources or ()), config, sample, pseudonymise, as_of, user_header if shared else None)
     with showing_progress() as progress:
+        load_libraries()
         served = Served(launch, progress)
         progress("Assessing the records")
         remarks = _remarks_on(served.dataset, can_map=not shared)
