@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import orjson
 import polars as pl
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_128_hexdigest
 
 # Between the parts of an id or key. Ids rest on it, so it can never change.
 SEPARATOR = "\x1f"
@@ -23,19 +23,18 @@ def digest(*parts: object) -> str:
 
 def digests(*parts: pl.Expr) -> pl.Expr:
     """`digest` for each row. Polars' own `hash` is quicker, but changes between its releases."""
-    return _for_each_row(parts, lambda row: sha256(row).digest())
+    return _for_each_row(parts, lambda row: sha256(row).hexdigest())
 
 
 def quick_digests(*parts: pl.Expr) -> pl.Expr:
     """For the ids of a log's rows. XXH3 is as fixed as SHA-256, and several times quicker over a million rows."""
-    return _for_each_row(parts, xxh3_128_digest)
+    return _for_each_row(parts, xxh3_128_hexdigest)
 
 
-def _for_each_row(parts: tuple[pl.Expr, ...], hashed: Callable[[bytes], bytes]) -> pl.Expr:
+def _for_each_row(parts: tuple[pl.Expr, ...], hexdigest: Callable[[bytes], str]) -> pl.Expr:
     def in_batches(rows: pl.Series) -> pl.Series:
         batches = (rows.slice(start, _BATCH).to_list() for start in range(0, rows.len() + 1, _BATCH))
-        hashes = (pl.Series(list(map(hashed, batch)), dtype=pl.Binary) for batch in batches)
-        return pl.concat(batch.bin.head(_LENGTH // 2).bin.encode("hex") for batch in hashes)
+        return pl.concat(pl.Series(list(map(hexdigest, batch)), dtype=pl.String).str.head(_LENGTH) for batch in batches)
 
     joined = pl.concat_str([part.cast(pl.String).fill_null("") for part in parts], separator=SEPARATOR)
     return joined.cast(pl.Binary).map_batches(in_batches, return_dtype=pl.String, is_elementwise=True)

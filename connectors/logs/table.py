@@ -47,9 +47,10 @@ class Table:
         """A field's cells without their surrounding space. Blanks and placeholders such as "N/A" are null."""
         cells, cell = self.cells.lazy().select(name), pl.first()
         stripped = cell.str.strip_chars(_SPACE)
-        # Most columns are clean, and finding that out is cheaper than making a copy.
-        is_clean = (stripped.str.len_bytes() == cell.str.len_bytes()) & ~cell.is_in(_PLACEHOLDERS)
-        if cells.select(is_clean.all()).collect().item():
+        # Most columns are clean and need no copy. A cell that starts and ends in visible ASCII has no space to strip.
+        ends = (cell.cast(pl.Binary).bin.get(end, null_on_oob=True).is_between(ord("!"), ord("~")) for end in (0, -1))
+        doubtful = cells.filter(~pl.all_horizontal(ends) | cell.is_in(_PLACEHOLDERS))
+        if doubtful.select(((stripped == cell) & ~cell.is_in(_PLACEHOLDERS)).all()).collect().item():
             return self.cells[name]
         return cells.select(stripped).select(pl.when(~cell.is_in(_PLACEHOLDERS)).then(cell)).collect().to_series()
 

@@ -42,6 +42,11 @@ def translated(cells: pl.Series, meaning: Callable[[str], object], dtype: pl.Dat
     return cells.replace_strict(words, meanings, default=None, return_dtype=dtype)
 
 
+def satisfying(cells: pl.Series, test: Callable[[str], object]) -> pl.Series:
+    """Whether each filled cell passes a test, which is run once for each distinct word."""
+    return cells.is_in([word for word in cells.unique().drop_nulls() if test(word)])
+
+
 def as_outcome(outcome: Outcome) -> pl.Expr:
     return pl.lit(outcome, SCHEMA["outcome"])
 
@@ -96,4 +101,4 @@ def read_outcomes(cells: pl.Series, field: str, vocabulary: Vocabulary) -> pl.Se
 
 def says_automatic(cells: pl.Series) -> pl.Series:
     """Whether an outcome is worded as automatic: `auto_approved`, "Approved (auto)"."""
-    return translated(cells, lambda word: _AUTO.search(_bare(word)) is not None, pl.Boolean)
+    return satisfying(cells, lambda word: _AUTO.search(_bare(word)))

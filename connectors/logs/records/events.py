@@ -3,7 +3,7 @@
 import polars as pl
 
 from oversight_health.connectors.identity import quick_digests
-from oversight_health.connectors.logs.cells.words import as_outcome, translated
+from oversight_health.connectors.logs.cells.words import as_outcome, satisfying, translated
 from oversight_health.connectors.logs.headings import roles_of
 from oversight_health.connectors.logs.records.ids import contents
 from oversight_health.connectors.logs.roles.event_names import (
@@ -23,9 +23,9 @@ def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]
     names = values["event"]
     events = values.with_columns(
         kind=translated(names, lambda name: meanings[name].kind, pl.String),
-        is_sure=translated(names, lambda name: meanings[name].is_sure, pl.Boolean),
+        is_sure=satisfying(names, lambda name: meanings[name].is_sure),
         channel=pl.col("channel").fill_null(translated(names, lambda name: meanings[name].channel, SCHEMA["channel"])),
-        automatic=pl.col("automatic") | translated(names, is_automatic, pl.Boolean),
+        automatic=pl.col("automatic") | satisfying(names, is_automatic),
     )
     if not layout.has("request_id"):
         events = events.with_columns(request_id=quick_digests(pl.lit(contents(layout.table))))

@@ -61,7 +61,7 @@ def _from_request(rows: pl.DataFrame, table: Table) -> pl.Series:
     asked = pl.coalesce("requested_at_written", "time_written", "decided_at_written")
     era = pl.when(pl.col("request_id").str.contains(COUNTED)).then(_minute(asked))
     parts = map(pl.col, ("request_id", "scope_gate", "scope_thread_id"))
-    ids = rows.select(id=quick_digests(pl.lit("request"), *parts, era))["id"]
+    ids = rows.lazy().select(id=quick_digests(pl.lit("request"), *parts, era)).collect()["id"]
     if are_distinct(ids):
         return ids
     shared = ids.is_duplicated()

@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from oversight_health.connectors.logs.accounts import Skips
-from oversight_health.connectors.logs.cells.words import as_outcome, flag_of, read_outcomes, translated
+from oversight_health.connectors.logs.cells.words import as_outcome, flag_of, read_outcomes, satisfying
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
 from oversight_health.connectors.logs.records.ids import row_ids, scope
 from oversight_health.connectors.logs.roles.event_names import mentions_approval
@@ -49,7 +49,8 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
     unrelated = pl.all_horizontal(pl.col("answer").is_null(), *named) if layout.has("gate") else pl.lit(False)
     untimed = pl.all_horizontal(pl.col("requested_at", "opened_at", "decided_at", "time").is_null())
     # A sheet's spare rows hold an unticked box, and files that were joined end to end repeat their headings.
-    is_spare = pl.all_horizontal(pl.col("answer").str.to_lowercase() == "false", pl.col("request_id").is_null(), *named)
+    is_unticked = pl.lit(satisfying(values["answer"], lambda word: word.lower() == "false"))
+    is_spare = pl.all_horizontal(is_unticked, pl.col("request_id").is_null(), *named)
     # A note or total fills few cells. A fuller row is a request whose answer and time are not yet mapped.
     filled = layout.table.cells.select(pl.sum_horizontal(pl.all().ne("").fill_null(False))).to_series()
     is_note = pl.col("answer").is_null() | (_OUTCOME.is_null() & pl.lit(filled <= _MOST_NOTE_CELLS))
@@ -63,7 +64,7 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
         is_shared = "outcome" not in roles_of(layout.field("outcome")) and "outcome" not in layout.configured
         is_unanswered = pl.col("answer").is_null() | (is_shared and roles_of(field)["event"] == (0, 0))
         if deciding.len():
-            is_other = ~translated(others, mentions_approval, pl.Boolean)
+            is_other = ~satisfying(others, mentions_approval)
             unrelated |= pl.lit(is_other) & is_unanswered & pl.col("requested_at").is_null()
     return unrelated
 
@@ -72,9 +73,7 @@ def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -
     undecided = pl.col("decided_at").is_null() & ~pl.col("decided_at_unreadable").fill_null(False)
     if not layout.has("decided_at") or wait_is_upper_bound(layout):
         undecided = pl.col("approver").is_null()
-    is_no = pl.lit(translated(rows["answer"], lambda word: flag_of(word) is not None, pl.Boolean)) & (
-        _OUTCOME != "approved"
-    )
+    is_no = pl.lit(satisfying(rows["answer"], lambda word: flag_of(word) is not None)) & (_OUTCOME != "approved")
     blank = pl.col("answer").is_null()
 
     # A `status` beside the decision says what became of the requests that nobody decided.

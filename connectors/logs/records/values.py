@@ -13,6 +13,7 @@ from oversight_health.connectors.logs.cells.words import (
     choice_of,
     flag_of,
     read_outcomes,
+    satisfying,
     says_automatic,
     translated,
 )
@@ -27,26 +28,10 @@ from oversight_health.connectors.settings import Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
 _PEOPLE = ("approver", "requester", "actor", "user")
-_TEXT = (
-    *(column for column, dtype in SCHEMA.items() if dtype == pl.String),
-    "actor",
-    "user",
-    "reason",
-    "event",
-)
+_TEXT = (*(column for column, dtype in SCHEMA.items() if dtype == pl.String), "actor", "user", "reason", "event")
 _NOBODY = {
-    "unknown",
-    "unassigned",
-    "nobody",
-    "noone",
-    "anonymous",
-    "tbd",
-    "pending",
-    "notassigned",
-    "notset",
-    "0",
-    "{}",
-    "[]",
+    *("unknown", "unassigned", "nobody", "noone", "anonymous", "tbd", "pending", "notassigned", "notset"),
+    *("0", "{}", "[]"),
 }
 
 # Every column that `typed_values` gives, besides `part` and `number`.
@@ -96,12 +81,11 @@ def _text(layout: Layout, role: str) -> pl.Series:
         # Some programs keep every number as a decimal.
         cells = cells.str.replace(r"^([0-9]+)\.0$", "$1")
     if role in _PEOPLE:
-        return cells.set(cells.is_in([name for name in cells.drop_nulls().unique() if word_key(name) in _NOBODY]), None)
-    return (
-        cells.str.normalize("NFC")
-        if role == "gate" and not all(map(str.isascii, cells.drop_nulls().unique()))
-        else cells
-    )
+        is_nobody = satisfying(cells, lambda name: word_key(name) in _NOBODY).fill_null(False)
+        return cells.set(is_nobody, None) if is_nobody.any() else cells
+    if role == "gate" and not all(map(str.isascii, cells.drop_nulls().unique())):
+        return cells.str.normalize("NFC")
+    return cells
 
 
 def _words(layout: Layout, role: str, vocabulary: Vocabulary) -> dict[str, pl.Series]:

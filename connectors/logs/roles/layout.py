@@ -9,7 +9,7 @@ import polars as pl
 
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells.dates import read_times
-from oversight_health.connectors.logs.cells.words import translated
+from oversight_health.connectors.logs.cells.words import satisfying
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.logs.wording import how_to_set, quoted
@@ -140,9 +140,7 @@ def joined(table: Table, fields: Iterable[str]) -> pl.Series:
 
 def mostly(meaning: Callable[[str], object]) -> Fits:
     """Most cells have a meaning."""
-    return lambda sample: (
-        translated(sample, lambda word: meaning(word) is not None, pl.Boolean).sum() * 2 > sample.len()
-    )
+    return lambda sample: satisfying(sample, lambda word: meaning(word) is not None).sum() * 2 > sample.len()
 
 
 def is_text(sample: pl.Series) -> bool:

@@ -45,6 +45,8 @@ VARIANTS = {
     "columns reversed": saved([row[::-1] for row in ROWS]),
     "headings like patterns": saved([[*ROWS[0], "*", "^a$", "x", "x"]] + [[*row, *"1234"] for row in ROWS[1:]]),
     "word case and stops": CLEAN.replace("approved", " APPROVED. ").replace("rejected", "\uff52ejected"),
+    "unseen space before": CLEAN.replace("Ben", "\u200bBen"),
+    "unseen space after": CLEAN.replace("Ben", "Ben\u00a0"),
     "code fence": f"```csv\n{CLEAN}```\n",
 }
 
@@ -83,6 +85,12 @@ def test_characters_and_line_numbers_hold_throughout_a_long_file(tmp_path):
 
 def test_the_nuls_that_a_crash_leaves_count_as_a_line_cut_off(tmp_path):
     account = read(write(tmp_path / "log.csv", CLEAN + "\0" * 500)).account
+
+    assert (account.records, account.skipped) == (2, {CUT_OFF: 1})
+
+
+def test_a_file_that_ends_inside_a_character_is_read_up_to_it(tmp_path):
+    account = read(write(tmp_path / "log.csv", (CLEAN + "c,é").encode()[:-1])).account
 
     assert (account.records, account.skipped) == (2, {CUT_OFF: 1})
 
