@@ -118,7 +118,7 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
         middles = (bins["low_seconds"] * bins["high_seconds"]).sqrt().to_list()
         curve = {"mode": "lines", "line": {"color": PURPLE, "shape": "spline"}, "hoverinfo": "skip"}
         traces.append({"name": "Best fit", "x": middles, "y": bins["fitted_share"].to_list(), **curve})
-    marks = (("Time to skim", gate.skim_seconds, RED, "dot"), ("Time to read", gate.reading_seconds, AMBER, "dash"))
+    marks = (("To skim", gate.skim_seconds, RED, "dot"), ("To read", gate.reading_seconds, AMBER, "dash"))
     for name, seconds, colour, dash in marks:
         if seconds:
             line = {"mode": "lines", "line": {"color": colour, "dash": dash}, "hoverinfo": "skip"}

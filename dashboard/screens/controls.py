@@ -42,7 +42,9 @@ def _checks(view: View) -> None:
     planted = view.of_period(controls.planted).filter(pl.col("gate").eq_missing(view.gate), pl.col("answered") > 0)
     write(
         section("What was checked"),
-        table(("Looked for", "Result", "Cases", "Records checked", "To check more"), map(line, checks), numbers=(2, 3)),
+        table(
+            ("Looked for", "Result", "Failures", "Records checked", "To check more"), map(line, checks), numbers=(2, 3)
+        ),
         view.not_narrowed("The checks are"),
         (
             tag(
@@ -95,7 +97,7 @@ def _channels(view: View) -> None:
         )
         for row in view.of_period(view.assessment.measures.controls.channels).iter_rows(named=True)
     )
-    headings = ("Requests", "Approved", "Pushed back", "By a rule", "Unanswered", "Unknown", "Median wait")
+    headings = ("Requests", "Approved", "Other reply", "By a rule", "Unanswered", "Unknown", "Median wait")
     write(
         section("Why people were asked", "Of the three channels, only the first counts towards the tells."),
         table(("Channel", *headings), lines, numbers=range(1, 8)),

@@ -120,7 +120,7 @@ def test_the_overview_opens_at_its_name_and_fetches_plotly_ahead_of_the_first_ch
         page.wait_for_function("performance.getEntriesByType('resource').some(it => it.name.includes('Plotly'))")
 
 
-def test_charts_follow_the_month_and_the_theme(chromium, company):
+def test_charts_follow_the_month_the_theme_and_the_window(chromium, company):
     with visiting(chromium, company, "trends?period=2026-02") as page:
         band = page.locator(".js-plotly-plot").first.locator(".shapelayer path")
         february = band.get_attribute("d")
@@ -130,6 +130,8 @@ def test_charts_follow_the_month_and_the_theme(chromium, company):
         expect(label).to_have_css("fill", "rgb(88, 97, 115)")
         page.emulate_media(color_scheme="dark")
         expect(label).to_have_css("fill", "rgb(160, 170, 187)")
+        page.set_viewport_size({"width": 1024, "height": 1000})
+        page.wait_for_function("[...document.querySelectorAll('.main-svg')].every(it => it.clientWidth < 400)")
 
 
 def test_a_manager_finds_the_overloaded_approver_and_who_could_help(chromium, company):

@@ -199,7 +199,7 @@ def channels(report: Report) -> Table:
         [row["meaning"], *(count(row[name]) for name in figures)]
         for row in report.of_period(report.assessment.measures.controls.channels).sort("channel").to_dicts()
     ]
-    headings = numeric("Requests", "Approved", "Pushed back", "Automatic", "Unanswered", "Unknown")
+    headings = numeric("Requests", "Approved", "Other reply", "Automatic", "Unanswered", "Unknown")
     note = "Only the first row counts towards approval rates."
     return Table("Why people were asked", [Column("Reason", 3), *headings], rows, note)
 
