@@ -20,8 +20,6 @@ _CONTAINERS: dict[bytes, Container] = {b"PAR1": "parquet", b"PK\3\4": "workbook"
 _UNREAD = (b"%PDF", b"\xff\xd8\xff", b"BZh", b"\x28\xb5\x2f\xfd")
 _GZIP = b"\x1f\x8b"
 _HEAD = 4096
-# Decoding in small blocks reuses one piece of memory, and is several times quicker.
-_TEXT_BLOCK = 32_768
 
 
 @dataclass(frozen=True)
@@ -104,17 +102,11 @@ def _require_text(head: bytes, name: str, encoding: str) -> None:
 
 
 def _as_utf8(content: bytes, name: str, encoding: str) -> bytes:
-    """UTF-8 is only checked. A log that is still being written can end inside a character, which is dropped."""
-    decoder, stream, converted = codecs.getincrementaldecoder(encoding)(), io.BytesIO(content), io.BytesIO()
     try:
-        for text in map(decoder.decode, iter(partial(stream.read, _TEXT_BLOCK), b"")):
-            if encoding != "utf-8":
-                converted.write(text.encode())
+        # A log that is still being written can end inside a character, so the end is not taken as final.
+        content = codecs.getincrementaldecoder(encoding)().decode(content).removeprefix("\ufeff").encode()
     except UnicodeError as error:
-        at = stream.tell() - len(error.object) + error.start if isinstance(error, UnicodeDecodeError) else 0
-        raise _encoding_error(name, encoding, content.count(b"\n", 0, at) + 1) from None
-    content = content.removesuffix(decoder.getstate()[0]) if encoding == "utf-8" else converted.getvalue()
-    content = content.removeprefix(codecs.BOM_UTF8)
+        raise _encoding_error(name, encoding, content.count(b"\n", 0, getattr(error, "start", 0)) + 1) from None
     return content if b"\n" in content else content.replace(b"\r", b"\n")
 
 
