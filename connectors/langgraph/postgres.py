@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.tables import Page, Tables
+from oversight_health.connectors.langgraph.tables import Page, RowsByThread, Tables
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Write
 
 
@@ -58,24 +58,27 @@ class PostgresTables(Tables):
             # The driver's own rows are plain tuples, which are quicker to make and to read.
             return list(result.cursor.fetchall())
 
-    def _fetch(self, page: Page) -> tuple[list[Any], list[Any]]:
+    def _fetch(self, page: Page) -> tuple[RowsByThread, RowsByThread]:
+        in_page = "thread_id = ANY(%s)"
         # Older releases copy each step's writes into its metadata. Only an update's are of use.
-        checkpoints = self._rows(
-            "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, (CASE WHEN metadata ->> 'source' "
-            f"<> 'update' THEN metadata - 'writes' ELSE metadata END)::text FROM {self.checkpoints} "
-            "WHERE thread_id = ANY(%s)",
-            page.thread_ids,
+        checkpoints = (
+            "thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, "
+            "(CASE WHEN metadata ->> 'source' <> 'update' THEN metadata - 'writes' ELSE metadata END)::text"
         )
-        writes = self._rows(
-            f"SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, channel, idx, {self._path}, xmin::text::bigint, "
-            f"type, CASE WHEN length(blob) > {page.small_bytes} THEN NULL ELSE coalesce(blob, '') END "
-            f"FROM checkpoint_writes WHERE {self._wanted_writes('thread_id = ANY(%s)')}",
-            *[page.thread_ids] * (1 if self._with_routing else 2),
+        writes = (
+            f"thread_id, checkpoint_ns, checkpoint_id, task_id, channel, idx, {self._path}, xmin::text::bigint, type, "
+            f"CASE WHEN length(blob) > {page.small_bytes} THEN NULL ELSE encode(coalesce(blob, ''), 'hex') END"
         )
-        return checkpoints, writes
+        # Grouping would otherwise leave a step's writes in an order that changes with the page.
+        in_order = f'json_build_array({writes}) ORDER BY task_id COLLATE "C", idx'
+        return (
+            self._by_thread(f"json_build_array({checkpoints})", self.checkpoints, in_page, page),
+            self._by_thread(in_order, self.writes, self._wanted_writes(in_page), page),
+        )
 
-    def _small_value(self, fetched: bytes) -> bytes:
-        return fetched
+    def _by_thread(self, row: str, table: str, condition: str, page: Page) -> RowsByThread:
+        query = f"SELECT thread_id, json_agg({row})::text FROM {table} WHERE {condition} GROUP BY 1"
+        return dict(self._rows(query, *[page.thread_ids] * condition.count("%s")))
 
     def _large_value(self, row: Any) -> Any:
         return self._rows(

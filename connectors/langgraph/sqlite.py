@@ -8,7 +8,7 @@ import orjson
 from sqlalchemy import Connection
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, Tables
+from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, RowsByThread, Tables
 from oversight_health.connectors.langgraph.threads import INTERRUPT, Checkpoint, Write
 
 # More writes than a database takes between one step and the pauses of the next.
@@ -61,8 +61,8 @@ class SqliteTables(Tables):
         self._driver.text_factory = lambda text: text.decode(errors="replace")
         return self._driver.execute(query, parameters).fetchall()
 
-    def _fetch(self, page: Page) -> tuple[list[Any], list[Any]]:
-        """A page comes as one row of JSON, because the driver waits for Python's interpreter lock after every row."""
+    def _fetch(self, page: Page) -> tuple[RowsByThread, RowsByThread]:
+        """A page comes as one row, because the driver waits for Python's interpreter lock after every row."""
         in_page = f"thread_id IN ({', '.join(f'?{number + 1}' for number in range(len(page.thread_ids)))})"
         paused = f"(SELECT checkpoint_id FROM writes WHERE {in_page} AND idx < 0)"
         # The metadata lies behind the state in the file. Past a large state it is fetched only around a pause.
@@ -78,14 +78,12 @@ class SqliteTables(Tables):
             f"{_texts(self._path)}, rowid, {_texts('type')}, "
             f"CASE WHEN coalesce(length(value), 0) <= {page.small_bytes} THEN hex(value) END"
         )
-        [(checkpoint_rows, write_rows)] = self._rows(
-            f"SELECT (SELECT json_group_array(json_array({checkpoints})) FROM checkpoints WHERE {in_page}), "
-            f"(SELECT json_group_array(json_array({writes})) FROM writes WHERE {self._wanted_writes(in_page)})",
+        [(checkpoint_lines, write_lines)] = self._rows(
+            f"SELECT {_as_lines(checkpoints, 'checkpoints', in_page)}, "
+            f"{_as_lines(writes, 'writes', self._wanted_writes(in_page))}",
             *page.thread_ids,
         )
-        return orjson.loads(checkpoint_rows), orjson.loads(write_rows)
-
-    _small_value = staticmethod(bytes.fromhex)
+        return _by_thread(checkpoint_lines), _by_thread(write_lines)
 
     def _large_value(self, row: Any) -> Any:
         query = "SELECT CASE WHEN length(value) <= ? THEN CAST(value AS BLOB) END FROM writes WHERE rowid = ?"
@@ -95,3 +93,15 @@ class SqliteTables(Tables):
 def _texts(columns: str) -> str:
     """SQLite lets any column hold any type."""
     return ", ".join(f"CAST({column} AS TEXT)" for column in columns.split())
+
+
+def _as_lines(columns: str, table: str, condition: str) -> str:
+    """A query for two lines of JSON for each thread: its id, and its rows."""
+    lines = f"json_quote(thread_id) || char(10) || json_group_array(json_array({columns})) AS lines"
+    threads = f"SELECT {lines} FROM {table} WHERE {condition} GROUP BY thread_id"
+    return f"(SELECT group_concat(lines, char(10)) FROM ({threads}))"
+
+
+def _by_thread(text: str | None) -> RowsByThread:
+    lines = text.split("\n") if text else []
+    return dict(zip(map(orjson.loads, lines[::2]), lines[1::2], strict=True))

@@ -1,6 +1,6 @@
 """From threads to a reading, whichever store the threads came from."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from oversight_health.connectors.langgraph.blobs import Unreadable
@@ -11,8 +11,6 @@ from oversight_health.connectors.langgraph.static import static_pauses, suspecte
 from oversight_health.connectors.langgraph.threads import Thread, time_of
 from oversight_health.connectors.reading import Reading, SourceKind
 from oversight_health.connectors.settings import Source
-
-_GROUP_CHECKPOINTS = 150
 
 _PRUNED = (
     "the earlier checkpoints of some threads are gone, as after pruning or with a shallow saver, and their decisions "
@@ -40,21 +38,15 @@ def read_threads(
     triggers = triggers_of(source.static_gates, sample)
     newest = max((thread.checkpoints[-1].id for thread in sample), key=_time_order, default="")
     static_gates: set[str | None] = set()
-    for group in _groups(threads):
-        found = {thread: find_pauses(thread) for thread in group}
-        for thread in group:
-            if not thread.checkpoints:
-                ledger.skip("the thread's id is damaged", f"thread {thread.id}")
-            if triggers:
-                static = static_pauses(thread, triggers)
-                static_gates |= {placed.pause.node for placed in static}
-                found[thread] = sorted(found[thread] + static, key=lambda placed: placed.checkpoint.id)
-        entered = {
-            thread: [(placed, ledger.add(placed.pause)) for placed in found[thread] if _is_usable(placed, ledger)]
-            for thread in group
-        }
-        for thread in group:
-            mark_executions(thread, entered[thread])
+    for thread in threads:
+        if not thread.checkpoints:
+            ledger.skip("the thread's id is damaged", f"thread {thread.id}")
+        found = find_pauses(thread)
+        if triggers:
+            static = static_pauses(thread, triggers)
+            static_gates |= {placed.pause.node for placed in static}
+            found = sorted(found + static, key=lambda placed: placed.checkpoint.id)
+        mark_executions(thread, [(placed, ledger.add(placed.pause)) for placed in found if _is_usable(placed, ledger)])
     reading = ledger.reading(kind)
     suspected = [gate for gate in suspected_gates(sample) if gate not in source.static_gates]
     warnings = [*reading.account.warnings, *_static_warnings(source.static_gates, static_gates)]
@@ -70,19 +62,6 @@ def read_threads(
         snapshot_at=time_of(newest),
     )
     return Reading(reading.records, account)
-
-
-def _groups(threads: Iterable[Thread]) -> Iterator[list[Thread]]:
-    """Taking a few threads through each step together keeps its code in the processor's cache, and saves a quarter."""
-    group: list[Thread] = []
-    checkpoints = 0
-    for thread in threads:
-        group.append(thread)
-        checkpoints += len(thread.checkpoints)
-        if checkpoints >= _GROUP_CHECKPOINTS:
-            yield group
-            group, checkpoints = [], 0
-    yield group
 
 
 def _time_order(checkpoint_id: str) -> tuple[bool, str]:

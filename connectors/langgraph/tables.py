@@ -4,11 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import itemgetter
 from threading import Lock
 from typing import Any
 
+import orjson
 from sqlalchemy import Connection, inspect
 
 from oversight_health.connectors.langgraph.blobs import Decoder
@@ -17,13 +16,14 @@ from oversight_health.connectors.settings import MEGABYTE
 
 # A value up to this size costs little more than its row's keys. A larger one is fetched only if it is needed.
 SMALL_BYTES = 4_000
-_PAGE_THREADS = 400
-_PAGE_ROWS = 6_000
-_PAGE_BYTES = 100 * MEGABYTE
-_PLACE = itemgetter(0, 1, 2)
+_PAGE_THREADS = 800
+_PAGE_ROWS = 12_000
+_PAGE_BYTES = 50 * MEGABYTE
 
 Sized = tuple[str, int]
 """A thread's id, and roughly how many rows it has."""
+RowsByThread = dict[str, str]
+"""Each thread's rows, as a JSON list of lists."""
 
 
 @dataclass
@@ -77,27 +77,28 @@ class Tables(Store, ABC):
 
     def value(self, write: Write) -> Any:
         row = write.stored
-        blob = self._large_value(row) if row[9] is None else self._small_value(row[9])
+        blob = self._large_value(row) if row[9] is None else bytes.fromhex(row[9])
         return self._decoder.too_big if blob is None else self._decoder.decode(row[8], blob)
 
     def may_mention(self, write: Write, text: bytes) -> bool:
         row = write.stored
-        return row[9] is None or row[8] != "msgpack" or text in self._small_value(row[9])
+        return row[9] is None or row[8] != "msgpack" or text in bytes.fromhex(row[9])
 
-    def _assemble(self, page: Page, checkpoint_rows: list[Any], write_rows: list[Any]) -> Iterator[Thread]:
-        writes: dict[tuple[str, str, str], list[Write]] = {}
+    def _assemble(self, page: Page, checkpoints_of: RowsByThread, writes_of: RowsByThread) -> Iterator[Thread]:
+        """A thread's rows are parsed only when its turn comes: as objects, a whole page takes far more memory."""
         new_write = tuple.__new__  # Write's own constructor takes several times as long, for every row.
-        for place, rows in groupby(write_rows, _PLACE):
-            made = writes.setdefault(place, [])
-            for row in rows:
-                made.append(new_write(Write, (row[3], row[4], row, row[5], row[6], row[7])))
-        threads: dict[str, list[Checkpoint]] = {thread_id: [] for thread_id in page.thread_ids}
-        for row in checkpoint_rows:
-            threads[row[0]].append(Checkpoint(row[1], row[2], row[3], row, writes.pop(_PLACE(row), [])))
-        # A write can outlive its checkpoint's row, or be saved ahead of it.
-        for (thread_id, namespace, checkpoint_id), made in writes.items():
-            threads[thread_id].append(Checkpoint(namespace, checkpoint_id, None, None, made))
-        for thread_id, checkpoints in threads.items():
+        for thread_id in page.thread_ids:
+            writes: dict[tuple[str, str], list[Write]] = {}
+            for row in orjson.loads(writes_of.get(thread_id, "[]")):
+                write = new_write(Write, (row[3], row[4], row, row[5], row[6], row[7]))
+                writes.setdefault((row[1], row[2]), []).append(write)
+            checkpoints = [
+                Checkpoint(row[1], row[2], row[3], row, writes.pop((row[1], row[2]), []))
+                for row in orjson.loads(checkpoints_of.get(thread_id, "[]"))
+            ]
+            # A write can outlive its checkpoint's row, or be saved ahead of it.
+            for place, made in writes.items():
+                checkpoints.append(Checkpoint(*place, None, None, made))
             yield Thread(thread_id, checkpoints, self)
 
     def _wanted_writes(self, in_page: str) -> str:
@@ -119,15 +120,12 @@ class Tables(Store, ABC):
     def _execute(self, query: str, parameters: tuple[Any, ...]) -> list[Any]: ...
 
     @abstractmethod
-    def _fetch(self, page: Page) -> tuple[list[Any], list[Any]]:
+    def _fetch(self, page: Page) -> tuple[RowsByThread, RowsByThread]:
         """The rows of the page's checkpoints, and of its writes.
 
         A checkpoint's: thread, namespace, id, parent's id, then whatever `metadata` and `body` need.
-        A write's: thread, namespace, checkpoint, task, channel, idx, path, order, type, and the value if it is small.
+        A write's: thread, namespace, checkpoint, task, channel, idx, path, order, type, and a small value in hex.
         """
-
-    @abstractmethod
-    def _small_value(self, fetched: Any, /) -> bytes: ...
 
     @abstractmethod
     def _large_value(self, row: Any) -> Any:
