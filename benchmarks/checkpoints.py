@@ -15,6 +15,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from statistics import median_high
 
 import psycopg
 from process import OVERSIGHT, cost_of
@@ -26,6 +27,8 @@ from tests.support.postgres import running_postgres
 ORIGINALS = 10
 EARLIER_MESSAGES = {"short": 0, "long": 60}
 TARGETS = {"short": 3, "long": 8}
+# A walk of the long threads takes minutes.
+RUNS = {"short": 5, "long": 1}
 
 WALK = """
 import sqlite3, sys
@@ -96,14 +99,19 @@ def build_postgres(server: str, name: str, threads: int, earlier_messages: int) 
 
 def compare(store: str, length: str, location: str, size: int, options: argparse.Namespace, folder: Path) -> None:
     output = folder / "records.jsonl"
-    ours = cost_of(OVERSIGHT, "records", location, "--output", output, runs=options.runs)
+    commands = (OVERSIGHT, "records", location, "--output", output), (sys.executable, "-c", WALK, location)
+    # Otherwise whichever goes first shares the machine with the writing out of the database.
+    os.sync()
+    # The two take turns, so that a slow spell on the machine falls on both.
+    turns = [[cost_of(*command, runs=1) for command in commands] for _ in range(options.runs or RUNS[length])]
+    ours, walk = (median_high(costs) for costs in zip(*turns, strict=True))
     with output.open("rb") as records:
         if sum(1 for _ in records) != options.threads:
             sys.exit("Each thread should have given one record. Is --threads a multiple of ten, from twenty up?")
-    walk = cost_of(sys.executable, "-c", WALK, location, runs=options.runs)
     print(f"{store}, {options.threads:,} {length} threads, {size / 1e6:,.0f} MB")
     print(f"  oversight records  {ours}\n  saver.list(None)   {walk}")
     by_time, by_cpu = walk.seconds / ours.seconds, walk.cpu_seconds / ours.cpu_seconds
+    print("  each turn:", ", ".join(f"{second.seconds / first.seconds:.1f}" for first, second in turns))
     print(f"  {by_time:.1f} times faster ({by_cpu:.1f} by CPU time); target {TARGETS[length]}", flush=True)
 
 
@@ -120,7 +128,7 @@ def warm_up(folder: Path) -> None:
 def main(folder: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--threads", type=int, default=20_000)
-    parser.add_argument("--runs", type=int, default=1, help="report the median of this many")
+    parser.add_argument("--runs", type=int, help="report the median of this many; by default 5 short and 1 long")
     parser.add_argument("--store", choices=["sqlite", "postgresql"])
     parser.add_argument("--length", choices=list(TARGETS))
     options = parser.parse_args()
