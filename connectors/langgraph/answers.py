@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
 
 from oversight_health.connectors.langgraph.edits import alters, is_edit
 from oversight_health.connectors.langgraph.fields import (
@@ -67,8 +68,7 @@ _MOST_CHARACTERS = 80
 _MOST_DEPTH = 3
 
 
-@dataclass(slots=True)
-class Verdict:
+class Verdict(Struct):
     outcome: Outcome
     approver: str | None = None
     comment: str | None = None

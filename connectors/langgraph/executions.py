@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
+
+from msgspec import Struct
 
 from oversight_health.connectors.langgraph.ledger import Row
 from oversight_health.connectors.langgraph.messages import ToolCall, messages_in, tool_calls
@@ -21,8 +22,7 @@ _DENIAL = re.compile(
 )
 
 
-@dataclass(slots=True)
-class _Result:
+class _Result(Struct):
     message: dict[str, Any]
     checkpoint: Checkpoint
     write: Write

@@ -1,7 +1,8 @@
 """What became of an interrupt: its answers, or the way the thread left it unanswered."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from oversight_health.connectors.langgraph.blobs import DAMAGED, NOT_STORED, Unreadable
 from oversight_health.connectors.langgraph.interrupts import Interrupt
@@ -15,8 +16,7 @@ from oversight_health.connectors.record import Outcome
 _MOST_QUESTIONS = 1000
 
 
-@dataclass(slots=True)
-class Fate:
+class Fate(Struct):
     task: Task
     """The task that took the answers, or that was left waiting."""
     answers: list[Any] = field(default_factory=list)

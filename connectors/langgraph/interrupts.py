@@ -1,8 +1,8 @@
 """A thread's interrupts, each once: subgraphs and entrypoints store a copy at every level they pass through."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct, field
 from xxhash import xxh3_128_hexdigest
 
 from oversight_health.connectors.langgraph.blobs import DAMAGED, Unreadable
@@ -13,8 +13,7 @@ from oversight_health.connectors.langgraph.threads import INTERRUPT, Checkpoint,
 _NO_ID = "placeholder-id"
 
 
-@dataclass(slots=True, eq=False)
-class Interrupt:
+class Interrupt(Struct, eq=False):
     id: str | None
     payload: Any
     fields: dict[str, Any]

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 import polars as pl
+from msgspec import Struct, field
 
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity import digest
@@ -35,8 +35,7 @@ _REMEDIES = {
 }
 
 
-@dataclass(slots=True)
-class Pause:
+class Pause(Struct):
     """One question put to a person. Payloads, answers and metadata are plain data, or an `Unreadable`."""
 
     thread_id: str
@@ -61,7 +60,8 @@ class Pause:
     answering_metadata: Mapping[str, Any] = field(default_factory=dict)
     update: Mapping[str, Any] = field(default_factory=dict)
     """What was written to the state by hand, with the answer or while it was awaited."""
-    actions: list[Action] = field(init=False)
+    actions: list[Action] = field(default_factory=list)
+    """Always worked out from the payload."""
 
     def __post_init__(self) -> None:
         self.actions = actions_in(self.payload)

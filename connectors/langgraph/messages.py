@@ -1,11 +1,11 @@
 """Tool calls in chat messages, as Python and JavaScript store them."""
 
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 
-@dataclass(slots=True)
-class ToolCall:
+
+class ToolCall(Struct):
     id: str
     name: str
     arguments: Any

@@ -1,8 +1,9 @@
 """From a pause's payload to the actions it proposes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from oversight_health.connectors.langgraph.blobs import Unreadable
 from oversight_health.connectors.langgraph.fields import (
@@ -33,8 +34,7 @@ _MIDDLEWARE = {
 _MOST_NAME_WORDS = 4
 
 
-@dataclass(slots=True)
-class Action:
+class Action(Struct):
     name: str | None = None
     arguments: Any = None
     call_id: str | None = None

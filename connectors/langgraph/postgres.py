@@ -1,12 +1,13 @@
 """The tables of LangGraph's PostgreSQL savers."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.tables import Page, RowsByThread, Tables
+from oversight_health.connectors.langgraph.tables import Page, Steps, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Write
 
 
@@ -21,6 +22,20 @@ class PostgresTables(Tables):
             ids = "checkpoint ->> 'id' AS checkpoint_id, NULL AS parent_checkpoint_id"
             self.checkpoints = f"(SELECT *, {ids} FROM checkpoints) AS shallow"
             self._same_version = ""
+
+    def value(self, write: Write) -> Any:
+        *key, blob = write.stored[:6]
+        if blob is None:
+            query = (
+                f"SELECT CASE WHEN length(blob) <= {self._decoder.most_bytes} THEN blob END FROM checkpoint_writes "
+                "WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s AND task_id = %s AND idx = %s"
+            )
+            [(blob,)] = self._rows(query, *key)
+        return self._decoder.too_big if blob is None else self._decoder.decode(write.kind, blob)
+
+    def may_mention(self, write: Write, text: bytes) -> bool:
+        blob = write.stored[5]
+        return blob is None or write.kind != "msgpack" or text in blob
 
     def metadata(self, checkpoint: Checkpoint) -> Any:
         if checkpoint.stored is None:
@@ -58,32 +73,37 @@ class PostgresTables(Tables):
             # The driver's own rows are plain tuples, which are quicker to make and to read.
             return list(result.cursor.fetchall())
 
-    def _fetch(self, page: Page) -> tuple[RowsByThread, RowsByThread]:
+    def _fetch(self, page: Page) -> Iterator[ThreadRows]:
         in_page = "thread_id = ANY(%s)"
         # Older releases copy each step's writes into its metadata. Only an update's are of use.
-        checkpoints = (
-            "thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, "
-            "(CASE WHEN metadata ->> 'source' <> 'update' THEN metadata - 'writes' ELSE metadata END)::text"
+        checkpoints = self._rows(
+            "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, "
+            "(CASE WHEN metadata ->> 'source' <> 'update' THEN metadata - 'writes' ELSE metadata END)::text "
+            f"FROM {self.checkpoints} WHERE {in_page}",
+            page.thread_ids,
         )
-        writes = (
-            f"thread_id, checkpoint_ns, checkpoint_id, task_id, channel, idx, {self._path}, xmin::text::bigint, type, "
-            f"CASE WHEN length(blob) > {page.small_bytes} THEN NULL ELSE encode(coalesce(blob, ''), 'hex') END"
+        # With EXISTS, the planner would search the whole table for each page.
+        is_paused = f"checkpoint_id IN (SELECT checkpoint_id FROM checkpoint_writes WHERE {in_page} AND idx < 0)"
+        wanted = f"{in_page} AND {self._wanted_writes(is_paused)}"
+        writes = self._rows(
+            "SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, idx, "
+            f"CASE WHEN length(blob) > {page.small_bytes} THEN NULL ELSE coalesce(blob, '') END, "
+            f"channel, {self._path}, xmin::text::bigint, type "
+            f"FROM checkpoint_writes WHERE {wanted}",
+            *[page.thread_ids] * wanted.count("%s"),
         )
-        # Grouping would otherwise leave a step's writes in an order that changes with the page.
-        in_order = f'json_build_array({writes}) ORDER BY task_id COLLATE "C", idx'
-        return (
-            self._by_thread(f"json_build_array({checkpoints})", self.checkpoints, in_page, page),
-            self._by_thread(in_order, self.writes, self._wanted_writes(in_page), page),
-        )
+        return _by_thread(page, checkpoints, writes)
 
-    def _by_thread(self, row: str, table: str, condition: str, page: Page) -> RowsByThread:
-        query = f"SELECT thread_id, json_agg({row})::text FROM {table} WHERE {condition} GROUP BY 1"
-        return dict(self._rows(query, *[page.thread_ids] * condition.count("%s")))
 
-    def _large_value(self, row: Any) -> Any:
-        return self._rows(
-            f"SELECT CASE WHEN length(blob) <= {self._decoder.most_bytes} THEN blob END FROM checkpoint_writes "
-            "WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s AND task_id = %s AND idx = %s",
-            *row[:4],
-            row[5],
-        )[0][0]
+def _by_thread(page: Page, checkpoint_rows: list[Any], write_rows: list[Any]) -> Iterator[ThreadRows]:
+    checkpoints: dict[str, list[Checkpoint]] = defaultdict(list)
+    steps: dict[str, Steps] = defaultdict(dict)
+    for row in checkpoint_rows:
+        checkpoints[row[0]].append(Checkpoint(row[1], row[2], row[3], row))
+    # A step's writes would otherwise come in an order that changes with the query's plan.
+    for row in sorted(write_rows):
+        thread_id, namespace, checkpoint_id, task_id, idx, _, channel, path, order, kind = row
+        write = Write(task_id, channel, row, idx, path, order, kind)
+        steps[thread_id].setdefault((namespace, checkpoint_id), []).append(write)
+    for thread_id in page.thread_ids:
+        yield thread_id, checkpoints[thread_id], steps[thread_id]

@@ -101,4 +101,4 @@ def _add_routes(thread: Thread, checkpoint: Checkpoint) -> None:
     last = next((write for write in checkpoint.writes if write.channel not in (INTERRUPT, ERROR)), None)
     for child in checkpoint.children:
         if last and (state := thread.state(child)):
-            checkpoint.writes += [last._replace(channel=channel, stored=None) for channel in state.channels]
+            checkpoint.writes += [Write(last.task_id, channel, None, path=last.path) for channel in state.channels]

@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from oversight_health.connectors.langgraph.answers import Interpreter
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder

@@ -1,35 +1,48 @@
 """The tables of LangGraph's SQLite saver."""
 
 import sqlite3
-from collections.abc import Sequence
+from binascii import unhexlify
+from collections.abc import Iterator, Sequence
+from io import BytesIO
 from typing import Any, cast
 
-import orjson
+from msgspec import json
 from sqlalchemy import Connection
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, RowsByThread, Tables
+from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, Checkpoint, Write
 
 # More writes than a database takes between one step and the pauses of the next.
 _MOST_ROWS_BETWEEN = 1_000
+_PLACE = "CAST(checkpoint_ns AS TEXT), CAST(checkpoint_id AS TEXT)"
+_parse_line = json.Decoder(tuple[str, list[Checkpoint], list[tuple[str, str, list[Write]]]]).decode
 
 
 class SqliteTables(Tables):
     writes = "writes"
     # Threads are read in the order they lie in the file, which lets the system read ahead.
     order = "ORDER BY min(rowid)"
+    unindexed = "NOT INDEXED"
 
     def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
         super().__init__(connection, decoder, with_routing=with_routing)
         # Several small queries are made for each pause, and SQLAlchemy's share of each would be most of its time.
         self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
-        # Each page's IN lists become temporary tables, which take longer to open on disk than to search.
-        self._driver.execute("PRAGMA temp_store = MEMORY")
+
+    def value(self, write: Write) -> Any:
+        if write.stored is not None:
+            return self._decoder.decode(write.kind, unhexlify(write.stored))
+        query = "SELECT CAST(value AS BLOB) FROM writes WHERE rowid = ? AND length(value) <= ?"
+        rows = self._rows(query, write.order, self._decoder.most_bytes)
+        return self._decoder.decode(write.kind, rows[0][0]) if rows else self._decoder.too_big
+
+    def may_mention(self, write: Write, text: bytes) -> bool:
+        return write.stored is None or write.kind != "msgpack" or text.hex().upper() in write.stored
 
     def metadata(self, checkpoint: Checkpoint) -> Any:
-        if checkpoint.stored and checkpoint.stored[5]:
-            return self._decoder.decode("json", bytes.fromhex(checkpoint.stored[5]), outline=True)
+        if checkpoint.stored and checkpoint.stored[1]:
+            return self._decoder.decode("json", unhexlify(checkpoint.stored[1]), outline=True)
         return self._column(checkpoint, "'json'", "metadata")
 
     def body(self, checkpoint: Checkpoint) -> Any:
@@ -48,7 +61,7 @@ class SqliteTables(Tables):
         if checkpoint.stored is None:
             return NOT_STORED
         query = f"SELECT {kind}, CAST({column} AS BLOB) FROM checkpoints WHERE rowid = ? AND length({column}) <= ?"
-        rows = self._rows(query, checkpoint.stored[4], self._decoder.most_bytes)
+        rows = self._rows(query, checkpoint.stored[0], self._decoder.most_bytes)
         return self._decoder.decode(*rows[0], outline=True) if rows else NOT_STORED
 
     def _execute(self, query: str, parameters: tuple[Any, ...]) -> list[Any]:
@@ -61,47 +74,53 @@ class SqliteTables(Tables):
         self._driver.text_factory = lambda text: text.decode(errors="replace")
         return self._driver.execute(query, parameters).fetchall()
 
-    def _fetch(self, page: Page) -> tuple[RowsByThread, RowsByThread]:
-        """A page comes as one row, because the driver waits for Python's interpreter lock after every row."""
-        in_page = f"thread_id IN ({', '.join(f'?{number + 1}' for number in range(len(page.thread_ids)))})"
-        paused = f"(SELECT checkpoint_id FROM writes WHERE {in_page} AND idx < 0)"
-        # The metadata lies behind the state in the file. Past a large state it is fetched only around a pause.
-        is_wanted = (
-            f"length(checkpoint) <= {SMALL_BYTES} OR checkpoint_id IN {paused} OR parent_checkpoint_id IN {paused}"
+    def _fetch(self, page: Page) -> Iterator[ThreadRows]:
+        """A page comes as one value, because the driver waits for Python's interpreter lock after every row."""
+        in_thread = "thread_id = page.column1"
+        checkpoints = f"SELECT group_concat({self._checkpoint(page)}) FROM checkpoints AS c WHERE {in_thread}"
+        steps = (
+            f"SELECT json_array({_PLACE}, json_group_array({self._write(page)})) AS step FROM writes AS w "
+            f"WHERE {in_thread} AND {self._wanted_writes(_is_paused('w'))} GROUP BY checkpoint_ns, checkpoint_id"
         )
-        checkpoints = (
-            f"thread_id, {_texts('checkpoint_ns checkpoint_id parent_checkpoint_id')}, rowid, "
-            f"CASE WHEN ({is_wanted}) AND length(metadata) <= {page.small_bytes} THEN hex(metadata) END"
-        )
-        writes = (
-            f"thread_id, {_texts('checkpoint_ns checkpoint_id task_id channel')}, CAST(idx AS INTEGER), "
-            f"{_texts(self._path)}, rowid, {_texts('type')}, "
-            f"CASE WHEN coalesce(length(value), 0) <= {page.small_bytes} THEN hex(value) END"
-        )
-        [(checkpoint_lines, write_lines)] = self._rows(
-            f"SELECT {_as_lines(checkpoints, 'checkpoints', in_page)}, "
-            f"{_as_lines(writes, 'writes', self._wanted_writes(in_page))}",
+        parts = f"json_quote(page.column1), ({checkpoints}), (SELECT group_concat(step) FROM ({steps}))"
+        threads = ", ".join(["(?)"] * len(page.thread_ids))
+        [(lines,)] = self._rows(
+            f"SELECT CAST(group_concat(printf('[%s,[%s],[%s]]', {parts}), char(10)) AS BLOB) "
+            f"FROM (VALUES {threads}) AS page",
             *page.thread_ids,
         )
-        return _by_thread(checkpoint_lines), _by_thread(write_lines)
+        return map(_thread_rows, BytesIO(lines))
 
-    def _large_value(self, row: Any) -> Any:
-        query = "SELECT CASE WHEN length(value) <= ? THEN CAST(value AS BLOB) END FROM writes WHERE rowid = ?"
-        return self._rows(query, self._decoder.most_bytes, row[7])[0][0]
+    def _checkpoint(self, page: Page) -> str:
+        """It stores its rowid, and its metadata in hex if that is at hand."""
+        # The metadata lies behind the state in the file. Past a large state it is fetched only around a pause.
+        is_wanted = (
+            f"length(checkpoint) <= {SMALL_BYTES} OR {_is_paused('c')} OR {_is_paused('c', 'parent_checkpoint_id')}"
+        )
+        metadata = f"CASE WHEN ({is_wanted}) AND length(metadata) <= {page.small_bytes} THEN hex(metadata) END"
+        return f"json_array({_PLACE}, {_texts('parent_checkpoint_id')}, json_array(rowid, {metadata}))"
+
+    def _write(self, page: Page) -> str:
+        """Its order is its rowid."""
+        value = f"CASE WHEN coalesce(length(value), 0) <= {page.small_bytes} THEN hex(value) END"
+        return (
+            f"json_array({_texts('task_id channel')}, {value}, CAST(idx AS INTEGER), {_texts(self._path)}, rowid, "
+            f"{_texts('type')})"
+        )
+
+
+def _thread_rows(line: bytes) -> ThreadRows:
+    thread_id, checkpoints, steps = _parse_line(line.decode(errors="replace"))
+    return thread_id, checkpoints, {(namespace, checkpoint_id): writes for namespace, checkpoint_id, writes in steps}
+
+
+def _is_paused(row: str, checkpoint_id: str = "checkpoint_id") -> str:
+    return (
+        f"EXISTS (SELECT 1 FROM writes WHERE thread_id = {row}.thread_id AND checkpoint_ns = {row}.checkpoint_ns "
+        f"AND checkpoint_id = {row}.{checkpoint_id} AND idx < 0)"
+    )
 
 
 def _texts(columns: str) -> str:
     """SQLite lets any column hold any type."""
     return ", ".join(f"CAST({column} AS TEXT)" for column in columns.split())
-
-
-def _as_lines(columns: str, table: str, condition: str) -> str:
-    """A query for two lines of JSON for each thread: its id, and its rows."""
-    lines = f"json_quote(thread_id) || char(10) || json_group_array(json_array({columns})) AS lines"
-    threads = f"SELECT {lines} FROM {table} WHERE {condition} GROUP BY thread_id"
-    return f"(SELECT group_concat(lines, char(10)) FROM ({threads}))"
-
-
-def _by_thread(text: str | None) -> RowsByThread:
-    lines = text.split("\n") if text else []
-    return dict(zip(map(orjson.loads, lines[::2]), lines[1::2], strict=True))

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import starmap
 from threading import Lock
 from typing import Any
 
-import orjson
 from sqlalchemy import Connection, inspect
 
 from oversight_health.connectors.langgraph.blobs import Decoder
@@ -22,8 +22,9 @@ _PAGE_BYTES = 50 * MEGABYTE
 
 Sized = tuple[str, int]
 """A thread's id, and roughly how many rows it has."""
-RowsByThread = dict[str, str]
-"""Each thread's rows, as a JSON list of lists."""
+Steps = dict[tuple[str, str], list[Write]]
+"""The writes made to each checkpoint, by its namespace and id."""
+ThreadRows = tuple[str, list[Checkpoint], Steps]
 
 
 @dataclass
@@ -38,11 +39,12 @@ class Page:
 
 
 class Tables(Store, ABC):
-    """The queries that the savers share. A write stores its row, and a checkpoint its own."""
+    """The queries that the savers share."""
 
     writes: str
     checkpoints = "checkpoints"
     order = ""
+    unindexed = ""
 
     def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
         """Writes that only say which node is next are left out, away from a pause, unless `with_routing`."""
@@ -53,8 +55,9 @@ class Tables(Store, ABC):
         self._path = "task_path" if "task_path" in self._columns(self.writes) else "NULL"
 
     def paused_threads(self) -> list[Sized]:
-        paused = f"thread_id IN (SELECT thread_id FROM {self.writes} WHERE channel = '{INTERRUPT}')"
-        return self._rows(f"SELECT thread_id, count(*) FROM {self.writes} WHERE {paused} GROUP BY 1 {self.order}")
+        paused = f"SELECT DISTINCT thread_id FROM {self.writes} {self.unindexed} WHERE channel = '{INTERRUPT}'"
+        size = f"SELECT count(*) FROM {self.writes} WHERE thread_id = paused.thread_id"
+        return self._rows(f"SELECT thread_id, ({size}) FROM ({paused}) AS paused")
 
     def all_threads(self) -> list[Sized]:
         return self._rows(f"SELECT thread_id, 2 * count(*) FROM {self.checkpoints} GROUP BY 1 {self.order}")
@@ -72,42 +75,21 @@ class Tables(Store, ABC):
             for page in _pages(wanted):
                 fetched = fetcher.submit(self._fetch, page)
                 yield from ready
-                ready = self._assemble(page, *fetched.result())
+                ready = starmap(self._assemble, fetched.result())
             yield from ready
 
-    def value(self, write: Write) -> Any:
-        row = write.stored
-        blob = self._large_value(row) if row[9] is None else bytes.fromhex(row[9])
-        return self._decoder.too_big if blob is None else self._decoder.decode(row[8], blob)
+    def _assemble(self, thread_id: str, checkpoints: list[Checkpoint], steps: Steps) -> Thread:
+        for checkpoint in checkpoints:
+            checkpoint.writes = steps.pop((checkpoint.namespace, checkpoint.id), checkpoint.writes)
+        # A write can outlive its checkpoint's row, or be saved ahead of it.
+        for place, writes in steps.items():
+            checkpoints.append(Checkpoint(*place, None, None, writes))
+        return Thread(thread_id, checkpoints, self)
 
-    def may_mention(self, write: Write, text: bytes) -> bool:
-        row = write.stored
-        return row[9] is None or row[8] != "msgpack" or text in bytes.fromhex(row[9])
-
-    def _assemble(self, page: Page, checkpoints_of: RowsByThread, writes_of: RowsByThread) -> Iterator[Thread]:
-        """A thread's rows are parsed only when its turn comes: as objects, a whole page takes far more memory."""
-        new_write = tuple.__new__  # Write's own constructor takes several times as long, for every row.
-        for thread_id in page.thread_ids:
-            writes: dict[tuple[str, str], list[Write]] = {}
-            for row in orjson.loads(writes_of.get(thread_id, "[]")):
-                write = new_write(Write, (row[3], row[4], row, row[5], row[6], row[7]))
-                writes.setdefault((row[1], row[2]), []).append(write)
-            checkpoints = [
-                Checkpoint(row[1], row[2], row[3], row, writes.pop((row[1], row[2]), []))
-                for row in orjson.loads(checkpoints_of.get(thread_id, "[]"))
-            ]
-            # A write can outlive its checkpoint's row, or be saved ahead of it.
-            for place, made in writes.items():
-                checkpoints.append(Checkpoint(*place, None, None, made))
-            yield Thread(thread_id, checkpoints, self)
-
-    def _wanted_writes(self, in_page: str) -> str:
-        if self._with_routing:
-            return in_page
-        return (
-            f"{in_page} AND (substr(channel, 1, 7) <> 'branch:' AND channel NOT IN ('{SENDS}', '__no_writes__') "
-            f"OR checkpoint_id IN (SELECT checkpoint_id FROM {self.writes} WHERE {in_page} AND idx < 0))"
-        )
+    def _wanted_writes(self, is_paused: str) -> str:
+        """A condition on a write, given one for whether its checkpoint has an interrupt, an answer or an error."""
+        is_routing = f"substr(channel, 1, 7) = 'branch:' OR channel IN ('{SENDS}', '__no_writes__')"
+        return "TRUE" if self._with_routing else f"(NOT ({is_routing}) OR {is_paused})"
 
     def _columns(self, table: str) -> set[str]:
         return {column["name"] for column in inspect(self._connection).get_columns(table)}
@@ -120,16 +102,8 @@ class Tables(Store, ABC):
     def _execute(self, query: str, parameters: tuple[Any, ...]) -> list[Any]: ...
 
     @abstractmethod
-    def _fetch(self, page: Page) -> tuple[RowsByThread, RowsByThread]:
-        """The rows of the page's checkpoints, and of its writes.
-
-        A checkpoint's: thread, namespace, id, parent's id, then whatever `metadata` and `body` need.
-        A write's: thread, namespace, checkpoint, task, channel, idx, path, order, type, and a small value in hex.
-        """
-
-    @abstractmethod
-    def _large_value(self, row: Any) -> Any:
-        """The value's bytes, or None if they are past the limit."""
+    def _fetch(self, page: Page) -> Iterator[ThreadRows]:
+        """Run the page's queries at once, but make a thread's objects only when its turn comes."""
 
 
 def _pages(wanted: Sequence[Sized]) -> Iterator[Page]:

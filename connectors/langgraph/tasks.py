@@ -1,9 +1,9 @@
 """The tasks of a checkpoint that paused or were answered, and what they are called."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from xxhash import xxh3_128_hexdigest
 
 from oversight_health.connectors.langgraph.threads import CONTROL, ERROR, INTERRUPT, RESUME, Checkpoint, Thread, Write
@@ -11,8 +11,7 @@ from oversight_health.connectors.langgraph.threads import CONTROL, ERROR, INTERR
 _PULLED = re.compile(r"~__pregel_pull, ([^,]+)")
 
 
-@dataclass(slots=True, eq=False)
-class Task:
+class Task(Struct, eq=False):
     checkpoint: Checkpoint
     id: str
     path: str = ""

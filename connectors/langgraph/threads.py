@@ -2,10 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
 
 INTERRUPT, RESUME, ERROR, SENDS = "__interrupt__", "__resume__", "__error__", "__pregel_tasks"
 CONTROL = frozenset((INTERRUPT, RESUME, ERROR))
@@ -17,7 +18,7 @@ _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 _ID = attrgetter("id")
 
 
-class Write(NamedTuple):
+class Write(Struct, array_like=True):
     task_id: str
     channel: str
     stored: Any
@@ -26,17 +27,18 @@ class Write(NamedTuple):
     path: str | None = None
     order: int | None = None
     """Rises with the time of writing, in stores that show it."""
+    kind: str | None = None
+    """How the value is serialised, in stores that keep it so."""
 
 
-@dataclass(slots=True, eq=False)
-class Checkpoint:
+class Checkpoint(Struct, array_like=True, eq=False):
     namespace: str
     id: str
     parent_id: str | None
     stored: Any
     """Whatever the thread's `Store` needs to give the metadata and the body."""
     writes: list[Write] = field(default_factory=list)
-    children: list["Checkpoint"] = field(default_factory=list, init=False)
+    children: list["Checkpoint"] = field(default_factory=list)
 
 
 class Store:
