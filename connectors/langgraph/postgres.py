@@ -12,6 +12,8 @@ from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Chec
 
 
 class PostgresTables(Tables):
+    """A checkpoint stores its row, and a write its own."""
+
     writes = "checkpoint_writes"
 
     def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
@@ -24,13 +26,12 @@ class PostgresTables(Tables):
             self._same_version = ""
 
     def value(self, write: Write) -> Any:
-        *key, blob = write.stored[:6]
-        if blob is None:
+        if (blob := write.stored[5]) is None:
             query = (
                 f"SELECT CASE WHEN length(blob) <= {self._decoder.most_bytes} THEN blob END FROM checkpoint_writes "
                 "WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s AND task_id = %s AND idx = %s"
             )
-            [(blob,)] = self._rows(query, *key)
+            [(blob,)] = self._rows(query, *write.stored[:5])
         return self._decoder.too_big if blob is None else self._decoder.decode(write.kind, blob)
 
     def may_mention(self, write: Write, text: bytes) -> bool:

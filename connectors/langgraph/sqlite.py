@@ -65,17 +65,14 @@ class SqliteTables(Tables):
         return self._decoder.decode(*rows[0], outline=True) if rows else NOT_STORED
 
     def _execute(self, query: str, parameters: tuple[Any, ...]) -> list[Any]:
-        try:
-            return self._driver.execute(query, parameters).fetchall()
-        except sqlite3.OperationalError as error:
-            if "UTF-8" not in str(error):
-                raise
-        # Forgiving damaged text slows every row, so it starts only once there is some.
-        self._driver.text_factory = lambda text: text.decode(errors="replace")
+        self._driver.text_factory = _text
         return self._driver.execute(query, parameters).fetchall()
 
     def _fetch(self, page: Page) -> Iterator[ThreadRows]:
-        """A page comes as one value, because the driver waits for Python's interpreter lock after every row."""
+        """A page comes as one value, because the driver waits for Python's interpreter lock after every row.
+
+        It has a line of JSON for each thread, in which a checkpoint or a write is the list of its fields.
+        """
         in_thread = "thread_id = page.column1"
         checkpoints = f"SELECT group_concat({self._checkpoint(page)}) FROM checkpoints AS c WHERE {in_thread}"
         steps = (
@@ -84,11 +81,11 @@ class SqliteTables(Tables):
         )
         parts = f"json_quote(page.column1), ({checkpoints}), (SELECT group_concat(step) FROM ({steps}))"
         threads = ", ".join(["(?)"] * len(page.thread_ids))
-        [(lines,)] = self._rows(
-            f"SELECT CAST(group_concat(printf('[%s,[%s],[%s]]', {parts}), char(10)) AS BLOB) "
-            f"FROM (VALUES {threads}) AS page",
-            *page.thread_ids,
-        )
+        query = f"SELECT group_concat(printf('[%s,[%s],[%s]]', {parts}), char(10)) FROM (VALUES {threads}) AS page"
+        with self._one_query_at_a_time:
+            # Bytes are cut into lines far more quickly than text.
+            self._driver.text_factory = bytes
+            [(lines,)] = self._driver.execute(query, page.thread_ids)
         return map(_thread_rows, BytesIO(lines))
 
     def _checkpoint(self, page: Page) -> str:
@@ -101,7 +98,7 @@ class SqliteTables(Tables):
         return f"json_array({_PLACE}, {_texts('parent_checkpoint_id')}, json_array(rowid, {metadata}))"
 
     def _write(self, page: Page) -> str:
-        """Its order is its rowid."""
+        """It stores its value in hex, if that is small. Its order is its rowid."""
         value = f"CASE WHEN coalesce(length(value), 0) <= {page.small_bytes} THEN hex(value) END"
         return (
             f"json_array({_texts('task_id channel')}, {value}, CAST(idx AS INTEGER), {_texts(self._path)}, rowid, "
@@ -110,11 +107,16 @@ class SqliteTables(Tables):
 
 
 def _thread_rows(line: bytes) -> ThreadRows:
-    thread_id, checkpoints, steps = _parse_line(line.decode(errors="replace"))
+    thread_id, checkpoints, steps = _parse_line(_text(line))
     return thread_id, checkpoints, {(namespace, checkpoint_id): writes for namespace, checkpoint_id, writes in steps}
 
 
+def _text(stored: bytes) -> str:
+    return stored.decode(errors="replace")
+
+
 def _is_paused(row: str, checkpoint_id: str = "checkpoint_id") -> str:
+    """Interrupts, answers and errors have an `idx` below zero, so the table's index alone settles this."""
     return (
         f"EXISTS (SELECT 1 FROM writes WHERE thread_id = {row}.thread_id AND checkpoint_ns = {row}.checkpoint_ns "
         f"AND checkpoint_id = {row}.{checkpoint_id} AND idx < 0)"

@@ -103,7 +103,7 @@ class Tables(Store, ABC):
 
     @abstractmethod
     def _fetch(self, page: Page) -> Iterator[ThreadRows]:
-        """Run the page's queries at once, but make a thread's objects only when its turn comes."""
+        """Run the page's queries now, and leave the making of objects to the iterator."""
 
 
 def _pages(wanted: Sequence[Sized]) -> Iterator[Page]:

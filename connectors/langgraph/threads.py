@@ -19,6 +19,8 @@ _ID = attrgetter("id")
 
 
 class Write(Struct, array_like=True):
+    """SQLite's query lists these fields in this order, as it does a checkpoint's."""
+
     task_id: str
     channel: str
     stored: Any

@@ -34,6 +34,13 @@ def test_a_checkpointer_with_no_pauses_says_so(location, saver):
     assert "no run in this checkpointer has paused" in warning
 
 
+def test_a_threads_id_can_be_any_text(location, saver):
+    threads = ["two\nlines", '"],[', "%s ?1 '", "back\\slash", "\u2028 \U0001f600", "7", "null", " "]
+    for thread in threads:
+        decide(in_line(saver, gate=asking(REFUND)), thread)
+    assert set(read(location).records["thread_id", "outcome"].rows()) == {(thread, "approved") for thread in threads}
+
+
 def test_an_agent_writes_during_the_read_and_the_read_does_not_see_it(location, saver):
     graph = in_line(saver, gate=asking(REFUND))
     graph.invoke({"notes": []}, config("early"))

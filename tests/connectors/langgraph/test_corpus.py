@@ -1,9 +1,12 @@
 """Databases written by every supported LangGraph release."""
 
+import sqlite3
+from contextlib import closing
+
 import polars as pl
 import pytest
 
-from oversight_health.connectors.langgraph import tables
+from oversight_health.connectors.langgraph import survey, tables
 from tests.support.graphs import read
 
 WRITERS = ["py-0.2", "py-0.4", "py-0.6", "py-1.0", "py-1.3", "py-1.3-opaque", "js-1.7", "pg-1.3"]
@@ -58,14 +61,39 @@ def test_the_account_says_what_settings_would_add(unpacked, writer):
 
 
 @pytest.mark.parametrize("writer", ["py-0.2", "py-1.3", "js-1.7", "pg-1.3"])
-@pytest.mark.parametrize(("bound", "size"), [("_PAGE_THREADS", 2), ("_PAGE_ROWS", 1), ("_PAGE_BYTES", 0)])
-def test_the_size_of_a_page_makes_no_difference(unpacked, writer, bound, size, monkeypatch):
+@pytest.mark.parametrize(
+    ("module", "bound", "size"),
+    [
+        (tables, "_PAGE_THREADS", 2),
+        (tables, "_PAGE_ROWS", 1),
+        (tables, "_PAGE_BYTES", 0),
+        (survey, "_BATCH_CHECKPOINTS", 1),
+    ],
+)
+def test_the_size_of_a_page_makes_no_difference(unpacked, writer, module, bound, size, monkeypatch):
     location, _ = unpacked(writer)
     whole = read(location, **SETTINGS)
-    monkeypatch.setattr(tables, bound, size)
+    monkeypatch.setattr(module, bound, size)
     paged = read(location, **SETTINGS)
     assert paged.records.sort("record_id").equals(whole.records.sort("record_id"))
     assert paged.account == whole.account
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16le"])
+def test_a_copy_without_indexes_gives_the_same_records_in_either_encoding(unpacked, encoding, tmp_path):
+    location, _ = unpacked("py-1.3")
+    copy = tmp_path / "copy" / location.name
+    copy.parent.mkdir()
+    with closing(sqlite3.connect(location)) as original, closing(sqlite3.connect(copy)) as database:
+        database.execute(f"PRAGMA encoding = '{encoding}'")
+        for table in ("checkpoints", "writes"):
+            rows = original.execute(f"SELECT rowid, * FROM {table}")
+            columns = [column[0] for column in rows.description]
+            database.execute(f"CREATE TABLE {table} ({', '.join(columns[1:])})")
+            marks = ", ".join("?" * len(columns))
+            database.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", rows)
+        database.commit()
+    assert read(copy).records.sort("record_id").equals(read(location).records.sort("record_id"))
 
 
 def test_a_lost_answer_is_unknown_and_a_lost_approver_is_nobody(unpacked):
