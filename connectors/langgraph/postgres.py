@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.tables import Page, Steps, Tables, ThreadRows
+from oversight_health.connectors.langgraph.tables import Page, PlacedWrite, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Write
 
 
@@ -83,9 +83,7 @@ class PostgresTables(Tables):
             f"FROM {self.checkpoints} WHERE {in_page}",
             page.thread_ids,
         )
-        # With EXISTS, the planner would search the whole table for each page.
-        is_paused = f"checkpoint_id IN (SELECT checkpoint_id FROM checkpoint_writes WHERE {in_page} AND idx < 0)"
-        wanted = f"{in_page} AND {self._wanted_writes(is_paused)}"
+        wanted = self._wanted_writes(in_page)
         writes = self._rows(
             "SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, idx, "
             f"CASE WHEN length(blob) > {page.small_bytes} THEN NULL ELSE coalesce(blob, '') END, "
@@ -98,13 +96,12 @@ class PostgresTables(Tables):
 
 def _by_thread(page: Page, checkpoint_rows: list[Any], write_rows: list[Any]) -> Iterator[ThreadRows]:
     checkpoints: dict[str, list[Checkpoint]] = defaultdict(list)
-    steps: dict[str, Steps] = defaultdict(dict)
+    writes: dict[str, list[PlacedWrite]] = defaultdict(list)
     for row in checkpoint_rows:
         checkpoints[row[0]].append(Checkpoint(row[1], row[2], row[3], row))
     # A step's writes would otherwise come in an order that changes with the query's plan.
     for row in sorted(write_rows):
         thread_id, namespace, checkpoint_id, task_id, idx, _, channel, path, order, kind = row
-        write = Write(task_id, channel, row, idx, path, order, kind)
-        steps[thread_id].setdefault((namespace, checkpoint_id), []).append(write)
+        writes[thread_id].append((namespace, checkpoint_id, Write(task_id, channel, row, idx, path, order, kind)))
     for thread_id in page.thread_ids:
-        yield thread_id, checkpoints[thread_id], steps[thread_id]
+        yield thread_id, checkpoints[thread_id], writes[thread_id]

@@ -10,25 +10,28 @@ from msgspec import json
 from sqlalchemy import Connection
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, Tables, ThreadRows
+from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, Checkpoint, Write
 
 # More writes than a database takes between one step and the pauses of the next.
 _MOST_ROWS_BETWEEN = 1_000
-_PLACE = "CAST(checkpoint_ns AS TEXT), CAST(checkpoint_id AS TEXT)"
-_parse_line = json.Decoder(tuple[str, list[Checkpoint], list[tuple[str, str, list[Write]]]]).decode
+_parse_checkpoints = json.Decoder(list[Checkpoint]).decode
+_parse_writes = json.Decoder(list[PlacedWrite]).decode
 
 
 class SqliteTables(Tables):
+    """A write stores its value in hex, and a checkpoint its rowid and its metadata in hex, where those are small."""
+
     writes = "writes"
     # Threads are read in the order they lie in the file, which lets the system read ahead.
     order = "ORDER BY min(rowid)"
-    unindexed = "NOT INDEXED"
 
     def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
         super().__init__(connection, decoder, with_routing=with_routing)
         # Several small queries are made for each pause, and SQLAlchemy's share of each would be most of its time.
         self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+        # Each page's IN lists become temporary tables, which take longer to open on disk than to search.
+        self._driver.execute("PRAGMA temp_store = MEMORY")
 
     def value(self, write: Write) -> Any:
         if write.stored is not None:
@@ -69,60 +72,46 @@ class SqliteTables(Tables):
         return self._driver.execute(query, parameters).fetchall()
 
     def _fetch(self, page: Page) -> Iterator[ThreadRows]:
-        """A page comes as one value, because the driver waits for Python's interpreter lock after every row.
-
-        It has a line of JSON for each thread, in which a checkpoint or a write is the list of its fields.
-        """
-        in_thread = "thread_id = page.column1"
-        checkpoints = f"SELECT group_concat({self._checkpoint(page)}) FROM checkpoints AS c WHERE {in_thread}"
-        steps = (
-            f"SELECT json_array({_PLACE}, json_group_array({self._write(page)})) AS step FROM writes AS w "
-            f"WHERE {in_thread} AND {self._wanted_writes(_is_paused('w'))} GROUP BY checkpoint_ns, checkpoint_id"
+        in_page = f"thread_id IN ({', '.join(f'?{number + 1}' for number in range(len(page.thread_ids)))})"
+        paused = self._paused_checkpoints(in_page)
+        # The metadata lies behind the state in the file. Past a large state it is fetched only around a pause.
+        is_wanted = (
+            f"length(checkpoint) <= {SMALL_BYTES} OR checkpoint_id IN {paused} OR parent_checkpoint_id IN {paused}"
         )
-        parts = f"json_quote(page.column1), ({checkpoints}), (SELECT group_concat(step) FROM ({steps}))"
-        threads = ", ".join(["(?)"] * len(page.thread_ids))
-        query = f"SELECT group_concat(printf('[%s,[%s],[%s]]', {parts}), char(10)) FROM (VALUES {threads}) AS page"
+        metadata = f"CASE WHEN ({is_wanted}) AND length(metadata) <= {page.small_bytes} THEN hex(metadata) END"
+        value = f"CASE WHEN coalesce(length(value), 0) <= {page.small_bytes} THEN hex(value) END"
+        place = _texts("checkpoint_ns checkpoint_id")
+        checkpoint = f"{place}, {_texts('parent_checkpoint_id')}, json_array(rowid, {metadata})"
+        write = (
+            f"{place}, json_array({_texts('task_id channel')}, {value}, CAST(idx AS INTEGER), {_texts(self._path)}, "
+            f"rowid, {_texts('type')})"
+        )
+        checkpoints_of = self._by_thread(checkpoint, "checkpoints", in_page, page)
+        writes_of = self._by_thread(write, "writes", self._wanted_writes(in_page), page)
+        return (
+            (
+                thread_id,
+                _parse_checkpoints(_text(checkpoints_of.get(thread_id, b"[]"))),
+                _parse_writes(_text(writes_of.get(thread_id, b"[]"))),
+            )
+            for thread_id in page.thread_ids
+        )
+
+    def _by_thread(self, columns: str, table: str, condition: str, page: Page) -> dict[str, bytes]:
+        """Each thread's rows as JSON. All come as one row: the driver waits for the interpreter lock after each."""
+        threads = f"SELECT thread_id, json_group_array(json_array({columns})) AS line FROM {table} WHERE {condition}"
+        query = f"SELECT json_group_array(thread_id), group_concat(line, char(10)) FROM ({threads} GROUP BY thread_id)"
         with self._one_query_at_a_time:
             # Bytes are cut into lines far more quickly than text.
             self._driver.text_factory = bytes
-            [(lines,)] = self._driver.execute(query, page.thread_ids)
-        return map(_thread_rows, BytesIO(lines))
-
-    def _checkpoint(self, page: Page) -> str:
-        """It stores its rowid, and its metadata in hex if that is at hand."""
-        # The metadata lies behind the state in the file. Past a large state it is fetched only around a pause.
-        is_wanted = (
-            f"length(checkpoint) <= {SMALL_BYTES} OR {_is_paused('c')} OR {_is_paused('c', 'parent_checkpoint_id')}"
-        )
-        metadata = f"CASE WHEN ({is_wanted}) AND length(metadata) <= {page.small_bytes} THEN hex(metadata) END"
-        return f"json_array({_PLACE}, {_texts('parent_checkpoint_id')}, json_array(rowid, {metadata}))"
-
-    def _write(self, page: Page) -> str:
-        """It stores its value in hex, if that is small. Its order is its rowid."""
-        value = f"CASE WHEN coalesce(length(value), 0) <= {page.small_bytes} THEN hex(value) END"
-        return (
-            f"json_array({_texts('task_id channel')}, {value}, CAST(idx AS INTEGER), {_texts(self._path)}, rowid, "
-            f"{_texts('type')})"
-        )
+            [(thread_ids, lines)] = self._driver.execute(query, page.thread_ids)
+        return dict(zip(json.decode(_text(thread_ids)), BytesIO(lines or b""), strict=True))
 
 
-def _thread_rows(line: bytes) -> ThreadRows:
-    thread_id, checkpoints, steps = _parse_line(_text(line))
-    return thread_id, checkpoints, {(namespace, checkpoint_id): writes for namespace, checkpoint_id, writes in steps}
+def _texts(columns: str) -> str:
+    """SQLite lets any column hold any type, and a copy of the tables can have NULL for empty text."""
+    return ", ".join(f"ifnull(CAST({column} AS TEXT), '')" for column in columns.split())
 
 
 def _text(stored: bytes) -> str:
     return stored.decode(errors="replace")
-
-
-def _is_paused(row: str, checkpoint_id: str = "checkpoint_id") -> str:
-    """Interrupts, answers and errors have an `idx` below zero, so the table's index alone settles this."""
-    return (
-        f"EXISTS (SELECT 1 FROM writes WHERE thread_id = {row}.thread_id AND checkpoint_ns = {row}.checkpoint_ns "
-        f"AND checkpoint_id = {row}.{checkpoint_id} AND idx < 0)"
-    )
-
-
-def _texts(columns: str) -> str:
-    """SQLite lets any column hold any type."""
-    return ", ".join(f"CAST({column} AS TEXT)" for column in columns.split())

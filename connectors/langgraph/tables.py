@@ -22,9 +22,9 @@ _PAGE_BYTES = 50 * MEGABYTE
 
 Sized = tuple[str, int]
 """A thread's id, and roughly how many rows it has."""
-Steps = dict[tuple[str, str], list[Write]]
-"""The writes made to each checkpoint, by its namespace and id."""
-ThreadRows = tuple[str, list[Checkpoint], Steps]
+PlacedWrite = tuple[str, str, Write]
+"""The namespace and the id of a checkpoint, and a write made to it."""
+ThreadRows = tuple[str, list[Checkpoint], list[PlacedWrite]]
 
 
 @dataclass
@@ -44,7 +44,6 @@ class Tables(Store, ABC):
     writes: str
     checkpoints = "checkpoints"
     order = ""
-    unindexed = ""
 
     def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
         """Writes that only say which node is next are left out, away from a pause, unless `with_routing`."""
@@ -55,9 +54,8 @@ class Tables(Store, ABC):
         self._path = "task_path" if "task_path" in self._columns(self.writes) else "NULL"
 
     def paused_threads(self) -> list[Sized]:
-        paused = f"SELECT DISTINCT thread_id FROM {self.writes} {self.unindexed} WHERE channel = '{INTERRUPT}'"
-        size = f"SELECT count(*) FROM {self.writes} WHERE thread_id = paused.thread_id"
-        return self._rows(f"SELECT thread_id, ({size}) FROM ({paused}) AS paused")
+        paused = f"thread_id IN (SELECT thread_id FROM {self.writes} WHERE channel = '{INTERRUPT}')"
+        return self._rows(f"SELECT thread_id, count(*) FROM {self.writes} WHERE {paused} GROUP BY 1 {self.order}")
 
     def all_threads(self) -> list[Sized]:
         return self._rows(f"SELECT thread_id, 2 * count(*) FROM {self.checkpoints} GROUP BY 1 {self.order}")
@@ -78,18 +76,28 @@ class Tables(Store, ABC):
                 ready = starmap(self._assemble, fetched.result())
             yield from ready
 
-    def _assemble(self, thread_id: str, checkpoints: list[Checkpoint], steps: Steps) -> Thread:
+    def _assemble(self, thread_id: str, checkpoints: list[Checkpoint], writes: list[PlacedWrite]) -> Thread:
+        steps: dict[tuple[str, str], list[Write]] = {}
+        for namespace, checkpoint_id, write in writes:
+            steps.setdefault((namespace, checkpoint_id), []).append(write)
         for checkpoint in checkpoints:
             checkpoint.writes = steps.pop((checkpoint.namespace, checkpoint.id), checkpoint.writes)
         # A write can outlive its checkpoint's row, or be saved ahead of it.
-        for place, writes in steps.items():
-            checkpoints.append(Checkpoint(*place, None, None, writes))
+        for place, made in steps.items():
+            checkpoints.append(Checkpoint(*place, None, None, made))
         return Thread(thread_id, checkpoints, self)
 
-    def _wanted_writes(self, is_paused: str) -> str:
-        """A condition on a write, given one for whether its checkpoint has an interrupt, an answer or an error."""
-        is_routing = f"substr(channel, 1, 7) = 'branch:' OR channel IN ('{SENDS}', '__no_writes__')"
-        return "TRUE" if self._with_routing else f"(NOT ({is_routing}) OR {is_paused})"
+    def _wanted_writes(self, in_page: str) -> str:
+        if self._with_routing:
+            return in_page
+        return (
+            f"{in_page} AND (substr(channel, 1, 7) <> 'branch:' AND channel NOT IN ('{SENDS}', '__no_writes__') "
+            f"OR checkpoint_id IN {self._paused_checkpoints(in_page)})"
+        )
+
+    def _paused_checkpoints(self, in_page: str) -> str:
+        """Those with an interrupt, an answer or an error. A search for each row would crawl on a copy with no index."""
+        return f"(SELECT checkpoint_id FROM {self.writes} WHERE {in_page} AND idx < 0)"
 
     def _columns(self, table: str) -> set[str]:
         return {column["name"] for column in inspect(self._connection).get_columns(table)}

@@ -80,7 +80,8 @@ def test_the_size_of_a_page_makes_no_difference(unpacked, writer, module, bound,
 
 
 @pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16le"])
-def test_a_copy_without_indexes_gives_the_same_records_in_either_encoding(unpacked, encoding, tmp_path):
+def test_a_copy_made_by_another_program_gives_the_same_records(unpacked, encoding, tmp_path):
+    """It has no indexes, no column types, and NULL for empty text."""
     location, _ = unpacked("py-1.3")
     copy = tmp_path / "copy" / location.name
     copy.parent.mkdir()
@@ -92,6 +93,7 @@ def test_a_copy_without_indexes_gives_the_same_records_in_either_encoding(unpack
             database.execute(f"CREATE TABLE {table} ({', '.join(columns[1:])})")
             marks = ", ".join("?" * len(columns))
             database.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", rows)
+            database.execute(f"UPDATE {table} SET checkpoint_ns = NULL WHERE checkpoint_ns = ''")
         database.commit()
     assert read(copy).records.sort("record_id").equals(read(location).records.sort("record_id"))
 
