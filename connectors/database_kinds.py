@@ -1,14 +1,17 @@
 """Which reader a database needs: a checkpointer's, a history's, or that for an application's own table.
 
-SQLAlchemy and the readers load only once there is a database to read.
+The readers load only once there is a database to read. A SQLite checkpointer is read without SQLAlchemy, which takes
+as long to load as two thousand threads take to read.
 """
 
 from contextlib import suppress
 from pathlib import Path
 
 from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.locations import is_url
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, ReadSettings, Source
+from oversight_health.connectors.sqlite_file import ChangedDuringReadError, begin_snapshot, open_sqlite
 
 SQLITE_HEADER = b"SQLite format 3\0"
 _MOST_RETRIES = 4
@@ -29,8 +32,6 @@ def is_sqlite(path: Path) -> bool:
 
 def read_database(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
     """An agent that opens its SQLite file for each request holds no lock in between, so a read may need repeating."""
-    from oversight_health.connectors.database import ChangedDuringReadError
-
     for _ in range(_MOST_RETRIES):
         with suppress(ChangedDuringReadError):
             return _read_snapshot(source, settings, progress)
@@ -38,15 +39,20 @@ def read_database(source: Source, settings: ReadSettings, progress: Progress) ->
 
 
 def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+    from oversight_health.connectors.langgraph.checkpointer import is_checkpointer, read_checkpointer
+
+    is_whole = not (source.table or source.query)
+    if is_whole and (path := _sqlite_path(source.location)):
+        with open_sqlite(path) as file:
+            if is_checkpointer(begin_snapshot(file)):
+                return read_checkpointer(file, source, settings, progress)
     from sqlalchemy import inspect
 
     from oversight_health.connectors.database import reading_snapshot
 
     with reading_snapshot(source.location) as connection:
-        tables = set() if source.table or source.query else set(inspect(connection).get_table_names())
-        if "checkpoints" in tables and tables & {"writes", "checkpoint_writes"}:
-            from oversight_health.connectors.langgraph.checkpointer import read_checkpointer
-
+        tables = set(inspect(connection).get_table_names() if is_whole else ())
+        if is_checkpointer(tables):
             return read_checkpointer(connection, source, settings, progress)
         if "oversight_records" in tables:
             from oversight_health.connectors.history.records import read_history
@@ -55,3 +61,12 @@ def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress) -
         from oversight_health.connectors.logs.sql import read_sql
 
         return read_sql(connection, source, settings, progress)
+
+
+def _sqlite_path(location: str) -> Path | None:
+    if not is_url(location):
+        return Path(location)
+    from oversight_health.connectors.database import database_url
+
+    url = database_url(location)
+    return Path(url.database or "") if url.get_backend_name() == "sqlite" else None

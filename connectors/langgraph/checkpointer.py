@@ -2,10 +2,10 @@
 
 import gc
 import os
-from collections.abc import Iterator, Sequence
+import sqlite3
+from collections.abc import Iterator, Sequence, Set
 from contextlib import closing, contextmanager
-
-from sqlalchemy import Connection
+from typing import TYPE_CHECKING
 
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.blobs import KEY_VARIABLE, Decoder
@@ -18,23 +18,34 @@ from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, ReadSettings, Source
 
-_TABLES: dict[str, type[Tables]] = {"sqlite": SqliteTables, "postgresql": PostgresTables}
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
 _RECENT_THREADS = 5_000
 _SAMPLE_THREADS = 60
 _PROGRESS_THREADS = 1_000
 
 
-def read_checkpointer(connection: Connection, source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+def is_checkpointer(tables: Set[str]) -> bool:
+    return "checkpoints" in tables and not tables.isdisjoint(("writes", "checkpoint_writes"))
+
+
+def read_checkpointer(
+    connection: "sqlite3.Connection | Connection", source: Source, settings: ReadSettings, progress: Progress
+) -> Reading:
     """Read the pauses that a snapshot holds. A checkpointer with none gives no records, and a warning that says so."""
     name = source_name(source)
-    if connection.dialect.name not in _TABLES:
+    progress(f"Looking for pauses in {name}")
+    decoder = Decoder(settings.limits, os.environ.get(KEY_VARIABLE))
+    if isinstance(connection, sqlite3.Connection):
+        tables: Tables = SqliteTables(connection, decoder, with_routing=bool(source.static_gates))
+    elif connection.dialect.name == "postgresql":
+        tables = PostgresTables(connection, decoder, with_routing=bool(source.static_gates))
+    else:
         raise SourceError(
             f"Cannot read {name}: only SQLite and PostgreSQL checkpointers are read directly. "
             "Pass your saver to oversight_health.read() in Python instead."
         )
-    progress(f"Looking for pauses in {name}")
-    decoder = Decoder(settings.limits, os.environ.get(KEY_VARIABLE))
-    tables = _TABLES[connection.dialect.name](connection, decoder, with_routing=bool(source.static_gates))
     paused = tables.paused_threads()
     wanted = tables.all_threads() if source.static_gates else paused
 

@@ -1,14 +1,15 @@
 """The tables of LangGraph's PostgreSQL savers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-from sqlalchemy import Connection
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
 from oversight_health.connectors.langgraph.tables import Page, PlacedWrite, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Write
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
 
 
 class PostgresTables(Tables):
@@ -16,8 +17,9 @@ class PostgresTables(Tables):
 
     writes = "checkpoint_writes"
 
-    def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
-        super().__init__(connection, decoder, with_routing=with_routing)
+    def __init__(self, connection: "Connection", decoder: Decoder, *, with_routing: bool) -> None:
+        self._connection = connection
+        super().__init__(decoder, with_routing=with_routing)
         self._same_version = "AND b.version = c.checkpoint -> 'channel_versions' ->> b.channel"
         if "checkpoint_id" not in self._columns("checkpoints"):
             # The shallow saver keeps one checkpoint for each namespace, and one value for each channel.
@@ -68,6 +70,10 @@ class PostgresTables(Tables):
             f"AND channel = '{INTERRUPT}' AND xmax::text <> '0'"
         )
         return bool(self._rows(query, *checkpoint.writes[0].stored[:3]))
+
+    def _columns(self, table: str) -> Collection[str]:
+        with self._connection.exec_driver_sql(f"SELECT * FROM {table} LIMIT 0") as result:
+            return result.keys()
 
     def _execute(self, query: str, parameters: tuple[Any, ...]) -> list[Any]:
         with self._connection.exec_driver_sql(query, parameters) as result:

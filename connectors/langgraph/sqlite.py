@@ -2,12 +2,11 @@
 
 import sqlite3
 from binascii import unhexlify
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from io import BytesIO
-from typing import Any, cast
+from typing import Any
 
 from msgspec import json
-from sqlalchemy import Connection
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
 from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Tables, ThreadRows
@@ -26,12 +25,11 @@ class SqliteTables(Tables):
     # Threads are read in the order they lie in the file, which lets the system read ahead.
     order = "ORDER BY min(rowid)"
 
-    def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
-        super().__init__(connection, decoder, with_routing=with_routing)
-        # Several small queries are made for each pause, and SQLAlchemy's share of each would be most of its time.
-        self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+    def __init__(self, file: sqlite3.Connection, decoder: Decoder, *, with_routing: bool) -> None:
+        self._file = file
+        super().__init__(decoder, with_routing=with_routing)
         # Each page's IN lists become temporary tables, which take longer to open on disk than to search.
-        self._driver.execute("PRAGMA temp_store = MEMORY")
+        self._file.execute("PRAGMA temp_store = MEMORY")
 
     def value(self, write: Write) -> Any:
         if write.stored is not None:
@@ -67,9 +65,12 @@ class SqliteTables(Tables):
         rows = self._rows(query, checkpoint.stored[0], self._decoder.most_bytes)
         return self._decoder.decode(*rows[0], outline=True) if rows else NOT_STORED
 
+    def _columns(self, table: str) -> Collection[str]:
+        return [column[0] for column in self._file.execute(f"SELECT * FROM {table} LIMIT 0").description]
+
     def _execute(self, query: str, parameters: tuple[Any, ...]) -> list[Any]:
-        self._driver.text_factory = _text
-        return self._driver.execute(query, parameters).fetchall()
+        self._file.text_factory = _text
+        return self._file.execute(query, parameters).fetchall()
 
     def _fetch(self, page: Page) -> Iterator[ThreadRows]:
         in_page = f"thread_id IN ({', '.join(f'?{number + 1}' for number in range(len(page.thread_ids)))})"
@@ -103,8 +104,8 @@ class SqliteTables(Tables):
         query = f"SELECT json_group_array(thread_id), group_concat(line, char(10)) FROM ({threads} GROUP BY thread_id)"
         with self._one_query_at_a_time:
             # Bytes are cut into lines far more quickly than text.
-            self._driver.text_factory = bytes
-            [(thread_ids, lines)] = self._driver.execute(query, page.thread_ids)
+            self._file.text_factory = bytes
+            [(thread_ids, lines)] = self._file.execute(query, page.thread_ids)
         return dict(zip(json.decode(_text(thread_ids)), BytesIO(lines or b""), strict=True))
 
 

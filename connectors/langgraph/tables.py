@@ -1,14 +1,12 @@
 """Threads from a checkpointer's tables, a page at a time, so that memory does not follow the size of the database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import starmap
 from threading import Lock
 from typing import Any
-
-from sqlalchemy import Connection, inspect
 
 from oversight_health.connectors.langgraph.blobs import Decoder
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Store, Thread, Write
@@ -45,9 +43,8 @@ class Tables(Store, ABC):
     checkpoints = "checkpoints"
     order = ""
 
-    def __init__(self, connection: Connection, decoder: Decoder, *, with_routing: bool) -> None:
+    def __init__(self, decoder: Decoder, *, with_routing: bool) -> None:
         """Writes that only say which node is next are left out, away from a pause, unless `with_routing`."""
-        self._connection = connection
         self._one_query_at_a_time = Lock()
         self._with_routing = with_routing
         self._decoder = decoder
@@ -99,12 +96,12 @@ class Tables(Store, ABC):
         """Those with an interrupt, an answer or an error. A search for each row would crawl on a copy with no index."""
         return f"(SELECT checkpoint_id FROM {self.writes} WHERE {in_page} AND idx < 0)"
 
-    def _columns(self, table: str) -> set[str]:
-        return {column["name"] for column in inspect(self._connection).get_columns(table)}
-
     def _rows(self, query: str, *parameters: Any) -> list[Any]:
         with self._one_query_at_a_time:
             return self._execute(query, parameters)
+
+    @abstractmethod
+    def _columns(self, table: str) -> Collection[str]: ...
 
     @abstractmethod
     def _execute(self, query: str, parameters: tuple[Any, ...]) -> list[Any]: ...

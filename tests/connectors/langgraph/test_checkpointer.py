@@ -34,6 +34,12 @@ def test_a_checkpointer_with_no_pauses_says_so(location, saver):
     assert "no run in this checkpointer has paused" in warning
 
 
+@pytest.mark.parametrize("spelling", ["sqlite:///{}", "sqlite+aiosqlite:///{}"])
+def test_a_sqlite_url_gives_what_its_path_does(unpacked, spelling):
+    path, _ = unpacked("py-1.3")
+    assert read(spelling.format(path)).records.equals(read(path).records)
+
+
 def test_a_threads_id_can_be_any_text(location, saver):
     threads = ["two\nlines", '"],[', "%s ?1 '", "back\\slash", "\u2028 \U0001f600", "7", "null", " "]
     for thread in threads:
