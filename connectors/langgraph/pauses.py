@@ -1,7 +1,9 @@
 """From a thread's interrupts to its pauses: one for each question put to a person."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Unreadable
 from oversight_health.connectors.langgraph.fates import Fate, fate_of
@@ -12,7 +14,7 @@ from oversight_health.connectors.langgraph.tasks import Task, askers_in, interru
 from oversight_health.connectors.langgraph.threads import NULL_TASK, Checkpoint, Thread
 
 
-class Placed(NamedTuple):
+class Placed(Struct):
     """A pause, with its place in the thread."""
 
     pause: Pause

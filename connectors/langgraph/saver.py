@@ -38,9 +38,9 @@ def read_saver(saver: BaseCheckpointSaver[Any], source: Source, settings: ReadSe
 def _pauses(thread: Thread) -> list[Placed]:
     """A saver does not say in which order a step's pauses were answered, so its end names no one's approver."""
     placed = pauses_in(thread)
-    for pause, _, _ in placed:
-        if pause.batch:
-            pause.answering_metadata = {}
+    for one in placed:
+        if one.pause.batch:
+            one.pause.answering_metadata = {}
     return placed
 
 

@@ -15,6 +15,7 @@ BRANCH = "branch:to:"
 NULL_TASK = "00000000-0000-0000-0000-000000000000"
 
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 _ID = attrgetter("id")
 
 
@@ -173,11 +174,7 @@ def time_of(checkpoint_id: str) -> datetime | None:
     """The time in a version 6 UUID, which counts tenths of microseconds."""
     try:
         ticks = int(checkpoint_id[:8] + checkpoint_id[9:13] + checkpoint_id[15:18], 16)
-        return (
-            _UUID_EPOCH + timedelta(0, ticks // 10_000_000, ticks // 10 % 1_000_000)
-            if checkpoint_id[14] == "6"
-            else None
-        )
+        return _UUID_EPOCH + ticks // 10 * _MICROSECOND if checkpoint_id[14] == "6" else None
     except (ValueError, IndexError):
         return None
 
