@@ -133,7 +133,8 @@ def distribution_panel(view: View) -> None:
         "Each bar is the share of this period's decisions whose review time fell in its range; the axis stretches "
         "the short times. The baseline is the gate's first three months. "
         f"Skimming is taken at {SKIMMING_WORDS_A_MINUTE} words a minute and reading at {READING_WORDS_A_MINUTE}, "
-        "for a request of the usual length. The curve is the better fit of one hump or two; no verdict rests on it."
+        "for a request of the usual length. The curve has two humps when the times split clearly in two, "
+        "and otherwise one, however many the bars show. No verdict rests on it."
     )
     gate = view.judged
     bins = view.of_period(view.assessment.measures.gates.histogram).filter(pl.col("gate").eq_missing(view.gate))
@@ -144,6 +145,7 @@ def distribution_panel(view: View) -> None:
             write(notice("info", gate.tells["review_time"].note or "No decision has a review time."))
         else:
             plot(distribution_chart(bins, gate), "The spread of review times")
-            humps = "two humps" if gate.modes == 2 else "one hump"
-            shape = gate.shape and f"{_SHAPES[gate.shape]} The best fit has {humps}."
+            # One mode is also what the fit reports for three humps, so it is not put into words.
+            split = " The times split clearly into two groups." if gate.modes == 2 else ""
+            shape = gate.shape and _SHAPES[gate.shape] + split
             st.html(aside(shape or "There are too few reviews to describe their shape."))

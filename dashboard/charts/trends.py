@@ -117,7 +117,7 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
     if gate.modes:
         middles = (bins["low_seconds"] * bins["high_seconds"]).sqrt().to_list()
         curve = {"mode": "lines", "line": {"color": PURPLE, "shape": "spline"}, "hoverinfo": "skip"}
-        traces.append({"name": "Best fit", "x": middles, "y": bins["fitted_share"].to_list(), **curve})
+        traces.append({"name": "Curve", "x": middles, "y": bins["fitted_share"].to_list(), **curve})
     marks = (("To skim", gate.skim_seconds, RED, "dot"), ("To read", gate.reading_seconds, AMBER, "dash"))
     for name, seconds, colour, dash in marks:
         if seconds:

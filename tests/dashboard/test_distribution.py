@@ -9,6 +9,6 @@ def test_the_fit_is_drawn_once_there_are_enough_reviews(days, is_fitted):
     assessment = assessment_of(month_of("2026-04", opened=True, days=days))
     bins = assessment.measures.gates.histogram.filter(period="2026-04", gate="refund")
     traces = {trace["name"]: trace for trace in distribution_chart(bins, assessment.periods[0].gates[0])["data"]}
-    assert ("Best fit" in traces) == is_fitted
+    assert ("Curve" in traces) == is_fitted
     if is_fitted:
-        assert traces["Best fit"]["y"] == pytest.approx(traces["This period"]["y"], abs=0.1)
+        assert traces["Curve"]["y"] == pytest.approx(traces["This period"]["y"], abs=0.1)
