@@ -28,7 +28,7 @@ ORIGINALS = 10
 EARLIER_MESSAGES = {"short": 0, "long": 60}
 TARGETS = {"short": 3, "long": 8}
 # A walk of the long threads takes minutes.
-RUNS = {"short": 5, "long": 1}
+RUNS = {"short": 9, "long": 1}
 
 WALK = """
 import sqlite3, sys
@@ -128,7 +128,7 @@ def warm_up(folder: Path) -> None:
 def main(folder: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--threads", type=int, default=20_000)
-    parser.add_argument("--runs", type=int, help="report the median of this many; by default 5 short and 1 long")
+    parser.add_argument("--runs", type=int, help="report the median of this many; by default 9 short and 1 long")
     parser.add_argument("--store", choices=["sqlite", "postgresql"])
     parser.add_argument("--length", choices=list(TARGETS))
     options = parser.parse_args()
