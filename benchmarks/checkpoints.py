@@ -112,7 +112,8 @@ def compare(store: str, length: str, location: str, size: int, options: argparse
     print(f"  oversight records  {ours}\n  saver.list(None)   {walk}")
     by_time, by_cpu = walk.seconds / ours.seconds, walk.cpu_seconds / ours.cpu_seconds
     print("  each turn:", ", ".join(f"{second.seconds / first.seconds:.1f}" for first, second in turns))
-    print(f"  {by_time:.1f} times faster ({by_cpu:.1f} by CPU time); target {TARGETS[length]}", flush=True)
+    outcome = "met" if by_time >= TARGETS[length] else "missed"
+    print(f"  {by_time:.2f} times faster ({by_cpu:.1f} by CPU time); target {TARGETS[length]}: {outcome}", flush=True)
 
 
 def warm_up(folder: Path) -> None:

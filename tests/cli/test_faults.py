@@ -15,6 +15,7 @@ def test_a_fault_or_ctrl_c_is_not_taken_for_an_alert(monkeypatch, capsys, fault,
     monkeypatch.setattr(Workspace, "read", fail)
     monkeypatch.setattr("sys.argv", ["oversight", "check", "--sample"])
     monkeypatch.setattr("gc.set_threshold", lambda _: None)
+    monkeypatch.setattr("sys.setswitchinterval", lambda _: None)
     monkeypatch.delenv("OVERSIGHT_DEBUG")
     with pytest.raises(SystemExit) as stopped:
         main()

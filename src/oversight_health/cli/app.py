@@ -35,6 +35,8 @@ def main() -> None:
     # Searching the libraries' objects for cycles, as they load and again at exit, takes a third of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # A thread that fetches rows waits this long for the interpreter after each one. Python's 5 ms leave it idle.
+    sys.setswitchinterval(0.0005)
     try:
         app()
     except Exception as error:
