@@ -1,7 +1,7 @@
 """Which reader a database needs: a checkpointer's, a history's, or that for an application's own table.
 
 The readers load only once there is a database to read. A SQLite checkpointer is read without SQLAlchemy, which takes
-as long to load as two thousand threads take to read.
+as long to load as a thousand threads take to read.
 """
 
 from contextlib import suppress
