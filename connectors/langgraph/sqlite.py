@@ -3,7 +3,6 @@
 import sqlite3
 from binascii import unhexlify
 from collections.abc import Collection, Iterator, Sequence
-from io import BytesIO
 from typing import Any
 
 from msgspec import json
@@ -98,15 +97,23 @@ class SqliteTables(Tables):
             for thread_id in page.thread_ids
         )
 
-    def _by_thread(self, columns: str, table: str, condition: str, page: Page) -> dict[str, bytes]:
+    def _by_thread(self, columns: str, table: str, condition: str, page: Page) -> dict[str, memoryview]:
         """Each thread's rows as JSON. All come as one row: the driver waits for the interpreter lock after each."""
         threads = f"SELECT thread_id, json_group_array(json_array({columns})) AS line FROM {table} WHERE {condition}"
         query = f"SELECT json_group_array(thread_id), group_concat(line, char(10)) FROM ({threads} GROUP BY thread_id)"
         with self._one_query_at_a_time:
-            # Bytes are cut into lines far more quickly than text.
             self._file.text_factory = bytes
             [(thread_ids, lines)] = self._file.execute(query, page.thread_ids)
-        return dict(zip(json.decode(_text(thread_ids)), BytesIO(lines or b""), strict=True))
+        return dict(zip(json.decode(_text(thread_ids)), _lines(lines or b""), strict=True))
+
+
+def _lines(text: bytes) -> Iterator[memoryview]:
+    """Views: copying a page's megabytes would hold the interpreter lock while the page before is being read."""
+    view, start = memoryview(text), 0
+    while start < len(text):
+        end = text.find(b"\n", start) + 1 or len(text)
+        yield view[start:end]
+        start = end
 
 
 def _texts(columns: str) -> str:
@@ -114,5 +121,5 @@ def _texts(columns: str) -> str:
     return ", ".join(f"ifnull(CAST({column} AS TEXT), '')" for column in columns.split())
 
 
-def _text(stored: bytes) -> str:
-    return stored.decode(errors="replace")
+def _text(stored: bytes | memoryview) -> str:
+    return str(stored, "utf-8", "replace")
