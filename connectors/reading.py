@@ -37,6 +37,8 @@ class SourceAccount:
     """Record column to the source's field that was taken for it."""
     fields: tuple[str, ...] = ()
     """Every field that a `columns` setting could name."""
+    sheets: Mapping[str, int] = field(default_factory=dict)
+    """Every sheet that the `sheet` setting could name, with the number of records taken from it."""
     unknown_answers: Mapping[str, int] = field(default_factory=dict)
     """Answers that an `outcomes` setting could map, with how often each was given."""
     suspected_static_gates: tuple[str, ...] = ()
@@ -65,6 +67,10 @@ class Reading:
     account: SourceAccount
     parts: pl.Series | None = None
     """The file or sheet that each record came from, where a source can have several."""
+    bookmark: bytes | None = None
+    """What the reader needs to pass over what it has seen, the next time. It holds no name, id or text."""
+    unchanged_threads: pl.Series | None = None
+    """Threads that a bookmark let the reader pass over. `records` lacks their records, and `account` counts them."""
 
     def row_parts(self) -> pl.Series:
         one = pl.repeat("", self.records.height, dtype=pl.Categorical, eager=True)
