@@ -9,6 +9,7 @@ from oversight_health.cli.console import say, showing_progress
 from oversight_health.cli.options import Config
 
 FAILED = 1
+NOT_VERIFIED = 3
 
 
 def verify(
@@ -21,7 +22,9 @@ def verify(
     ] = None,
     config: Config = None,
 ) -> None:
-    """Check a pack's digests and signature, and recompute its figures. Exits with 1 when a check fails.
+    """Check a pack's digests and signature, and recompute its figures.
+
+    Exits with 1 when a check fails, and with 3 when neither its verdicts nor its signature could be checked.
 
     Example: oversight verify march.zip --public-key sender.pem
     """
@@ -45,6 +48,13 @@ def verify(
     if not unchecked:
         say("\nEvery check passed.")
         return
+    if "Signature" in unchecked and "Verdicts" in unchecked:
+        say(
+            f"\nNOT VERIFIED: the verdicts in {pack.name} were not recomputed, and no signature vouches for them. "
+            "A changed pack can give this result. Verify a signed pack with the sender's --public-key, or use the "
+            "release named above."
+        )
+        raise typer.Exit(NOT_VERIFIED)
     if "Signature" not in unchecked:
         meaning = "The pack is as its sender signed it, but those parts were not shown to follow from its records."
     elif unchecked == ["Signature"]:

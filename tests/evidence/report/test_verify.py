@@ -274,19 +274,66 @@ def test_another_release_may_word_things_differently_but_not_count_differently(v
     assert verify(edited(older, "assessment.json", lambda it: it["periods"][0].pop("findings"))).exit_code == 1
 
 
-def test_another_method_version_has_only_its_digests_checked(verify, unsigned, monkeypatch):
+def of_method(members, version):
+    for name in ("inputs.json", "assessment.json"):
+        members = edited(members, name, lambda it: it.update(method_version=version))
+    return members
+
+
+@pytest.mark.parametrize("version", [0, 99])
+def test_verdicts_that_were_neither_recomputed_nor_signed_for_are_not_verified(verify, unsigned, version):
+    run = verify(edited(of_method(unsigned, version), "assessment.json", lambda it: it["periods"][0].pop("findings")))
+    assert (run.exit_code, results(run)["Figures"], results(run)["Verdicts"]) == (3, "passed", "not checked")
+    assert run.stdout.splitlines()[-1].startswith("NOT VERIFIED: the verdicts in pack.zip were not recomputed")
+
+
+def test_a_later_pack_that_cannot_be_read_is_not_called_changed(verify, unsigned):
+    run = verify(edited(of_method(unsigned, 99), "inputs.json", lambda it: it["policy"].update(new_setting=1)))
+    assert (run.exit_code, results(run)["Figures"]) == (3, "not checked")
+
+
+@pytest.fixture
+def next_method(monkeypatch):
     monkeypatch.setattr(verifier, "METHOD_VERSION", verifier.METHOD_VERSION + 1)
-    run = verify(unsigned)
-    assert (run.exit_code, results(run)["Digests"], results(run)["Figures"]) == (0, "passed", "not checked")
-    assert "figures were not recomputed" in run.stdout
-    assert verify(unsigned | {"README.txt": b""}).exit_code == 1
+
+
+@pytest.mark.parametrize("version", [1, 99])
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda it: it["summary"].update(approval_rate=0.7), "approval_rate is 0.7, where the records give 0.75"),
+        (lambda it: it["queue"].update(median_wait_seconds=9.5), "is 9.5, where the records give 723.5"),
+        (lambda it: it["gates"][0]["tells"]["review_time"].update(value=9.5), "where the records give 123.5"),
+        (lambda it: it["gates"].clear(), "'refund' is missing"),
+        (lambda it: it["gates"].insert(0, it["gates"][0] | {"decisions": 1}), "decisions is 1,"),
+        (lambda it: it["approvers"][0].update(fast=12), "'Ana Ruiz'.fast is 12, where the records give 0"),
+        (lambda it: it["approvers"].pop(), "is missing"),
+        (lambda it: it.update(period="2026-04"), "period is '2026-04'"),
+    ],
+)
+def test_no_claim_of_another_method_excuses_a_changed_figure(verify, next_method, version, change, said):
+    released = resealed(members_of((FIXTURES / "format-1.zip").read_bytes()), signed_by=None)
+    del released["manifest.sig"]
+    run = verify(edited(of_method(released, version), "assessment.json", lambda it: change(it["periods"][0])))
+    assert (run.exit_code, results(run)["Figures"]) == (1, "failed")
+    assert said in run.stdout
+
+
+@pytest.mark.parametrize("name", ["format-1.zip", "method-1-timers-and-batches.zip"])
+def test_a_released_pack_is_recounted_as_its_own_method_counted(oversight, next_method, name):
+    """The second has simulated timers' refusals and slowly saved batches, which later methods count differently."""
+    run = oversight("verify", FIXTURES / name)
+    assert (run.exit_code, results(run)["Figures"], results(run)["Verdicts"]) == (3, "passed", "not checked")
 
 
 def test_a_format_1_pack_opens_in_every_release(oversight):
     """If only the figures fail, the method has changed: raise METHOD_VERSION, and leave this pack as it is."""
     run = oversight("verify", FIXTURES / "format-1.zip", "--public-key", FIXTURES / "format-1.pem")
-    figures = "passed" if verifier.METHOD_VERSION == 1 else "not checked"
-    assert (run.exit_code, *list(results(run).values())[:3]) == (0, "passed", "passed", figures), run.stdout
+    assert (run.exit_code, *list(results(run).values())[:3]) == (0, "passed", "passed", "passed"), run.stdout
+
+
+def test_every_earlier_method_can_be_recounted():
+    assert set(range(1, verifier.METHOD_VERSION)) <= set(verifier.EARLIER_METHODS)
 
 
 @pytest.mark.parametrize("pack", [b"", b"%PDF-1.7", {"manifest.json": b"{}", "index.html": b""}])

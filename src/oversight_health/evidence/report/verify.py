@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar
 from zipfile import ZipFile
 
 import orjson
+import polars as pl
 import typst
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from polars.exceptions import PanicException, PolarsError
@@ -20,10 +21,11 @@ from oversight_health.analytics.assessment import METHOD_VERSION
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.settings import Limits
-from oversight_health.evidence.report import manifest
+from oversight_health.evidence.report import manifest, method_1
 from oversight_health.evidence.report.archive import ZIP_FAULTS, Archive, DamagedError, opening_pack
 from oversight_health.evidence.report.comparison import differences
 from oversight_health.evidence.report.contents import Contents, contents_of
+from oversight_health.evidence.report.figures import Figures
 from oversight_health.evidence.report.files import readme_of, software_with, using_temporary_files
 from oversight_health.evidence.report.fonts import MissingFontError
 from oversight_health.evidence.report.inputs import Inputs, records_from_lines
@@ -36,12 +38,15 @@ from oversight_health.evidence.report.workbook import workbook_of
 
 Model = TypeVar("Model", bound=BaseModel)
 
+# A released method joins these when the next one replaces it.
+EARLIER_METHODS = {1: method_1.recount}
+
 _MOST_LISTED = 5
 
 
 @dataclass(frozen=True)
 class Check:
-    subject: Literal["Digests", "Signature", "Figures", "Sentences", "Workbook", "PDF"]
+    subject: Literal["Digests", "Signature", "Figures", "Verdicts", "Sentences", "Workbook", "PDF"]
     result: Literal["passed", "failed", "not checked"]
     detail: str
 
@@ -127,18 +132,17 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
         raise DamagedError(f"{manifest.ASSESSMENT} and {manifest.INPUTS} give different method versions.")
     release = f"release {software.product_version[:40]}"
     if method != METHOD_VERSION:
+        yield _recounted(pack, method, release)
+        why = f"The pack uses method version {method}, and this release uses {METHOD_VERSION}."
         yield Check(
-            "Figures",
-            "not checked",
-            f"The figures were not recomputed, nor the PDF and workbook compared with them: the pack uses method "
-            f"version {method}, and this release uses {METHOD_VERSION}. To recompute them, verify it with {release}.",
+            "Verdicts", "not checked", f"{why} To recompute its statuses and findings, verify it with {release}."
         )
+        for document in ("Workbook", "PDF"):
+            yield Check(document, "not checked", "It can be made again only along with the verdicts.")
         return
     same_release = software.product_version == product_version()
     report = _report_from(pack, settings)
-    found = differences(_json(pack, manifest.ASSESSMENT), report.assessment.to_dict(), same_release=same_release)
-    if first := list(islice(found, _MOST_LISTED)):
-        raise DamagedError(f"{manifest.ASSESSMENT} does not follow from the records: {'; '.join(first)}.")
+    _refuse(differences(_json(pack, manifest.ASSESSMENT), report.assessment.to_dict(), same_release=same_release))
     if same_release and pack.read(manifest.README) != readme_of(report):
         raise DamagedError(f"{manifest.README} is not the one that goes with these inputs.")
     simulated = "simulated " * report.inputs.simulated
@@ -157,6 +161,33 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
         yield _pdf(pack, contents, software)
 
 
+def _recounted(pack: Archive, method: int, release: str) -> Check:
+    """Count as the pack's method did. One that this release does not know is held to this release's counting."""
+    later = f" A later method may count differently, so verify it with {release} too." * (method > METHOD_VERSION)
+    try:
+        inputs = _parsed(pack, manifest.INPUTS, Inputs)
+        stated = _parsed(pack, manifest.ASSESSMENT, Figures)
+    except DamagedError as damage:
+        if later:
+            return Check("Figures", "not checked", f"{damage} It may need {release}.")
+        raise
+    records = _records(pack, inputs)
+    with _distrusting_values(SettingsError):
+        if recount := EARLIER_METHODS.get(method):
+            period = recount(records, inputs.period, inputs.policy.timezone)
+        else:
+            [period] = inputs.assess(records).to_dict()["periods"]
+        computed = Figures.model_validate({"sources": list(map(vars, inputs.sources)), "periods": [period]})
+    _refuse(differences(stated.comparable(), computed.comparable()), later)
+    counted_from = counted(records.height, f"{'simulated ' * inputs.simulated}record")
+    return Check("Figures", "passed", f"The counts, rates and medians were recomputed from {counted_from}, and agree.")
+
+
+def _refuse(found: Iterator[str], advice: str = "") -> None:
+    if first := list(islice(found, _MOST_LISTED)):
+        raise DamagedError(f"{manifest.ASSESSMENT} does not follow from the records: {'; '.join(first)}.{advice}")
+
+
 @contextmanager
 def _distrusting_values(also: type[Exception]) -> Iterator[None]:
     """A forged pack can hold values of the right type that no reader would have let through."""
@@ -169,17 +200,22 @@ def _distrusting_values(also: type[Exception]) -> Iterator[None]:
 
 def _report_from(pack: Archive, settings: ReportSettings) -> Report:
     inputs = _parsed(pack, manifest.INPUTS, Inputs)
+    records = _records(pack, inputs)
+    with _distrusting_values(SettingsError):
+        return Report(inputs, records, inputs.assess(records), settings)
+
+
+def _records(pack: Archive, inputs: Inputs) -> pl.DataFrame:
     lines = pack.read(manifest.RECORDS)
     with _distrusting_values(SettingsError):
         records = records_from_lines(lines)
-        assessment = inputs.assess(records)
     used = sum(source.records for source in inputs.sources)
     if used != records.height + inputs.later_records:
         raise DamagedError(
             f"The sources gave {counted(used, 'record')}, but the pack holds {records.height:,} and accounts for "
             f"{inputs.later_records:,} later ones."
         )
-    return Report(inputs, records, assessment, settings)
+    return records
 
 
 def _workbook(pack: Archive, contents: Contents, software: Software) -> Check:
