@@ -30,22 +30,22 @@ def is_sqlite(path: Path) -> bool:
         raise SourceError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
 
 
-def read_database(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+def read_database(source: Source, settings: ReadSettings, progress: Progress, bookmark: bytes | None = None) -> Reading:
     """An agent that opens its SQLite file for each request holds no lock in between, so a read may need repeating."""
     for _ in range(_MOST_RETRIES):
         with suppress(ChangedDuringReadError):
-            return _read_snapshot(source, settings, progress)
-    return _read_snapshot(source, settings, progress)
+            return _read_snapshot(source, settings, progress, bookmark)
+    return _read_snapshot(source, settings, progress, bookmark)
 
 
-def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress, bookmark: bytes | None) -> Reading:
     from oversight_health.connectors.langgraph.checkpointer import is_checkpointer, read_checkpointer
 
     is_whole = not (source.table or source.query)
     if is_whole and (path := _sqlite_path(source.location)):
         with open_sqlite(path) as file:
             if is_checkpointer(begin_snapshot(file)):
-                return read_checkpointer(file, source, settings, progress)
+                return read_checkpointer(file, source, settings, progress, bookmark)
     from sqlalchemy import inspect
 
     from oversight_health.connectors.database import reading_snapshot
@@ -53,7 +53,7 @@ def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress) -
     with reading_snapshot(source.location) as connection:
         tables = set(inspect(connection).get_table_names() if is_whole else ())
         if is_checkpointer(tables):
-            return read_checkpointer(connection, source, settings, progress)
+            return read_checkpointer(connection, source, settings, progress, bookmark)
         if "oversight_records" in tables:
             from oversight_health.connectors.history.records import read_history
 

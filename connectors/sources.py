@@ -12,23 +12,28 @@ from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, ReadSettings, Source, require_variables
 
 
-def read_source(source: Source, settings: ReadSettings, progress: Progress = lambda _: None) -> Reading:
-    """Read one source without changing it. Copies of a record are left for the merge."""
+def read_source(
+    source: Source, settings: ReadSettings, progress: Progress = lambda _: None, bookmark: bytes | None = None
+) -> Reading:
+    """Read one source without changing it. Copies of a record are left for the merge.
+
+    `bookmark` is an earlier reading's. A reader that cannot use it reads everything.
+    """
     try:
-        return _read(source, settings, progress)
+        return _read(source, settings, progress, bookmark)
     except MappingError as error:
         error.location = source.location
         raise
 
 
-def _read(source: Source, settings: ReadSettings, progress: Progress) -> Reading:
+def _read(source: Source, settings: ReadSettings, progress: Progress, bookmark: bytes | None) -> Reading:
     location = require_variables(source.location)
     if location.startswith(("http://", "https://")):
         from oversight_health.connectors.langgraph.server import read_server
 
         return read_server(source, settings, progress)
     if is_url(location) or is_sqlite(Path(location)):
-        return read_database(source, settings, progress)
+        return read_database(source, settings, progress, bookmark)
     from oversight_health.connectors.logs.files import read_files
 
     return read_files(source, settings, progress)

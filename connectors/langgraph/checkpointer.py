@@ -3,16 +3,30 @@
 import gc
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence, Set
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING
+
+import polars as pl
 
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.blobs import KEY_VARIABLE, Decoder
+from oversight_health.connectors.langgraph.bookmark import (
+    Bookmark,
+    Tally,
+    context_of,
+    facts_in,
+    tallies_of,
+    witnesses_among,
+)
 from oversight_health.connectors.langgraph.postgres import PostgresTables
 from oversight_health.connectors.langgraph.sqlite import SqliteTables
-from oversight_health.connectors.langgraph.survey import read_threads
-from oversight_health.connectors.langgraph.tables import Sized, Tables
+from oversight_health.connectors.langgraph.survey import Survey
+from oversight_health.connectors.langgraph.tables import Mark, Tables
 from oversight_health.connectors.langgraph.threads import Thread
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading
@@ -31,12 +45,19 @@ def is_checkpointer(tables: Set[str]) -> bool:
 
 
 def read_checkpointer(
-    connection: "sqlite3.Connection | Connection", source: Source, settings: ReadSettings, progress: Progress
+    connection: "sqlite3.Connection | Connection",
+    source: Source,
+    settings: ReadSettings,
+    progress: Progress,
+    bookmark: bytes | None = None,
 ) -> Reading:
-    """Read the pauses that a snapshot holds. A checkpointer with none gives no records, and a warning that says so."""
-    name = source_name(source)
+    """Read the pauses that a snapshot holds. A checkpointer with none gives no records, and a warning that says so.
+
+    With an earlier read's `bookmark`, threads whose records would be the same are listed and not read.
+    """
+    name, key = source_name(source), os.environ.get(KEY_VARIABLE)
     progress(f"Looking for pauses in {name}")
-    decoder = Decoder(settings.limits, os.environ.get(KEY_VARIABLE))
+    decoder = Decoder(settings.limits, key)
     if isinstance(connection, sqlite3.Connection):
         tables: Tables = SqliteTables(connection, decoder, with_routing=bool(source.static_gates))
     elif connection.dialect.name == "postgresql":
@@ -46,18 +67,85 @@ def read_checkpointer(
             f"Cannot read {name}: only SQLite and PostgreSQL checkpointers are read directly. "
             "Pass your saver to oversight_health.read() in Python instead."
         )
-    paused = tables.paused_threads()
-    wanted = tables.all_threads() if source.static_gates else paused
+    with _without_cycle_collection():
+        marks = tables.marks()
+        sample = list(tables.threads(_sample(tables, marks)))
+        triggers = {gate: sorted(channels) for gate, channels in Survey(source, sample).triggers.items()}
+        context = context_of(key, name, source.columns, source.outcomes, triggers, settings.limits)
+        return _Reader(tables, marks, sample, source, progress, context).read(Bookmark.opened(bookmark, context))
 
-    def with_progress(threads: Iterator[Thread]) -> Iterator[Thread]:
+
+@dataclass
+class _Reader:
+    _tables: Tables
+    _marks: list[Mark]
+    _sample: list[Thread]
+    _source: Source
+    _progress: Progress
+    _context: bytes
+
+    def read(self, earlier: Bookmark) -> Reading:
+        survey = Survey(self._source, self._sample)
+        changed, unchanged = self._sorted_out(earlier)
+        witnesses = witnesses_among(unchanged)
+        wanted = self._wanted(changed) + [unchanged[tally][thread_id] for thread_id, tally in witnesses.items()]
+        with closing(self._tables.threads(sorted(wanted, key=attrgetter("place", "id")))) as threads:
+            survey.enter(self._with_progress(threads, len(wanted)))
+        facts = survey.ledger.facts
+        tallies = tallies_of(facts)
+        if any(tallies.get(thread_id) != tally for thread_id, tally in witnesses.items()):
+            # What changed gives other threads a new meaning, as the first yes does to free text at its gate.
+            return self.read(Bookmark())
+        unread = Counter({tally: len(threads) for tally, threads in unchanged.items()}) - Counter(witnesses.values())
+        reading = survey.reading(
+            "checkpoints", facts_in(unread, chain.from_iterable(map(facts.__getitem__, witnesses)))
+        )
+        return Reading(
+            reading.records.filter(~pl.col("thread_id").is_in(list(witnesses))) if witnesses else reading.records,
+            reading.account,
+            bookmark=self._bookmark(earlier, changed, unchanged, tallies),
+            unchanged_threads=pl.Series("thread_id", list(chain.from_iterable(unchanged.values())), pl.String),
+        )
+
+    def _sorted_out(self, earlier: Bookmark) -> tuple[list[Mark], dict[Tally, dict[str, Mark]]]:
+        """The threads that have changed, and the others by their tally and id."""
+        changed = {mark.digest: mark for mark in self._marks}
+        broken = self._tables.broken(earlier.spans)
+        unchanged = {
+            tally: {mark.id: mark for digest in digests if digest not in broken and (mark := changed.pop(digest, None))}
+            for tally, digests in earlier.threads
+        }
+        return list(changed.values()), unchanged
+
+    def _wanted(self, changed: list[Mark]) -> list[Mark]:
+        if self._source.static_gates:
+            return changed
+        paused = self._tables.paused(changed if 2 * len(changed) < len(self._marks) else None)
+        return [mark for mark in changed if mark.id in paused]
+
+    def _with_progress(self, threads: Iterator[Thread], total: int) -> Iterator[Thread]:
         for done, thread in enumerate(threads):
             if done % _PROGRESS_THREADS == 0:
-                progress(f"Reading {name}: {done:,} of {len(wanted):,} threads")
+                self._progress(f"Reading {source_name(self._source)}: {done:,} of {total:,} threads")
             yield thread
 
-    with _without_cycle_collection(), closing(tables.threads(wanted)) as threads:
-        sample = list(tables.threads(_sample(tables.recent_threads(_RECENT_THREADS), paused)))
-        return read_threads(with_progress(threads), sample, source)
+    def _bookmark(
+        self,
+        earlier: Bookmark,
+        changed: list[Mark],
+        unchanged: Mapping[Tally, Mapping[str, Mark]],
+        tallies: Mapping[str, Tally],
+    ) -> bytes:
+        threads: dict[Tally, list[int]] = defaultdict(list)
+        for tally, marks in unchanged.items():
+            if marks:
+                threads[tally] = [mark.digest for mark in marks.values()]
+        spans = {digest: earlier.spans[digest] for digest in earlier.spans.keys() & chain(*threads.values())}
+        for mark in changed:
+            threads[tallies.get(mark.id, ())].append(mark.digest)
+            if mark.id in self._tables.spans:
+                spans[mark.digest] = self._tables.spans[mark.id]
+        return Bookmark(list(threads.items()), spans).sealed(self._context)
 
 
 @contextmanager
@@ -72,8 +160,9 @@ def _without_cycle_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _sample(recent: Sequence[Sized], paused: Sequence[Sized]) -> list[Sized]:
+def _sample(tables: Tables, marks: Sequence[Mark]) -> list[Mark]:
     """Threads spread over the recent ones. Those without an interrupt get their own share, however few they are."""
-    paused_ids = {thread_id for thread_id, _ in paused}
-    groups = ([thread for thread in recent if (thread[0] in paused_ids) == is_paused] for is_paused in (False, True))
-    return [thread for group in groups for thread in group[:: len(group) // _SAMPLE_THREADS + 1]]
+    recent = sorted(marks, key=attrgetter("newest", "id"), reverse=True)[:_RECENT_THREADS]
+    paused = tables.paused(recent)
+    groups = ([mark for mark in recent if (mark.id in paused) == is_paused] for is_paused in (False, True))
+    return [mark for group in groups for mark in group[:: len(group) // _SAMPLE_THREADS + 1]]

@@ -1,9 +1,11 @@
 """From pauses, wherever they were found, to records and an account of them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from typing import Any, Literal
 
 import polars as pl
 from msgspec import Struct, field
@@ -21,10 +23,17 @@ from oversight_health.connectors.record import SCHEMA, Origin, Outcome, complete
 from oversight_health.connectors.settings import Source
 
 Row = dict[str, Any]
+Topic = Literal[
+    "record", "free text", "help", "unknown", "unreadable", "skipped", "found", "filled", "owner's", "static"
+]
+Fact = tuple[Topic, Any]
+"""Something true of a thread. The account, and whatever one thread means for another's records, follow from these."""
+
+MOST_PLACES = 3
 
 _SETTABLE = ("approver", "requester", "gate", "outcome", "comment", "policy_reason")
 _REQUESTER_FIELDS = names("requester requestor requested_by requester_email requester_id initiator initiated_by")
-_MOST_PLACES = 3
+_NAMING = ("approver", "requester", "gate", "policy_reason")
 
 _REMEDIES = {
     NOT_STORED: 'LangGraph keeps no answer under durability="exit", nor some that are sent by interrupt id. '
@@ -89,23 +98,20 @@ class Ledger:
         self._interpreter = Interpreter(source)
         self._rows: list[Row] = []
         self._not_understood: list[tuple[Row, Verdict]] = []
-        self._approval_gates: set[str | None] = set()
-        self._unreadable: Counter[tuple[str, Unreadable]] = Counter()
-        self._skipped: Counter[str] = Counter()
-        self._first_skipped: list[SkippedRow] = []
-        self._columns_found: set[str] = set()
-        self._owners_answers = 0
+        self._skipped: list[tuple[str, str, str]] = []
+        self.facts: dict[str, list[Fact]] = defaultdict(list)
+        """By thread."""
 
     def add(self, pause: Pause) -> list[Row]:
         """Enter a row for each action. Until `reading`, the caller may set any record column on the rows returned."""
-        actions = pause.actions
+        actions, facts = pause.actions, self.facts[pause.thread_id]
         if isinstance(pause.payload, Unreadable) and pause.payload != NOT_STORED:
-            self._unreadable["requests", pause.payload] += 1
+            facts.append(("unreadable", ("requests", pause.payload)))
         if pause.outcome:
             verdicts = [Verdict(pause.outcome) for _ in actions]
         elif isinstance(pause.answer, Unreadable):
             verdicts = [Verdict("unknown") for _ in actions]
-            self._unreadable["answers", pause.answer] += len(actions)
+            facts += [("unreadable", ("answers", pause.answer))] * len(actions)
         else:
             if isinstance(pause.payload, Unreadable):
                 actions = actions * pause.size
@@ -125,17 +131,43 @@ class Ledger:
             rows.append(row := shared | self._row(pause, index, actions[index], verdict))
             if verdict.unplaced is not None:
                 self._not_understood.append((row, verdict))
+            if self._columns:
+                facts += [("filled", column) for column in _NAMING if row[column]]
         self._rows += rows
         return rows
 
-    def skip(self, reason: str, place: str) -> None:
-        self._skipped[reason] += 1
-        if self._skipped[reason] <= _MOST_PLACES:
-            self._first_skipped.append(SkippedRow(reason, place))
+    def skip(self, reason: str, thread_id: str, within: str = "") -> None:
+        self.facts[thread_id].append(("skipped", reason))
+        self._skipped.append((reason, thread_id, f"thread {thread_id}{within}"))
 
-    def reading(self, kind: SourceKind) -> Reading:
-        """The records, once every pause is in: whether free text is a reply depends on its gate's other answers."""
-        unknown_answers = self._settle_free_text()
+    def settle(self) -> None:
+        """Once every pause is in, make replies of free text at gates that only ask questions."""
+        unplaced, self._not_understood = self._not_understood, []
+        asking = {row["gate"] for row, verdict in unplaced if verdict.is_free_text}
+        if asking:
+            facts = set(chain.from_iterable(self.facts.values()))
+            asking = {gate for gate in asking if ("record", (gate, True)) not in facts}
+        for row, verdict in unplaced:
+            if verdict.is_free_text:
+                self.facts[row["thread_id"]].append(("free text", row["gate"]))
+            if row["outcome"] == "unknown" and verdict.is_free_text and row["gate"] in asking:
+                row["outcome"] = "responded"
+            elif row["outcome"] == "unknown":
+                self.facts[row["thread_id"]].append(("unknown", verdict.unplaced or ""))
+        for row in self._rows if asking else ():
+            if row["gate"] in asking and row["outcome"] != "unknown":
+                row["channel"] = "help"
+                self.facts[row["thread_id"]].append(("help", row["gate"]))
+
+    def reading(self, kind: SourceKind, passed_over: Mapping[Fact, int] | None = None) -> Reading:
+        """The records, and an account that also counts the facts of threads that were `passed_over`."""
+        self.settle()
+        facts = Counter(chain.from_iterable(self.facts.values()))
+        facts.update(passed_over)
+        about: dict[Topic, Counter[Any]] = defaultdict(Counter)
+        # In an order that does not depend on which threads were read, or when.
+        for (topic, subject), count in sorted(facts.items(), key=repr):
+            about[topic][subject] = count
         present = set[str]().union(*self._rows) | {"record_id"}
         records = pl.from_dicts(self._rows, {name: SCHEMA[name] for name in present})
         records = records.with_columns(source=pl.lit(self._name), origin=pl.lit(self._origin))
@@ -143,13 +175,17 @@ class Ledger:
         account = SourceAccount(
             self._name,
             kind,
-            rows_read=len(self._rows) + self._skipped.total(),
-            records=len(self._rows),
-            skipped=dict(self._skipped),
-            first_skipped=tuple(self._first_skipped),
-            columns={column: path for column, path in self._columns.items() if column in self._columns_found},
-            unknown_answers=unknown_answers,
-            warnings=tuple(self._warnings()),
+            rows_read=about["record"].total() + about["skipped"].total(),
+            records=about["record"].total(),
+            skipped=dict(about["skipped"]),
+            first_skipped=tuple(
+                SkippedRow(reason, place)
+                for reason, skips in groupby(sorted(self._skipped), key=itemgetter(0))
+                for *_, place in islice(skips, MOST_PLACES)
+            ),
+            columns={column: path for column, path in self._columns.items() if column in about["found"]},
+            unknown_answers=dict(about["unknown"].most_common()),
+            warnings=tuple(self._warnings(about)),
         )
         return Reading(complete(records.with_columns(shown_recorded=recorded)), account)
 
@@ -159,11 +195,11 @@ class Ledger:
             outcome = "edited"
         named, reason = action.name, action.policy_reason
         if self._columns:
-            named = person(self._configured("gate", payload=pause.payload)) or named
-            reason = person(self._configured("policy_reason", payload=pause.payload)) or reason
+            named = person(self._configured(pause, "gate", payload=pause.payload)) or named
+            reason = person(self._configured(pause, "policy_reason", payload=pause.payload)) or reason
         gate = named or pause.node
-        if named or not pause.refusable or outcome in ("approved", "edited", "rejected"):
-            self._approval_gates.add(gate)
+        asks_for_approval = bool(named) or not pause.refusable or outcome in ("approved", "edited", "rejected")
+        self.facts[pause.thread_id].append(("record", (gate, asks_for_approval)))
         is_answered = pause.outcome not in ("pending", "abandoned", "bypassed")
         return {
             "record_id": digest(pause.thread_id, *pause.key, index),
@@ -180,62 +216,47 @@ class Ledger:
             "comment": verdict.comment,
         }
 
-    def _configured(self, column: str, **places: Any) -> Any:
+    def _configured(self, pause: Pause, column: str, **places: Any) -> Any:
         """The value at a `columns` path, in the first place that has it. A path may start with a place's name."""
         if path := self._columns.get(column):
             for place in (*places.values(), places):
                 if (value := at_path(place, path)) is not None:
-                    self._columns_found.add(column)
+                    self.facts[pause.thread_id].append(("found", column))
                     return value
         return None
 
     def _approver(self, pause: Pause, verdict: Verdict) -> str | None:
         if "approver" in self._columns:
-            if named := person(self._configured("approver", answer=pause.answer, update=pause.update)):
+            if named := person(self._configured(pause, "approver", answer=pause.answer, update=pause.update)):
                 return named
-            named = person(self._configured("approver", metadata=pause.answering_metadata))
-            if named and named != person(self._configured("approver", metadata=pause.asking_metadata)):
+            named = person(self._configured(pause, "approver", metadata=pause.answering_metadata))
+            if named and named != person(self._configured(pause, "approver", metadata=pause.asking_metadata)):
                 return named
         else:
             named = None
         usual = verdict.approver or approver_in(by_name(pause.update)) or approver_in(by_name(pause.answering_metadata))
-        self._owners_answers += bool(named and not usual)
+        if named and not usual:
+            self.facts[pause.thread_id].append(("owner's", None))
         return usual
 
     def _requester(self, pause: Pause) -> str | None:
         metadata, payload = pause.asking_metadata, pause.payload
-        named = self._columns and self._configured("requester", metadata=metadata, payload=payload)
+        named = self._columns and self._configured(pause, "requester", metadata=metadata, payload=payload)
         return person(named or find(metadata, _REQUESTER_FIELDS) or find(payload, _REQUESTER_FIELDS))
 
-    def _settle_free_text(self) -> dict[str, int]:
-        """Make replies of free text at gates that only ask questions, and count the answers that stay unknown."""
-        asking = {row["gate"] for row, verdict in self._not_understood if verdict.is_free_text} - self._approval_gates
-        unknown: Counter[str] = Counter()
-        for row, verdict in self._not_understood:
-            if row["outcome"] != "unknown":
-                continue
-            if verdict.is_free_text and row["gate"] in asking:
-                row["outcome"] = "responded"
-            else:
-                unknown[verdict.unplaced or ""] += 1
-        for row in self._rows if asking else ():
-            if row["gate"] in asking and row["outcome"] != "unknown":
-                row["channel"] = "help"
-        return dict(unknown.most_common())
-
-    def _warnings(self) -> list[str]:
+    def _warnings(self, about: Mapping[Topic, Counter[Any]]) -> list[str]:
         warnings = []
-        for (what, why), count in self._unreadable.items():
+        for (what, why), count in about["unreadable"].items():
             effect = "count as unknown" if what == "answers" else "go by their node's name, without their details"
             warnings.append(f"{what} that are {why.reason} {effect} ({count:,}). {_REMEDIES.get(why, '')}".strip())
-        if self._owners_answers:
+        if owners_answers := about["owner's"].total():
             warnings.append(
                 f'answers whose "{self._columns["approver"]}" is the same on the run that asked have no approver '
-                f"({self._owners_answers:,}): it may only name the thread's owner. "
+                f"({owners_answers:,}): it may only name the thread's owner. "
                 'Pass "approver" in the metadata of the call that resumes.'
             )
-        for column in ("approver", "requester", "gate", "policy_reason"):
-            unused = self._rows and column in self._columns and not any(row[column] for row in self._rows)
-            if unused or (column == "gate" and self._rows and column in self._columns.keys() - self._columns_found):
+        for column in _NAMING if about["record"] else ():
+            # A gate always has a name, if only its node's.
+            if column in self._columns and column not in about["found" if column == "gate" else "filled"]:
                 warnings.append(f'no pause gives a {column} in "{self._columns[column]}". Check the columns setting.')
         return warnings

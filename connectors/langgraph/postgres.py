@@ -16,6 +16,8 @@ class PostgresTables(Tables):
     """A checkpoint stores its row, and a write its own."""
 
     writes = "checkpoint_writes"
+    # LangGraph Server's own tables hold ids as UUIDs.
+    _thread_id = "thread_id::text"
 
     def __init__(self, connection: "Connection", decoder: Decoder, *, with_routing: bool) -> None:
         self._connection = connection
@@ -24,7 +26,7 @@ class PostgresTables(Tables):
         if "checkpoint_id" not in self._columns("checkpoints"):
             # The shallow saver keeps one checkpoint for each namespace, and one value for each channel.
             ids = "checkpoint ->> 'id' AS checkpoint_id, NULL AS parent_checkpoint_id"
-            self.checkpoints = f"(SELECT *, {ids} FROM checkpoints) AS shallow"
+            self.checkpoints = f"(SELECT *, xmin, {ids} FROM checkpoints) AS shallow"
             self._same_version = ""
 
     def value(self, write: Write) -> Any:
@@ -63,13 +65,26 @@ class PostgresTables(Tables):
                     values[channel] = blob and self._decoder.decode(kind, blob, outline=True)
         return body
 
-    def was_asked_again(self, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
+    def was_asked_again(self, thread_id: str, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
         """An upsert that updates a row leaves its lock in the row's `xmax`."""
         query = (
             "SELECT 1 FROM checkpoint_writes WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s "
             f"AND channel = '{INTERRUPT}' AND xmax::text <> '0'"
         )
         return bool(self._rows(query, *checkpoint.writes[0].stored[:3]))
+
+    def _versions(self) -> tuple[str, str]:
+        """A row's `xmin` is the transaction that last wrote it. Its `xmax` is what `was_asked_again` goes by."""
+        self._connection.exec_driver_sql("SET LOCAL work_mem = '64MB'")
+        return (
+            'SELECT thread_id::text, count(*), max(checkpoint_id::text COLLATE "C"), sum(hash_array(ARRAY[xmin])) '
+            f"FROM {self.checkpoints} GROUP BY thread_id",
+            "SELECT thread_id::text, count(*), 0, sum(hash_array(ARRAY[xmin, xmax])::bigint + length(blob))::text "
+            "FROM checkpoint_writes GROUP BY thread_id",
+        )
+
+    def _rows_among(self, query: str, thread_ids: list[str]) -> list[Any]:
+        return self._rows(f"{query} AND thread_id = ANY(%s)", thread_ids)
 
     def _columns(self, table: str) -> Collection[str]:
         with self._connection.exec_driver_sql(f"SELECT * FROM {table} LIMIT 0") as result:
@@ -84,14 +99,14 @@ class PostgresTables(Tables):
         in_page = "thread_id = ANY(%s)"
         # Older releases copy each step's writes into its metadata. Only an update's are of use.
         checkpoints = self._rows(
-            "SELECT thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, "
+            "SELECT thread_id::text, checkpoint_ns, checkpoint_id::text, parent_checkpoint_id::text, "
             "(CASE WHEN metadata ->> 'source' <> 'update' THEN metadata - 'writes' ELSE metadata END)::text "
             f"FROM {self.checkpoints} WHERE {in_page}",
             page.thread_ids,
         )
         wanted = self._wanted_writes(in_page)
         writes = self._rows(
-            "SELECT thread_id, checkpoint_ns, checkpoint_id, task_id, idx, "
+            "SELECT thread_id::text, checkpoint_ns, checkpoint_id::text, task_id::text, idx, "
             f"CASE WHEN length(blob) > {page.small_bytes} THEN NULL ELSE coalesce(blob, '') END, "
             f"channel, {self._path}, xmin::text::bigint, type "
             f"FROM checkpoint_writes WHERE {wanted}",

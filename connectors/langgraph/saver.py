@@ -13,7 +13,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.blobs import FOREIGN, Decoder
 from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
-from oversight_health.connectors.langgraph.survey import read_threads
+from oversight_health.connectors.langgraph.survey import Survey
 from oversight_health.connectors.langgraph.threads import SENDS, Checkpoint, Store, Thread, Write
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading
@@ -32,7 +32,9 @@ def read_saver(saver: BaseCheckpointSaver[Any], source: Source, settings: ReadSe
         found[str(saved.config["configurable"]["thread_id"])].append(store.checkpoint(saved))
     threads = [Thread(thread_id, checkpoints, store) for thread_id, checkpoints in sorted(found.items())]
     recent = sorted(threads, key=lambda thread: thread.checkpoints[-1].id)[-_SAMPLE_THREADS:]
-    return read_threads(threads, recent, source, find_pauses=_pauses)
+    survey = Survey(source, recent, _pauses)
+    survey.enter(threads)
+    return survey.reading("checkpoints")
 
 
 def _pauses(thread: Thread) -> list[Placed]:

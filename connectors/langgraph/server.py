@@ -16,7 +16,7 @@ from oversight_health.connectors.langgraph.pauses import Placed
 from oversight_health.connectors.langgraph.server_api import Server, connected, not_a_server
 from oversight_health.connectors.langgraph.server_history import fetch_thread
 from oversight_health.connectors.langgraph.server_runs import Run, answered_pauses, runs_from
-from oversight_health.connectors.langgraph.survey import read_threads
+from oversight_health.connectors.langgraph.survey import Survey
 from oversight_health.connectors.langgraph.threads import Thread
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import DUPLICATE, Reading, SkippedRow
@@ -37,7 +37,9 @@ def read_server(source: Source, settings: ReadSettings, progress: Progress) -> R
         reader = _Reader(server, source, Decoder(settings.limits))
         threads = reader.threads(newest_first, progress)
         sample = list(islice(threads, _THREADS_IN_MEMORY))
-        reading = read_threads(chain(sample, threads), sample, source, "server", reader.pauses)
+        survey = Survey(source, sample, reader.pauses)
+        survey.enter(chain(sample, threads))
+    reading = survey.reading("server")
     account, skipped = reading.account, +reader.skipped
     account = replace(
         account,

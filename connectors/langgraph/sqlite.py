@@ -2,17 +2,19 @@
 
 import sqlite3
 from binascii import unhexlify
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import json
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
+from oversight_health.connectors.langgraph.bookmark import Span
 from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, Checkpoint, Write
 
 # More writes than a database takes between one step and the pauses of the next.
 _MOST_ROWS_BETWEEN = 1_000
+_RESUME_IDX = -4
 _parse_checkpoints = json.Decoder(list[Checkpoint]).decode
 _parse_writes = json.Decoder(list[PlacedWrite]).decode
 
@@ -21,8 +23,6 @@ class SqliteTables(Tables):
     """A write stores its value in hex, and a checkpoint its rowid and its metadata in hex, where those are small."""
 
     writes = "writes"
-    # Threads are read in the order they lie in the file, which lets the system read ahead.
-    order = "ORDER BY min(rowid)"
 
     def __init__(self, file: sqlite3.Connection, decoder: Decoder, *, with_routing: bool) -> None:
         self._file = file
@@ -48,14 +48,41 @@ class SqliteTables(Tables):
     def body(self, checkpoint: Checkpoint) -> Any:
         return self._column(checkpoint, _texts("type"), "checkpoint")
 
-    def was_asked_again(self, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
+    def was_asked_again(self, thread_id: str, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
         """A row that is replaced leaves its rowid unused."""
         asked = [write.order or 0 for write in checkpoint.writes if write.channel == INTERRUPT]
         orders = [*asked, *(write.order or 0 for write in earlier)]
         # Writes are saved in the background, so the earlier ones can land just after the interrupts.
         first, last = max(min(orders) - len(asked), 1), max(asked)
-        query = "SELECT count(*) FROM writes WHERE rowid BETWEEN ? AND ?"
-        return last - first > _MOST_ROWS_BETWEEN or self._rows(query, first, last)[0][0] <= last - first
+        if last - first > _MOST_ROWS_BETWEEN or self.broken({0: [(first, last)]}):
+            return True
+        self.spans.setdefault(thread_id, []).append((first, last))
+        return False
+
+    def broken(self, spans: Mapping[int, list[Span]]) -> set[int]:
+        listed = [(key, span) for key, runs in spans.items() for span in runs]
+        first, last = (f"json_extract(span.value, '$[{end}]')" for end in (0, 1))
+        query = (
+            "SELECT key FROM json_each(?) AS span "
+            f"WHERE (SELECT count(*) FROM writes WHERE rowid BETWEEN {first} AND {last}) <= {last} - {first}"
+        )
+        return {listed[index][0] for (index,) in self._rows(query, json.encode([span for _, span in listed]).decode())}
+
+    def _versions(self) -> tuple[str, str]:
+        """A saver gives a row that it replaces a higher rowid, so the index shows any change.
+
+        A dump numbers the rows afresh, so the answers, which are what is replaced, are also taken as they stand.
+        """
+        answers = f"group_concat(hex(value)) FILTER (WHERE idx = {_RESUME_IDX} AND length(value) <= {SMALL_BYTES})"
+        written = f"sum(rowid) || ' ' || ifnull({answers}, '')"
+        return (
+            "SELECT thread_id, count(*), max(checkpoint_id), sum(rowid) FROM checkpoints GROUP BY 1",
+            f"SELECT thread_id, count(*), min(rowid), {written} FROM writes GROUP BY 1",
+        )
+
+    def _rows_among(self, query: str, thread_ids: list[str]) -> list[Any]:
+        among = "thread_id IN (SELECT value FROM json_each(?))"
+        return self._rows(f"{query} AND {among}", json.encode(thread_ids).decode())
 
     def _column(self, checkpoint: Checkpoint, kind: str, column: str) -> Any:
         if checkpoint.stored is None:

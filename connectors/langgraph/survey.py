@@ -1,11 +1,11 @@
 """From threads to a reading, whichever store the threads came from."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from oversight_health.connectors.langgraph.blobs import Unreadable
 from oversight_health.connectors.langgraph.executions import mark_executions
-from oversight_health.connectors.langgraph.ledger import Ledger
+from oversight_health.connectors.langgraph.ledger import Fact, Ledger
 from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
 from oversight_health.connectors.langgraph.static import static_pauses, suspected_gates, triggers_of
 from oversight_health.connectors.langgraph.threads import Thread, time_of
@@ -23,53 +23,55 @@ _NO_PAUSES = (
 )
 
 
-def read_threads(
-    threads: Iterable[Thread],
-    sample: Sequence[Thread],
-    source: Source,
-    kind: SourceKind = "checkpoints",
-    find_pauses: Callable[[Thread], list[Placed]] = pauses_in,
-) -> Reading:
-    """Read `threads`: those with an interrupt, or all of them when the source has static gates.
+class Survey:
+    def __init__(
+        self, source: Source, sample: Sequence[Thread], find_pauses: Callable[[Thread], list[Placed]] = pauses_in
+    ) -> None:
+        """`sample` is a few recent threads, with and without interrupts, to search for signs of what cannot be read."""
+        self._source, self._find_pauses = source, find_pauses
+        self._sample = [thread for thread in sample if thread.checkpoints]
+        self.triggers = triggers_of(source.static_gates, self._sample)
+        self.ledger = Ledger(source)
 
-    `sample` is a few recent threads, with and without interrupts. It is searched for signs of what cannot be read.
-    """
-    ledger = Ledger(source)
-    sample = [thread for thread in sample if thread.checkpoints]
-    triggers = triggers_of(source.static_gates, sample)
-    newest = max((thread.checkpoints[-1].id for thread in sample), key=_time_order, default="")
-    static_gates: set[str | None] = set()
+    def enter(self, threads: Iterable[Thread]) -> None:
+        """Take the threads with an interrupt, or all of them when the source has static gates."""
+        ledger = self.ledger
+        for batch in _batches(threads):
+            found = [self._pauses(thread) for thread in batch]
+            entered = [[(one, ledger.add(one.pause)) for one in pauses if _is_usable(one, ledger)] for pauses in found]
+            for thread, rows in zip(batch, entered, strict=True):
+                mark_executions(thread, rows)
+        ledger.settle()
 
-    def pauses_of(thread: Thread) -> list[Placed]:
+    def reading(self, kind: SourceKind, passed_over: Mapping[Fact, int] | None = None) -> Reading:
+        reading, gates = self.ledger.reading(kind, passed_over), self._source.static_gates
+        suspected = [gate for gate in suspected_gates(self._sample) if gate not in gates]
+        every_thread = self.ledger.facts.values() if gates else ()
+        found = {gate for facts in every_thread for topic, gate in facts if topic == "static"}
+        warnings = [*reading.account.warnings, *_static_warnings(gates, found)]
+        if any(map(_is_pruned, self._sample)):
+            warnings.append(_PRUNED)
+        elif not reading.account.rows_read and not suspected and not gates:
+            warnings.append(_NO_PAUSES)
+        newest = max((thread.checkpoints[-1].id for thread in self._sample), key=_time_order, default="")
+        account = replace(
+            reading.account,
+            warnings=tuple(warnings),
+            # The line that is printed from these replaces the setting, so it must keep the gates already there.
+            suspected_static_gates=(*gates, *suspected) if suspected else (),
+            snapshot_at=time_of(newest),
+        )
+        return Reading(reading.records, account)
+
+    def _pauses(self, thread: Thread) -> list[Placed]:
         if not thread.checkpoints:
-            ledger.skip("the thread's id is damaged", f"thread {thread.id}")
-        found = find_pauses(thread)
-        if not triggers:
+            self.ledger.skip("the thread's id is damaged", thread.id)
+        found = self._find_pauses(thread)
+        if not self.triggers:
             return found
-        static = static_pauses(thread, triggers)
-        static_gates.update(placed.pause.node for placed in static)
+        static = static_pauses(thread, self.triggers)
+        self.ledger.facts[thread.id] += [("static", placed.pause.node) for placed in static]
         return sorted(found + static, key=lambda placed: placed.checkpoint.id)
-
-    for batch in _batches(threads):
-        found = [pauses_of(thread) for thread in batch]
-        entered = [[(one, ledger.add(one.pause)) for one in pauses if _is_usable(one, ledger)] for pauses in found]
-        for thread, rows in zip(batch, entered, strict=True):
-            mark_executions(thread, rows)
-    reading = ledger.reading(kind)
-    suspected = [gate for gate in suspected_gates(sample) if gate not in source.static_gates]
-    warnings = [*reading.account.warnings, *_static_warnings(source.static_gates, static_gates)]
-    if any(map(_is_pruned, sample)):
-        warnings.append(_PRUNED)
-    elif not reading.account.rows_read and not suspected and not source.static_gates:
-        warnings.append(_NO_PAUSES)
-    account = replace(
-        reading.account,
-        warnings=tuple(warnings),
-        # The line that is printed from these replaces the setting, so it must keep the gates already there.
-        suspected_static_gates=(*source.static_gates, *suspected) if suspected else (),
-        snapshot_at=time_of(newest),
-    )
-    return Reading(reading.records, account)
 
 
 def _batches(threads: Iterable[Thread]) -> Iterator[list[Thread]]:
@@ -100,7 +102,7 @@ def _is_usable(placed: Placed, ledger: Ledger) -> bool:
         reason = "no readable time"
     else:
         return True
-    ledger.skip(reason, f"thread {pause.thread_id}, checkpoint {placed.checkpoint.id}")
+    ledger.skip(reason, pause.thread_id, f", checkpoint {placed.checkpoint.id}")
     return False
 
 

@@ -1,14 +1,18 @@
 """Threads from a checkpointer's tables, a page at a time, so that memory does not follow the size of the database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import starmap
 from threading import Lock
 from typing import Any
 
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
+
 from oversight_health.connectors.langgraph.blobs import Decoder
+from oversight_health.connectors.langgraph.bookmark import Span
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Store, Thread, Write
 from oversight_health.connectors.settings import MEGABYTE
 
@@ -17,12 +21,24 @@ SMALL_BYTES = 4_000
 _PAGE_THREADS = 800
 _PAGE_ROWS = 12_000
 _PAGE_BYTES = 50 * MEGABYTE
+_NO_ROWS = (None, 0, None, None)
 
-Sized = tuple[str, int]
-"""A thread's id, and roughly how many rows it has."""
 PlacedWrite = tuple[str, str, Write]
 """The namespace and the id of a checkpoint, and a write made to it."""
 ThreadRows = tuple[str, list[Checkpoint], list[PlacedWrite]]
+
+
+class Mark(Struct, gc=False):
+    """A thread as seen from outside."""
+
+    id: str
+    digest: int
+    """Of its id and its rows' versions. It changes whenever a saver adds, replaces or deletes one of them."""
+    rows: int
+    newest: str
+    """Its last checkpoint's id."""
+    place: int
+    """Reading threads in this order lets the system read ahead."""
 
 
 @dataclass
@@ -41,7 +57,7 @@ class Tables(Store, ABC):
 
     writes: str
     checkpoints = "checkpoints"
-    order = ""
+    _thread_id = "thread_id"
 
     def __init__(self, decoder: Decoder, *, with_routing: bool) -> None:
         """Writes that only say which node is next are left out, away from a pause, unless `with_routing`."""
@@ -49,21 +65,35 @@ class Tables(Store, ABC):
         self._with_routing = with_routing
         self._decoder = decoder
         self._path = "task_path" if "task_path" in self._columns(self.writes) else "NULL"
+        self.spans: dict[str, list[Span]] = {}
+        """By thread, the runs of rows that its pauses were judged by, and that were whole."""
 
-    def paused_threads(self) -> list[Sized]:
-        paused = f"thread_id IN (SELECT thread_id FROM {self.writes} WHERE channel = '{INTERRUPT}')"
-        return self._rows(f"SELECT thread_id, count(*) FROM {self.writes} WHERE {paused} GROUP BY 1 {self.order}")
+    def marks(self) -> list[Mark]:
+        """Every thread, without reading its state."""
+        of_checkpoints, of_writes = self._versions()
+        checkpoints, writes = ({row[0]: row for row in self._rows(query)} for query in (of_checkpoints, of_writes))
+        marks = []
+        for thread_id in checkpoints | writes:
+            _, steps, newest, saved = checkpoints.get(thread_id, _NO_ROWS)
+            _, rows, place, written = writes.get(thread_id, _NO_ROWS)
+            digest = xxh3_64_intdigest(f"{steps} {newest} {saved} {rows} {written} {thread_id}".encode())
+            # In a damaged SQLite row an id can be bytes.
+            marks.append(Mark(str(thread_id), digest, max(rows, steps), str(newest or ""), place or 0))
+        return marks
 
-    def all_threads(self) -> list[Sized]:
-        return self._rows(f"SELECT thread_id, 2 * count(*) FROM {self.checkpoints} GROUP BY 1 {self.order}")
+    def paused(self, among: Sequence[Mark] | None = None) -> set[str]:
+        """The threads with an interrupt."""
+        query = f"SELECT DISTINCT {self._thread_id} FROM {self.writes} WHERE channel = '{INTERRUPT}'"
+        # A damaged id cannot be asked for.
+        if among is None or any(mark.id.startswith(("b'", 'b"')) or "\ufffd" in mark.id for mark in among):
+            return {str(thread_id) for (thread_id,) in self._rows(query)}
+        return {thread_id for (thread_id,) in self._rows_among(query, [mark.id for mark in among])}
 
-    def recent_threads(self, most: int) -> list[Sized]:
-        return self._rows(
-            f"SELECT thread_id, 2 * count(*) FROM {self.checkpoints} GROUP BY 1 "
-            f"ORDER BY max(checkpoint_id) DESC, 1 LIMIT {most}"
-        )
+    def broken(self, spans: Mapping[int, list[Span]]) -> set[int]:
+        """The keys of the spans that have since lost a row."""
+        return set()
 
-    def threads(self, wanted: Sequence[Sized]) -> Generator[Thread]:
+    def threads(self, wanted: Sequence[Mark]) -> Generator[Thread]:
         """The database fetches each page while the one before is in use. Close this before the connection."""
         with ThreadPoolExecutor(1) as fetcher:
             ready: Iterator[Thread] = iter(())
@@ -101,6 +131,17 @@ class Tables(Store, ABC):
             return self._execute(query, parameters)
 
     @abstractmethod
+    def _versions(self) -> tuple[str, str]:
+        """Two queries with a row for each thread: its id, a count, one more value, and the versions of its rows.
+
+        That value is `Mark.newest` in the first, of the checkpoints, and `Mark.place` in the second, of the writes.
+        """
+
+    @abstractmethod
+    def _rows_among(self, query: str, thread_ids: list[str]) -> list[Any]:
+        """Narrow a query that ends in a condition to these threads."""
+
+    @abstractmethod
     def _columns(self, table: str) -> Collection[str]: ...
 
     @abstractmethod
@@ -111,12 +152,11 @@ class Tables(Store, ABC):
         """Run the page's queries now, and leave the making of objects to the iterator."""
 
 
-def _pages(wanted: Sequence[Sized]) -> Iterator[Page]:
+def _pages(wanted: Sequence[Mark]) -> Iterator[Page]:
     page = Page()
-    for thread_id, rows in wanted:
-        # In a damaged SQLite row the id can be bytes.
-        page.thread_ids.append(str(thread_id))
-        page.rows += rows
+    for mark in wanted:
+        page.thread_ids.append(mark.id)
+        page.rows += mark.rows
         if len(page.thread_ids) >= _PAGE_THREADS or page.rows >= _PAGE_ROWS:
             yield page
             page = Page()

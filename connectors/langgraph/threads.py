@@ -57,7 +57,7 @@ class Store:
         """False only if the value cannot hold this text, which spares decoding it."""
         return True
 
-    def was_asked_again(self, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
+    def was_asked_again(self, thread_id: str, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
         """Whether the rows show that an interrupt here was saved twice. `earlier` are the last writes before it."""
         return False
 
@@ -140,7 +140,7 @@ class Thread:
 
     def was_asked_again(self, checkpoint: Checkpoint) -> bool:
         earlier = next((step.writes for step in self.ancestors(checkpoint) if step.writes), [])
-        return self._store.was_asked_again(checkpoint, earlier)
+        return self._store.was_asked_again(self.id, checkpoint, earlier)
 
     def state(self, checkpoint: Checkpoint) -> State | None:
         if checkpoint not in self._states:
