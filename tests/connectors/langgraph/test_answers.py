@@ -170,7 +170,7 @@ def test_free_text_is_a_reply_only_at_a_gate_that_never_approves():
         ("only_refused", "approval", "unknown"),
         ("issue_refund", "approval", "unknown"),
     ]
-    assert list(reading.account.unknown_answers) == ["far too expensive", "no, too expensive", "ask finance"]
+    assert list(reading.account.unknown_answers) == ["ask finance", "far too expensive", "no, too expensive"]
 
 
 def test_an_unknown_answer_is_listed_without_its_people_or_secrets():
