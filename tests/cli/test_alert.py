@@ -2,15 +2,19 @@ import json
 import logging
 import re
 import subprocess
+import time
 from datetime import timedelta
 from pathlib import Path
+from threading import Event
 
 import polars as pl
 import pytest
 import requests
+from apprise import NotifyBase
 from apprise.plugins.custom_json import NotifyJSON
 from apprise.plugins.slack import NotifySlack
 
+from oversight_health.evidence.alerts import destinations
 from tests.support.command import OVERSIGHT
 from tests.support.postgres import free_port
 from tests.support.receivers import TOKEN, mailbox, webhook
@@ -270,6 +274,125 @@ def test_long_news_is_split_and_only_what_failed_is_sent_again(oversight, hook, 
     assert sorted(re.findall(rf"{SELF_APPROVAL} \(one approver, gate(\d)", hook.take())) == list("012345")
 
 
+@pytest.fixture
+def rerouted(hook, monkeypatch):
+    """Some services' addresses are fixed or need TLS, so every request goes to the test's own server instead."""
+    send = requests.Session.request
+    monkeypatch.setattr(NotifySlack, "webhook_url", f"http://{hook.address}")
+    monkeypatch.setattr(
+        requests.Session,
+        "request",
+        lambda session, method, url, **options: send(session, method, f"http://{hook.address}", **options),
+    )
+    monkeypatch.setattr(NotifyBase, "throttle", lambda *_, **__: None)
+
+
+def exit_codes(oversight, runs):
+    return [oversight("alert", "--as-of", END_OF_MARCH).exit_code for _ in range(runs)]
+
+
+def many_failures(count=12):
+    return [own_approval(f"2026-03-{10 + number}", f"gate{number:02d}" + "x" * 7 * number) for number in range(count)]
+
+
+def gates_told(text):
+    return sorted(int(number) for number in re.findall(r"requester \(\w+ ?\w*, gate(\d\d)", text))
+
+
+@pytest.mark.parametrize("names", ["false", "true"])
+@pytest.mark.parametrize(
+    ("url", "text_of", "limit"),
+    [
+        (f"discord://{'1' * 18}/{'t' * 64}", lambda payload: payload["content"], 2000),
+        ("pagerduty://integration@apikey", lambda payload: payload["payload"]["summary"], 1024),
+    ],
+    ids=["discord", "pagerduty"],
+)
+def test_no_message_is_past_the_size_that_the_service_documents(oversight, hook, rerouted, url, text_of, limit, names):
+    sizes = []
+    hook.status_for = lambda payload: sizes.append(len(text_of(payload))) or 200
+    configure(url, alerts=f"include_names = {names}")
+    stamped = month("2026-03-03", ["Di"], 200, "g" * 200, seconds=2, rejected_every=1000)
+    write_log(*MARCH, *stamped, *many_failures(20))
+    assert exit_codes(oversight, 2) == [0, 0]
+    assert limit / 2 < max(sizes) <= limit
+    assert gates_told(" ".join(map(text_of, hook.payloads))) == list(range(20))
+
+
+def test_an_item_longer_than_a_whole_message_arrives_in_parts(alert, hook, rerouted, monkeypatch):
+    write_log(*MARCH, own_approval("2026-03-10"))
+    whole = alert()
+    Path("oversight-history.sqlite").unlink()
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", 100)
+    hook.status_for = lambda payload: 200 if len(payload["message"]) <= 100 else 400
+    assert len(whole) > 100
+    assert alert().split() == whole.split()
+
+
+def test_a_service_that_takes_less_than_apprise_knows_gets_shorter_messages(alert, hook, rerouted):
+    hook.status_for = lambda payload: 200 if len(payload["message"]) <= 700 else 413
+    write_log(*MARCH, *many_failures())
+    assert gates_told(alert()) == list(range(12))
+
+
+@pytest.mark.parametrize(("status", "size"), [(400, 32_768), (500, 250)])
+def test_an_item_that_is_refused_holds_back_no_other(oversight, alert, hook, rerouted, monkeypatch, status, size):
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", size)
+    hook.status_for = lambda payload: status if "gate01" in payload["message"] else 200
+    write_log(*MARCH, *many_failures(4))
+    assert (exit_codes(oversight, 2), gates_told(hook.take())) == ([1, 1], [0, 2, 3])
+    hook.status_for = lambda payload: 200
+    assert gates_told(alert()) == [1]
+
+
+@pytest.mark.parametrize("others", [",gone@example.com", "&cc=gone@example.com", "&bcc=gone@example.com"])
+def test_one_wrong_address_repeats_no_mail_and_catches_up(oversight, others):
+    write_log(*MARCH, own_approval("2026-03-10"))
+    with mailbox() as box:
+        configure(box.url(f"lead@example.com{others}"))
+        box.unknown = {"gone@example.com"}
+        said = oversight("alert", "--as-of", END_OF_MARCH).stderr
+        assert "recipient 2 of 2: the mail server did not take the address" in said
+        assert exit_codes(oversight, 1) == [1]
+        box.unknown = set()
+        assert exit_codes(oversight, 2) == [0, 0]
+    assert [mail["To"] for mail in box.mails] == ["lead@example.com", "gone@example.com"]
+
+
+def test_one_wrong_channel_repeats_no_message(oversight, hook, rerouted):
+    configure("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ/#gone/#risk")
+    hook.status_for = lambda payload: 404 if payload["channel"] == "#gone" else 200
+    write_log(*MARCH, own_approval("2026-03-10"))
+    assert (exit_codes(oversight, 2), [payload["channel"] for payload in hook.payloads]) == ([1, 1], ["#risk"])
+
+
+def test_what_a_whole_destination_was_told_is_not_sent_to_its_recipients_again(oversight, monkeypatch):
+    write_log(*MARCH, own_approval("2026-03-10"))
+    with mailbox() as box:
+        configure(box.url("lead@example.com,audit@example.com"))
+        with monkeypatch.context() as as_released:
+            as_released.setattr(destinations, "_one_for_each_target", lambda service: {})
+            assert exit_codes(oversight, 1) == [0]
+        assert (exit_codes(oversight, 1), len(box.mails)) == ([0], 2)
+
+
+def test_a_webhook_slower_than_apprises_own_patience_is_sent_to_once(oversight, hook):
+    hook.before_answering = lambda: time.sleep(NotifyBase.socket_read_timeout + 1)
+    write_log(*MARCH, own_approval("2026-03-10"))
+    assert (exit_codes(oversight, 2), len(hook.payloads)) == ([0, 0], 1)
+
+
+def test_a_webhook_that_never_answers_is_not_taken_to_have_been_told(oversight, hook):
+    given_up = Event()
+    hook.before_answering = given_up.wait
+    configure(f"{hook.url}?rto=0.2")
+    write_log(*MARCH, own_approval("2026-03-10"))
+    result = oversight("alert", "--as-of", END_OF_MARCH)
+    given_up.set()
+    assert (result.exit_code, "may or may not have arrived" in result.stderr) == (1, True)
+    assert SELF_APPROVAL in oversight("alert", "--dry-run", "--as-of", END_OF_MARCH).stdout
+
+
 def test_two_runs_at_once_send_once(hook):
     write_log(*MARCH, own_approval("2026-03-10"))
     runs = [subprocess.Popen([*OVERSIGHT, "alert", "--as-of", END_OF_MARCH]) for _ in range(2)]
@@ -304,15 +427,7 @@ def test_each_mailbox_gets_a_mail_in_which_a_gate_name_stays_text(oversight):
     ],
     ids=["slack", "teams"],
 )
-def test_a_gate_name_stays_text_in_chat(oversight, hook, monkeypatch, url, link):
-    # These services' addresses are fixed or need TLS, so every request goes to the test's own server instead.
-    send = requests.Session.request
-    monkeypatch.setattr(NotifySlack, "webhook_url", f"http://{hook.address}")
-    monkeypatch.setattr(
-        requests.Session,
-        "request",
-        lambda session, method, url, **options: send(session, method, f"http://{hook.address}", **options),
-    )
+def test_a_gate_name_stays_text_in_chat(oversight, hook, rerouted, url, link):
     configure(url)
     write_log(*MARCH, own_approval("2026-03-10", MARKUP))
     assert oversight("alert", "--as-of", END_OF_MARCH).exit_code == 0

@@ -1,7 +1,7 @@
 """HTTP and SMTP servers on loopback that keep what they are sent."""
 
 import json
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -16,12 +16,15 @@ TOKEN = "t0ps3cretToken"
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         payload = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status = self.server.statuses.pop(0) if self.server.statuses else 200
+        status = self.server.statuses.pop(0) if self.server.statuses else self.server.status_for(payload)
         if status == 200:
             self.server.payloads.append(payload)
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(b"ok" if status == 200 else self.path.encode())
+        self.server.before_answering()
+        # The sender may have stopped waiting.
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(b"ok" if status == 200 else self.path.encode())
 
     def log_message(self, *_):
         pass
@@ -33,8 +36,10 @@ class Webhook(HTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"json://{self.address}/{TOKEN}"
         self.payloads = []
-        # The answers to the next requests. After them, every answer is 200.
+        # The answers to the next requests. After them, `status_for` answers.
         self.statuses = []
+        self.status_for = lambda payload: 200
+        self.before_answering = lambda: None
 
     def take(self):
         """The text of the messages since it was last asked."""
@@ -57,9 +62,16 @@ class Mailbox:
     def __init__(self):
         self.port = free_port()
         self.mails = []
+        self.unknown = set()
 
     def url(self, to):
         return f"mailto://127.0.0.1:{self.port}?from=oversight@example.com&to={to}"
+
+    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+        if address in self.unknown:
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
         self.mails.append(message_from_bytes(envelope.content, policy=policy.default))

@@ -66,7 +66,9 @@ def _report(deliveries: Iterable["Delivery"], settings: "AlertSettings", dry_run
                     say(line)
         if delivery.error:
             arrived = False
-            warn(f"Cannot send to {delivery.destination}: {delivery.error} Its news will be sent next time.", "red")
+            warn(
+                f"Cannot send to {delivery.destination}: {delivery.error} What it missed will be sent next time.", "red"
+            )
         elif not delivery.messages:
             say(f"Nothing new for {delivery.destination}.")
     return arrived

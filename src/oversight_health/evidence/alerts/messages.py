@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from oversight_health.analytics.wording import listed
@@ -39,22 +39,25 @@ class Message:
 
 
 def messages_for(
-    notices: Sequence[Notice], situation: Situation, settings: AlertSettings, longest: int
-) -> list[Message]:
-    """As few messages as keep each within `longest` characters. Findings with one cause are one item."""
+    notices: Sequence[Notice], situation: Situation, settings: AlertSettings, fits: Callable[[Message], bool]
+) -> Iterator[Message]:
+    """As few messages as each fit, though one item alone may not. Findings with one cause are one item."""
     groups: dict[tuple[Change, str], list[Notice]] = defaultdict(list)
     for notice in sorted(notices, key=lambda notice: list(_CHANGE_WORDS).index(notice.change)):
         groups[notice.change, notice.raised.cause or notice.raised.concern.id].append(notice)
     footer = _footer(situation)
-    room = longest - len(footer) - len(link_line(settings)) - len("\n\n\n")
-    messages: list[Message] = []
+    message = None
     for group in groups.values():
-        item = _item(group, settings.include_names)
-        if messages and len(joined := f"{messages[-1].body}\n\n{item}") <= room:
-            messages[-1] = Message(joined, (*messages[-1].notices, *group))
-        else:
-            messages.append(Message(item, tuple(group)))
-    return [Message(f"{message.body}\n\n{footer}", message.notices) for message in messages]
+        alone = Message(f"{_item(group, settings.include_names)}\n\n{footer}", tuple(group))
+        joined = message and Message(message.body.removesuffix(footer) + alone.body, message.notices + alone.notices)
+        if joined and fits(joined):
+            message = joined
+            continue
+        if message:
+            yield message
+        message = alone
+    if message:
+        yield message
 
 
 def link_line(settings: AlertSettings, markdown: bool = False) -> str:
