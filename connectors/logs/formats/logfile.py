@@ -38,13 +38,16 @@ class LogFile:
 
 
 def load(path: Path, name: str, encoding: str, limits: Limits) -> LogFile:
-    """Read a file. It is measured first, so that one past a limit is never held in memory."""
+    """Read a file. It is measured first, so that one past a limit is never held in memory.
+
+    `encoding` is for text that is not UTF-8. It was an answer about one file, and the next export may differ.
+    """
     try:
         with path.open("rb") as file:
             size = file.seek(0, io.SEEK_END)
             if size > limits.file_mb * MEGABYTE:
                 raise LimitError(f"The size of {name}", "file_mb", limits.file_mb)
-            container = _measure(_unpacked(file), name, encoding, limits)
+            container = _measure(_unpacked(file), name, limits)
             file.seek(0)
             stored = file.read(size)
         # Reading a whole BytesIO makes no copy.
@@ -54,6 +57,8 @@ def load(path: Path, name: str, encoding: str, limits: Limits) -> LogFile:
             raise SourceError(f"Cannot read {name}: {reason}. Check the path and its permissions.") from None
         raise SourceError(f"Cannot read {name}: it is compressed, and cut off or damaged. Try a fresh copy.") from None
     if container == "text":
+        encoding = "utf-8" if _is_utf8(content) else encoding
+        _require_text(content[:_HEAD], name, encoding)
         content = _as_utf8(content, name, encoding)
     return LogFile(name, content, container, sha256(stored).hexdigest(), limits)
 
@@ -65,7 +70,7 @@ def _unpacked(file: io.BufferedIOBase) -> io.BufferedIOBase:
     return gzip.GzipFile(fileobj=file) if head == _GZIP else file
 
 
-def _measure(stream: io.BufferedIOBase, name: str, encoding: str, limits: Limits) -> Container:
+def _measure(stream: io.BufferedIOBase, name: str, limits: Limits) -> Container:
     head = stream.read(_HEAD)
     container = _CONTAINERS.get(head[:4], "text")
     size, line = len(head), len(head.splitlines()[-1]) if head else 0
@@ -81,9 +86,16 @@ def _measure(stream: io.BufferedIOBase, name: str, encoding: str, limits: Limits
             raise LimitError(f"A line of {name}", "line_mb", limits.line_mb)
         if first >= 0:
             line = len(block) - block.rfind(line_end) - 1
-    if container == "text":
-        _require_text(head, name, encoding)
     return container
+
+
+def _is_utf8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeError:
+        return content.startswith(codecs.BOM_UTF8)
+    # UTF-16 that holds only plain letters is valid UTF-8 too, with a NUL beside each.
+    return b"\0" not in content[:_HEAD]
 
 
 def _require_text(head: bytes, name: str, encoding: str) -> None:
