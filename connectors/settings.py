@@ -22,8 +22,12 @@ EventKind = Literal[
     "requested", "opened", "granted", "denied", "edited", "responded", "decided", "expired", "abandoned", "executed"
 ]
 
-# What `columns` can name: the record's columns, a wait given as a duration, and an event's name and time.
-COLUMN_KEYS = (*(column for column in SCHEMA if column != "source"), "elapsed", "event", "time")
+# What `columns` can name: the record's columns, and every field that one of them is worked out from.
+COLUMN_KEYS = (
+    *(column for column in SCHEMA if column != "source"),
+    *("elapsed", "event", "time", "attention", "status", "row_type", "reason"),
+    *("edited", "expired", "manual", "decider_type", "executed_at"),
+)
 
 Progress = Callable[[str], None]
 """Told in a few words what a long read is doing now."""
@@ -95,7 +99,7 @@ class Source(Section):
     date_order: DateOrder | None = None
     duration_unit: DurationUnit | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
-    sheet: str | None = None
+    sheet: str | list[str] | None = None
     table: str | None = None
     query: str | None = None
     events: dict[_EventKey, list[str]] = {}
@@ -103,6 +107,11 @@ class Source(Section):
     # LangGraph
     static_gates: list[str] = []
     api_key_variable: str = "LANGGRAPH_API_KEY"
+
+    @property
+    def sheets(self) -> list[str]:
+        """The sheets to read, or none for all."""
+        return list(filter(None, [self.sheet] if isinstance(self.sheet, str) else self.sheet or ()))
 
 
 class ReadSettings(Section):

@@ -42,6 +42,7 @@ class Table:
     """Fields holding JSON objects. Their members are fields too, by dotted path."""
     derived: tuple[str, ...] = ()
     """Columns that were worked out from the others, and are not the source's own."""
+    sheet: str | None = None
 
     def column(self, name: str) -> pl.Series:
         """A field's cells without their surrounding space. Blanks and placeholders such as "N/A" are null."""

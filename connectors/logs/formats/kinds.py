@@ -32,14 +32,24 @@ def first_objects(file: LogFile) -> list[JsonObject]:
     return [found for _, found in islice(json_objects(file), _FIRST_LINES) if found]
 
 
-def tables_in(file: LogFile, score: HeadingScore, sheet: str | None = None, named: Sequence[str] = ()) -> list[Table]:
+def sheets_in(file: LogFile) -> list[str]:
+    if file.container != "workbook":
+        return []
+    from oversight_health.connectors.logs.formats.workbook import sheet_names
+
+    return sheet_names(file)
+
+
+def tables_in(
+    file: LogFile, score: HeadingScore, sheets: Sequence[str] | None = None, named: Sequence[str] = ()
+) -> list[Table]:
     """`named` holds the fields that the settings name. The Excel and Parquet libraries load only when needed."""
     if is_json(file, score):
         tables = [read_json(file, score, named)]
     elif file.container == "workbook":
         from oversight_health.connectors.logs.formats.workbook import read_sheets
 
-        tables = read_sheets(file, sheet, score)
+        tables = read_sheets(file, sheets, score)
     elif file.container == "parquet":
         from oversight_health.connectors.logs.formats.parquet import read_parquet
 

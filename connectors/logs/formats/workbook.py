@@ -2,6 +2,8 @@
 
 import re
 import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from io import BytesIO
 from zipfile import BadZipFile, ZipFile
@@ -9,7 +11,7 @@ from zipfile import BadZipFile, ZipFile
 import fastexcel
 import polars as pl
 
-from oversight_health.connectors.errors import LimitError, MappingError, NoApprovalsError, SourceError
+from oversight_health.connectors.errors import LimitError, NoApprovalsError, SourceError
 from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.table import (
     HEAD_ROWS,
@@ -28,30 +30,32 @@ _BYTES_PER_CELL = 32
 _DAY_ZERO = "1899-12-31 "
 
 
-def read_sheets(file: LogFile, sheet: str | None, score: HeadingScore) -> list[Table]:
-    """The sheet of that name, or every sheet that is not empty."""
+def sheet_names(file: LogFile) -> list[str]:
+    with _opened(file) as workbook:
+        return workbook.sheet_names
+
+
+def read_sheets(file: LogFile, sheets: Sequence[str] | None, score: HeadingScore) -> list[Table]:
+    """Those sheets, or all, unless they are empty."""
+    with _opened(file) as workbook:
+        grids = {
+            name: workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in (workbook.sheet_names if sheets is None else sheets)
+        }
+    return [_table(file, name, grid, score) for name, grid in grids.items() if not grid.is_empty()]
+
+
+@contextmanager
+def _opened(file: LogFile) -> Iterator[fastexcel.ExcelReader]:
     try:
         if file.content.startswith(b"PK"):
             _measure(file)
-        workbook = fastexcel.read_excel(file.content)
-        names = [
-            name for name in workbook.sheet_names if not sheet or name.strip().casefold() == sheet.strip().casefold()
-        ]
-        if not names:
-            raise MappingError(
-                f'{file.name} has no sheet called "{sheet}". Set sheet to one of: {", ".join(workbook.sheet_names)}.',
-                "sheet",
-                workbook.sheet_names,
-            )
-        grids = {
-            name: workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars() for name in names
-        }
+        yield fastexcel.read_excel(file.content)
     except (fastexcel.FastExcelError, BadZipFile, zlib.error, EOFError, RuntimeError):
         raise SourceError(
             f"{file.name} cannot be opened as a workbook: it is damaged, or protected by a password. "
             "Save it again as .xlsx with no password."
         ) from None
-    return [_table(f'{file.name} sheet "{name}"', grid, score) for name, grid in grids.items() if not grid.is_empty()]
 
 
 def _measure(file: LogFile) -> None:
@@ -81,10 +85,11 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * int(26**place) for place, letter in enumerate(reversed(letters)))
 
 
-def _table(name: str, grid: pl.DataFrame, score: HeadingScore) -> Table:
+def _table(file: LogFile, sheet: str, grid: pl.DataFrame, score: HeadingScore) -> Table:
     head = [[cell or "" for cell in row] for row in grid.head(HEAD_ROWS).rows()]
     index = heading_row(head, score)
     cells = grid.slice(index + 1).select(pl.all().cast(pl.String).str.strip_prefix(_DAY_ZERO))
     cells.columns = distinct_headings(head[index])
     rows = pl.int_range(cells.height, eager=True) + index + 2
-    return without_empty_rows(Table(name, cells, numbered(f"{name} row", rows)))
+    name = f'{file.name} sheet "{sheet}"'
+    return without_empty_rows(Table(name, cells, numbered(f"{name} row", rows), sheet=sheet))

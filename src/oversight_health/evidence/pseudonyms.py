@@ -105,6 +105,7 @@ class Disguise:
             first_skipped=(),
             columns={column: self.label(taken) for column, taken in account.columns.items()},
             fields=(),
+            sheets={},
             unknown_answers={},
             suspected_static_gates=tuple(map(self.label, account.suspected_static_gates)),
             warnings=tuple(warnings),

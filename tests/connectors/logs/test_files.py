@@ -139,10 +139,62 @@ def test_every_sheet_of_approvals_is_read_unless_one_is_named(tmp_path):
     ]
     assert waits(reading.records) == [90, None]
     assert [row.place for row in reading.account.first_skipped] == ['q1.xlsx sheet "April" row 4']
-    assert reading.account.warnings == ()
+    assert reading.account.sheets == {"Notes": 0, "March": 1, "April": 1, "Totals": 0}
+    (warning,) = reading.account.warnings
+    assert 'from 2 sheets: "March" (1), "April" (1).' in warning
     assert read(path, sheet="march").records["request_id"].to_list() == ["7"]
     with pytest.raises(MappingError, match="Notes, March, April, Totals"):
         read(path, sheet="May")
+
+
+def sheet_for(*approvers):
+    return [["outcome", "approver", "decided_at"], *(["approved", name, "2026-03-02T09:00:01Z"] for name in approvers)]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "counts"), [("March", [2, 0, 0]), (["april ", "March"], [2, 1, 0]), ([], [2, 1, 1]), (None, [2, 1, 1])]
+)
+def test_sheets_can_be_chosen_and_are_named_when_they_are_not(sheet, counts, tmp_path):
+    path = workbook(tmp_path / "a.xlsx", March=sheet_for("Ana", "Ben"), April=sheet_for("Cy"), Tests=sheet_for("X"))
+
+    account = read(path, sheet=sheet).account
+
+    assert account.sheets == dict(zip(["March", "April", "Tests"], counts, strict=True))
+    assert account.records == sum(counts)
+    assert any('"Tests" (1)' in warning for warning in account.warnings) == (not sheet)
+
+
+def test_each_listed_sheet_must_be_in_one_of_a_folders_workbooks(tmp_path):
+    workbook(tmp_path / "a.xlsx", March=sheet_for("Ana"), Tests=sheet_for("X"))
+    workbook(tmp_path / "b.xlsx", April=sheet_for("Ben"))
+
+    assert sorted(read(tmp_path, sheet=["March", "April"]).records["approver"]) == ["Ana", "Ben"]
+    with pytest.raises(MappingError, match='no sheet called "Mai"'):
+        read(tmp_path, sheet=["March", "April", "Mai"])
+    with pytest.raises(MappingError, match=r'b\.xlsx has no sheet called "March"'):
+        read(tmp_path, sheet="March")
+
+
+@pytest.mark.parametrize("named", ["cp1252", "utf-16", "cp932", "mac-roman"])
+@pytest.mark.parametrize("written", ["utf-8", "utf-8-sig"])
+def test_last_months_encoding_is_not_forced_on_a_utf8_file(written, named, tmp_path):
+    path = write(tmp_path / "log.csv", csv_for("Zoë Müller").encode(written))
+    assert read(path, encoding=named).records["approver"].to_list() == ["Zoë Müller"]
+
+
+def test_a_folder_can_hold_both_months_encodings(tmp_path):
+    write(tmp_path / "march.csv", csv_for("José").encode("cp1252"))
+    write(tmp_path / "april.csv", csv_for("Zoë"))
+    assert sorted(read(tmp_path, encoding="cp1252").records["approver"]) == ["José", "Zoë"]
+
+
+@pytest.mark.parametrize(
+    "content", [csv_for("Zoë").encode("utf-16"), csv_for("Zoë").encode("utf-8-sig") + csv_for("José").encode("cp1252")]
+)
+def test_a_byte_order_mark_is_never_read_as_windows_text(content, tmp_path):
+    with pytest.raises(MappingError) as refusal:
+        read(write(tmp_path / "log.csv", content), encoding="cp1252")
+    assert refusal.value.setting == "encoding"
 
 
 def test_parquet_with_typed_and_nested_columns(tmp_path):
