@@ -31,7 +31,7 @@ def _who(words: str) -> list[str]:
 
 
 # Roles whose names are too everyday to mean much under a parent: `customer.status` is not the request's status.
-_TOP_LEVEL_ONLY = ("row_id", "status", "time", "actor", "user", "event", "reason", "description", "duration")
+_TOP_LEVEL_ONLY = ("row_id", "ticket", "status", "time", "actor", "user", "event", "reason", "description", "duration")
 
 _PATTERNS: dict[str, list[str]] = {
     "request_id": [
@@ -41,6 +41,7 @@ _PATTERNS: dict[str, list[str]] = {
     ],
     "row_id": [f"(id|uuid|guid|key|ref|reference|(decision|correlation|task|item|issue){_ID})", "request"],
     "thread_id": [f"thread{_ID}?", f"(conversation|session|run|case|ticket|workflow){_ID}|caseconceptname|case|ticket"],
+    "ticket": [f"(ticket|case|incident|issue){_ID}?"],
     "batch_id": [f"(batch|bulk){_ID}"],
     "gate": [
         "gate(name)?",

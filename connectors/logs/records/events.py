@@ -65,7 +65,9 @@ def _with_people(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         person = pl.col(role)
         asker = person.filter(asks).first().over("request_id")
         same = events.select((person == asker).filter(_KIND.is_in(["granted", "denied"])).mean()).item()
-        events = events.with_columns(pl.col("requester").fill_null(pl.when(asks).then(person)))
+        if not layout.is_off("requester") and events.filter(asks, pl.col("requester").is_null())[role].count():
+            layout.taken["requester"] = (*layout.taken.get("requester", ()), *layout.taken[role])
+            events = events.with_columns(pl.col("requester").fill_null(pl.when(asks).then(person)))
         if events.filter(~asks)["approver"].count() or "approver" in layout.configured:
             continue
         if (same or 0) > 0.8:

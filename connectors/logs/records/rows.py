@@ -10,6 +10,7 @@ from oversight_health.connectors.logs.headings import is_own_export, roles_of
 from oversight_health.connectors.logs.records.ids import row_ids, scope
 from oversight_health.connectors.logs.roles.event_names import mentions_approval
 from oversight_health.connectors.logs.roles.layout import Layout
+from oversight_health.connectors.logs.roles.outcome_fields import UNANSWERED
 from oversight_health.connectors.logs.roles.time_fields import wait_is_upper_bound
 from oversight_health.connectors.logs.table import without
 from oversight_health.connectors.reading import UNRELATED
@@ -56,16 +57,19 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
     is_note = pl.col("answer").is_null() | (_OUTCOME.is_null() & pl.lit(filled <= _MOST_NOTE_CELLS))
     unrelated |= untimed & (is_note | is_spare) & pl.col("approver").is_null()
     unrelated |= untimed & (pl.col("answer") == layout.field("outcome")) & _OUTCOME.is_null()
-    for field, *_ in layout.candidates("event")[:1]:
+    for field in layout.taken.get("row_type", [group[0] for group in layout.candidates("event")])[:1]:
         events = layout.table.column(field)
         deciding = events.filter(values["outcome"].is_not_null() | values["approver"].is_not_null()).drop_nulls()
         others = events.set(events.is_in(deciding.implode()).fill_null(False), None)
         # Other events have a `status` too, but an answer in a `decision` must never vanish.
         is_shared = "outcome" not in roles_of(layout.field("outcome")) and "outcome" not in layout.configured
-        is_unanswered = pl.col("answer").is_null() | (is_shared and roles_of(field)["event"] == (0, 0))
+        is_unanswered = pl.col("answer").is_null() | (is_shared and roles_of(field).get("event", (0, 0)) == (0, 0))
         if deciding.len():
             is_other = ~satisfying(others, mentions_approval)
-            unrelated |= pl.lit(is_other) & is_unanswered & pl.col("requested_at").is_null()
+            by_type = pl.lit(is_other) & is_unanswered & pl.col("requested_at").is_null()
+            if values.select((by_type & ~unrelated.fill_null(False)).any()).item():
+                layout.taken["row_type"] = (field,)
+            unrelated |= by_type
     return unrelated
 
 
@@ -78,9 +82,9 @@ def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -
 
     # A `status` beside the decision says what became of the requests that nobody decided.
     status = pl.lit(None, SCHEMA["outcome"])
-    for field, *_ in layout.candidates("status")[:1]:
-        status = pl.lit(read_outcomes(layout.table.column(field), field, vocabulary))
-    unanswered = status.is_in(["pending", "expired", "abandoned"])
+    if layout.has("status"):
+        status = pl.lit(read_outcomes(rows["status"], layout.field("status"), vocabulary))
+    unanswered = status.is_in(UNANSWERED)
 
     # A yes-or-no column is often "no" until someone answers. But `approved_at` stays empty after a refusal too.
     times_refusals = layout.has("decided_at") and not re.fullmatch(
@@ -107,10 +111,9 @@ def _with_reason(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     given = rows["reason"].is_not_null()
     waiting = rows["outcome"] == "pending"
     is_policy = given.filter(waiting).any() if waiting.any() else given.sum() >= 0.95 * rows.height
-    free = [role for role in ("policy_reason", "comment") if role not in layout.taken]
+    free = [role for role in ("policy_reason", "comment") if not layout.has(role)]
     fields = layout.taken.pop("reason")
-    if not free:
+    if not free or layout.is_off(role := free[0] if is_policy else free[-1]):
         return rows
-    role = free[0] if is_policy else free[-1]
     layout.taken[role] = fields
     return rows.with_columns(pl.col("reason").alias(role))

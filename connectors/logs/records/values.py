@@ -28,7 +28,15 @@ from oversight_health.connectors.settings import Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
 _PEOPLE = ("approver", "requester", "actor", "user")
-_TEXT = (*(column for column, dtype in SCHEMA.items() if dtype == pl.String), "actor", "user", "reason", "event")
+_TEXT = (
+    *(column for column, dtype in SCHEMA.items() if dtype == pl.String),
+    "actor",
+    "user",
+    "reason",
+    "event",
+    "status",
+    "row_type",
+)
 _NOBODY = {
     *("unknown", "unassigned", "nobody", "noone", "anonymous", "tbd", "pending", "notassigned", "notset"),
     *("0", "{}", "[]"),

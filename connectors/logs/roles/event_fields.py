@@ -79,7 +79,7 @@ def _is_stepwise(layout: Layout, field: str, meanings: dict[str, Meaning]) -> bo
 
 
 def _key_candidates(layout: Layout) -> list[str]:
-    if layout.has("request_id"):
+    if "request_id" in layout.taken:
         return list(layout.taken["request_id"])
     roles = ("request_id", "row_id", "record_id", "pause_id", "thread_id")
     return [field for role in roles for group in layout.candidates(role, is_text) for field in group]
@@ -104,7 +104,7 @@ def approval_events(table: Table, field: str, meanings: dict[str, Meaning], skip
 
 def take_pairing_key(layout: Layout, meanings: dict[str, Meaning]) -> None:
     kinds = _kinds(layout.table, layout.taken["event"][0], meanings)
-    if layout.has("request_id"):
+    if "request_id" in layout.taken:
         return
     if key := _pairing_key(layout, kinds):
         layout.taken["request_id"] = (key,)

@@ -18,7 +18,10 @@ from oversight_health.connectors.settings import Source
 Fits = Callable[[pl.Series], bool]
 
 CLOCK = r"(?i)^[0-9]{1,2}(:[0-9]{2}){1,2}([.,][0-9]+)?\s?([ap]\.?m\.?)?\s?(z|utc|[+-][0-9:]{4,5})?$"
+MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?(Z|[+-]00:?00)?$"
 _IN_UTC = re.compile(r"(?i)(?<![a-z])(utc|gmt)\)?$|(?-i:[a-z](Utc|UTC))$")
+# Switching a column off switches off the fields that would give it by another route.
+_WORKED_OUT_FROM = {"automatic": ("manual", "decider_type"), "executed": ("executed_at",), "opened_at": ("attention",)}
 
 
 def find_fields(setting: str, fields: Sequence[str]) -> tuple[str, ...] | None:
@@ -53,7 +56,10 @@ class Layout:
         self.table = table
         self.fields = table.cells.columns
         found = {role: find_fields(setting, self.fields) for role, setting in columns.items()}
-        self.taken = {role: fields for role, fields in found.items() if fields is not None}
+        off = {part: () for role, parts in _WORKED_OUT_FROM.items() if found.get(role) == () for part in parts}
+        self.taken: dict[str, tuple[str, ...]] = off | {
+            role: fields for role, fields in found.items() if fields is not None
+        }
         self.configured = frozenset(self.taken)
         self.warnings: list[str] = []
         self._samples: dict[str, pl.Series] = {}
@@ -61,6 +67,9 @@ class Layout:
 
     def has(self, *roles: str) -> bool:
         return any(self.taken.get(role) for role in roles)
+
+    def is_off(self, role: str) -> bool:
+        return self.taken.get(role) == ()
 
     def field(self, role: str) -> str:
         return " + ".join(self.taken.get(role, ()))
@@ -130,7 +139,7 @@ def joined(table: Table, fields: Iterable[str]) -> pl.Series:
     """Several fields as one: the first that is filled, except that a time of day is added to the date before it."""
     first, *others = map(table.column, fields)
     for other in others:
-        date = first.str.replace(r"[ T]00:00:00(\.0+)?$", "")
+        date = first.str.replace(MIDNIGHT, "")
         is_clock = other.str.contains(CLOCK).fill_null(False) & date.is_not_null() & ~date.str.contains(":")
         first = (date + " " + other).zip_with(
             is_clock, first.fill_null(other.set(other.str.contains(CLOCK).fill_null(False), None))

@@ -16,6 +16,8 @@ from oversight_health.connectors.logs.roles.layout import Layout, mostly
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.vocabulary import Vocabulary
 
+UNANSWERED = ("pending", "expired", "abandoned")
+
 _NOT_OUTCOMES = {"event", "on_timeout", "comment", "reason", "policy_reason"}
 
 
@@ -65,6 +67,13 @@ def take_doubtful_outcome(layout: Layout) -> None:
     if layout.has("approver"):
         layout.take("outcome", is_words, named_as="status")
     layout.take("outcome", lambda _: False, named_as="approved")
+
+
+def take_status(layout: Layout, vocabulary: Vocabulary) -> None:
+    """A status beside the decision says what became of the requests that nobody decided."""
+    for field, *_ in layout.candidates("status")[:1]:
+        if read_outcomes(layout.table.column(field), field, vocabulary).is_in(UNANSWERED).any():
+            layout.taken.setdefault("status", (field,))
 
 
 def with_outcome_from_times(layout: Layout) -> Table | None:

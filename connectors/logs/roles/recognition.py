@@ -16,6 +16,7 @@ from oversight_health.connectors.logs.roles.layout import Layout, is_text, mostl
 from oversight_health.connectors.logs.roles.outcome_fields import (
     take_doubtful_outcome,
     take_outcome,
+    take_status,
     with_outcome_from_times,
 )
 from oversight_health.connectors.logs.roles.people_fields import settle_vague_people, take_people
@@ -67,7 +68,9 @@ def recognise(table: Table, source: Source) -> Recognised:
         _require_outcome(layout)
         _require_time(layout, is_approvals)
         settle_times(layout, source)
+        _require_time(layout, is_approvals)
         settle_vague_people(layout, vocabulary)
+        take_status(layout, vocabulary)
     _take_ids(layout)
     _take_the_rest(layout)
     return found
@@ -100,9 +103,22 @@ def _require_time(layout: Layout, is_approvals: bool) -> None:
 
 
 def _take_ids(layout: Layout) -> None:
-    for role in ("record_id", "request_id", "pause_id", "batch_id", "thread_id"):
+    for role in ("record_id", "request_id", "pause_id", "batch_id"):
         layout.take(role, is_text)
     layout.take("request_id", lambda sample: not sample.str.contains(r"\s|^\{").any(), named_as="row_id")
+    tickets = [field for group in layout.candidates("ticket", is_text) for field in group]
+    layout.take("thread_id", is_text)
+    if "request_id" not in layout.taken and not layout.has("event", "record_id"):
+        # A ticket with one request each is that request's id, and still its thread.
+        for ticket in tickets:
+            if _tells_rows_apart(layout.table, ticket):
+                layout.taken.setdefault("request_id", (ticket,))
+
+
+def _tells_rows_apart(table: Table, field: str) -> bool:
+    """Within each file, since exports overlap."""
+    cells = table.places.select("part", id=table.column(field)).drop_nulls()
+    return cells.height * 2 > table.cells.height and cells.n_unique() == cells.height
 
 
 def _take_the_rest(layout: Layout) -> None:

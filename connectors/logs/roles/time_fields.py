@@ -9,7 +9,8 @@ from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells.dates import looks_dated, read_times
 from oversight_health.connectors.logs.cells.durations import read_durations, unit_in
 from oversight_health.connectors.logs.headings import heading_key, roles_of
-from oversight_health.connectors.logs.roles.layout import CLOCK, Layout
+from oversight_health.connectors.logs.roles.clock_fields import is_clock, is_date_only, join_clocks
+from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.logs.wording import how_to_set
 from oversight_health.connectors.record import TIME, TIME_COLUMNS
 from oversight_health.connectors.settings import Source
@@ -25,9 +26,7 @@ def take_times(layout: Layout) -> None:
     for role in TIME_ROLES:
         if role not in layout.taken:
             _take_time(layout, role)
-    for role in TIME_ROLES:
-        if role not in layout.configured:
-            _add_clock(layout, role)
+    join_clocks(layout)
     # A date that served only the clock readings beside it is no time of its own.
     if "time" not in layout.configured and any(
         layout.field("time") in layout.taken.get(role, ()) for role in TIME_COLUMNS
@@ -42,10 +41,10 @@ def _take_time(layout: Layout, role: str) -> None:
 
     groups = [fields for group in layout.candidates(role, looks_dated) if (fields := [*filter(could_be_time, group)])]
     exact = [field for field in layout.fields if heading_key(field) == heading_key(role) and layout.is_free(field)]
-    if role != "time" and exact and exact[0] not in layout.table.objects and not _is_clock(layout.sample(exact[0])):
+    if role != "time" and exact and exact[0] not in layout.table.objects and not is_clock(layout.sample(exact[0])):
         layout.taken[role] = (exact[0],)
     elif groups:
-        rivals = [field for field in groups[0] if not _is_date_only(layout.sample(field))] or groups[0]
+        rivals = [field for field in groups[0] if not is_date_only(layout.sample(field))] or groups[0]
         if role in ("time", "opened_at") or roles_of(rivals[0])[role][1] > 0:
             layout.taken[role] = (rivals[0],)
         else:
@@ -67,41 +66,6 @@ def _moments(cells: pl.Series) -> pl.Series:
         return pl.Series(dtype=TIME).extend_constant(None, cells.len())
 
 
-def _is_clock(sample: pl.Series) -> bool:
-    return sample.str.contains(CLOCK).sum() * 2 > sample.len()
-
-
-def _is_stopwatch(layout: Layout, field: str) -> bool:
-    """A "Review Time" of 0:01:35 is a length of time, not just after midnight."""
-    sample = layout.sample(field)
-    return (
-        bool(roles_of(field).keys() & {"elapsed", "attention"}) and sample.str.contains("^0+:").sum() * 2 > sample.len()
-    )
-
-
-def _is_date_only(sample: pl.Series) -> bool:
-    return (
-        bool(sample.len()) and not sample.str.replace(r"[ T]00:00:00$", "").str.contains(r":|[0-9]{9}|[0-9]{5}\.").any()
-    )
-
-
-def _add_clock(layout: Layout, role: str) -> None:
-    """Join a date to its time of day: "Decision Date" and "Decision Time", or one "Date" for several clock readings."""
-    named = (field for group in layout.candidates(role, _is_clock) for field in group)
-    clocks = [field for field in named if layout.sample(field).len() and not _is_stopwatch(layout, field)]
-    dates = layout.taken.get(role) or (layout.taken.get("time", ()) if clocks else ())
-    if len(dates) != 1 or not _is_date_only(layout.sample(dates[0])):
-        return
-    following = layout.fields[layout.fields.index(dates[0]) + 1 :][:1]
-    clocks += [
-        field
-        for field in following
-        if "time" in roles_of(field) and layout.is_free(field) and _is_clock(layout.sample(field))
-    ]
-    if clocks:
-        layout.taken[role] = (dates[0], clocks[0])
-
-
 def settle_times(layout: Layout, source: Source) -> None:
     """In a table with one row for each request, work out what its less plainly named times are."""
     taken = layout.taken
@@ -110,6 +74,9 @@ def settle_times(layout: Layout, source: Source) -> None:
         name = heading_key(layout.field("opened_at"))
         if name != "openedat" and re.match("(date|time)?open", name):
             taken["requested_at"] = taken.pop("opened_at")
+    if layout.is_off("decided_at") and "time" not in layout.configured:
+        # A row's one time would stand in for the decision's.
+        taken.pop("time", None)
     if "time" in taken and "time" not in layout.configured and layout.has("requested_at", "decided_at"):
         missing = "requested_at" if layout.has("decided_at") else "decided_at"
         time = taken.pop("time")

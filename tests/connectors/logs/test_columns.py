@@ -339,3 +339,83 @@ def test_a_request_whose_answer_and_time_are_not_mapped_counts_as_lost_and_a_tot
     )
     account = read(write(tmp_path / "log.csv", text)).account
     assert account.skipped == {"no readable time": 1, "not about an approval": 1}
+
+
+EVERY_ROLE = {
+    **{name: f"{name}-1" for name in ("record_id", "request_id", "pause_id", "batch_id", "thread_id", "gate")},
+    **{name: f"the {name}" for name in ("approver", "requester", "shown", "parameters", "policy_reason", "comment")},
+    "requested_at": T0,
+    "opened_at": T1,
+    "decided_at": T2,
+    "executed": "yes",
+    "on_timeout": "deny",
+}
+
+
+@pytest.mark.parametrize("column", EVERY_ROLE)
+def test_any_column_can_be_switched_off(column, table):
+    lines = (",".join(["outcome", *EVERY_ROLE]), ",".join(["approved", *EVERY_ROLE.values()]))
+
+    on, off = table(*lines), table(*lines, columns={column: ""})
+
+    assert off.records[column].item() != on.records[column].item()
+    assert on.account.columns.keys() - off.account.columns.keys() == {column}
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "column", "value"),
+    [
+        ("ID", "7", "request_id", "7"),
+        ("Ticket", "T-7", "request_id", "T-7"),
+        ("Timestamp", T1, "decided_at", utc(T1)),
+        ("Manual", "no", "automatic", True),
+        ("Decision source", "policy", "automatic", True),
+        ("Executed at", T2, "executed", True),
+    ],
+)
+def test_switching_a_column_off_leaves_it_no_other_route(heading, cell, column, value, table):
+    lines = (f"outcome,requested_at,{heading}", f"approved,{T0},{cell}")
+
+    assert table(*lines).records[column].item() == value
+    assert table(*lines, columns={column: ""}).records[column].item() != value
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("Edited", ("yes", "no")),
+        ("Expired", ("no", "yes")),
+        ("Manual", ("no", "yes")),
+        ("Decision source", ("policy", "user")),
+        ("Executed at", (T2, "")),
+        ("dwell_seconds", ("5", "")),
+        ("Status", ("closed", "withdrawn")),
+        ("Event", ("decision", "heartbeat")),
+        ("Reason", ("Too much", "")),
+    ],
+)
+def test_a_field_that_changes_a_record_is_listed_and_can_be_switched_off(heading, cells, table):
+    headings, rows = "id,decision,requested_at,decided_at", (f"a,approved,{T0},{T1}", f"b,,,{T2}")
+    lines = (f"{headings},{heading}", *map(",".join, zip(rows, cells, strict=True)))
+    without = table(headings, *rows).records
+
+    reading = table(*lines)
+    (key,) = (key for key, field in reading.account.columns.items() if field == heading)
+
+    assert not reading.records.equals(without)
+    assert table(*lines, columns={key: ""}).records.equals(without)
+    assert table(*lines, columns=reading.account.columns).records.equals(reading.records)
+
+
+@pytest.mark.parametrize("heading", ["Ticket", "Ticket #", "ticket_id", "Case Number", "Incident", "Issue"])
+def test_a_ticket_with_one_request_is_its_id(heading, tmp_path):
+    headings = f"{heading},status,created_at,decided_at"
+    write(tmp_path / "a.csv", [headings, f"T-1,approved,{T0},{T1}", f"T-2,pending,{T1},"])
+    write(tmp_path / "b.csv", [headings, f"T-2,rejected,{T1},{T2}"])
+
+    assert read(tmp_path).records.select("request_id", "outcome").rows() == [("T-1", "approved"), ("T-2", "rejected")]
+
+
+def test_a_ticket_with_several_requests_is_only_their_thread(table):
+    reading = table("Ticket,status,decided_at", f"T-1,rejected,{T0}", f"T-1,approved,{T1}", f"T-2,approved,{T2}")
+    assert (reading.account.columns.get("request_id"), reading.account.columns["thread_id"]) == (None, "Ticket")

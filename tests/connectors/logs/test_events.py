@@ -259,3 +259,10 @@ def test_events_that_are_not_understood_are_named_in_a_fixed_order(log):
     (warning,) = log(*STORY, *(event(number, name) for number, name in enumerate(names))).account.warnings
 
     assert ", ".join(f'"approval_step{letter}"' for letter in "dabce") in warning
+
+
+def test_whoever_acts_in_a_request_is_listed_as_its_requester_and_can_be_switched_off(log):
+    events = (event(0, "approval_requested", actor="Uma"), event(9, "approval_granted", actor="Ana"))
+
+    assert log(*events).account.columns["requester"] == "actor"
+    assert log(*events, columns={"requester": ""}).records.select("requester", "approver").rows() == [(None, "Ana")]
