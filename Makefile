@@ -5,7 +5,7 @@ UV := .tools/bin/uv
 .PHONY: run test lint
 
 run: $(UV)
-	$(UV) run --locked --no-dev oversight dashboard --sample
+	$(UV) run --locked --no-dev oversight dashboard
 
 test: $(UV)
 	$(UV) run --locked pytest -n auto --dist loadfile

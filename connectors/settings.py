@@ -114,6 +114,15 @@ class Source(Section):
         return list(filter(None, [self.sheet] if isinstance(self.sheet, str) else self.sheet or ()))
 
 
+class RosterFormat(Section):
+    """The `[roster_format]` table: for the roster, what a `[[sources]]` entry says of a source."""
+
+    columns: dict[Literal["approver", "role", "team", "capacity", "valid_from", "valid_to"], str] = {}
+    date_order: DateOrder | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    sheet: str | None = None
+
+
 class ReadSettings(Section):
     """The connectors' part of the settings file."""
 
@@ -121,6 +130,7 @@ class ReadSettings(Section):
     date_order: DateOrder | None = None
     sources: list[Source] = []
     roster: str | None = None
+    roster_format: RosterFormat = RosterFormat()
     aliases: dict[str, list[str]] = {}
     bots: list[str] = []
     limits: Limits = Limits()

@@ -100,6 +100,8 @@ def main(served: Served) -> None:
     }
     current = st.navigation(list(pages.values()), position="hidden")
     st.set_page_config(page_title=f"{current.title} · Oversight Health")
+    if current.url_path != "sources":
+        visit.use_chosen()
     held = {name: st.query_params[name] for name in HELD_ACROSS_PAGES if name in st.query_params}
     with st.sidebar:
         logo = tag("img", src=f"data:image/svg+xml;base64,{b64encode(icon.encode()).decode()}", width="26", alt="")

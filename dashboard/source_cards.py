@@ -1,7 +1,7 @@
 """One source: what was understood, what was skipped and why, and what can be done with it."""
 
-import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import streamlit as st
 
@@ -10,11 +10,12 @@ from oversight_health.connectors.identity import digest
 from oversight_health.connectors.locations import safe_name, source_name
 from oversight_health.connectors.reading import DUPLICATE, HARMLESS, Reading, SourceAccount, SourceKind
 from oversight_health.connectors.settings import Source
+from oversight_health.dashboard.choices import question
 from oversight_health.dashboard.dataset import Attempt
-from oversight_health.dashboard.mapping_form import COLUMN_WORDS, mapping_form, unmatched_columns
+from oversight_health.dashboard.mapping_form import column_words, mapping_form, spare_fields, unmatched_columns
 from oversight_health.dashboard.markup import Html, aside, facts, folded, notice, pill, saying_errors, table, tag, write
 from oversight_health.dashboard.visit import Visit
-from oversight_health.workspace_edits.drafts import with_settings
+from oversight_health.workspace_edits.earlier_answers import answers_of
 from oversight_health.workspace_edits.history import add_to_history
 from oversight_health.workspace_edits.saving import remove_source
 
@@ -32,40 +33,49 @@ _MOST_ANSWERS = 10
 _HISTORY_HINT = "It keeps records after their source is gone. Nothing can be taken out of it, so check them first."
 
 
-def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -> None:
+@dataclass(frozen=True)
+class Card:
+    source: Source | None
+    """As its drop-downs now stand. None once it is removed."""
+    read_now: bool = False
+
+
+def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -> Card:
     """`account` is the source's after merging. There is none while any source cannot be read."""
     source, workspace = attempt.source, visit.workspace
     if account is None and attempt.reading and not workspace.settings.pseudonymise:
         account = attempt.reading.account
     is_new = all(source.location != other.location for other in visit.served.dataset.workspace.settings.sources)
-    key = digest(source.model_dump_json())[:16]
+    key = digest(source.model_dump_json(), str(visit.resets))[:16]
     with st.container(border=True, key=f"source-{key}"):
         if attempt.error:
             state = pill("watch", "Needs a choice") if attempt.can_be_mapped else pill("alert", "Cannot be read")
             write(
                 tag("div.row", tag("h3", source_name(source)), state),
-                _question(attempt.error) if attempt.can_be_mapped else notice("alert", str(attempt.error)),
+                question(attempt.error) if attempt.can_be_mapped else notice("alert", str(attempt.error)),
             )
         else:
-            write(_account(account) if account else aside("Another source was read."))
+            write(_account(source, account) if account else aside("Another source was read."))
         if workspace.is_sample or (visit.is_shared and not is_new):
-            return
-        changed = mapping_form(attempt, account, key) if attempt.reading or attempt.can_be_mapped else None
+            return Card(source)
+        # An answer can be what stops the read, so it must stay open to correction.
+        has_form = attempt.reading or attempt.can_be_mapped or answers_of(source)
+        chosen, read_now = mapping_form(attempt, account, key) if has_form else (source, False)
+        if chosen != source:
+            write(aside("The counts above are from before this change. Press “Read it this way” to see its effect."))
         with st.container(horizontal=True):
             adding = (
-                attempt.reading and not visit.is_shared and st.button("Add to history", f"keep-{key}", _HISTORY_HINT)
+                attempt.reading
+                and not visit.is_shared
+                and st.button("Add to history", f"keep-{key}", _HISTORY_HINT, disabled=chosen != source)
             )
             removed = is_new and st.button("Remove", f"remove-{key}")
             if not (is_new or visit.draft or visit.served.launch.locations):
                 _offer_removal(visit, source, key)
-        if adding and attempt.reading:
+        if adding and attempt.reading and chosen == source:
             with saying_errors():
                 _add_to_history(visit, source, attempt.reading)
-    if changed or removed:
-        sources = [changed if other == source else other for other in workspace.settings.sources]
-        with st.spinner("Reading"):
-            visit.try_out(with_settings(workspace, sources=list(filter(None, sources))))
-        st.rerun()
+    return Card(None if removed else chosen, read_now or removed)
 
 
 def _offer_removal(visit: Visit, source: Source, key: str) -> None:
@@ -79,17 +89,10 @@ def _offer_removal(visit: Visit, source: Source, key: str) -> None:
             st.rerun()
 
 
-def _question(error: Exception) -> Html:
-    """A mapping error without its advice on the settings file, which the form beneath stands in for."""
-    problem, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
-    kept = (sentence for sentence in advice if "oversight.toml" not in sentence)
-    return notice("watch", " ".join([problem, *kept, "Choose below how to read it."]))
-
-
 def history_card(account: SourceAccount) -> None:
     with st.container(border=True):
         write(
-            _account(account),
+            _account(Source(location=""), account),
             aside("A duplicate is a record that a source above still holds. It counts once.")
             if DUPLICATE in account.skipped
             else None,
@@ -111,13 +114,16 @@ def _add_to_history(visit: Visit, source: Source, reading: Reading) -> None:
     st.rerun()
 
 
-def _account(account: SourceAccount) -> Iterator[Html | None]:
-    unmatched = unmatched_columns(account)
+def _account(source: Source, account: SourceAccount) -> Iterator[Html | None]:
+    unmatched = unmatched_columns(source, account)
     doubts = (account.rows_lost, account.unknown_answers, account.suspected_static_gates, account.warnings, unmatched)
     state = pill("clear", "Read") if account.rows_read and not any(doubts) else pill("watch", "Check it")
     yield tag("div.row", tag("h3", account.name), state, aside(_KINDS[account.kind]))
     skipped = sum(account.skipped.values())
     yield tag("p", f"{counted(account.rows_read, 'row')} read: {account.records:,} used and {skipped:,} skipped.")
+    if len(account.sheets) > 1:
+        sheets = (f"“{sheet}” ({f'{count:,}' if count else 'none'})" for sheet, count in account.sheets.items())
+        yield tag("p", f"Records taken from each sheet: {', '.join(sheets)}.")
     if account.skipped:
         reasons = (
             (
@@ -131,7 +137,7 @@ def _account(account: SourceAccount) -> Iterator[Html | None]:
         )
         yield table(("Why they were skipped", "Rows", "Where to look"), reasons, numbers=(1,))
     if unmatched:
-        words = listed([f"“{COLUMN_WORDS[column]}”" for column in unmatched])
+        words = listed([f"“{column_words(column)}”" for column in unmatched])
         yield notice("watch", f"No field was recognised for {words}. If the source has it, choose it below.")
     if answers := sorted(account.unknown_answers.items(), key=lambda answer: -answer[1]):
         some = ", ".join(f"“{answer}” ({count:,})" for answer, count in answers[:_MOST_ANSWERS])
@@ -140,6 +146,6 @@ def _account(account: SourceAccount) -> Iterator[Html | None]:
         sentence = "These seem to be static pauses, which are counted only once they are chosen as gates:"
         yield notice("watch", sentence, ", ".join(account.suspected_static_gates))
     yield from (notice("watch", warning[:1].upper() + warning[1:]) for warning in account.warnings)
-    if taken := {COLUMN_WORDS[column]: field for column, field in account.columns.items() if column in COLUMN_WORDS}:
-        unused = [field for field in account.fields if field not in account.columns.values()]
-        yield folded("Which field was taken for what", facts(taken | {"Other fields": ", ".join(unused) or None}))
+    if taken := {column_words(column): field for column, field in account.columns.items()}:
+        others = ", ".join(spare_fields(account)) or None
+        yield folded("Which field was taken for what", facts(taken | {"Other fields": others}))

@@ -13,9 +13,11 @@ import streamlit as st
 
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.findings import Severity, Status
+from oversight_health.connectors.roster import RosterQuestionError
 from oversight_health.dashboard.dataset import Dataset, Served
 from oversight_health.evidence.review_entries import Review
 from oversight_health.workspace import Workspace
+from oversight_health.workspace_edits.uploads import Arrivals
 
 
 @dataclass
@@ -25,6 +27,9 @@ class Visit:
     served: Served
     draft: Dataset | None = None
     """The visitor's own data, once they have added a source or changed how one is read."""
+    chosen: Workspace | None = None
+    """What the Sources page's drop-downs show, where it has not been read that way yet."""
+    arrivals: Arrivals = field(default_factory=Arrivals)
     practice: list[Review] = field(default_factory=list)
     """Reviews of the sample data, which are never stored."""
     typed_name: str = ""
@@ -86,13 +91,22 @@ class Visit:
         """Show this workspace to this visitor alone."""
         unchanged = workspace == self.served.dataset.workspace or not workspace.has_sources
         self.draft = None if unchanged else Dataset(workspace, self.served.launch.as_of, self.dataset)
+        self.chosen = None
+
+    def use_chosen(self) -> None:
+        if self.chosen:
+            with st.spinner("Reading"):
+                self.try_out(self.chosen)
+
+    def discard(self) -> None:
+        self.draft, self.chosen, self.arrivals, self.resets = None, None, Arrivals(), self.resets + 1
 
     def refresh(self) -> None:
         """Read the sources again. If one is out of reach, this raises, and what was read before stays."""
         launch = self.served.launch
         fresh = Dataset(self.workspace if self.draft else launch.workspace(), launch.as_of)
-        can_be_mended = not self.is_shared and any(attempt.can_be_mapped for attempt in fresh.attempts)
-        if fresh.error and not (self.dataset.error or can_be_mended):
+        asks = isinstance(fresh.error, RosterQuestionError) or any(attempt.can_be_mapped for attempt in fresh.attempts)
+        if fresh.error and not (self.dataset.error or (asks and not self.is_shared)):
             raise fresh.error
         if self.draft:
             self.draft = fresh

@@ -1,11 +1,14 @@
+import tomllib
 from datetime import date
 
 import openpyxl
+import polars as pl
 import pytest
 
 from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.roster import ROSTER_SCHEMA, read_roster
+from oversight_health.connectors.roster import ROSTER_SCHEMA, RosterQuestionError, read_roster
 from oversight_health.connectors.settings import ReadSettings
+from tests.support.dashboard import workbook
 from tests.support.logs import write
 
 HEADINGS = "approver,role,team,capacity,valid_from,valid_to\n"
@@ -63,17 +66,49 @@ def test_the_date_order_setting_covers_the_roster(roster):
     [
         ("wer,was\nAna,finance\n", 'needs the columns "approver" and "role"'),
         ("", "needs the columns"),
-        ("Name,Email,Role\nAna,ana@example.com,finance\n", "could both name the approver"),
         (HEADINGS + "Ana,finance,,lots,,\n", 'line 2, "lots" is not a number'),
         (HEADINGS + "Ana,finance,,,,\nBen,finance,,,,spring\n", 'line 3, "spring" is not a date'),
         (HEADINGS + "Ana,finance,,,2026-03-01,2026-02-01\n", "before the role's first day"),
         ("approver,role\nRuiz, Ana,finance\n", "line 2: more cells than headings"),
-        ("approver,role\nZoë,finance\n".encode("cp1252"), "UTF-8"),
     ],
 )
 def test_what_is_unclear_stops_the_read(content, message, roster):
     with pytest.raises(SourceError, match=message):
         roster(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "setting", "choices", "answer"),
+    [
+        ("Name,Email,Role\nZoë,z@example.com,finance\n", "columns.approver", {"Name", "Email"}, "Name"),
+        ("Login,Name,Role\nz1,Zoë,finance\n", "columns.approver", {"Login", "Name"}, "Name"),
+        ("Wer,Role\nZoë,finance\n", "columns.approver", {"Wer", "Role"}, "Wer"),
+        ("Name,Was\nZoë,finance\n", "columns.role", {"Name", "Was"}, "Was"),
+        ("approver,role\nZoë,finance\n".encode("cp1252"), "encoding", {"cp1252", "utf-16"}, "cp1252"),
+        ("approver,role,from\nZoë,finance,01/03/2025\n", "date_order", {"day-first", "month-first"}, "day-first"),
+    ],
+)
+def test_what_could_be_read_two_ways_is_a_question_that_one_setting_answers(roster, content, setting, choices, answer):
+    with pytest.raises(RosterQuestionError, match="roster_format") as asked:
+        roster(content)
+    assert (asked.value.setting, choices <= set(asked.value.choices)) == (setting, True)
+    format = tomllib.loads(f"{setting} = '{answer}'")
+    assert roster(content, roster_format=format).select("approver", "role").rows() == [("Zoë", "finance")]
+
+
+def test_a_column_can_be_switched_off_and_one_that_has_gone_is_asked_about(roster):
+    content = "approver,role,Start date\nAna,finance,2026-03-01\n"
+    assert roster(content, roster_format={"columns": {"valid_from": ""}})["valid_from"].to_list() == [None]
+    with pytest.raises(RosterQuestionError, match='has no column "Desk"'):
+        roster(content, roster_format={"columns": {"team": "Desk"}})
+
+
+def test_people_on_a_second_sheet_count_only_when_chosen(roster):
+    book = workbook(**{sheet: pl.DataFrame({"Name": [sheet], "Role": ["finance"]}) for sheet in ("Staff", "Leavers")})
+    with pytest.raises(RosterQuestionError, match='"Staff", "Leavers"'):
+        roster(book)
+    assert roster(book, roster_format={"sheet": "Staff"})["approver"].to_list() == ["Staff"]
+    assert roster(book, roster_format={"sheet": ""})["approver"].to_list() == ["Staff", "Leavers"]
 
 
 def test_a_missing_roster_is_named(tmp_path):

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from contextlib import contextmanager
 from importlib.resources import files
 from zipfile import ZipFile
 
@@ -13,58 +12,11 @@ from playwright.sync_api import expect
 
 from oversight_health.analytics.wording import duration, percent
 from oversight_health.dashboard.app import SCREENS
-from tests.support.dashboard import PATIENCE_SECONDS, log_rows, serving, untidy_export
+from tests.support.dashboard import log_rows, serving, untidy_export
+from tests.support.pages import choose, figure, go, settled, visiting
 from tests.support.postgres import free_port
 
 SAMPLE = files("oversight_health.sample_data")
-
-expect.set_options(timeout=PATIENCE_SECONDS * 500)
-
-
-@contextmanager
-def visiting(chromium, port, path="", **options):
-    """A page that fails its test by asking for anything outside the app."""
-    home, outside = f"http://127.0.0.1:{port}/", []
-
-    def refuse(route):
-        outside.append(route.request.url)
-        route.abort()
-
-    context = chromium.new_context(viewport={"width": 1440, "height": 1000}, **options)
-    context.set_default_timeout(PATIENCE_SECONDS * 500)
-    context.route(re.compile(f"^(?!{re.escape(home)})"), refuse)
-    try:
-        page = context.new_page()
-        page.goto(home + path)
-        settled(page)
-        yield page
-    finally:
-        context.close()
-    assert outside == []
-
-
-def settled(page, text=None):
-    """Wait for some text, and for the run that drew it to end: a click on a half-drawn page can be lost."""
-    expect(page.get_by_test_id("stMain")).to_contain_text(text or re.compile(r"\w"))
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    expect(page.locator("[data-stale=true], [data-testid=stSkeleton], [data-testid=stException]")).to_have_count(0)
-
-
-def go(page, title):
-    page.get_by_test_id("stSidebar").get_by_role("link", name=title).click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(title)
-    settled(page)
-
-
-def choose(page, label, option):
-    box = page.get_by_role("combobox", name=label, exact=True)
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option).first.click()
-
-
-def figure(page, name):
-    return page.locator(".figures > div").filter(has_text=name).locator("dd")
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,7 @@ def summary_by_check(oversight, *arguments):
 def test_saved_choices_serve_the_command_line_and_next_months_upload(oversight, tmp_path):
     (tmp_path / "oversight.toml").write_text('# Ask Dana first.\ntimezone = "UTC"  # head office\n')
     tab = mapped(Tab.on())
-    tab.set("selectbox", "Time zone", "Europe/Berlin").press("Use these").press("Save to settings")
+    tab.set("selectbox", "Time zone", "Europe/Berlin").press("Save to settings")
 
     saved = (tmp_path / "oversight.toml").read_text(encoding="utf-8")
     assert saved.startswith('# Ask Dana first.\ntimezone = "Europe/Berlin"  # head office\n')
@@ -42,7 +42,8 @@ def test_saved_choices_serve_the_command_line_and_next_months_upload(oversight, 
     assert "Simulated" not in tab.open().text
 
     next_month = Tab.on().open("sources").upload("freigaben.csv", untidy_export(month=4))
-    assert "It has the fields of freigaben.csv, and was read the same way." in next_month.text
+    next_month.set("selectbox", "Encoding", "cp1252").press("Read it this way")
+    assert "has the fields of freigaben.csv, so your answers for that were used again." in next_month.text
     assert "April 2026" in next_month.open().text
     assert "Decisions 120 Approved unchanged 83%" in next_month.text
     next_month.open("sources").press("Save to settings")
@@ -114,7 +115,7 @@ def test_an_uploaded_roster_gives_teams_and_is_saved(tmp_path):
     log_rows().write_csv(tmp_path / "log.csv")
     tab = Tab.on("log.csv").open("sources")
     tab.widget("file_uploader", "Or upload a roster").upload("people.csv", b"approver,role,team\nAna,finance,Ledger\n")
-    assert "The roster names 1 person." in tab.press("Use these").text
+    assert "The roster names 1 person." in tab.run().text
     tab.press("Save to settings")
     assert 'roster = "uploads/people.csv"' in (tmp_path / "oversight.toml").read_text()
     assert Tab.on().widget("selectbox", "Team").options == ["Ledger"]

@@ -8,8 +8,13 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from html.parser import HTMLParser
 from http.client import HTTPConnection
+from io import BytesIO
 
 import polars as pl
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, interrupt
+from openpyxl import Workbook
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
@@ -41,7 +46,7 @@ def log_rows(count=240, approvers=("Ana", "Ben", "Cai"), gates=("refund", "deplo
     return pl.DataFrame(rows)
 
 
-def untidy_export(month=3):
+def untidy_export(month=3, encoding="cp1252"):
     """As a spreadsheet saves it in Germany: a title, semicolons, cp1252, dates that read either way, and own words.
 
     It has 120 decisions, of which 20 are refusals, and a row with no date.
@@ -51,7 +56,36 @@ def untidy_export(month=3):
         when = f"{number % 12 + 1:02d}/{month:02d}/2026 09:{number // 12:02d}:{number % 50 + 1:02d}"
         answer = "zurück an Absender" if number % 6 == 0 else "Approved"
         lines.append(f"T{month}-{number};refund;{('Jörg', 'Zoë', 'Ana')[number // 40]};{answer};{when}")
-    return "\r\n".join([*lines, ";;;;", "T-lost;refund;Ana;Approved;"]).encode("cp1252")
+    return "\r\n".join([*lines, ";;;;", "T-lost;refund;Ana;Approved;"]).encode(encoding)
+
+
+def checkpointer_in_use(folder):
+    """The two files of a running agent's database, by name. It has 30 approvals, and 20 are only in the -wal file."""
+
+    def refund(state):
+        return {"answer": interrupt({"action": "refund", "order": state["order"]})}
+
+    graph = StateGraph(dict).add_node(refund).add_edge(START, "refund")
+    with SqliteSaver.from_conn_string(str(folder / "agent.sqlite")) as saver:
+        saver.conn.execute("PRAGMA wal_autocheckpoint = 0")
+        agent = graph.compile(saver)
+        for order in range(30):
+            for given in ({"order": order}, Command(resume="approve")):
+                agent.invoke(given, {"configurable": {"thread_id": str(order)}})
+            if order == 9:
+                saver.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return {name: (folder / name).read_bytes() for name in ("agent.sqlite", "agent.sqlite-wal")}
+
+
+def workbook(**sheets):
+    book = Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in (rows.columns, *rows.rows()):
+            sheet.append(row)
+    book.save(file := BytesIO())
+    return file.getvalue()
 
 
 class _Words(HTMLParser):

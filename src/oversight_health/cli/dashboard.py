@@ -75,14 +75,18 @@ def dashboard(
 
 def _remarks_on(dataset: "Dataset", can_map: bool) -> list[str]:
     """What to say before serving. A fault that no drop-down can mend is raised instead."""
+    from oversight_health.connectors.roster import RosterQuestionError
+
     dataset.workspace.moment(dataset.as_of)
     failed = [attempt for attempt in dataset.attempts if attempt.error]
     for attempt in failed:
         is_another_database = isinstance(attempt.error, NoApprovalsError) and attempt.error.setting == "table"
         if attempt.error and (is_another_database or not (can_map and attempt.can_be_mapped)):
             raise attempt.error
-    if failed:
-        return [f"{attempt.error}\nYou can also choose this on the dashboard's Sources page." for attempt in failed]
+    questions = [attempt.error for attempt in failed]
+    questions += [dataset.error] if can_map and isinstance(dataset.error, RosterQuestionError) else []
+    if questions:
+        return [f"{question}\nYou can also choose this on the dashboard's Sources page." for question in questions]
     if dataset.error:
         raise dataset.error
     snapshot = dataset.snapshot

@@ -1,21 +1,15 @@
-"""Trying a workspace with other settings, a typed source or an upload, before anything is saved."""
+"""Trying a workspace with other settings or a typed source, before anything is saved."""
 
-import re
-from collections.abc import Collection
 from dataclasses import replace
 from glob import iglob
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.locations import is_url, source_name
 from oversight_health.connectors.settings import Source
-from oversight_health.evidence.output import replacing
 from oversight_health.settings import DEFAULT_FILE, settings_from
-from oversight_health.workspace import Workspace, named_apart, unused_name
-
-_LONGEST_NAME = 60
+from oversight_health.workspace import Workspace, named_apart
 
 
 def with_settings(workspace: Workspace, **changes: Any) -> Workspace:
@@ -41,20 +35,6 @@ def typed_source(workspace: Workspace, location: str) -> Source:
     if any(other.location == source.location for other in others):
         raise SettingsError(f"{source_name(source)} is already a source. Use Refresh to read it again.")
     return named_apart([*others, source])[-1]
-
-
-def place_upload(folder: Path, name: str, content: bytes, taken: Collection[str] = ()) -> Path:
-    """Write an upload inside `folder`, under a name that is not `taken` and cannot be read as a path or pattern."""
-    plain = re.sub(r"[^\w ().-]", "_", re.split(r"[/\\]", name)[-1])[-_LONGEST_NAME:].strip(" .") or "upload"
-    file = Path(mkdtemp(dir=folder)) / unused_file_name(plain, taken)
-    with replacing(file) as draft:
-        draft.write_bytes(content)
-    return file
-
-
-def unused_file_name(name: str, taken: Collection[str]) -> str:
-    stem, dot, ending = name.partition(".")
-    return unused_name(stem, taken, dot + ending)
 
 
 def changeable(workspace: Workspace) -> Workspace:

@@ -21,7 +21,8 @@ from oversight_health.settings import (
     variable_for,
 )
 from oversight_health.workspace import Workspace
-from oversight_health.workspace_edits.drafts import changeable, unused_file_name, with_settings
+from oversight_health.workspace_edits.drafts import changeable, with_settings
+from oversight_health.workspace_edits.uploads import WAL, unused_file_name
 
 UPLOADS = "uploads"
 """The folder, beside the settings file, where saved uploads are kept."""
@@ -51,6 +52,10 @@ def save_sources(workspace: Workspace, is_upload: Callable[[str], bool]) -> tupl
         _update(document, saved.model_dump(include=_FOR_ALL_SOURCES), settings.model_dump(include=_FOR_ALL_SOURCES))
         if roster != saved.roster:
             _update(document, {"roster": saved.roster}, {"roster": roster and from_folder(roster, file.parent)})
+        before, after = (
+            each.model_dump(include={"roster_format"}, exclude_defaults=True) for each in (saved, settings)
+        )
+        _update(document, before, after)
         for source in sources:
             _save_source(document, saved, source, file.parent, variables)
     return with_settings(workspace, sources=sources, roster=roster), variables
@@ -93,9 +98,11 @@ def _keep(folder: Path, upload: str) -> str:
         raise SettingsError(
             f"Cannot make the folder {kept}: {error.strerror}. Check that it can be written to."
         ) from None
-    file = kept / unused_file_name(Path(upload).name, {other.name for other in kept.iterdir()})
-    with replacing(file) as draft:
-        shutil.copyfile(upload, draft)
+    # A -wal file that another database left behind would be taken for this one's.
+    file = kept / unused_file_name(Path(upload).name, {other.name.removesuffix(WAL) for other in kept.iterdir()})
+    for ending in (WAL, "") if Path(upload + WAL).exists() else ("",):
+        with replacing(Path(f"{file}{ending}")) as draft:
+            shutil.copyfile(upload + ending, draft)
     return str(file)
 
 
