@@ -65,10 +65,10 @@ ADVICE = {
     ),
     "asked_until_approved": Advice(
         "action",
-        "{was} rejected, asked for again unchanged, and then approved.",
-        "Ask whoever rejected each one whether their objection was met. Stop the agent from repeating a rejected "
-        "request, or show the next approver the earlier refusal.",
-        ("Something outside the request may have changed in between, or the rejection may have been a slip.",),
+        "{was} rejected or edited, asked for again as first proposed, and then approved.",
+        "Ask whoever rejected or edited each one whether their objection was met. Stop the agent from repeating such "
+        "a request, or show the next approver the earlier answer.",
+        ("Something outside the request may have changed in between, or the first answer may have been a slip.",),
     ),
     "respond_as_denial": Advice(
         "request",

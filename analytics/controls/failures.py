@@ -108,9 +108,12 @@ def _timeouts_approved(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _asked_until_approved(records: pl.DataFrame, signatures: dict[str, int]) -> pl.DataFrame:
-    """Pair each rejection with the earliest approval of the same action that was asked for after it."""
+    """Pair each rejection with the earliest approval of the same action that was asked for after it.
+
+    An edit rejects the arguments that were proposed, which are the ones that its record holds.
+    """
     comparable = REAL & pl.col("thread_id").is_not_null() & pl.col("parameters_digest").is_not_null()
-    rejections = _needing(records.filter(comparable, OUTCOME == "rejected"), signatures)
+    rejections = _needing(records.filter(comparable, OUTCOME.is_in(["rejected", "edited"])), signatures)
     # The hash only narrows the search. The join below compares the values themselves.
     action = pl.col("thread_id").hash() ^ pl.col("parameters_digest").hash(1)
     was_rejected = action.is_in(rejections.select(action).to_series().implode())
@@ -133,8 +136,10 @@ def _asked_until_approved(records: pl.DataFrame, signatures: dict[str, int]) -> 
         .filter(
             # Equal times, as in a log of dates, leave the order unknown.
             (pl.col("approved_at") > RECORD_TIME) | ((pl.col("approved_at") == RECORD_TIME) & asked_later),
-            # Some logs keep the id when they ask again. Where several must sign, that is the next signer's turn.
-            (pl.col("request_id_again") != pl.col("request_id")) | (asked_later & (pl.col("needed") == 1)),
+            # Some logs keep the id when they ask again. Where several must sign, that is the next signer's turn,
+            # and after an edit it is the edit being confirmed.
+            (pl.col("request_id_again") != pl.col("request_id"))
+            | (asked_later & (pl.col("needed") == 1) & (OUTCOME == "rejected")),
             ~(pl.col("batch_id_again") == pl.col("batch_id")).fill_null(False),
         )
     )

@@ -67,6 +67,10 @@ FAILURES = {
         [wire(0, "ana", "rejected"), wire(1, "ben")],
         {"refusal_overridden": [0], "missing_second_signature": [0, 1]},
     ),
+    "arguments that were edited away were asked for again": (
+        [row(0, "edited"), row(1)],
+        {"asked_until_approved": [0, 1]},
+    ),
     "asked again with keys reordered": (
         [row(0, "rejected"), row(1, "rejected"), row(2, parameters='{"b":2,"a":1}'), row(3)],
         {"asked_until_approved": [0, 1, 2]},
@@ -187,11 +191,25 @@ def test_a_role_runs_from_its_first_local_day_to_its_last():
     assert cited(rows, policy=POLICY | {"timezone": "Asia/Tokyo"}) == {"not_entitled": [0, 3]}
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [row(0, "edited"), row(1, request_id="q0")],
+        [row(0, "edited"), row(1, parameters='{"a": 0}')],
+        [row(0, "edited"), row(1, "edited")],
+        [wire(0, "ana", "edited"), wire(1, "ben")],
+    ],
+    ids=["confirmed", "asked as edited", "edited again", "countersigned"],
+)
+def test_what_follows_an_edit_need_not_undo_it(rows):
+    assert cited(rows) == {}
+
+
 def test_asking_again_belongs_to_the_month_of_the_approval():
     rejected = row(0, "rejected", requested_at=at("2026-02-27"), decided_at=at("2026-02-28"))
     (finding,) = findings_of([rejected, row(1)])
     assert (finding.period, finding.record_ids.to_list()) == ("2026-03", ["r000000", "r000001"])
-    assert finding.message == "1 action was rejected, asked for again unchanged, and then approved."
+    assert finding.message == "1 action was rejected or edited, asked for again as first proposed, and then approved."
 
 
 def test_each_person_at_fault_has_a_finding_that_does_not_name_them_in_its_message():
