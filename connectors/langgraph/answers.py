@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from oversight_health.connectors.langgraph.edits import alters, is_edit
+from oversight_health.connectors.langgraph.edits import alters, is_edit, is_void_edit
 from oversight_health.connectors.langgraph.fields import (
     as_json,
     at_path,
@@ -15,6 +15,7 @@ from oversight_health.connectors.langgraph.fields import (
     field_key,
     first,
     names,
+    only_item,
     parsed,
     person,
     present,
@@ -85,11 +86,15 @@ class Interpreter:
     def __init__(self, source: Source) -> None:
         self._own = {word_key(word): outcome for outcome, words in source.outcomes.items() for word in words}
         self._columns = {column: path.removeprefix("answer.") for column, path in source.columns.items()}
+        self.outcome_channel = self._columns.get("outcome", "").partition(".")[0]
+        """The first field on the path that the settings give for the outcome, if any."""
         self._word = lru_cache(maxsize=4096)(self._look_up)
 
     def verdicts(self, answer: Any, actions: Sequence[Action]) -> list[Verdict]:
         """A verdict for each action. One answer can decide them all, or list a decision for each."""
         answer = parsed(answer)
+        if type(answer) is list and not isinstance(item := only_item(answer), dict):
+            answer = parsed(item)
         if len(actions) == 1 and self._is_word_with_data(answer):
             answer = {"action": answer[0], "data": answer[1]}
         parts = answer.get("decisions") if isinstance(answer, dict) else answer
@@ -111,6 +116,9 @@ class Interpreter:
         """LangGraph uses the first valid answer to a pause. This stands in for its validation, which is not stored."""
         return all(verdict.outcome != "unknown" for verdict in self.verdicts(answer, actions_in(payload)))
 
+    def outcome(self, answer: Any) -> Outcome:
+        return self._verdict(answer, Action()).outcome
+
     def _is_word_with_data(self, answer: Any) -> bool:
         """Whether it is a pair such as `("continue", None)`, and not a list of two decisions."""
         if not isinstance(answer, list) or len(answer) != 2 or not isinstance(answer[0], str):
@@ -120,6 +128,7 @@ class Interpreter:
 
     def _verdict(self, answer: Any, action: Action) -> Verdict:
         # Most answers are a bare word, or the middleware's one field that holds it.
+        answer = only_item(answer)
         word = answer.get("type") if type(answer) is dict and len(answer) == 1 else answer
         if type(word) in (str, bool) and (known := self._outcome(word, action, 0)):
             return Verdict(known)
@@ -159,7 +168,7 @@ class Interpreter:
         return found.pop() if len(found) == 1 and not is_refused else None
 
     def _outcome(self, answer: Any, action: Action, depth: int) -> Outcome | None:
-        if isinstance(answer, str | int):
+        if isinstance(answer := only_item(answer), str | int):
             word = str(answer)
             return self._word(word) if len(word) <= _MOST_CHARACTERS else None
         if not depth or not (fields := by_name(answer)):
@@ -173,6 +182,8 @@ class Interpreter:
         if fields.get("type") == "ignore":
             words["type"] = words["type"] or "rejected"
         found = {outcome for outcome in (*flags, *words.values()) if outcome}
+        if "edited" in found and is_void_edit(fields, action):
+            found = found - {"edited"} or {"approved"}
         if found == {"approved"}:
             unclear = [name for name, outcome in words.items() if outcome is None]
             leading = _DECIDING_FIELDS if flags else list(words)[:1]
@@ -251,7 +262,7 @@ def _telling_fields(answer: Any, depth: int = _MOST_DEPTH) -> dict[str, Any]:
         key = field_key(name)
         if key in _KNOWN_FIELDS or (_NOT_TELLING.fullmatch(key) and not isinstance(value, bool)):
             continue
-        if isinstance(value, str | int | float):
+        if isinstance(value := only_item(value), str | int | float):
             found[key] = value
         else:
             found |= {f"{key}.{inner}": item for inner, item in _telling_fields(value, depth - 1).items()}

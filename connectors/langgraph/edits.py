@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from oversight_health.connectors.langgraph.fields import by_name
+from oversight_health.connectors.langgraph.fields import by_name, first, names, parsed
 from oversight_health.connectors.langgraph.messages import messages_in, tool_calls
 from oversight_health.connectors.langgraph.payloads import Action
 
@@ -14,6 +14,10 @@ _BOOKKEEPING = re.compile(
     r"approv.*|review.*|status|state|type|action|decision|reason|comments?|notes?|feedback|message|name|email|user.*|id"
     r"|time|timestamp|ts|date|.*ed(at|by|on)|editor|editable|.*(reason|comment)"
 )
+_REPLACEMENTS = names("args arguments parameters params data value content")
+_CALL_NAMES = names("name action tool")
+_ARGUMENTS = names("args arguments")
+_REQUESTS = names("feedback comment comments message instructions note notes")
 
 
 def is_edit(fields: Mapping[str, Any], action: Action) -> bool:
@@ -21,6 +25,33 @@ def is_edit(fields: Mapping[str, Any], action: Action) -> bool:
     return any(
         value and _EDIT.match(name) and not _BOOKKEEPING.fullmatch(name) and not _repeats(value, action)
         for name, value in fields.items()
+    )
+
+
+def is_void_edit(fields: Mapping[str, Any], action: Action) -> bool:
+    """Whether an answer that calls itself an edit sends back just what was proposed."""
+    proposed = by_name(action.arguments)
+    sent = [
+        parsed(value) if name not in proposed else {name: value}
+        for name, value in fields.items()
+        if name in _REPLACEMENTS or ((name in proposed or _EDIT.match(name)) and not _BOOKKEEPING.fullmatch(name))
+    ]
+    for call in map(by_name, sent):
+        if (name := first(call, _CALL_NAMES)) and (arguments := first(call, _ARGUMENTS)) is not None:
+            return name == action.name and _are_same(parsed(arguments), action.arguments)
+    # With a comment, the changes may be asked for in words.
+    if not sent or first(fields, _REQUESTS):
+        return False
+    return all(value and _repeats(value, action) for value in sent)
+
+
+def _are_same(sent: Any, proposed: Any) -> bool:
+    """Agent Inbox sends every argument back as text."""
+    if not (isinstance(sent, dict) and isinstance(proposed, dict)):
+        return bool(sent == proposed)
+    return sent.keys() == proposed.keys() and all(
+        value == proposed[name] or (type(value) is str and parsed(f"[{value}]") == [proposed[name]])
+        for name, value in sent.items()
     )
 
 

@@ -17,6 +17,7 @@ from oversight_health.connectors.langgraph.threads import Checkpoint, Thread, Wr
 # A call is made a few steps before its gate and run a few after. The bound keeps long threads from costing more.
 _MOST_STEPS = 40
 _GRANTED = ("approved", "edited")
+_REFUSED = ("rejected", "responded", "abandoned")
 _DENIAL = re.compile(
     r"reject|den(y|ied|ial)|declin|refus|cancel|abort|skip|block|not (been )?(approved|run|exec)", re.I
 )
@@ -39,8 +40,11 @@ def mark_executions(thread: Thread, entered: Sequence[tuple[Placed, list[Row]]])
     for call_id, asked in askings.items():
         for number, (placed, row) in enumerate(asked, 1):
             following = asked[number] if number < len(asked) else None
-            result = None if row["outcome"] in ("abandoned", "pending") else _result(thread, placed, call_id)
-            if following and (result is None or result.checkpoint.id >= following[0].checkpoint.id):
+            results = [] if row["outcome"] in ("abandoned", "pending") else _results(thread, placed, call_id)
+            own = (
+                [result for result in results if result.checkpoint.id < following[0].checkpoint.id] if following else []
+            )
+            if following and not own:
                 is_parallel = following[0].checkpoint is placed.checkpoint
                 if is_parallel or (row["outcome"] in _GRANTED and following[1]["gate"] == row["gate"]):
                     following[1]["request_id"] = row.get("request_id", row["record_id"])
@@ -48,7 +52,7 @@ def mark_executions(thread: Thread, entered: Sequence[tuple[Placed, list[Row]]])
                     # Whatever ran belongs to the later answer.
                     row["executed"] = False
                     continue
-            row["executed"] = _executed(thread, placed, row["outcome"], result)
+            row["executed"] = _executed(thread, placed, row["outcome"], own or results)
 
 
 def open_calls(thread: Thread, checkpoint: Checkpoint) -> list[ToolCall]:
@@ -71,8 +75,8 @@ def _before(thread: Thread, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
 def _around(thread: Thread, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
     """A gate can be a subgraph of its own, whose messages were written in the graph around it."""
     outer = checkpoint.namespace.rpartition("|")[0]
-    around = [other for other in thread.checkpoints if other.namespace == outer and other.id < checkpoint.id]
-    yield from _before(thread, around[-1]) if around else ()
+    if around := next((other for other in thread.before(checkpoint) if other.namespace == outer), None):
+        yield from _before(thread, around)
 
 
 def _call_ids(thread: Thread, placed: Placed) -> list[str | None]:
@@ -94,29 +98,49 @@ def _take(calls: list[ToolCall], action: Action) -> str | None:
     return calls.pop(named[0]).id if len(named) == 1 else None
 
 
-def _result(thread: Thread, placed: Placed, call_id: str) -> _Result | None:
+def _results(thread: Thread, placed: Placed, call_id: str) -> list[_Result]:
+    """Each result of the call, once. A gate can write its refusal, and the tool run all the same."""
+    results: list[_Result] = []
+    mention = call_id.encode(errors="replace")
     for checkpoint in thread.since(placed.checkpoint, _MOST_STEPS):
-        found = None
         for write in checkpoint.writes:
-            if write.channel.endswith("messages") and thread.may_mention(write, b"tool_call_id"):
-                for message in messages_in(thread.value(write)):
-                    # After a jump past the gate, the tool's result can lie beside the gate's own refusal.
-                    if message.get("tool_call_id") == call_id and (found is None or _is_own(placed, found)):
-                        found = _Result(message, checkpoint, write)
-        if found:
-            return found
-    return None
+            if not (write.channel.endswith("messages") and thread.may_mention(write, mention)):
+                continue
+            if not results and not thread.may_mention(write, b"tool_call_id"):
+                continue
+            messages = messages_in(thread.value(write))
+            if results and messages and _is_called_anew(messages[-1], call_id, checkpoint, results[0]):
+                return results
+            for message in messages:
+                if message.get("tool_call_id") == call_id and not any(_is_again(message, one) for one in results):
+                    results.append(_Result(message, checkpoint, write))
+    return results
+
+
+def _is_called_anew(message: dict[str, Any], call_id: str, checkpoint: Checkpoint, first: _Result) -> bool:
+    """Some models number their calls from the start in every message."""
+    return checkpoint is not first.checkpoint and any(call.id == call_id for call in tool_calls(message))
+
+
+def _is_again(message: dict[str, Any], earlier: _Result) -> bool:
+    """Subgraphs hand on the whole conversation, and middleware shortens old results under their ids."""
+    has_its_id = message.get("id") is not None and message["id"] == earlier.message.get("id")
+    return has_its_id or message.get("content") == earlier.message.get("content")
 
 
 def _is_own(placed: Placed, result: _Result) -> bool:
     return placed.task is not None and result.write.task_id == placed.task.id
 
 
-def _executed(thread: Thread, placed: Placed, outcome: str, result: _Result | None) -> bool | None:
-    granted = outcome in _GRANTED
-    refused = outcome in ("rejected", "responded", "abandoned")
-    if result is None:
-        return False if refused else None
+def _executed(thread: Thread, placed: Placed, outcome: str, results: list[_Result]) -> bool | None:
+    if not results:
+        return False if outcome in _REFUSED else None
+    shown = [_shows_a_run(thread, placed, outcome, result) for result in results]
+    return True if any(shown) else shown[0]
+
+
+def _shows_a_run(thread: Thread, placed: Placed, outcome: str, result: _Result) -> bool | None:
+    granted, refused = outcome in _GRANTED, outcome in _REFUSED
     message, extras = result.message, result.message.get("additional_kwargs")
     if isinstance(extras, dict) and extras.get("lc_source") == "hitl_interrupt_decision" and not granted:
         return False

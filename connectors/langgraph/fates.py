@@ -9,7 +9,16 @@ from oversight_health.connectors.langgraph.interrupts import Interrupt
 from oversight_health.connectors.langgraph.messages import sent_calls
 from oversight_health.connectors.langgraph.payloads import is_middleware_call
 from oversight_health.connectors.langgraph.tasks import Task, askers_in, interrupt_id, node_of, tasks_of
-from oversight_health.connectors.langgraph.threads import BRANCH, CONTROL, NULL_TASK, SENDS, Checkpoint, Thread, Write
+from oversight_health.connectors.langgraph.threads import (
+    BRANCH,
+    CONTROL,
+    NULL_TASK,
+    RESUME,
+    SENDS,
+    Checkpoint,
+    Thread,
+    Write,
+)
 from oversight_health.connectors.record import Outcome
 
 # Far more questions than any node asks. A damaged row must not turn into millions of records.
@@ -90,12 +99,17 @@ def _came_with_answer(update: Write, fate: Fate, step: dict[str, Task]) -> bool:
 
 def _last_sent(thread: Thread, interrupt: Interrupt, step: dict[str, Task]) -> Any:
     """The latest answer sent without an interrupt id, whether or not a node took it."""
-    asked = interrupt.task.interrupt
+    asked, sent = interrupt.task.interrupt, _last_sent_write(interrupt, step)
+    if sent is None or (asked and asked.order and sent.order and sent.order < asked.order):
+        return NOT_STORED
+    return thread.value(sent)
+
+
+def _last_sent_write(interrupt: Interrupt, step: dict[str, Task]) -> Write | None:
     for level in (step, *(copy.step for copy in interrupt.copies)):
         if NULL_TASK in level and (sent := level[NULL_TASK].resume):
-            is_left_over = asked and asked.order and sent.order and sent.order < asked.order
-            return NOT_STORED if is_left_over else thread.value(sent)
-    return NOT_STORED
+            return sent
+    return None
 
 
 def _left_out(thread: Thread, interrupt: Interrupt, task: Task, step: dict[str, Task], answers: list[Any]) -> list[Any]:
@@ -123,20 +137,27 @@ def _has_asked_since(thread: Thread, interrupt: Interrupt, answered: int) -> boo
 def _unclaimed_answer(thread: Thread, interrupt: Interrupt, task: Task, step: dict[str, Task]) -> Any:
     """The last answer sent, unless another pause took it: then it may be left over from that one."""
     sent = _last_sent(thread, interrupt, step)
-    began = (interrupt, *interrupt.copies)[-1].checkpoint.id
+    if task is not interrupt.task:
+        return sent
+    asked = task.interrupt.order if task.interrupt else None
     taken = [
         thread.value(write)
-        for checkpoint in thread.checkpoints
-        if began <= checkpoint.id <= interrupt.checkpoint.id and task is interrupt.task
-        for other in tasks_of(checkpoint).values()
-        if other.id != NULL_TASK and (write := other.resume)
+        for checkpoint in thread.between((interrupt, *interrupt.copies)[-1].checkpoint, interrupt.checkpoint)
+        for write in checkpoint.writes
+        if write.channel == RESUME and write.task_id != NULL_TASK and not _precedes(write, asked, interrupt, step)
     ]
     return NOT_STORED if any(isinstance(answers, list) and sent in answers for answers in taken) else sent
 
 
+def _precedes(taken: Write, asked: int | None, interrupt: Interrupt, step: dict[str, Task]) -> bool:
+    """Whether an answer was taken before this question was asked, and another was sent after. They may be equal."""
+    sent = _last_sent_write(interrupt, step)
+    return bool(asked and taken.order and sent and sent.order and taken.order <= asked < sent.order)
+
+
 def _is_only_pause(thread: Thread, copy: Interrupt) -> bool:
     """Whether what was sent to the outer graph can only have been meant for this pause of its subgraph."""
-    inside = [checkpoint for checkpoint in thread.checkpoints if copy.task.id in checkpoint.namespace]
+    inside = [checkpoint for checkpoint in thread.during(copy.checkpoint) if copy.task.id in checkpoint.namespace]
     return sum(any(task.resume for task in tasks_of(checkpoint).values()) for checkpoint in inside) <= 1
 
 

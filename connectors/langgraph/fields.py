@@ -49,6 +49,13 @@ def first(fields: Mapping[str, Any], wanted: Names) -> Any:
     return None if best is None else fields[best]
 
 
+def only_item(value: Any) -> Any:
+    """What a list of one choice stands for, as forms send it. A number there is more likely an index than a yes."""
+    while type(value) is list and len(value) == 1 and not str(value[0]).isdecimal():
+        value = value[0]
+    return value
+
+
 def at_path(value: Any, path: str) -> Any:
     """The value at a dotted path. A list of one item stands for that item."""
     while isinstance(value, list) and len(value) == 1:

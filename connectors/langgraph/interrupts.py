@@ -48,12 +48,14 @@ def interrupts_in(thread: Thread) -> list[Interrupt]:
     if len(found) < 2:
         return found
     originals: dict[object, Interrupt] = {}
+    raised: dict[Checkpoint, list[Interrupt]] = {}
     for interrupt in sorted(found, key=_depth, reverse=True):
-        original = originals.get(interrupt.id) if interrupt.id else _nested_in(interrupt, originals)
+        original = originals.get(interrupt.id) if interrupt.id else _nested_in(thread, interrupt, raised)
         if original:
             original.copies.append(interrupt)
         else:
             originals[interrupt.id or interrupt] = interrupt
+            raised.setdefault(interrupt.checkpoint, []).append(interrupt)
     return sorted(originals.values(), key=lambda interrupt: (interrupt.checkpoint.id, interrupt.task.path))
 
 
@@ -83,12 +85,13 @@ def _depth(interrupt: Interrupt) -> tuple[int, bool, bool, bool]:
     return namespace.count("|") + bool(namespace), task.resume is not None, is_named, task.is_pushed
 
 
-def _nested_in(outer: Interrupt, originals: dict[object, Interrupt]) -> Interrupt | None:
+def _nested_in(thread: Thread, outer: Interrupt, raised: dict[Checkpoint, list[Interrupt]]) -> Interrupt | None:
     """Without an id to go by: the latest interrupt raised somewhere inside this one's task."""
     node = node_in(outer.task.path)
     inside = [
         inner
-        for inner in originals.values()
+        for checkpoint in thread.during(outer.checkpoint)
+        for inner in raised.get(checkpoint, ())
         if outer.task.id in inner.checkpoint.namespace
         or (inner.step is outer.step and inner.task.is_pushed and not outer.task.is_pushed and _calls(node, inner))
         or (inner.checkpoint.namespace.split("|")[-1] == node and _is_during(inner.checkpoint, outer.checkpoint))

@@ -18,7 +18,7 @@ from oversight_health.connectors.langgraph.edits import alters
 from oversight_health.connectors.langgraph.fields import as_json, at_path, by_name, find, names, person
 from oversight_health.connectors.langgraph.payloads import Action, actions_in
 from oversight_health.connectors.locations import source_name
-from oversight_health.connectors.reading import Reading, SkippedRow, SourceAccount, SourceKind
+from oversight_health.connectors.reading import HARMLESS, Reading, SkippedRow, SourceAccount, SourceKind
 from oversight_health.connectors.record import SCHEMA, Origin, Outcome, complete
 from oversight_health.connectors.settings import Source
 
@@ -36,8 +36,8 @@ _REQUESTER_FIELDS = names("requester requestor requested_by requester_email requ
 _NAMING = ("approver", "requester", "gate", "policy_reason")
 
 _REMEDIES = {
-    NOT_STORED: 'LangGraph keeps no answer under durability="exit", nor some that are sent by interrupt id. '
-    "Use the recorder to keep them.",
+    NOT_STORED: 'LangGraph keeps no answer under durability="exit". It also loses one sent by interrupt id to a node '
+    "that asked before, returns Command.PARENT, or no longer asks when resumed. Use the recorder to keep them.",
     PICKLED: "Unpickling can run code, so it is never done. Pause and resume with plain data.",
     NO_KEY: f"Put the key in the environment variable {KEY_VARIABLE}.",
     WRONG_KEY: f"Check the key in the environment variable {KEY_VARIABLE}.",
@@ -69,6 +69,8 @@ class Pause(Struct):
     answering_metadata: Mapping[str, Any] = field(default_factory=dict)
     update: Mapping[str, Any] = field(default_factory=dict)
     """What was written to the state by hand, with the answer or while it was awaited."""
+    is_edited: bool = False
+    """Whether that update is known to change what was proposed."""
     actions: list[Action] = field(default_factory=list)
     """Always worked out from the payload."""
 
@@ -95,7 +97,7 @@ class Ledger:
             )
         self._columns = source.columns
         self._origin = origin
-        self._interpreter = Interpreter(source)
+        self.interpreter = Interpreter(source)
         self._rows: list[Row] = []
         self._not_understood: list[tuple[Row, Verdict]] = []
         self._skipped: list[tuple[str, str, str]] = []
@@ -115,7 +117,7 @@ class Ledger:
         else:
             if isinstance(pause.payload, Unreadable):
                 actions = actions * pause.size
-            verdicts = self._interpreter.verdicts(pause.answer, actions)
+            verdicts = self.interpreter.verdicts(pause.answer, actions)
         batch = pause.batch or (pause.key if len(actions) > 1 else None)
         shared = {
             "pause_id": pause.pause_id,
@@ -138,7 +140,8 @@ class Ledger:
 
     def skip(self, reason: str, thread_id: str, within: str = "") -> None:
         self.facts[thread_id].append(("skipped", reason))
-        self._skipped.append((reason, thread_id, f"thread {thread_id}{within}"))
+        if reason not in HARMLESS:
+            self._skipped.append((reason, thread_id, f"thread {thread_id}{within}"))
 
     def settle(self) -> None:
         """Once every pause is in, make replies of free text at gates that only ask questions."""
@@ -191,7 +194,7 @@ class Ledger:
 
     def _row(self, pause: Pause, index: int, action: Action, verdict: Verdict) -> Row:
         outcome = verdict.outcome
-        if outcome == "approved" and pause.update and alters(by_name(pause.update), action):
+        if outcome == "approved" and pause.update and (pause.is_edited or alters(by_name(pause.update), action)):
             outcome = "edited"
         named, reason = action.name, action.policy_reason
         if self._columns:

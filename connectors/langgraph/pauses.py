@@ -48,10 +48,7 @@ def pauses_in(thread: Thread) -> list[Placed]:
 
 def asking_metadata(thread: Thread, checkpoint: Checkpoint, *, is_first: bool) -> Mapping[str, Any]:
     """The metadata of the run that asked. After a resume, checkpoints carry the previous approver's instead."""
-    for earlier in () if is_first else thread.ancestors(checkpoint):
-        if thread.source(earlier) == "input":
-            return thread.metadata(earlier)
-    return thread.metadata(checkpoint)
+    return thread.metadata((None if is_first else thread.input_before(checkpoint)) or checkpoint)
 
 
 def _asked_before(thread: Thread, copy: Interrupt, inner: Interrupt) -> Iterator[Placed]:

@@ -1,12 +1,14 @@
 """The tables of LangGraph's PostgreSQL savers."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.tables import Page, PlacedWrite, Tables, ThreadRows
-from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Write
+from oversight_health.connectors.langgraph.copies import note_copying
+from oversight_health.connectors.langgraph.tables import Mark, Page, PlacedWrite, Tables, ThreadRows
+from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Thread, Write
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -22,12 +24,27 @@ class PostgresTables(Tables):
     def __init__(self, connection: "Connection", decoder: Decoder, *, with_routing: bool) -> None:
         self._connection = connection
         super().__init__(decoder, with_routing=with_routing)
-        self._same_version = "AND b.version = c.checkpoint -> 'channel_versions' ->> b.channel"
+        self._same_version = "AND version = v.value"
+        [tables] = self._rows("SELECT to_regclass('thread'), to_regclass('run')")
+        self._is_a_servers = all(tables) and "run_id" in self._columns("checkpoints")
         if "checkpoint_id" not in self._columns("checkpoints"):
             # The shallow saver keeps one checkpoint for each namespace, and one value for each channel.
             ids = "checkpoint ->> 'id' AS checkpoint_id, NULL AS parent_checkpoint_id"
             self.checkpoints = f"(SELECT *, xmin, {ids} FROM checkpoints) AS shallow"
             self._same_version = ""
+
+    def threads(self, wanted: Sequence[Mark]) -> Generator[Thread]:
+        query = (
+            "SELECT thread_id::text, created_at, ARRAY(SELECT run_id::text FROM run WHERE thread_id = t.thread_id) "
+            "FROM thread AS t WHERE thread_id = ANY(%s)"
+        )
+        made = self._rows(query, [mark.id for mark in wanted]) if self._is_a_servers else ()
+        origins = {thread_id: origin for thread_id, *origin in made}
+        with closing(super().threads(wanted)) as threads:
+            for thread in threads:
+                if thread.id in origins:
+                    note_copying(thread, *origins[thread.id])
+                yield thread
 
     def value(self, write: Write) -> Any:
         if (blob := write.stored[5]) is None:
@@ -54,8 +71,11 @@ class PostgresTables(Tables):
             f"SELECT c.checkpoint::text, b.channel, b.type, CASE WHEN b.channel = '{SENDS}' "
             f"AND length(b.blob) <= {self._decoder.most_bytes} THEN b.blob END "
             f"FROM (SELECT * FROM {self.checkpoints} WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s"
-            ") AS c LEFT JOIN checkpoint_blobs AS b ON b.thread_id = c.thread_id AND b.checkpoint_ns = c.checkpoint_ns "
-            f"AND b.type <> 'empty' {self._same_version}",
+            ") AS c LEFT JOIN LATERAL jsonb_each_text(c.checkpoint -> 'channel_versions') AS v ON true "
+            # The limit makes each a look-up by key. A join would go through all the thread's values every time.
+            "LEFT JOIN LATERAL (SELECT * FROM checkpoint_blobs WHERE thread_id = c.thread_id "
+            f"AND checkpoint_ns = c.checkpoint_ns AND channel = v.key {self._same_version} AND type <> 'empty' "
+            "LIMIT 1) AS b ON true",
             *checkpoint.stored[:3],
         )
         body = self._decoder.decode("json", rows[0][0].encode(), outline=True)

@@ -1,10 +1,11 @@
 """Approvals from a LangGraph Server: its history gives the pauses, and its runs the answers."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from itertools import chain, islice
 
 from langgraph_sdk.errors import NotFoundError
@@ -12,10 +13,11 @@ from langgraph_sdk.errors import NotFoundError
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.answers import Interpreter
 from oversight_health.connectors.langgraph.blobs import Decoder
+from oversight_health.connectors.langgraph.copies import is_answered_elsewhere, note_copying
 from oversight_health.connectors.langgraph.pauses import Placed
 from oversight_health.connectors.langgraph.server_api import Server, connected, not_a_server
 from oversight_health.connectors.langgraph.server_history import fetch_thread
-from oversight_health.connectors.langgraph.server_runs import Run, answered_pauses, runs_from
+from oversight_health.connectors.langgraph.server_runs import Run, answered_pauses, runs_from, time_in
 from oversight_health.connectors.langgraph.survey import Survey
 from oversight_health.connectors.langgraph.threads import Thread
 from oversight_health.connectors.locations import source_name
@@ -33,7 +35,10 @@ def read_server(source: Source, settings: ReadSettings, progress: Progress) -> R
     progress(f"Listing the threads of {source_name(source)}")
     with connected(source) as server:
         with _expecting_a_server(source):
-            newest_first = server.thread_ids()[::-1]
+            newest_first = {
+                thread["thread_id"]: time_in(thread["created_at"]) if "created_at" in thread else None
+                for thread in reversed(server.threads())
+            }
         reader = _Reader(server, source, Decoder(settings.limits))
         threads = reader.threads(newest_first, progress)
         sample = list(islice(threads, _THREADS_IN_MEMORY))
@@ -66,7 +71,8 @@ class _Reader:
         self.skipped: Counter[str] = Counter()
         self.first_skipped: list[SkippedRow] = []
 
-    def threads(self, thread_ids: Sequence[str], progress: Progress) -> Iterator[Thread]:
+    def threads(self, created: Mapping[str, datetime | None], progress: Progress) -> Iterator[Thread]:
+        thread_ids = list(created)
         for start in range(0, len(thread_ids), _THREADS_IN_MEMORY):
             progress(f"Reading {source_name(self._source)}: {start:,} of {len(thread_ids):,} threads")
             page = thread_ids[start : start + _THREADS_IN_MEMORY]
@@ -76,6 +82,7 @@ class _Reader:
                 if thread is None:
                     self._skip(_NO_HISTORY, thread_id, 1)
                 elif thread.checkpoints:
+                    note_copying(thread, created[thread_id], [run.id for run in self._runs[thread_id]])
                     yield thread
                 else:
                     self._skip(_PAUSE_GONE, thread_id, sum(len(run.answers) for run in self._runs.pop(thread_id)))
@@ -87,7 +94,10 @@ class _Reader:
         pruned = sum(len(run.answers) for run in runs if oldest and run.sent_at < oldest)
         self._skip(_PAUSE_GONE, thread.id, min(pruned, unused))
         self.skipped[DUPLICATE] += unused - min(pruned, unused)
-        return placed
+        # Runs are not copied, so an answer that a copy lacks was given before it was made.
+        own = [one for one in placed if not is_answered_elsewhere(thread, one)]
+        self.skipped[DUPLICATE] += len(placed) - len(own)
+        return own
 
     def _fetch(self, thread_id: str) -> Thread | None:
         try:

@@ -31,15 +31,18 @@ class Server:
     def __init__(self, client: SyncLangGraphClient) -> None:
         self._client = client
 
-    def thread_ids(self) -> list[str]:
+    def threads(self) -> list[Item]:
         # Oldest first, so that a thread made during the read cannot push another off its page.
-        threads = _all_pages(
+        return _all_pages(
             lambda seen: self._client.threads.search(
-                limit=_PAGE, offset=len(seen), sort_by="created_at", sort_order="asc", select=["thread_id"]
+                limit=_PAGE,
+                offset=len(seen),
+                sort_by="created_at",
+                sort_order="asc",
+                select=["thread_id", "created_at"],
             ),
             lambda thread: thread["thread_id"],
         )
-        return [thread["thread_id"] for thread in threads]
 
     def runs(self, thread_id: str) -> list[Item]:
         return _all_pages(

@@ -93,7 +93,9 @@ def _writes(task: Item, decoder: Decoder, *, ran: bool) -> list[Write]:
 def _changes(before: Any, after: Any) -> dict[str, Any]:
     if not (isinstance(before, dict) and isinstance(after, dict)):
         return {}
-    return {channel: value for channel, value in after.items() if value != before.get(channel)}
+    changed = {channel: value for channel, value in after.items() if value != before.get(channel)}
+    # A no leaves no mark on a flag that starts out false, and there is no other reason for an update that does nothing.
+    return changed or {channel: value for channel, value in after.items() if value is False}
 
 
 def _add_routes(thread: Thread, checkpoint: Checkpoint) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -17,9 +17,11 @@ from oversight_health.connectors.langgraph.payloads import is_middleware_batch, 
 from oversight_health.connectors.langgraph.server_api import Item
 from oversight_health.connectors.langgraph.server_history import plain
 from oversight_health.connectors.langgraph.tasks import interrupt_id, node_of
-from oversight_health.connectors.langgraph.threads import Thread
+from oversight_health.connectors.langgraph.threads import ERROR, Checkpoint, Thread
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+_MOST_QUESTIONS = 100
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,6 @@ class _Asker:
         """Whether its pauses come from a `@task` or a subagent, which the history does not show."""
         return self.placed.pause.pause_id not in self.own_ids
 
-    def waits_at(self, moment: datetime) -> bool:
-        return (self.placed.pause.requested_at or moment) <= moment <= (self.left_at or moment)
-
     def take(self, attempt: _Attempt, *, is_alone: bool) -> None:
         same = [tries for tries in self.questions if attempt.pause_id and tries[0].pause_id == attempt.pause_id]
         # Before LangGraph 1.3 a node's questions share an id. A task still waiting alone must have asked again.
@@ -75,18 +74,20 @@ class _Asker:
 
 
 def runs_from(listed: Sequence[Item], decoder: Decoder) -> list[Run]:
-    """Oldest first."""
+    """Oldest first. One that has not started has answered nothing."""
     runs: list[Run] = []
-    for run in sorted(listed, key=lambda run: _time(run["created_at"])):
+    for run in sorted(
+        (run for run in listed if run["status"] != "pending"), key=lambda run: time_in(run["created_at"])
+    ):
         arguments = run.get("kwargs") or {}
-        command, sent_at = arguments.get("command") or {}, _time(run["created_at"])
+        command, sent_at = arguments.get("command") or {}, time_in(run["created_at"])
         answer, update = command.get("resume"), plain(command.get("update"), decoder)
         runs.append(
             Run(
                 id=run["run_id"],
                 sent_at=sent_at,
                 began_at=max(sent_at, runs[-1].ended_at) if runs else sent_at,
-                ended_at=_time(run["updated_at"]),
+                ended_at=time_in(run["updated_at"]),
                 succeeded=run["status"] == "success",
                 answers={pause_id: plain(value, decoder) for pause_id, value in _by_id(answer).items()},
                 jumps=bool(command.get("goto")),
@@ -101,20 +102,31 @@ def answered_pauses(thread: Thread, runs: Sequence[Run], interpreter: Interprete
     """The thread's pauses with their answers, and the number of answers that no pause used."""
     sent = sum(len(run.answers) for run in runs)
     askers = [_asker(thread, placed, sent) for placed in pauses_in(thread)]
-    for run in runs:
-        waiting = [asker for asker in askers if asker.waits_at(run.began_at)]
+    for run, waiting in _with_waiting(runs, askers):
         for pause_id, answer in run.answers.items():
             if asker := _addressee(waiting, pause_id, run):
                 asker.take(_Attempt(run, pause_id, answer), is_alone=len(waiting) == 1)
         for asker in waiting if run.jumps and run.succeeded and not run.answers else ():
             if asker.placed.pause.outcome == "pending" and not asker.questions:
                 asker.placed.pause.outcome = "bypassed"
-    placed = [placed for asker in askers for placed in _questions(thread, asker, interpreter)]
+    writers = {str(thread.metadata(checkpoint).get("run_id")) for checkpoint in thread.checkpoints}
+    placed = [placed for asker in askers for placed in _questions(thread, asker, writers, interpreter)]
     batches = Counter(one.pause.batch for one in placed if one.pause.answer != NOT_STORED)
     for one in placed:
         if batches[one.pause.batch] == 1:
             one.pause.batch = None
     return placed, sent - batches.total()
+
+
+def _with_waiting(runs: Sequence[Run], askers: Sequence[_Asker]) -> Iterator[tuple[Run, list[_Asker]]]:
+    """Each run, with the tasks that waited when it began."""
+    unasked = sorted(askers, key=lambda asker: asker.placed.pause.requested_at or _EARLIEST)[::-1]
+    waiting: list[_Asker] = []
+    for run in sorted(runs, key=lambda run: run.began_at):
+        while unasked and (unasked[-1].placed.pause.requested_at or _EARLIEST) <= run.began_at:
+            waiting.append(unasked.pop())
+        waiting = [asker for asker in waiting if run.began_at <= (asker.left_at or run.began_at)]
+        yield run, waiting[:]
 
 
 def _by_id(resume: Any) -> dict[str | None, Any]:
@@ -123,7 +135,7 @@ def _by_id(resume: Any) -> dict[str | None, Any]:
     return {} if resume is None else {None: resume}
 
 
-def _time(text: str) -> datetime:
+def time_in(text: str) -> datetime:
     moment = datetime.fromisoformat(text)
     return moment.replace(tzinfo=moment.tzinfo or UTC)
 
@@ -132,11 +144,11 @@ def _asker(thread: Thread, placed: Placed, answers_sent: int) -> _Asker:
     pause, task = placed.pause, placed.task
     node = node_of(thread, task, {"id": pause.pause_id}) if task else None
     own_ids: list[str] = []
-    while task and node and len(own_ids) <= answers_sent and pause.pause_id not in own_ids[-1:]:
+    while task and node and len(own_ids) <= min(answers_sent, _MOST_QUESTIONS) and pause.pause_id not in own_ids[-1:]:
         own_ids.append(interrupt_id(task, node, len(own_ids)))
     left_at = pause.decided_at
     if pause.outcome == "abandoned":
-        later = (one for one in thread.checkpoints if one.id > placed.checkpoint.id and thread.source(one) != "loop")
+        later = (one for one in thread.between(placed.checkpoint, None)[1:] if thread.source(one) != "loop")
         left_at = next(map(thread.time, later), None)
     return _Asker(placed, node, own_ids, left_at)
 
@@ -151,7 +163,7 @@ def _addressee(waiting: Sequence[_Asker], pause_id: str | None, run: Run) -> _As
     return next(iter(named or [asker for asker in waiting if asker.speaks_for_others]), None)
 
 
-def _questions(thread: Thread, asker: _Asker, interpreter: Interpreter) -> Iterator[Placed]:
+def _questions(thread: Thread, asker: _Asker, writers: Set[str], interpreter: Interpreter) -> Iterator[Placed]:
     last, questions = asker.placed.pause, asker.questions
     own = _own_attempts(asker)
     earlier = [attempts for attempts in questions if attempts is not own]
@@ -163,7 +175,8 @@ def _questions(thread: Thread, asker: _Asker, interpreter: Interpreter) -> Itera
             known_id = None if asker.speaks_for_others or number >= len(asker.own_ids) - 1 else asker.own_ids[number]
             pause = replace(pause, payload=NOT_STORED, pause_id=attempts[0].pause_id or known_id, outcome=None)
         if attempts:
-            _answer(pause, attempts, interpreter)
+            if used := _used(pause, asker.placed.checkpoint, attempts, writers, interpreter):
+                _answer(pause, used)
             asked_at = attempts[-1].run.ended_at
         if pause.pause_id == last.pause_id:
             pause.first_position, position = position, position + pause.size
@@ -185,10 +198,23 @@ def _has_several(thread: Thread, placed: Placed) -> bool:
     return write is not None and len(thread.value(write)) > 1
 
 
-def _answer(pause: Pause, attempts: Sequence[_Attempt], interpreter: Interpreter) -> None:
-    usable = (one for one in attempts if one.run.succeeded or interpreter.understands(one.answer, pause.payload))
-    if (used := next(usable, None)) is None:
-        return
+def _used(
+    pause: Pause, step: Checkpoint, attempts: Sequence[_Attempt], writers: Set[str], interpreter: Interpreter
+) -> _Attempt | None:
+    """The first answer that reached the node. `writers` are the runs that made a checkpoint.
+
+    A run that did not succeed got that far only if it left a checkpoint, or an error in the pause's step.
+    """
+    has_failed = any(write.channel == ERROR for write in step.writes)
+    for attempt in attempts:
+        is_kept = has_failed and interpreter.understands(attempt.answer, pause.payload)
+        if attempt.run.succeeded or attempt.run.id in writers or is_kept:
+            return attempt
+    # If the node went on all the same, a later run with no answer of its own picked up the last one sent.
+    return attempts[-1] if pause.outcome is None and not has_failed else None
+
+
+def _answer(pause: Pause, used: _Attempt) -> None:
     pause.answer, pause.outcome, pause.batch = used.answer, None, (used.run.id,)
     # A run that queued behind another can have been sent before the pause that it then answered.
     pause.decided_at = max(used.run.sent_at, pause.requested_at or used.run.sent_at)

@@ -5,11 +5,14 @@ from datetime import timedelta
 from itertools import chain, islice, zip_longest
 from typing import Any
 
+from oversight_health.connectors.langgraph.answers import Interpreter
+from oversight_health.connectors.langgraph.blobs import NOT_STORED
 from oversight_health.connectors.langgraph.executions import open_calls
 from oversight_health.connectors.langgraph.fates import by_hand
 from oversight_health.connectors.langgraph.ledger import Pause
 from oversight_health.connectors.langgraph.messages import ToolCall, sent_calls
 from oversight_health.connectors.langgraph.pauses import Placed, asking_metadata
+from oversight_health.connectors.langgraph.state_verdicts import as_answer, is_about_the_review, verdicts_in
 from oversight_health.connectors.langgraph.threads import (
     CONTROL,
     ERROR,
@@ -25,27 +28,32 @@ Triggers = Mapping[str, frozenset[str]]
 """Each static gate, with the channels known to start it."""
 
 _MOST_STEPS_EXAMINED = 200
+_MOST_STEPS_BACK = 40
 
 
 def triggers_of(gates: Sequence[str], threads: Iterable[Thread]) -> Triggers:
-    """LangGraph 0.2 names a node that follows a plain edge only once it has run, so other threads must tell."""
+    """LangGraph 0.2 names a node that follows a plain edge only once it has run or an update has stood in for it."""
     triggers: dict[str, frozenset[str]] = dict.fromkeys(gates, frozenset())
     for thread in threads if gates else ():
         state = thread.state(thread.checkpoints[-1])
         for gate in gates:
             if state and isinstance(seen := state.seen.get(gate), dict):
                 triggers[gate] |= set(map(str, seen))
+        for checkpoint in thread.checkpoints:
+            for gate in triggers.keys() & _stood_in_for(thread, checkpoint):
+                paused = thread.state(checkpoint)
+                triggers[gate] |= paused.channels & paused.seen.keys() if paused else set()
     return triggers
 
 
-def static_pauses(thread: Thread, triggers: Triggers) -> list[Placed]:
+def static_pauses(thread: Thread, triggers: Triggers, interpreter: Interpreter) -> list[Placed]:
     placed: list[Placed] = []
     followed: set[Checkpoint] = set()
     for checkpoint in thread.checkpoints:
         if checkpoint in followed or not _may_wait(thread, checkpoint, triggers) or _is_dynamic(thread, checkpoint):
             continue
         for gate in _waiting(thread.state(checkpoint), triggers):
-            if pause := _pause(thread, checkpoint, gate, triggers, followed):
+            if pause := _pause(thread, checkpoint, gate, triggers, followed, interpreter):
                 pause.asking_metadata = asking_metadata(thread, checkpoint, is_first=not placed)
                 placed.append(Placed(pause, checkpoint, None))
     return placed
@@ -64,12 +72,33 @@ def suspected_gates(threads: Iterable[Thread]) -> list[str]:
             ran = [node for node, seen in after.seen.items() if node != INTERRUPT and seen != before.seen.get(node)]
             # An update can move the run past the node that waited, to one that never pauses.
             steps = chain([checkpoint], thread.ancestors(checkpoint))
-            paused = thread.state(next((step for step in steps if thread.source(step) != "update"), checkpoint))
-            waited = paused.waiting if paused and before.waiting else ran
+            start = next((step for step in steps if thread.source(step) != "update"), checkpoint)
+            paused = thread.state(start) or before
+            waited = _stood_in_for(thread, start) or (paused.waiting if before.waiting else ran)
             found |= {(checkpoint.namespace, str(node)) for node in waited}
     # A pause inside a subgraph makes every graph around it look paused too.
     around = {part.partition(":")[0] for namespace, _ in found for part in namespace.split("|")}
     return sorted({node for _, node in found if not node.startswith("__")} - around)
+
+
+def _stood_in_for(thread: Thread, checkpoint: Checkpoint) -> list[str]:
+    """The nodes that waited unnamed at a checkpoint of LangGraph 0.2, going by the updates made in their name."""
+    nodes: list[Any] = []
+    step = checkpoint
+    while step.children and thread.source(step := step.children[-1]) == "update":
+        nodes += writes if isinstance(writes := thread.metadata(step).get("writes"), dict) else ()
+    state = thread.state(checkpoint) if nodes and thread.source(checkpoint) == "loop" else None
+    if state is None or state.waiting:
+        return []
+    # An update can also go back to a node that has run. That one's triggers have since been cleared.
+    due = [
+        node for node in nodes if not state.seen.get(node) or not state.channels.isdisjoint(_names(state.seen[node]))
+    ]
+    return due[:1]
+
+
+def _names(seen: Any) -> Iterable[str]:
+    return seen if isinstance(seen, dict) else ()
 
 
 def _longest_steps(thread: Thread) -> list[tuple[Thread, Checkpoint, Checkpoint]]:
@@ -118,38 +147,78 @@ def _waiting(state: State | None, triggers: Triggers) -> list[str]:
     return [gate for gate, known in triggers.items() if gate in named or (not named and known & state.channels)]
 
 
-def _pause(thread: Thread, start: Checkpoint, gate: str, triggers: Triggers, followed: set[Checkpoint]) -> Pause | None:
+def _pause(
+    thread: Thread,
+    start: Checkpoint,
+    gate: str,
+    triggers: Triggers,
+    followed: set[Checkpoint],
+    interpreter: Interpreter,
+) -> Pause | None:
     calls = _calls(thread, start, gate)
     payload = {"tool_calls": [{"id": call.id, "name": call.name, "args": call.arguments} for call in calls]}
     pause = Pause(thread.id, (start.id, gate, "static"), payload if calls else None, node=gate, refusable=False)
     pause.requested_at = thread.paused_at(start)
-    checkpoint = start
-    update: dict[str, Any] = {}
-    while checkpoint.children and not thread.next_step(checkpoint):
+    checkpoint, is_passed = start, False
+    # Each update, with the checkpoint that it led to.
+    updates: list[tuple[dict[str, Any], Checkpoint | None]] = []
+    while checkpoint.children and not thread.next_step(checkpoint) and not is_passed:
         child = checkpoint.children[-1]
         if thread.source(child) not in ("update", "fork"):
             break
-        update |= by_hand(thread, checkpoint)
+        updates.append((by_hand(thread, checkpoint), child))
         followed.add(checkpoint := child)
-        if gate not in _waiting(thread.state(child), triggers):
-            # Someone wrote the node's result themselves, or steered the run away from it.
-            pause.outcome, pause.decided_at = "responded", thread.time(child)
-            pause.answering_metadata = thread.metadata(child)
-            return pause
-    ended_by = thread.next_step(checkpoint)
-    if ended_by:
+        # Someone wrote the node's result themselves, or steered the run away from it.
+        is_passed = gate not in _waiting(thread.state(child), triggers)
+    ended_by = checkpoint if is_passed else thread.next_step(checkpoint)
+    if ended_by and not is_passed:
         before, after = thread.state(checkpoint), thread.state(ended_by)
         if checkpoint is start and before and after and before.reentry == after.reentry:
             return None
-        pause.decided_at, pause.answering_metadata = thread.time(ended_by), thread.metadata(ended_by)
         pause.batch = (ended_by.id,) if len(_waiting(before, triggers)) > 1 else None
-    if ended_by or _has(checkpoint, (ERROR,)):
-        pause.update = update
-        pause.outcome = "edited" if not calls and update.keys() - {"messages"} else "approved"
+    if is_passed:
+        pause.outcome = "responded"
+    elif ended_by or _has(checkpoint, (ERROR,)):
+        pause.outcome = "approved"
+        # `Command(update=...)` writes to the state and resumes in one call.
+        updates.append((by_hand(thread, checkpoint), ended_by))
     else:
-        has_moved_on = any(not other.namespace and other.id > checkpoint.id for other in thread.checkpoints)
+        has_moved_on = any(not other.namespace for other in thread.between(checkpoint, None)[1:])
         pause.outcome = "abandoned" if has_moved_on else "pending"
+    if ended_by:
+        pause.decided_at, pause.answering_metadata = thread.time(ended_by), thread.metadata(ended_by)
+    verdicts = _take_verdict(thread, pause, updates, interpreter)
+    if pause.outcome not in ("abandoned", "pending"):
+        pause.update = {channel: value for written, _ in updates for channel, value in written.items()}
+        pause.is_edited = not calls and _changes_state(thread, start, pause.update, verdicts)
     return pause
+
+
+def _take_verdict(
+    thread: Thread, pause: Pause, updates: Sequence[tuple[dict[str, Any], Checkpoint | None]], interpreter: Interpreter
+) -> Mapping[str, Any]:
+    """Make the last verdict written the pause's answer, whether or not the run went on. Gives its channels."""
+    for written, made in reversed(updates):
+        if verdicts := verdicts_in(written, interpreter):
+            pause.outcome, pause.answer = None, as_answer(verdicts, interpreter)
+            if made:
+                pause.decided_at = thread.time(made)
+                pause.answering_metadata = {**pause.answering_metadata, **thread.metadata(made)}
+            return verdicts
+    return {}
+
+
+def _changes_state(thread: Thread, start: Checkpoint, update: Mapping[str, Any], verdicts: Mapping[str, Any]) -> bool:
+    """Whether an update holds more than the review and the values that were there already."""
+    channels = [
+        name for name in update if name != "messages" and name not in verdicts and not is_about_the_review(name)
+    ]
+    return any(update[channel] != _last_written(thread, start, channel) for channel in channels)
+
+
+def _last_written(thread: Thread, checkpoint: Checkpoint, channel: str) -> Any:
+    earlier = (write for step in islice(thread.ancestors(checkpoint), _MOST_STEPS_BACK) for write in step.writes)
+    return next((thread.value(write) for write in earlier if write.channel == channel), NOT_STORED)
 
 
 def _calls(thread: Thread, checkpoint: Checkpoint, gate: str) -> list[ToolCall]:

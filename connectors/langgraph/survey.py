@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from oversight_health.connectors.langgraph.blobs import Unreadable
+from oversight_health.connectors.langgraph.copies import is_inherited
 from oversight_health.connectors.langgraph.executions import mark_executions
 from oversight_health.connectors.langgraph.ledger import Fact, Ledger
 from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
 from oversight_health.connectors.langgraph.static import static_pauses, suspected_gates, triggers_of
 from oversight_health.connectors.langgraph.threads import Thread, time_of
-from oversight_health.connectors.reading import Reading, SourceKind
+from oversight_health.connectors.reading import DUPLICATE, Reading, SourceKind
 from oversight_health.connectors.settings import Source
 
 _BATCH_CHECKPOINTS = 80
@@ -38,7 +39,10 @@ class Survey:
         ledger = self.ledger
         for batch in _batches(threads):
             found = [self._pauses(thread) for thread in batch]
-            entered = [[(one, ledger.add(one.pause)) for one in pauses if _is_usable(one, ledger)] for pauses in found]
+            entered = [
+                [(one, ledger.add(one.pause)) for one in pauses if _is_usable(thread, one, ledger)]
+                for thread, pauses in zip(batch, found, strict=True)
+            ]
             for thread, rows in zip(batch, entered, strict=True):
                 mark_executions(thread, rows)
         ledger.settle()
@@ -69,7 +73,7 @@ class Survey:
         found = self._find_pauses(thread)
         if not self.triggers:
             return found
-        static = static_pauses(thread, self.triggers)
+        static = static_pauses(thread, self.triggers, self.ledger.interpreter)
         self.ledger.facts[thread.id] += [("static", placed.pause.node) for placed in static]
         return sorted(found + static, key=lambda placed: placed.checkpoint.id)
 
@@ -94,9 +98,11 @@ def _time_order(checkpoint_id: str) -> tuple[bool, str]:
     return time_of(checkpoint_id) is not None, checkpoint_id
 
 
-def _is_usable(placed: Placed, ledger: Ledger) -> bool:
+def _is_usable(thread: Thread, placed: Placed, ledger: Ledger) -> bool:
     pause = placed.pause
-    if isinstance(pause.payload, Unreadable) and pause.payload.broken:
+    if thread.copied_at and is_inherited(thread, placed):
+        reason = DUPLICATE
+    elif isinstance(pause.payload, Unreadable) and pause.payload.broken:
         reason = f"the request is {pause.payload.reason}"
     elif pause.requested_at is None and pause.decided_at is None:
         reason = "no readable time"
@@ -111,7 +117,7 @@ def _static_warnings(configured: Sequence[str], found: set[str | None]) -> list[
     if used := [gate for gate in configured if gate in found]:
         warnings.append(
             f"the static pauses before {', '.join(used)} stay out of every approval rate, because a refusal there "
-            "looks the same as a request that still waits. Use interrupt() to make refusals visible."
+            "can look the same as a request that still waits. Use interrupt() to make refusals visible."
         )
     if unused := [gate for gate in configured if gate not in found]:
         warnings.append(

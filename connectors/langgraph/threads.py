@@ -1,6 +1,6 @@
 """One thread's checkpoints and writes, whichever store they came from."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 INTERRUPT, RESUME, ERROR, SENDS = "__interrupt__", "__resume__", "__error__", "__pregel_tasks"
-CONTROL = frozenset((INTERRUPT, RESUME, ERROR))
+# A failed node that has an `error_handler` is also named in a write of its own, which is not its output.
+CONTROL = frozenset((INTERRUPT, RESUME, ERROR, "__error_source_node__"))
 BRANCH = "branch:to:"
 # What the caller sends with a `Command` is filed under this task.
 NULL_TASK = "00000000-0000-0000-0000-000000000000"
@@ -95,10 +96,13 @@ class Thread:
         self.id = thread_id
         self.checkpoints = sorted(checkpoints, key=_ID)
         """Oldest first, in every namespace."""
+        self.copied_at: datetime | None = None
+        """When it was made, if that was as a copy of another."""
         self._store = store or Store()
         self.value, self.may_mention = self._store.value, self._store.may_mention
         self._by_id: dict[tuple[str, str | None], Checkpoint] = {}
         self._metadata: dict[Checkpoint, Mapping[str, Any]] = {}
+        self._inputs: dict[Checkpoint, Checkpoint | None] = {}
         self._states: dict[Checkpoint, State | None] = {}
         for checkpoint in self.checkpoints:
             if parent := self._by_id.get((checkpoint.namespace, checkpoint.parent_id)):
@@ -120,6 +124,30 @@ class Thread:
         """This checkpoint and those made after it, in any namespace."""
         start = bisect_left(self.checkpoints, checkpoint.id, key=_ID)
         return self.checkpoints[start : start + most]
+
+    def between(self, first: Checkpoint, last: Checkpoint | None) -> list[Checkpoint]:
+        """These two and those made in between, in any namespace. With no `last`, all from the first on."""
+        end = bisect_right(self.checkpoints, last.id, key=_ID) if last else None
+        return self.checkpoints[bisect_left(self.checkpoints, first.id, key=_ID) : end]
+
+    def during(self, checkpoint: Checkpoint) -> list[Checkpoint]:
+        """Those made while this one's step was open, which takes in the subgraphs that it ran."""
+        return self.between(checkpoint, checkpoint.children[-1] if checkpoint.children else None)
+
+    def before(self, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
+        """Those made before it in any namespace, newest first."""
+        end = bisect_left(self.checkpoints, checkpoint.id, key=_ID)
+        return map(self.checkpoints.__getitem__, reversed(range(end)))
+
+    def input_before(self, checkpoint: Checkpoint) -> Checkpoint | None:
+        """The nearest ancestor at which the graph took input. No stretch of a long thread is walked twice."""
+        found = None
+        for earlier in self.ancestors(checkpoint):
+            if self.source(earlier) == "input" or earlier in self._inputs:
+                found = earlier if self.source(earlier) == "input" else self._inputs[earlier]
+                break
+        self._inputs[checkpoint] = found
+        return found
 
     def metadata(self, checkpoint: Checkpoint) -> Mapping[str, Any]:
         if checkpoint not in self._metadata:

@@ -128,6 +128,18 @@ def failed_after_answer(desk):
     one_after_another(desk, "failing", [(True, "ana")])
 
 
+@story(("refund", "rejected", "ana"))
+def failure_handled(desk):
+    one_after_another(desk, "handled", [(False, "ana")])
+
+
+@story(("refund", "rejected", "ana"), ("notify", "rejected", "ben"))
+def bare_answers_handed_back(desk):
+    desk.start("handed_back")
+    desk.command("ana", resume=False)
+    desk.command("ben", resume=False)
+
+
 @story(("refund", "abandoned", None), ("refund", "approved", "ana"))
 def replaced(desk):
     desk.start("plain")

@@ -35,6 +35,11 @@ ANSWERS = {
         {"approved": True, "updated_at": "2026-03-01", "modified_by": "ana"},
         {"approved": True, "edited_args": {"order": "A-1", "amount": 120}},
         {"approved": True, "amount": 120.0, "comment": "no"},
+        *(["Approve"], [["Approve"]], {"decision": ["Approve"]}, {"approved": [True]}),
+        decisions({"type": "edit", "edited_action": {"name": "issue_refund", "args": REFUND["args"]}}),
+        [{"type": "edit", "args": {"action": "issue_refund", "args": {"order": "A-1", "amount": "120"}}}],
+        {"action": "update", "data": {"amount": 120}},
+        {"decision": "edit", "amount": 120},
     ],
     "rejected": [
         *(False, 0, "No.", "deny", [{"type": "ignore", "args": None}], decisions("reject")),
@@ -47,6 +52,8 @@ ANSWERS = {
         {"status": "DECLINED"},
         {"approved": False, "action": "feedback"},
         {"review": {"approved": False}},
+        {"choice": ["Reject"]},
+        {"approved": False, "action": "edit", "args": {"amount": 120}},
     ],
     "edited": [
         {"type": "edit", "args": {"amount": 5}},
@@ -59,6 +66,9 @@ ANSWERS = {
         {"action": "update", "data": {"amount": 5}},
         ["update", {"amount": 5}],
         ["continue", {"amount": 5}],
+        {"type": "edit", "edited_action": {"name": "issue_refund", "args": {"order": "A-1"}}},
+        {"type": "edit", "edited_action": {"name": "issue_credit", "args": REFUND["args"]}},
+        {"action": "edit", "amount": 120, "feedback": "Halve it"},
     ],
     "responded": [[{"type": "response", "args": "yes"}], decisions({"type": "respond", "message": "Ask Li"})],
     "expired": ["timeout", {"status": "timed_out"}],
@@ -66,6 +76,7 @@ ANSWERS = {
         *("no, too expensive", "yes but halve it", "", "cancelled", "pending", 2, 0.5, None, [], {}, [True, False]),
         decisions("approve", "approve"),
         {"approved": None},
+        {"approved": [0]},
         {"approved": "maybe"},
         {"rejected": False},
         {"approved": True, "rejected": True},
@@ -122,6 +133,11 @@ def test_an_answer_can_say_that_no_person_gave_it(mark, automatic):
 def test_text_that_opens_with_a_yes_or_a_no_is_never_a_reply(answer):
     record = record_of(answer, payload="Approve?")
     assert (record["outcome"], record["channel"]) == ("unknown", "approval")
+
+
+def test_a_list_of_one_choice_answers_every_action_in_a_batch():
+    records = reading_of({"payload": [REFUND, REFUND], "answer": ["Approve"]}).records
+    assert records["outcome"].to_list() == ["approved", "approved"]
 
 
 def test_columns_name_the_users_own_fields():

@@ -2,7 +2,7 @@
 
 import pytest
 from deepagents import create_deep_agent
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
@@ -67,6 +67,37 @@ def test_a_rejection_that_the_gate_never_looked_at(location, saver, mode):
     gated.clear()
     graph.invoke(Command(resume=decisions("reject") if mode == "batched" else {"type": "reject"}), config())
     assert read(location).records["outcome", "executed"].rows() == [("rejected", True)]
+
+
+def proposing(state):
+    return {"messages": [AIMessage("", tool_calls=[{"name": "send_email", "args": {"to": "a"}, "id": "call_0"}])]}
+
+
+def refusing(state):
+    interrupt({"action": "send_email", "args": {"to": "a"}})
+    return {"messages": [ToolMessage("Rejected.", tool_call_id="call_0", status="error")]}
+
+
+def shortening(state):
+    return {"messages": [state["messages"][-1].model_copy(update={"content": "[cleared]", "status": "success"})]}
+
+
+@pytest.mark.parametrize(
+    ("later", "executed"),
+    [
+        ({"act": ToolNode([send_email])}, True),
+        ({"repeat": lambda state: state}, False),
+        ({"shorten": shortening}, False),
+        ({"again": proposing, "tools": ToolNode([send_email])}, False),
+    ],
+    ids=["the tool ran", "the refusal repeated", "the refusal rewritten", "another call with its id"],
+)
+def test_every_result_of_a_refused_call_is_read(location, saver, later, executed):
+    nodes = {"model": proposing, "gate": refusing, **later}
+    graph = StateGraph(MessagesState).add_sequence(list(nodes.items())).add_edge(START, "model").compile(saver)
+    graph.invoke(ASK, config())
+    graph.invoke(Command(resume=False), config())
+    assert read(location).records["outcome", "executed"].rows() == [("rejected", executed)]
 
 
 def test_a_subagents_call_counts_once(location, saver):

@@ -22,7 +22,7 @@ UNORDERED = {
     (story, column)
     for story in ("functional", "parallel", "per_call")
     for column in ("decided_at", "wait_is_upper_bound", "batch_id", "approver")
-}
+} | {("bare_answers_handed_back", "outcome")}
 
 
 def tell(saver, *names):

@@ -10,7 +10,7 @@ from oversight_health.connectors.langgraph import server, server_api
 from oversight_health.connectors.merge import merge
 from oversight_health.connectors.settings import ReadSettings, Source
 from oversight_health.connectors.sources import read_source
-from tests.support.desks import ServerDesk, thread_of
+from tests.support.desks import APPROVE, REJECT, ServerDesk, refunds, thread_of
 from tests.support.stories import EXPECTED, STORIES, told
 
 # The server keeps only the last payload of a node or entrypoint, so earlier questions go by its name.
@@ -46,6 +46,39 @@ def through_a_backend(desk):
     desk.run("backend", command={"resume": False}, metadata={"approver": "ana", "token": "s3cret"})
 
 
+def refusal_in_a_run_that_failed(desk):
+    desk.start("batched", refunds(10))
+    desk.run("ana", command={"resume": {"decisions": [REJECT]}}, config={"recursion_limit": -1})
+    desk.command("ben", resume={"decisions": [APPROVE]})
+
+
+def refusal_in_a_run_that_waits(desk):
+    desk.start("batched", refunds(10))
+    with desk.client("ana") as client:
+        client.runs.create(desk.thread_id, "batched", command={"resume": {"decisions": [REJECT]}}, after_seconds=3600)
+
+
+def refusal_in_a_run_that_was_cancelled(desk):
+    desk.start("batched", refunds(10))
+    with desk.client("ana") as client:
+        command = {"resume": {"decisions": [REJECT]}}
+        run = client.runs.create(desk.thread_id, "batched", command=command, after_seconds=3600)
+        client.runs.cancel(desk.thread_id, run["run_id"])
+    desk.command("ben", resume={"decisions": [APPROVE]})
+
+
+def flag_left_false(desk):
+    desk.start("static", {"approved": False})
+    desk.update({"approved": False})
+    desk.command("ana")
+
+
+OWN_STORIES = (
+    *(static, bare_questions, answered_together, through_a_backend, flag_left_false),
+    *(refusal_in_a_run_that_failed, refusal_in_a_run_that_waits, refusal_in_a_run_that_was_cancelled),
+)
+
+
 @pytest.fixture(scope="module", autouse=True)
 def key():
     with pytest.MonkeyPatch.context() as patch:
@@ -60,7 +93,7 @@ def log(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def url(langgraph_server, log):
-    stories = STORIES | {tell.__name__: tell for tell in (static, bare_questions, answered_together, through_a_backend)}
+    stories = STORIES | {tell.__name__: tell for tell in OWN_STORIES}
     with ThreadPoolExecutor(len(stories)) as pool:
         list(pool.map(lambda name: stories[name](ServerDesk(name, langgraph_server, Recorder(log))), stories))
     return langgraph_server
@@ -113,8 +146,20 @@ def test_a_named_approver_beats_the_signed_in_backend_and_no_other_metadata_is_k
     assert "s3cret" not in reading.records.write_csv() + repr(reading.account)
 
 
+@pytest.mark.parametrize(
+    ("story", "expected"),
+    [
+        ("refusal_in_a_run_that_failed", ("approved", "ben", True)),
+        ("refusal_in_a_run_that_was_cancelled", ("approved", "ben", True)),
+        ("refusal_in_a_run_that_waits", ("pending", None, None)),
+    ],
+)
+def test_an_answer_that_never_reached_the_node_decides_nothing(reading, story, expected):
+    assert of(reading, story).select("outcome", "approver", "executed").rows() == [expected]
+
+
 def test_unused_answers_are_counted(reading):
-    assert (reading.account.skipped, reading.account.warnings) == ({"duplicate": 4}, ())
+    assert (reading.account.skipped, reading.account.warnings) == ({"duplicate": 6}, ())
 
 
 def test_settings_give_static_gates_and_the_requester(url, reading):
@@ -123,13 +168,43 @@ def test_settings_give_static_gates_and_the_requester(url, reading):
     configured = reading_of(url, static_gates=["pay"], columns={"requester": "langgraph_auth_user_id"})
     assert of(configured, "plain")["requester"].to_list() == ["rui"]
     static_pauses = configured.records.filter(~pl.col("refusable"))
-    assert static_pauses.select("thread_id", "gate", "approver").rows() == [(thread_of("static"), "pay", "ana")]
+    assert set(static_pauses.select("thread_id", "gate", "outcome", "approver").rows()) == {
+        (thread_of("static"), "pay", "approved", "ana"),
+        (thread_of("flag_left_false"), "pay", "rejected", "ana"),
+    }
 
 
 def test_small_pages_give_the_same_records(url, reading, monkeypatch):
     monkeypatch.setattr(server_api, "_PAGE", 2)
     monkeypatch.setattr(server, "_THREADS_IN_MEMORY", 7)
     assert reading_of(url).records.sort("record_id").equals(reading.records.sort("record_id"))
+
+
+def test_a_copied_thread_repeats_no_decision(url, reading):
+    original, copy = ServerDesk("copied", url), ServerDesk("copy", url)
+    original.start("two_gates")
+    original.command("ana", resume=True)
+    with original.client("rui") as client:
+        copy.thread_id, copy.graph, copy.durability = (
+            client.threads.copy(original.thread_id)["thread_id"],
+            "two_gates",
+            "sync",
+        )
+
+        def both():
+            records = reading_of(url).records
+            return told(records, original.thread_id), told(records, copy.thread_id)
+
+        try:
+            assert both() == ([("notify", "pending", None), ("refund", "approved", "ana")], [])
+            original.command("ben", resume=True)
+            copy.command("cy", resume=False)
+            in_copy = [("notify", "rejected", "cy")]
+            assert both() == ([("notify", "approved", "ben"), ("refund", "approved", "ana")], in_copy)
+            client.threads.delete(original.thread_id)
+            assert both() == ([], in_copy)
+        finally:
+            client.threads.delete(copy.thread_id)
 
 
 @pytest.mark.parametrize(

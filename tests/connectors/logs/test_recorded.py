@@ -20,7 +20,7 @@ from tests.support.stories import EXPECTED, STORIES, told
 CONFIG = {"configurable": {"thread_id": "t"}}
 PAUSE = Interrupt({"action": "refund", "args": {"amount": 90}}, "a" * 32)
 # These send their answers without the recorder.
-UNRECORDED = {"bare_answers", "bare_answers_in_subgraph", "edited_while_waiting"}
+UNRECORDED = {"bare_answers", "bare_answers_handed_back", "bare_answers_in_subgraph", "edited_while_waiting"}
 # LangGraph keeps no row for these answers.
 LOST = {"saved_on_exit": 1, "subgraph_saved_on_exit": 2, "questions": 1}
 

@@ -11,11 +11,12 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 
 class State(TypedDict, total=False):
     amount: int
+    approved: bool
     received: Annotated[list, operator.add]
 
 
@@ -62,6 +63,11 @@ def fail(state):
     raise RuntimeError("the bank is down")
 
 
+def hand_back(state):
+    answer = interrupt({"action": "notify", "args": {}})
+    return Command(graph=Command.PARENT, goto="pay", update={"received": [answer]})
+
+
 @task
 def confirm(action):
     return interrupt({"action": action, "args": {}})
@@ -80,6 +86,8 @@ parallel = chain(left=asking("refund")).add_node("right", asking("notify")).add_
 subgraph = chain(inner=two_gates, pay=pay).compile()
 nested = chain(outer=subgraph).compile()
 failing = chain(gate=fail).compile()
+handled = StateGraph(State).add_node("gate", fail, error_handler=pay).add_edge(START, "gate").compile()
+handed_back = chain(inner=chain(first=asking("refund"), last=hand_back).compile()).add_node(pay).compile()
 static = chain(draft=lambda state: {}, pay=pay).compile(interrupt_before=["pay"])
 batched = agent()
 per_call = agent(interrupt_mode="per_call")
