@@ -94,7 +94,12 @@ def read_roster(location: str, settings: ReadSettings) -> pl.DataFrame:
             "sheet",
             [*sheets, ""],
         )
-    return pl.concat(_terms(table, found, settings) for table, found in rosters).unique(maintain_order=True)
+    terms = pl.concat(_terms(table, found, settings) for table, found in rosters)
+    if terms.is_empty():
+        raise SourceError(
+            f'The roster {name} names nobody under "{rosters[0][1]["approver"]}". Fill it in, or use none.'
+        )
+    return terms.unique(maintain_order=True)
 
 
 def roster_layout(location: str, settings: ReadSettings) -> RosterLayout:
@@ -213,9 +218,9 @@ def _times(written: pl.Series, name: str, settings: ReadSettings) -> pl.DataFram
 
 
 def _roles(cell: str) -> list[str]:
-    """A comma can part two roles or belong to one, as in "Lead, Support", so such a cell counts both ways."""
+    """A comma or a closing full stop may or may not belong to a role, as in "Lead, Support", so both readings count."""
     roles = [part.strip() for role in re.split("[;|]", cell) for part in (*role.split(","), role)]
-    return list(dict.fromkeys(filter(None, roles))) or [""]
+    return list(dict.fromkeys(filter(None, [*roles, *(role.rstrip(".") for role in roles)]))) or [""]
 
 
 def _refuse(table: Table, cells: pl.Series, is_wrong: pl.Series, problem: str) -> None:

@@ -72,10 +72,11 @@ def answered(answers: Answers, chosen: Mapping[str, Any]) -> Answers:
 
 
 def question(error: Exception) -> Html:
-    """A mapping error without its advice on the settings file, which the drop-downs beneath stand in for."""
-    return notice("watch", f"{without_settings_advice(str(error))} Choose below how to read it.")
+    return notice("watch", asked_on_the_page(str(error)))
 
 
-def without_settings_advice(message: str) -> str:
+def asked_on_the_page(message: str) -> str:
+    """The message without its advice on the settings file, which the drop-downs beneath stand in for."""
     problem, *advice = re.split(r"(?<=[.?]) (?=[A-Z])", message)
-    return " ".join([problem, *(sentence for sentence in advice if not re.search(r"oversight\.toml|\w = ", sentence))])
+    kept = (sentence for sentence in advice if not re.search(r"oversight\.toml|\w = ", sentence))
+    return " ".join([problem, *kept, "Choose below how to read it."])

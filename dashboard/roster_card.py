@@ -46,6 +46,9 @@ def roster_card(visit: Visit, roster: str) -> RosterFormat:
                 chosen[asked.setting] = choices[asked.setting].ask(held.get(asked.setting), f"roster-asked-{key}")
         else:
             write(tag("div.row", name) if dataset.error else _coverage(name, dataset.snapshot))
+        # Choosing columns would show a visitor parts of the roster that were not shared.
+        if visit.is_shared and not visit.is_upload(roster):
+            return settings.roster_format
         with st.expander("Change how the roster is read"), st.grid(3, min_column_width=210):
             for setting in [setting for setting in choices if setting not in chosen]:
                 chosen[setting] = choices[setting].ask(held.get(setting), f"roster-{setting}-{key}")

@@ -1,5 +1,6 @@
 """One source: what was understood, what was skipped and why, and what can be done with it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from oversight_health.connectors.identity import digest
 from oversight_health.connectors.locations import safe_name, source_name
 from oversight_health.connectors.reading import DUPLICATE, HARMLESS, Reading, SourceAccount, SourceKind
 from oversight_health.connectors.settings import Source
-from oversight_health.dashboard.choices import question
+from oversight_health.dashboard.choices import asked_on_the_page, question
 from oversight_health.dashboard.dataset import Attempt
 from oversight_health.dashboard.mapping_form import column_words, mapping_form, spare_fields, unmatched_columns
 from oversight_health.dashboard.markup import Html, aside, facts, folded, notice, pill, saying_errors, table, tag, write
@@ -30,6 +31,7 @@ _KINDS: dict[SourceKind, str] = {
     "mixed": "Several kinds of log",
 }
 _MOST_ANSWERS = 10
+_HAS_A_DROP_DOWN = re.compile(r"\b(sheet|columns) = ")
 _HISTORY_HINT = "It keeps records after their source is gone. Nothing can be taken out of it, so check them first."
 
 
@@ -121,7 +123,7 @@ def _account(source: Source, account: SourceAccount) -> Iterator[Html | None]:
     yield tag("div.row", tag("h3", account.name), state, aside(_KINDS[account.kind]))
     skipped = sum(account.skipped.values())
     yield tag("p", f"{counted(account.rows_read, 'row')} read: {account.records:,} used and {skipped:,} skipped.")
-    if len(account.sheets) > 1:
+    if not all(account.sheets.values()) or (source.sheet and len(account.sheets) > 1):
         sheets = (f"“{sheet}” ({f'{count:,}' if count else 'none'})" for sheet, count in account.sheets.items())
         yield tag("p", f"Records taken from each sheet: {', '.join(sheets)}.")
     if account.skipped:
@@ -145,7 +147,9 @@ def _account(source: Source, account: SourceAccount) -> Iterator[Html | None]:
     if account.suspected_static_gates:
         sentence = "These seem to be static pauses, which are counted only once they are chosen as gates:"
         yield notice("watch", sentence, ", ".join(account.suspected_static_gates))
-    yield from (notice("watch", warning[:1].upper() + warning[1:]) for warning in account.warnings)
+    for warning in account.warnings:
+        said = asked_on_the_page(warning) if _HAS_A_DROP_DOWN.search(warning) else warning
+        yield notice("watch", said[:1].upper() + said[1:])
     if taken := {column_words(column): field for column, field in account.columns.items()}:
         others = ", ".join(spare_fields(account)) or None
         yield folded("Which field was taken for what", facts(taken | {"Other fields": others}))

@@ -1,5 +1,7 @@
 """Add a source, see what was understood of each, and keep the result."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from zoneinfo import available_timezones
 
@@ -110,7 +112,7 @@ def _save(visit: Visit) -> None:
 def _own(visit: Visit) -> Workspace:
     """The workspace that a new source joins. Real records never join the simulated ones."""
     if not visit.workspace.is_sample:
-        return visit.chosen or visit.workspace
+        return visit.workspace
     # Whoever shares the sample has not shared whatever else is in the working folder.
     return blank_workspace(visit.folder, visit.workspace) if visit.is_shared else visit.served.launch.own_workspace()
 
@@ -139,24 +141,38 @@ def _add(visit: Visit) -> None:
                     location = typed if st.form_submit_button("Read it") else None
     if not (_ask_about_halves(visit) or uploads or location is not None):
         return
-    workspace = _own(visit)
-    sources = list(workspace.settings.sources)
+    visit.use_chosen()
     with st.spinner("Reading"):
-        try:
-            for upload in uploads:
+        visit.resets += 1
+        for upload in uploads:
+            with _telling_errors(visit):
                 visit.arrivals.add(upload.name, upload.getvalue())
-            files = visit.arrivals.place_whole(visit.folder, set(map(source_name, sources)))
-            new = [Source(location=str(file)) for file in files]
-            new += [] if location is None else [typed_source(workspace, location)]
-        except OversightError as error:
-            new = []
-            visit.news.append(("alert", str(error)))
-        sources += [_like_an_earlier_export(visit, source) for source in new]
-        if new:
-            visit.try_out(with_settings(workspace, sources=sources))
-        visit.use_chosen()
-    visit.resets += 1
+        with _telling_errors(visit):
+            _join(visit, location)
     st.rerun()
+
+
+@contextmanager
+def _telling_errors(visit: Visit) -> Iterator[None]:
+    try:
+        yield
+    except OversightError as error:
+        visit.news.append(("alert", str(error)))
+
+
+def _join(visit: Visit, location: str | None) -> None:
+    """Add the typed location, and the uploads that are whole, to the visitor's own sources."""
+    workspace = _own(visit)
+    sources = workspace.settings.sources
+    new = [] if location is None else [typed_source(workspace, location)]
+    files = visit.arrivals.place_whole(visit.folder, set(map(source_name, sources)))
+    if not (new := new + [Source(location=str(file)) for file in files]):
+        return
+    if visit.workspace.is_sample:
+        # Saved sources that the sample was hiding have answers to pass on.
+        visit.try_out(workspace)
+    new = [_like_an_earlier_export(visit, source) for source in new]
+    visit.try_out(with_settings(workspace, sources=[*sources, *new]))
 
 
 def _ask_about_halves(visit: Visit) -> bool:
@@ -218,7 +234,6 @@ def _zone_and_roster(visit: Visit) -> Workspace:
             roster = rosters.get(names.ask(settings.roster and safe_name(settings.roster), f"roster-{key}") or "")
         if upload := st.file_uploader("Or upload a roster", key=f"roster-upload-{key}"):
             roster = str(place_upload(visit.folder, upload.name, upload.getvalue()))
-            visit.resets += 1
     format = roster_card(visit, settings.roster) if settings.roster else settings.roster_format
     if roster != settings.roster:
         # The columns are asked about again if they have gone. The other answers were about the last file.

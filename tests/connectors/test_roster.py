@@ -49,8 +49,17 @@ def test_a_workbook(tmp_path):
 
 
 def test_a_cell_can_list_several_roles(roster):
-    found = roster('approver,role\nAna,finance; treasury\nBen,"Lead, Support"\nCy,\n')
-    assert found["role"].to_list() == ["finance", "treasury", "Lead", "Support", "Lead, Support", None]
+    found = roster('approver,role\nAna,finance; treasury\nBen,"Lead, Support"\nCy,\nDi,audit.\n')
+    assert found["role"].to_list() == [
+        "finance",
+        "treasury",
+        "Lead",
+        "Support",
+        "Lead, Support",
+        None,
+        "audit.",
+        "audit",
+    ]
 
 
 def test_the_date_order_setting_covers_the_roster(roster):
@@ -66,6 +75,7 @@ def test_the_date_order_setting_covers_the_roster(roster):
     [
         ("wer,was\nAna,finance\n", 'needs the columns "approver" and "role"'),
         ("", "needs the columns"),
+        (HEADINGS + ",finance,,,,\n", 'names nobody under "approver"'),
         (HEADINGS + "Ana,finance,,lots,,\n", 'line 2, "lots" is not a number'),
         (HEADINGS + "Ana,finance,,,,\nBen,finance,,,,spring\n", 'line 3, "spring" is not a date'),
         (HEADINGS + "Ana,finance,,,2026-03-01,2026-02-01\n", "before the role's first day"),

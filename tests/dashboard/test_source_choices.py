@@ -93,6 +93,13 @@ def test_answers_pass_to_an_export_with_much_the_same_fields(dress, is_alike):
     assert ("used again" in april.text, "were not understood" in april.text) == (is_alike, not is_alike)
 
 
+def test_answers_pass_on_even_when_the_dashboard_was_started_on_the_sample():
+    uploaded("march.csv", own_words()).set("selectbox", "Meaning of answer 1", "rejected").press(SAVE)
+    tab = Tab.on(sample=True).open("sources").upload("april.csv", own_words("2026-04-02T09:00:07").write_csv().encode())
+    assert "april.csv Read" in tab.text
+    assert "no source named and no --sample" in tab.press(SAVE).text
+
+
 def test_a_chosen_column_that_has_gone_is_asked_about():
     march = uploaded("march.csv", log_rows().rename({"approver": "x1"}))
     march.set("selectbox", "Who decided", "x1").press(SAVE)
@@ -123,7 +130,8 @@ def test_sheets_are_named_and_chosen_and_a_new_sheet_is_never_left_out_unseen():
     tests = log_rows(30, ["Tester"], start="2026-02-02T09:00:07")
     tab = uploaded("march.xlsx", workbook(Live=log_rows(), Tests=tests))
     assert "march.xlsx Check it" in tab.text
-    assert "“Live” (240), “Tests” (30)" in tab.text
+    assert '"Live" (240), "Tests" (30)' in tab.text
+    assert "oversight.toml" not in tab.text
     assert "march.xlsx Read" in tab.set("multiselect", "Sheets to read", ["Live"]).press(SAVE).text
     assert saved()["sources"][0]["sheet"] == ["Live"]
 
@@ -168,6 +176,14 @@ def test_the_roster_gets_the_questions_that_a_source_gets():
     assert saved()["roster_format"] == {"columns": {"approver": "Name"}}
     tab.set("selectbox", "Roster", "\0").run().press(SAVE)
     assert list(saved()) == ["sources"]
+
+
+def test_a_shared_dashboard_offers_no_other_column_of_its_roster():
+    log_rows().write_csv("log.csv")
+    Path("people.csv").write_text("approver,role,Salary\nAna,finance,90000\n")
+    Path("oversight.toml").write_text("roster = 'people.csv'")
+    tab = Tab.on("log.csv", user_header="X-Forwarded-User", user="dana").open("sources")
+    assert ("It lacks 2 of the 3 approvers" in tab.text, tab.has("selectbox", "Their team")) == (True, False)
 
 
 def test_a_roster_that_only_needs_a_choice_does_not_stop_the_dashboard(oversight, monkeypatch):
