@@ -38,8 +38,8 @@ def warnings_on(account: SourceAccount) -> list[str]:
 
 
 def outcomes_line(answers: Iterable[str]) -> str:
-    """The setting that gives these answers a meaning, for the user to sort them in."""
-    return f"outcomes = {{ approved = [], edited = [], rejected = {as_toml(list(answers))} }}"
+    """The setting that gives these answers a meaning, for the user to sort them in. Pasted as it is, it changes nothing."""
+    return f"outcomes = {{ approved = [], edited = [], rejected = [], unknown = {as_toml(list(answers))} }}"
 
 
 def as_toml(value: str | list[str]) -> str:
@@ -52,6 +52,6 @@ def _unknown_answers(answers: Counter[str]) -> str:
     more = f" and {len(answers) - len(listed):,} more" if len(answers) > len(listed) else ""
     return (
         f"these answers were not understood and count as unknown: {counts}{more}. To count them, add a line like this "
-        "to its [[sources]] entry in oversight.toml, moving each answer to the outcome it means:\n"
+        "to its [[sources]] entry in oversight.toml, moving each answer from unknown to the outcome it means:\n"
         f"  {outcomes_line(listed)}"
     )

@@ -1,5 +1,6 @@
 """The words people use for an outcome. A word that could mean two outcomes is left out, for the settings to place."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -29,6 +30,9 @@ _WORDS: dict[Outcome, str] = {
 }
 
 _IGNORED = re.compile(r"\s+|(?<=\w)[_-]+(?=\w)|[.!]+\s*$|[\ufe0f\U0001f3fb-\U0001f3ff]")
+_ONE_ITEM = re.compile(
+    r"""\[\s*(?:(?P<json>"(?:[^"\\]|\\.)*")|'(?P<plain>[^'\\]*)'|(?P<flag>true|false|True|False))?\s*\]"""
+)
 
 
 def word_key(word: str) -> str:
@@ -36,12 +40,23 @@ def word_key(word: str) -> str:
     return _IGNORED.sub("", unicodedata.normalize("NFKC", word).casefold())
 
 
+def only_item(cell: str) -> str:
+    """The item of a one-item list, as forms and workflow tools save a choice. Any other text is itself."""
+    found = _ONE_ITEM.fullmatch(cell)
+    if not found:
+        return cell
+    try:
+        return found["plain"] or found["flag"] or json.loads(found["json"] or '""')
+    except ValueError:
+        return cell
+
+
 class Vocabulary:
     """The everyday words, with a source's `outcomes` setting on top."""
 
     def __init__(self, outcomes: Mapping[Outcome, Sequence[str]]) -> None:
         self._everyday = {word_key(word): outcome for outcome, words in _WORDS.items() for word in words.split(",")}
-        self._own = {word_key(word): outcome for outcome, words in outcomes.items() for word in words}
+        self._own = {word_key(only_item(word)): outcome for outcome, words in outcomes.items() for word in words}
 
     def is_own(self, word: str) -> bool:
         """Whether the `outcomes` setting places the word."""

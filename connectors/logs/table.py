@@ -10,6 +10,8 @@ import orjson
 import polars as pl
 
 from oversight_health.connectors.logs.accounts import Skips
+from oversight_health.connectors.logs.headings import roles_of
+from oversight_health.connectors.vocabulary import only_item
 
 HeadingScore = Callable[[Sequence[str]], int]
 """How many different things the reader would recognise among these headings."""
@@ -45,7 +47,18 @@ class Table:
     sheet: str | None = None
 
     def column(self, name: str) -> pl.Series:
-        """A field's cells without their surrounding space. Blanks and placeholders such as "N/A" are null."""
+        """A field's cells without their surrounding space. Blanks and placeholders such as "N/A" are null.
+
+        A one-item list is its item, except among an action's arguments.
+        """
+        cells = self._tidied(name)
+        lists = cells.filter(cells.str.starts_with("[")).unique()
+        if lists.is_empty() or "parameters" in roles_of(name):
+            return cells
+        items = [only_item(cell).strip().encode(errors="replace").decode() or None for cell in lists]
+        return cells.replace(lists, pl.Series(items, dtype=pl.String))
+
+    def _tidied(self, name: str) -> pl.Series:
         cells, cell = self.cells.lazy().select(name), pl.first()
         stripped = cell.str.strip_chars(_SPACE)
         # Most columns are clean and need no copy. A cell that starts and ends in visible ASCII has no space to strip.

@@ -81,10 +81,11 @@ def _entry(inspection: Inspection, folder: Path) -> Iterator[str]:
         pairs = ", ".join(f"{column} = {as_toml(field)}" for column, field in account.columns.items())
         yield "# Record column = the source's own field, as recognised."
         yield f"{'' if is_one_table else '# '}columns = {{ {pairs} }}"
-    if unused := [field for field in account.fields if field not in account.columns.values()]:
+    used = {field for taken in account.columns.values() for field in (taken, *taken.split(" + "))}
+    if unused := [field for field in account.fields if field not in used]:
         yield f"# Fields not used: {as_toml(unused)}"
     if account.unknown_answers:
-        yield "# These answers were not understood. Move each to the outcome it means."
+        yield "# These answers were not understood. Move each from unknown to the outcome it means."
         yield f"# {outcomes_line(account.unknown_answers)}"
     if account.suspected_static_gates:
         yield "# These nodes seem to be static pauses (interrupt_before or interrupt_after). Keep those that are gates."

@@ -1,9 +1,12 @@
 """Which field is taken for what, and what its words mean."""
 
+import tomllib
+
 import pytest
 from pydantic import ValidationError
 
 from oversight_health.connectors.errors import MappingError
+from oversight_health.connectors.remarks import warnings_on
 from oversight_health.connectors.settings import Source
 from tests.support.logs import read, utc, waits, write
 
@@ -419,3 +422,33 @@ def test_a_ticket_with_one_request_is_its_id(heading, tmp_path):
 def test_a_ticket_with_several_requests_is_only_their_thread(table):
     reading = table("Ticket,status,decided_at", f"T-1,rejected,{T0}", f"T-1,approved,{T1}", f"T-2,approved,{T2}")
     assert (reading.account.columns.get("request_id"), reading.account.columns["thread_id"]) == (None, "Ticket")
+
+
+def test_a_one_item_list_is_its_item(tmp_path):
+    answers = [["Approve"], ["Reject"], "['Approve']", [False], ["Ship it"], ["Approve", "Reject"], []]
+    rows = [
+        {
+            "decision": answer,
+            "approver": '["Zo\\u00eb"]' if answer else [],
+            "args": ["ls"],
+            "time": f"{T0[:-3]}1{second}Z",
+        }
+        for second, answer in enumerate(answers)
+    ]
+
+    reading = read(write(tmp_path / "log", rows), outcomes={"edited": ['["Ship it"]']})
+
+    outcomes = ["approved", "rejected", "approved", "rejected", "edited", "unknown", "pending"]
+    assert reading.records["outcome"].to_list() == outcomes
+    assert reading.records.select("approver", "parameters").row(0) == ("Zoë", '["ls"]')
+    assert reading.account.unknown_answers == {'["Approve","Reject"]': 1}
+
+
+def test_the_line_offered_for_unknown_answers_files_none_of_them(table):
+    lines = ("decision,decided_at", f"FINAL_APPROVED,{T0}", f"approved,{T1}")
+    (warning,) = warnings_on(table(*lines).account)
+
+    pasted = table(*lines, **tomllib.loads(warning.splitlines()[-1].strip()))
+
+    assert pasted.records["outcome"].to_list() == ["unknown", "approved"]
+    assert pasted.account.unknown_answers == {"FINAL_APPROVED": 1}
