@@ -58,7 +58,9 @@ _PATTERNS: dict[str, list[str]] = {
         "(is|was)?(approved|accepted|allowed|granted|confirmed|authori[sz]ed|approve|allow)(yn|flag)?|doyouapprove.*"
     ],
     "rejected": ["(is|was)?(rejected|denied|declined|refused|blocked|reject|deny)(yn|flag)?"],
-    "edited": ["(is|was|args)?(edited|modified|amended)(yn|flag)?"],
+    "edited": ["(is|was)?edited(yn|flag)?|(args|arguments|params|parameters|action)(edited|modified|amended|changed)"],
+    # Of a row as often as of the action in it.
+    "changed": ["(is|was)?(modified|amended|changed)(yn|flag)?"],
     "expired": ["(is|was|has)?(expired|timedout)(yn|flag)?"],
     "automatic": [
         "(is|was)?(auto|automatic|automated|automatically|bot)(approved?|approval|decided|decision|resolved)?"
@@ -72,16 +74,17 @@ _PATTERNS: dict[str, list[str]] = {
             f"({_DECIDED}|decision|approval|approvedrejected)by|approver|reviewer|decider|resolver|responder|signer"
             "|decisionmaker|human|(responding|approving|reviewing|review|decision)user"
         ),
-        *_who("(handled|closed|completed|checked|processed|confirmed|authori[sz]ed)by"),
+        *_who("(checked|confirmed|authori[sz]ed)by"),
     ],
     "actor": _who("actor|by|who|operator|orgresource|performedby|changedby"),
     "user": [*_who("user"), "e?mail(address)?"],
-    "assignee": _who("assignee|assignedto|assigned(approver|reviewer)"),
+    "assignee": _who("assignee|assignedto|assigned(approver|reviewer)|(handled|closed|completed|processed)by"),
     "requester": _who(
-        "requeste?[eo]?r|(requested|submitted|raised|created|initiated|proposed|asked|triggered|request|proposal)by"
+        "requeste?[eo]?r|(requested|submitted|raised|initiated|proposed|asked|request|proposal)by"
         "|submitter|reporter|initiator|proposer|(requesting|request)user"
-    )
-    + _who("agent"),
+    ),
+    # The AI agent, or the person who owns the ticket or saved the row.
+    "owner": _who("agent|(created|triggered)by"),
     "requested_at": [
         _when("(approval|review)?requested|request|submitted|submission|asked|raised|proposed|proposal|prompted"),
         _when(
@@ -103,10 +106,8 @@ _PATTERNS: dict[str, list[str]] = {
         f"|(decision|approval|response|resolution)((time|duration|latency|wait)({_UNIT})?|{_UNIT})"
         f"|{_UNIT}to(decision|decide|approve|respond)"
     ],
-    "attention": [
-        f"(review|reading|dwell|view)((time|duration|latency)({_UNIT})?|{_UNIT})|time(spent|onscreen)({_UNIT})?"
-    ],
-    "duration": [f"(duration|latency|took)({_UNIT})?"],
+    "attention": [f"(review|reading|dwell|view)((time|duration|latency)({_UNIT})?|{_UNIT})|timeonscreen({_UNIT})?"],
+    "duration": [f"(duration|latency|took|timespent)({_UNIT})?"],
     "shown": [
         "shown(text)?|(text|message|content)shown|(approval|review)?(prompt|card|question)(text)?|displayed(text)?"
     ],

@@ -10,3 +10,7 @@ def quoted(names: Sequence[str], most: int = 20) -> str:
 
 def how_to_set(column: str, field: str = "...") -> str:
     return f'add columns = {{ {column} = "{field}" }} to its [[sources]] entry in oversight.toml'
+
+
+def question(column: str, field: str, doubt: str) -> str:
+    return f'"{field}" {doubt}, so it was not taken for {column}. If it is that, {how_to_set(column, field)}.'

@@ -12,7 +12,7 @@ from oversight_health.connectors.logs.cells.dates import read_times
 from oversight_health.connectors.logs.cells.words import satisfying
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.table import Table
-from oversight_health.connectors.logs.wording import how_to_set, quoted
+from oversight_health.connectors.logs.wording import how_to_set, question, quoted
 from oversight_health.connectors.settings import Source
 
 Fits = Callable[[pl.Series], bool]
@@ -102,6 +102,10 @@ class Layout:
         """Give a role to its surest candidate."""
         if role not in self.taken and (groups := self.candidates(named_as or role, fits)):
             self.taken[role] = (groups[0][0],)
+
+    def ask(self, role: str, field: str, doubt: str) -> None:
+        """Leave a field out, and say how to take it. For a guess that could name a person or clear a gate."""
+        self.warnings.append(question(role, field, doubt))
 
     def settle(self, role: str, rivals: Sequence[str], agree: Callable[[pl.Series, pl.Series], bool]) -> None:
         """Give a role to the first of several fields that are equally sure of it.

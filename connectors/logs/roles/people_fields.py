@@ -7,8 +7,8 @@ from oversight_health.connectors.logs.cells.words import (
     read_outcomes,
 )
 from oversight_health.connectors.logs.headings import heading_key
-from oversight_health.connectors.logs.roles.layout import Layout, is_text
-from oversight_health.connectors.logs.wording import how_to_set
+from oversight_health.connectors.logs.roles.layout import Fits, Layout, is_text
+from oversight_health.connectors.logs.wording import question
 from oversight_health.connectors.names import folded_name
 from oversight_health.connectors.vocabulary import Vocabulary
 
@@ -19,14 +19,23 @@ def take_people(layout: Layout) -> None:
 
     if "approver" not in layout.taken and (groups := layout.candidates("approver", is_name)):
         layout.settle("approver", groups[0], _same_people)
-    layout.take("requester", is_name)
-    if layout.has("requester") and layout.has("approver") and "requester" not in layout.configured:
-        # In a table of decisions, `created_by` is whoever saved the decision.
-        is_plain = "request" in heading_key(layout.field("requester"))
-        if not is_plain and _share_equal(layout, "approver", "requester") > 0.8:
-            del layout.taken["requester"]
+    _take_requester(layout, is_name)
     layout.take("actor", is_name)
     layout.take("user", is_name)
+
+
+def _take_requester(layout: Layout, is_name: Fits) -> None:
+    """A requester who is also the approver is a control failure, so only a plain heading can say so."""
+    if "requester" in layout.taken:
+        return
+    named, owners = ([group[0] for group in layout.candidates(role, is_name)] for role in ("requester", "owner"))
+    for field in named[:1]:
+        # In a form's responses, "Submitted by" is whoever answered.
+        if "request" in heading_key(field) or _share_naming(layout, field, "approver") <= 0.8:
+            layout.taken["requester"] = (field,)
+            return
+    if doubtful := [field for field in (*named, *owners) if _share_naming(layout, field, "approver")]:
+        layout.ask("requester", doubtful[0], "names some of the approvers, but may not be who asked for the approval")
 
 
 def _same_people(one: pl.Series, other: pl.Series) -> bool:
@@ -38,36 +47,34 @@ def _same_people(one: pl.Series, other: pl.Series) -> bool:
     return is_other_spelling and pairs.height == pairs["one"].n_unique() == pairs["other"].n_unique()
 
 
-def _share_equal(layout: Layout, role: str, other: str) -> float:
-    rows = layout.table.thinned()
-    equal = (layout.cells(role, rows).str.to_lowercase() == layout.cells(other, rows).str.to_lowercase()).drop_nulls()
-    return float(equal.sum()) / max(equal.len(), 1)
+def _share_naming(layout: Layout, field: str, role: str) -> float:
+    """The share of rows in which a field names the person who has that role."""
+    if not layout.has(role):
+        return 0
+    pairs = pl.DataFrame({"one": layout.table.column(field), "other": layout.cells(role)}).drop_nulls()
+    pairs = pairs.group_by("one", "other").len()
+    return pairs.filter(folded_name(pl.col("one")) == folded_name(pl.col("other")))["len"].sum() / (
+        pairs["len"].sum() or 1
+    )
 
 
 def settle_vague_people(layout: Layout, vocabulary: Vocabulary) -> None:
-    """An `actor` or `user` is the approver only when the table shows that they cannot be the one who asked."""
-    vague = {role: layout.taken.pop(role) for role in ("actor", "user") if layout.has(role)}
+    """An `actor` or `user` is the approver only when the table shows that they came with the decision."""
+    vague = {role: layout.taken.pop(role)[0] for role in ("actor", "user") if layout.has(role)}
     if "approver" in layout.taken:
         return
-    rows = layout.table.thinned()
-    waiting = read_outcomes(layout.cells("outcome", rows), layout.field("outcome"), vocabulary) == "pending"
-    for role, (field,) in vague.items():
-        named_early = rows.column(field).filter(waiting).is_not_null().any()
-        named_late = waiting.any() and not named_early
+    waiting = read_outcomes(layout.cells("outcome"), layout.field("outcome"), vocabulary) == "pending"
+    for role, field in vague.items():
+        named_early = layout.table.column(field).filter(waiting).is_not_null().any()
         # A row with no time of request is a decision, and its actor made it.
         acted = role == "actor" and not layout.has("requested_at")
-        if not named_early and (named_late or acted or layout.has("requester")):
+        if not named_early and (waiting.any() or acted) and not _share_naming(layout, field, "requester"):
             layout.taken["approver"] = (field,)
-            if not layout.has("requester") or _share_equal(layout, "approver", "requester") <= 0.8:
-                return
-            del layout.taken["approver"]
+            return
     assignees = [field for group in layout.candidates("assignee") for field in group]
-    if doubtful := [fields[0] for fields in vague.values()] + assignees:
+    if doubtful := [*vague.values(), *assignees]:
         layout.warnings.append(doubt_about_approver(doubtful[0]))
 
 
 def doubt_about_approver(field: str) -> str:
-    return (
-        f'"{field}" may not be the person who decided, so it was not taken for the approver. '
-        f"If it is, {how_to_set('approver', field)}."
-    )
+    return question("approver", field, "may not be the person who decided")

@@ -8,7 +8,7 @@ import polars as pl
 from oversight_health.connectors.errors import MappingError, NoApprovalsError
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.cells.dates import looks_dated
-from oversight_health.connectors.logs.cells.words import by_machine, choice_of, flag_of
+from oversight_health.connectors.logs.cells.words import by_machine, choice_of, flag_of, satisfying
 from oversight_health.connectors.logs.headings import is_own_export
 from oversight_health.connectors.logs.roles.event_fields import approval_events, find_events, take_pairing_key
 from oversight_health.connectors.logs.roles.event_names import Meaning
@@ -132,6 +132,9 @@ def _take_the_rest(layout: Layout) -> None:
     layout.take("executed_at", looks_dated)
     for role in FLAGS:
         layout.take(role, mostly(flag_of))
+    for name, *_ in layout.candidates("changed", mostly(flag_of))[:1]:
+        if "edited" not in layout.taken and satisfying(layout.table.column(name), flag_of).any():
+            layout.ask("edited", name, "may not mean that the approver changed the action before approving it")
     # A spot check must not pass for a decision in silence, so marks that cannot be read get their warning.
     layout.take("planted")
     layout.take("decider_type", mostly(by_machine))

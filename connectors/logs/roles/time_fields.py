@@ -11,7 +11,6 @@ from oversight_health.connectors.logs.cells.durations import read_durations, uni
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.roles.clock_fields import is_clock, is_date_only, join_clocks
 from oversight_health.connectors.logs.roles.layout import Layout
-from oversight_health.connectors.logs.wording import how_to_set
 from oversight_health.connectors.record import TIME, TIME_COLUMNS
 from oversight_health.connectors.settings import Source
 
@@ -86,7 +85,14 @@ def settle_times(layout: Layout, source: Source) -> None:
     elif layout.has("requested_at") and layout.has("decided_at"):
         for role in [role for role in ("requested_at", "decided_at") if _is_vague(layout, role)][:1]:
             _keep_if_apart(layout, role, source, _SAVING_MS)
-    take_duration(layout, source, ("elapsed", "attention", "duration"))
+    take_duration(layout, source, ("elapsed", "attention"))
+    if "elapsed" not in taken and not (layout.has("requested_at") and layout.has("decided_at", "time")):
+        for field, *_ in layout.candidates("duration", _is_duration)[:1]:
+            layout.ask("elapsed", field, "may time a program or the work itself, and not the wait for a decision")
+
+
+def _is_duration(sample: pl.Series) -> bool:
+    return read_durations(sample, "seconds")["seconds"].count() * 2 > sample.len()
 
 
 def _is_vague(layout: Layout, role: str) -> bool:
@@ -99,25 +105,17 @@ def _keep_if_apart(layout: Layout, role: str, source: Source, least_ms: int) -> 
     waits = (decided["moment"] - asked["moment"]).dt.total_milliseconds().drop_nulls()
     is_exact = not (asked["coarseness"].max() or decided["coarseness"].max())
     if (is_exact and (waits > least_ms).sum() * 100 < waits.len()) or (waits < 0).sum() * 2 > waits.len():
-        field = " + ".join(layout.taken.pop(role))
-        layout.warnings.append(
-            f'"{field}" seems to be when each row was saved, so it was not taken for {role}. '
-            f"If it is that, {how_to_set(role, field)}."
-        )
+        layout.ask(role, " + ".join(layout.taken.pop(role)), "seems to be when each row was saved")
 
 
 def take_duration(layout: Layout, source: Source, names: Sequence[str]) -> None:
     """With one time, a duration gives the other. With both, a time spent reviewing gives the opening."""
-
-    def is_duration(sample: pl.Series) -> bool:
-        return read_durations(sample, "seconds")["seconds"].count() * 2 > sample.len()
-
     if layout.has("requested_at") and layout.has("decided_at", "time"):
         if "opened_at" not in layout.taken:
-            layout.take("attention", is_duration)
+            layout.take("attention", _is_duration)
     else:
         for name in names:
-            layout.take("elapsed", is_duration, named_as=name)
+            layout.take("elapsed", _is_duration, named_as=name)
     for role in filter(layout.has, ("elapsed", "attention")):
         field = layout.field(role)
         sample = layout.sample(layout.taken[role][0])
@@ -127,14 +125,6 @@ def take_duration(layout: Layout, source: Source, names: Sequence[str]) -> None:
             layout.warnings.append(
                 f'"{field}" does not say what unit it is in, so it was not used. Add duration_unit = "seconds" '
                 '(or "milliseconds", "minutes", "hours" or "days") to its [[sources]] entry in oversight.toml.'
-            )
-        elif (
-            role not in layout.configured and "duration" in roles_of(field) and (seconds < 1).sum() * 2 > seconds.len()
-        ):
-            del layout.taken[role]
-            layout.warnings.append(
-                f'"{field}" seems to time a program, not a person, so it was not taken for the wait. '
-                f"If it is the wait, {how_to_set('elapsed', field)}."
             )
 
 

@@ -26,9 +26,9 @@ def table(tmp_path):
         "Action Type,Requestor,Date Submitted,Verdict,Approver Email,Decision Date/Time",
         "Operation,Raised by,Opened,State,Signed off by,Closed",
         "function,submitter,request_time,result,reviewer_name,response_time",
-        "action_name,agent_id,Requested (UTC),Decision?,Approved By,Approved On",
+        "action_name,initiator,Requested (UTC),Decision?,Approved By,Approved On",
         "request.tool,request.user.email,request.created_at,review.decision,review.user.email,review.timestamp",
-        "tool,requester,timestamp,xyz,user,decided_at",
+        "tool,requester,timestamp,xyz,human,decided_at",
     ],
 )
 def test_everyday_headings(headings, table):
@@ -92,7 +92,7 @@ def test_columns_that_only_share_a_name_are_not_taken(table):
     assert reading.records.select("channel", "source").row(0) == ("approval", "log.csv")
 
 
-@pytest.mark.parametrize("heading", ["requested_by", "created_by", "user", "user_id", "actor", "assignee"])
+@pytest.mark.parametrize("heading", ["requested_by", "user", "user_id", "actor", "assignee", "closed_by"])
 def test_whoever_may_have_asked_is_not_the_approver(heading, table):
     reading = table(f"{heading},status,created_at,decided_at", f"Uma,approved,{T0},{T1}")
 
@@ -105,10 +105,41 @@ def test_a_user_named_only_once_there_is_a_decision_is_the_approver(table):
     assert reading.records["approver"].to_list() == ["Ana", None]
 
 
-def test_whoever_saved_the_decision_is_not_its_requester(table):
-    assert table("created_by,approver,status,created_at", f"Ana,Ana,approved,{T0}").records["requester"].to_list() == [
-        None
-    ]
+@pytest.mark.parametrize("heading", ["Agent", "agent_id", "Agent Name", "Created by", "triggered_by"])
+def test_a_guessed_requester_is_asked_about_and_accuses_nobody(heading, table):
+    lines = (f"{heading},approver,status,created_at", f"ANA,Ana,approved,{T0}", f"Uma,Ana,approved,{T1}")
+
+    reading = table(*lines)
+
+    assert reading.records["requester"].to_list() == [None, None]
+    assert f'columns = {{ requester = "{heading}" }}' in reading.account.warnings[0]
+    assert table(*lines, columns={"requester": heading}).records["requester"].to_list() == ["ANA", "Uma"]
+    assert table(*lines, columns={"requester": ""}).account.warnings == ()
+    assert table(lines[0], lines[2]).account.warnings == ()
+
+
+@pytest.mark.parametrize(("heading", "requester"), [("Submitted by", None), ("Requested by", "Ana")])
+def test_only_a_plain_heading_makes_everyone_their_own_approver(heading, requester, table):
+    reading = table(f"{heading},approver,status,created_at", f"Ana,Ana,approved,{T0}")
+
+    assert reading.records["requester"].to_list() == [requester]
+    assert len(reading.account.warnings) == (requester is None)
+
+
+def test_a_user_beside_a_requester_could_still_be_anyone(table):
+    reading = table("requester,user,status,created_at,decided_at", f"Uma,Cy,approved,{T0},{T1}")
+
+    assert reading.records["approver"].to_list() == [None]
+    assert 'approver = "user"' in reading.account.warnings[0]
+
+
+@pytest.mark.parametrize("heading", ["Modified", "is_amended", "Changed?"])
+def test_a_guess_at_push_back_is_asked_about_and_clears_nothing(heading, table):
+    lines = (f"status,decided_at,{heading}", f"approved,{T0},Yes")
+
+    assert table(*lines).records["outcome"].to_list() == ["approved"]
+    assert f'edited = "{heading}"' in table(*lines).account.warnings[0]
+    assert table(*lines, columns={"edited": heading}).records["outcome"].to_list() == ["edited"]
 
 
 def test_columns_that_take_turns_are_joined(table):
@@ -249,7 +280,9 @@ def test_a_review_time_beside_both_times_gives_the_opening(table):
     assert reading.records["opened_at"].to_list() == [utc("2026-03-02T09:01:01")]
 
 
-@pytest.mark.parametrize(("heading", "cell"), [("created_at", T1), ("timestamp", T1), ("latency_ms", "12")])
+@pytest.mark.parametrize(
+    ("heading", "cell"), [("created_at", T1), ("timestamp", T1), ("latency_ms", "12"), ("duration_s", "3")]
+)
 def test_the_time_it_took_to_save_a_row_is_not_a_wait(heading, cell, table):
     reading = table(f"outcome,decided_at,{heading}", f"approved,{T1},{cell}")
 
