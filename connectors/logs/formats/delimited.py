@@ -4,8 +4,13 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, module_from_spec
 from io import BytesIO, StringIO
 from itertools import islice
+from types import ModuleType
+from typing import cast
 
 import polars as pl
 
@@ -37,8 +42,20 @@ _ESCAPED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
 # As many as a spreadsheet holds.
 _MOST_COLUMNS = 16_384
 
-# The default refuses a cell of over 131,072 characters. Lines have their own limit.
-csv.field_size_limit(2**31 - 1)
+
+def _reader_module() -> ModuleType:
+    """The default refuses a cell of over 131,072 characters, and lines have their own limit.
+
+    The limit belongs to the module, so it is lifted on a copy: the caller's process may rely on its own.
+    """
+    spec = cast(ModuleSpec, find_spec("_csv"))
+    module = module_from_spec(spec)
+    cast(Loader, spec.loader).exec_module(module)
+    module.field_size_limit(2**31 - 1)
+    return module
+
+
+_own_csv = _reader_module()
 
 
 @dataclass(frozen=True)
@@ -53,7 +70,7 @@ class Header:
 def find_header(file: LogFile, score: HeadingScore) -> Header:
     head = file.content[:_HEAD_BYTES].decode(errors="ignore").replace("\r", "")
     separator = _separator(head, score)
-    reader = csv.reader(StringIO(head or "\n"), delimiter=separator, skipinitialspace=True)
+    reader = _own_csv.reader(StringIO(head or "\n"), delimiter=separator, skipinitialspace=True)
     rows, ends = zip(*((row[:_MOST_COLUMNS], reader.line_num) for row in islice(reader, HEAD_ROWS)), strict=True)
     index = heading_row(rows, score)
     return Header(separator, distinct_headings(rows[index] or [""]), ends[index], score(rows[index]))
@@ -142,7 +159,7 @@ def _irregular_rows(file: LogFile, header: Header) -> Iterator[list[int | str | 
             yield taken[-1]
 
     width, line = len(header.headings), header.lines + 1
-    for row in csv.reader(lines(), delimiter=header.separator, skipinitialspace=True):
+    for row in _own_csv.reader(lines(), delimiter=header.separator, skipinitialspace=True):
         if len(taken) > 1:
             _refuse_open_quote(taken, header, f"{file.name} line {line}")
         cells = [cell or None for cell in row[:width]]
@@ -154,8 +171,8 @@ def _irregular_rows(file: LogFile, header: Header) -> Iterator[list[int | str | 
 def _refuse_open_quote(lines: list[str], header: Header, place: str) -> None:
     """A quotation mark that is never closed would swallow the rows below it."""
     try:
-        list(csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True))
-    except csv.Error:
+        list(_own_csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True))
+    except _own_csv.Error:
         raise SourceError(
             f"{place} opens a quotation mark that is not closed, so the rows below it cannot be told apart. "
             "Close or remove the mark, or export the file again."
@@ -168,6 +185,6 @@ def _ends_early(file: LogFile, header: Header, line: int) -> bool:
         return False
     tail = file.content[-_HEAD_BYTES:].decode(errors="ignore").replace("\r", "").split("\n")[-2:]
     above, last = (
-        next(csv.reader([text], delimiter=header.separator, skipinitialspace=True)) for text in (tail * 2)[:2]
+        next(_own_csv.reader([text], delimiter=header.separator, skipinitialspace=True)) for text in (tail * 2)[:2]
     )
     return any(map(str.strip, last)) and len(last) < len(above) == len(header.headings)

@@ -1,6 +1,8 @@
 import codecs
 import csv
 import io
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -149,3 +151,15 @@ def test_any_cells_survive_any_separator(rows, separator):
     table = read_delimited(file, find_header(file, lambda row: len(set(row) & set(headings))))
 
     assert table.cells.rows() == [tuple(row) for row in rows]
+
+
+def test_a_long_cell_is_read_and_the_callers_csv_limit_is_left_alone(tmp_path):
+    path = write(tmp_path / "log.csv", f'outcome, decided_at, shown\napproved, 2026-03-02, "{"x" * 150_000}"\n')
+    script = (
+        "import csv, sys; csv.field_size_limit(10); from oversight_health import read;"
+        "print(len(read(sys.argv[1])['shown'][0]), csv.field_size_limit())"
+    )
+
+    said = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True).stdout
+
+    assert said.split() == ["150000", "10"]
