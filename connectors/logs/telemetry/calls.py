@@ -16,6 +16,8 @@ _TOOL, _WAIT = "claude_code.tool", "claude_code.tool.blocked_on_user"
 _RESULTS = ("claude_code.tool_result", "claude_code.tool.execution", "codex.tool_result")
 ABOUT_CALLS = frozenset({CLAUDE_DECISION, CODEX_DECISION, _TOOL, _WAIT, *_RESULTS})
 
+CUT_FROM_CALL = "a wait whose claude_code.tool span is missing or in a later file (give the whole folder)"
+
 # How far apart a wait's end and its decision can be, when no id joins them.
 _SAME_MOMENT = timedelta(seconds=1)
 
@@ -38,7 +40,7 @@ class Call:
 
     @property
     def session(self) -> str | None:
-        return _session(self.decision)
+        return self.decision.session
 
     @property
     def record_id(self) -> str:
@@ -72,11 +74,15 @@ def gather_calls(signals: Iterable[Signal], skips: Skips) -> list[Call]:
         own = Call(wait, wait.at, call_id(wait))
         if match := calls.get(own.record_id) or logged.at_the_end_of(own):
             skips.add(JOINED)
-        elif wait.get("decision") in ("accept", "reject"):
-            match = calls[own.record_id] = own
-        else:
+        elif wait.get("decision") not in ("accept", "reject"):
             skips.add(UNRELATED)
             continue
+        elif own.call_id is None and wait.parent not in tools:
+            # The call's id is on its tool's span, which is written later. Any other id would count it twice then.
+            skips.add(CUT_FROM_CALL, [wait.place])
+            continue
+        else:
+            match = calls[own.record_id] = own
         match.wait, match.tool = wait, tools.get(wait.parent)
 
     results = [(result, call_id(result)) for name in _RESULTS for result in named[name]]
@@ -92,7 +98,7 @@ def _join_results(calls: Iterable[Call], results: Iterable[tuple[Signal, str | N
     in_order = sorted(calls, key=lambda call: call.decided_at)
     last = {(call.session, call.call_id): call for call in in_order if call.call_id}
     for result, call_id in results:
-        call = last.get((_session(result), call_id or ""))
+        call = last.get((result.session, call_id or ""))
         skips.add(JOINED if call else UNRELATED)
         if call:
             call.result = call.result or result
@@ -133,10 +139,6 @@ def _without_repeats(signals: Iterable[Signal], skips: Skips) -> dict[str, list[
     for key in sorted(distinct):
         named[distinct[key].name].append(distinct[key])
     return named
-
-
-def _session(signal: Signal) -> str | None:
-    return signal.get("session.id", "conversation.id")
 
 
 def _call_id(signal: Signal) -> str | None:

@@ -1,8 +1,8 @@
 """Permission decisions in the OpenTelemetry files of Claude Code and Codex, with people's apart from rules'."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 import orjson
@@ -13,29 +13,37 @@ from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
 from oversight_health.connectors.logs.formats.json_objects import json_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
-from oversight_health.connectors.logs.telemetry.calls import ABOUT_CALLS, Call, gather_calls
+from oversight_health.connectors.logs.telemetry.calls import ABOUT_CALLS, CUT_FROM_CALL, Call, gather_calls
+from oversight_health.connectors.logs.telemetry.grants import reused_grants
 from oversight_health.connectors.logs.telemetry.signals import Signal, signals_in
 from oversight_health.connectors.reading import UNRELATED, Reading, SourceAccount
 from oversight_health.connectors.record import SCHEMA, Outcome, complete
 from oversight_health.connectors.settings import ReadSettings, Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
-_Decider = Literal["person", "rule", "presumed_person", "unstated", "sdk_without_wait", "too_quick"]
+_Decider = Literal["person", "rule", "presumed_person", "unstated", "sdk_without_wait", "too_quick", "reused_grant"]
 
 _NOT_OTLP = "not in OpenTelemetry's layout"
 _GEMINI = "Gemini CLI event, which cannot tell a person's approval from a rule's"
 # A rule answers in a few hundredths of a second, and nobody reacts to a prompt this soon.
 _RULE_SPEED = timedelta(seconds=0.2)
+# The agent's own questions go through the permission prompt, but they ask for help and guard no action.
+_QUESTION_TOOLS = ("AskUserQuestion",)
+_QUESTION_OUTCOMES: dict[Outcome, Outcome] = {"approved": "responded", "rejected": "abandoned"}
 
 _WARNINGS: dict[str, str] = {
-    "presumed_person": "{:,} Claude Code decisions are counted as people's, although in Agent SDK and -p sessions a "
-    "saved rule logs the same way. To tell them apart, set OTEL_METRICS_INCLUDE_ENTRYPOINT=true or export traces.",
-    "sdk_without_wait": "{:,} decisions in Agent SDK or -p sessions are counted as automatic, because a saved rule "
-    "logs the same way as a person there. To tell them apart, export traces into the same folder.",
+    "presumed_person": "{:,} Claude Code decisions are counted as people's, although outside the terminal a saved "
+    "rule logs the same way. To tell them apart, set OTEL_METRICS_INCLUDE_ENTRYPOINT=true or export traces.",
+    "sdk_without_wait": "{:,} decisions in editor, desktop, Agent SDK or -p sessions are counted as automatic, because "
+    "a saved rule logs the same way as a person there. To tell them apart, export traces into the same folder.",
     "too_quick": "{:,} decisions logged as a user's took under 0.2 seconds, and are counted as a saved rule's. If "
     "those sessions were interactive, set OTEL_METRICS_INCLUDE_ENTRYPOINT=true to have them counted as people's.",
     "unstated": "{:,} decisions do not say whether a person or a rule made them, and are counted as automatic. "
     "Check that the collector keeps the `source` attribute.",
+    "reused_grant": "{:,} Codex approvals repeat an earlier approval for the session, and are counted as automatic. "
+    "Codex logs them as the user's, but asks nobody.",
+    "unnamed": "{:,} people's decisions name nobody, or only an installation (user.id). To name the person, set "
+    "OTEL_RESOURCE_ATTRIBUTES=enduser.id=NAME where the agent runs.",
     "prompts_off": "permission prompts were switched off (bypassPermissions) in {:,} of the sessions, and nobody "
     "was asked about what ran then. If that is not intended, disable the mode in the managed settings.",
 }
@@ -44,12 +52,16 @@ _WARNINGS: dict[str, str] = {
 def read_telemetry(files: Sequence[LogFile], source: Source, settings: ReadSettings) -> Reading:
     """A row of the account is a log record, a span, or a line that holds neither."""
     name, skips, noted = source_name(source), Skips(), Counter[str]()
-    calls = gather_calls(_signals_about_calls(files, skips, noted), skips)
+    activity: dict[str | None, list[datetime]] = defaultdict(list)
+    calls = gather_calls(_signals_about_calls(files, skips, noted, activity), skips)
     if not calls:
         raise NoApprovalsError(_no_decisions(name, skips), "location")
     vocabulary = Vocabulary(source.outcomes)
-    rows = [_record(call, vocabulary) for call in calls]
-    noted.update(map(_decider, calls))
+    reused = reused_grants(calls, activity)
+    deciders: list[_Decider] = ["reused_grant" if call.record_id in reused else _decider(call) for call in calls]
+    rows = [_record(call, decider, vocabulary) for call, decider in zip(calls, deciders, strict=True)]
+    noted.update(deciders)
+    noted["unnamed"] = sum(not (row["automatic"] or row["approver"]) for row in rows)
     unknown = (
         call.decision.get("decision") for call, row in zip(calls, rows, strict=True) if row["outcome"] == "unknown"
     )
@@ -69,7 +81,9 @@ def read_telemetry(files: Sequence[LogFile], source: Source, settings: ReadSetti
     )
 
 
-def _signals_about_calls(files: Sequence[LogFile], skips: Skips, noted: Counter[str]) -> Iterator[Signal]:
+def _signals_about_calls(
+    files: Sequence[LogFile], skips: Skips, noted: Counter[str], activity: dict[str | None, list[datetime]]
+) -> Iterator[Signal]:
     sessions_without_prompts = set()
     for file in files:
         for line, found in json_objects(file):
@@ -83,6 +97,8 @@ def _signals_about_calls(files: Sequence[LogFile], skips: Skips, noted: Counter[
                 skips.add(_NOT_OTLP, [place])
                 continue
             for signal in signals:
+                if signal.at and signal.name.startswith("codex."):
+                    activity[signal.session].append(signal.at)
                 if signal.name in ABOUT_CALLS:
                     yield signal
                 elif signal.name == "gemini_cli.tool_call":
@@ -95,6 +111,8 @@ def _signals_about_calls(files: Sequence[LogFile], skips: Skips, noted: Counter[
 
 
 def _no_decisions(name: str, skips: Skips) -> str:
+    if skips.counts[CUT_FROM_CALL]:
+        return f"{name} holds no whole decision, only {CUT_FROM_CALL}."
     if skips.counts[_GEMINI]:
         return (
             f"{name} is Gemini CLI telemetry, which logs a call that a rule allowed just like one that a person "
@@ -106,25 +124,29 @@ def _no_decisions(name: str, skips: Skips) -> str:
     )
 
 
-def _record(call: Call, vocabulary: Vocabulary) -> dict[str, Any]:
+def _record(call: Call, decider: _Decider, vocabulary: Vocabulary) -> dict[str, Any]:
     outcome, wait = _outcome(call.decision, vocabulary), _wait(call)
-    by_person = _decider(call) in ("person", "presumed_person")
+    by_person = decider in ("person", "presumed_person")
     parts = [part for part in (call.decision, call.result, call.tool) if part]
     parameters = next(filter(None, (part.get("tool_input", "tool_parameters", "arguments") for part in parts)), None)
-    user = call.decision.get("user.email", "user.account_uuid", "user.account_id", "user.id")
+    # An application that serves many people runs under one account, and names each in enduser.id.
+    user = call.decision.get("enduser.id", "user.email", "user.account_uuid", "user.account_id")
+    gate = _gate(parts)
+    is_question = gate in _QUESTION_TOOLS
     return {
         "record_id": call.record_id,
         "pause_id": None if call.from_codex else call.call_id,
         "thread_id": call.session,
-        "gate": _gate(parts),
-        "outcome": outcome,
+        "gate": gate,
+        "channel": "help" if is_question else "approval",
+        "outcome": _QUESTION_OUTCOMES.get(outcome, outcome) if is_question else outcome,
         "automatic": not by_person,
         "approver": user if by_person else None,
         "requested_at": None if wait is None else call.decided_at - wait,
         "decided_at": call.decided_at,
         "parameters": parameters,
         "on_timeout": "denied" if outcome == "expired" else None,
-        "executed": _executed(call, outcome),
+        "executed": None if is_question else _executed(call, outcome),
     }
 
 
@@ -145,10 +167,10 @@ def _decider(call: Call) -> _Decider:
     entrypoint = call.decision.get("app.entrypoint") or ""
     if call.from_codex or entrypoint == "cli" or source == "userabort":
         return "person"
-    in_sdk = entrypoint.startswith("sdk")
+    # Every other entry point, the editor's and the desktop's too, drives Claude Code through the Agent SDK.
     if wait is None:
-        return "sdk_without_wait" if in_sdk else "person" if entrypoint else "presumed_person"
-    return "person" if wait >= _RULE_SPEED else "rule" if in_sdk else "too_quick"
+        return "sdk_without_wait" if entrypoint else "presumed_person"
+    return "person" if wait >= _RULE_SPEED else "rule" if entrypoint else "too_quick"
 
 
 def _wait(call: Call) -> timedelta | None:

@@ -29,6 +29,10 @@ class Signal:
         """The first of these attributes that has a value."""
         return next(filter(None, map(self.attributes.get, keys)), None)
 
+    @property
+    def session(self) -> str | None:
+        return self.get("session.id", "conversation.id")
+
 
 def is_telemetry(found: JsonObject) -> bool:
     return bool(found.keys() & {*_BATCHES, "resourceMetrics"}) or _flattened(found, "").name.startswith(_AGENTS)

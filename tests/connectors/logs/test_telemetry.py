@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oversight_health import OversightError
+from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.merge import merge
 from oversight_health.connectors.settings import ReadSettings, Source
 from oversight_health.connectors.sources import read_source
@@ -107,6 +108,9 @@ def test_a_new_word_is_listed_and_can_be_mapped(read):
         ("sdk-py", 0.03, True, None),
         ("sdk-py", 9, False, None),
         ("sdk-cli", None, True, "counted as automatic"),
+        ("claude-vscode", None, True, "counted as automatic"),
+        ("claude-desktop", 0.03, True, None),
+        ("local-agent", 9, False, None),
         (None, 0.03, True, "under 0.2 seconds"),
         (None, 9, False, None),
         (None, None, False, "OTEL_METRICS_INCLUDE_ENTRYPOINT"),
@@ -150,7 +154,7 @@ def test_flattened_events_keep_rules_apart_from_people(tmp_path):
     event = {"event.name": "tool_decision", "session.id": "s", "event.timestamp": "2026-03-02T09:00:00Z"}
     lines = [
         event | {"tool_use_id": "a", "decision": "accept", "source": "config"},
-        {"attributes": event | {"tool_use_id": "b", "decision": "reject", "source": "user_reject", "user.id": "u1"}},
+        {"attributes": event | {"tool_use_id": "b", "decision": "reject", "source": "user_reject", "enduser.id": "u1"}},
     ]
     (tmp_path / "events").write_text("\n".join(map(json.dumps, lines)), encoding="utf-8")
     assert reading_of(tmp_path / "events").records.sort("automatic").select("automatic", "approver").rows() == [
@@ -179,3 +183,87 @@ def test_telemetry_that_cannot_answer_is_refused(tmp_path, content, message):
     (tmp_path / "otel.json").write_text(json.dumps(content, indent=2), encoding="utf-8")
     with pytest.raises(OversightError, match=message):
         reading_of(tmp_path / "otel.json")
+
+
+def granted(seconds, arguments, tool="exec_command", session="c1"):
+    shared = {"tool_name": tool, "conversation.id": session}
+    result = codex(seconds + 1, f"{seconds}", None, None, event="tool_result", arguments=arguments, **shared)
+    return [codex(seconds, f"{seconds}", "approved_for_session", **shared), *([result] if arguments else [])]
+
+
+def patch(*files):
+    return "\n".join(
+        ["*** Begin Patch", *(f"*** Update File: {file}\n+{len(files)}" for file in files), "*** End Patch"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("later", "automatic"),
+    [
+        (granted(20, '{"cmd":"pytest","yield_time_ms":5}'), True),
+        (granted(20, None), True),
+        (granted(20, patch("b.py"), "apply_patch"), True),
+        ([codex(8999, None, None, None, event="sse_event"), *granted(9000, '{"cmd":"pytest"}')], True),
+        (granted(9000, '{"cmd":"pytest"}'), False),
+        (granted(20, '{"cmd":"git push"}'), False),
+        (granted(20, patch("b.py", "c.py"), "apply_patch"), False),
+        (granted(20, '{"cmd":"pytest"}', session="c2"), False),
+    ],
+)
+def test_a_grant_that_codex_applies_again_is_nobodys_decision(read, later, automatic):
+    reading = read(*later, *granted(0, '{"cmd":"pytest"}'), *granted(9, patch("a.py", "b.py"), "apply_patch"))
+
+    assert reading.records.sort("decided_at")["automatic"].to_list() == [False, False, automatic]
+    assert len(reading.account.warnings) == automatic
+
+
+def test_the_agents_own_question_is_help_and_not_a_gate(read):
+    asked = {"tool_name": "AskUserQuestion"}
+    records = read(claude(0, "a", **asked), claude(9, "b", "reject", "user_reject", **asked)).records
+    assert records.select("channel", "outcome", "executed").rows() == [
+        ("help", "responded", None),
+        ("help", "abandoned", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("identity", "approver"),
+    [
+        ({"enduser.id": "cy", "user.id": "9f2c"}, "cy"),
+        ({"user.id": "9f2c"}, "ana@example.com"),
+        ({"user.id": "9f2c", "user.email": None}, None),
+    ],
+)
+def test_the_approver_is_a_person_and_never_an_installation(read, identity, approver):
+    reading = read(claude(0, "a", **identity))
+
+    assert reading.records["approver"].to_list() == [approver]
+    assert ["enduser.id" in warning for warning in reading.account.warnings] == [True] * (approver is None)
+
+
+@pytest.mark.parametrize("signals", ["logs", "traces", "both"])
+def test_rotation_at_any_point_gives_the_ids_of_the_whole_log(read, signals):
+    written = []
+    for number, call in enumerate("abc"):
+        tool, wait = spans(50 * number, 50 * number + 20, call)
+        result = claude(50 * number + 21, call, None, None, event="tool_result", success="true")
+        written += [claude(50 * number + 20, call), wait, result, tool, *granted(50 * number, '{"cmd":"ls"}')]
+    written = [item for item in written if signals in ("both", "traces" if "spanId" in item else "logs")]
+
+    def ids(items):
+        try:
+            return set(read(*items).records["record_id"])
+        except NoApprovalsError:
+            return set()
+
+    whole = ids(written)
+    assert len(whole) == (3 if signals == "traces" else 6)
+    for cut in range(1, len(written)):
+        found = ids(written[:cut]) | ids(written[cut:])
+        assert found <= whole
+        assert found == whole or signals == "traces"
+
+
+def test_a_wait_that_was_cut_from_its_call_counts_as_lost(read):
+    account = read(*spans(0, 9, "a"), spans(20, 29, "b")[1]).account
+    assert (account.records, account.rows_lost) == (1, 1)
