@@ -4,6 +4,8 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
+from importlib.util import find_spec
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, make_url
@@ -15,7 +17,11 @@ from oversight_health.connectors.locations import is_url, safe_name
 from oversight_health.connectors.sqlite_file import begin_snapshot, open_sqlite
 
 CONNECT_SECONDS = 10
+MYSQL = ("mysql", "mariadb")
 
+# The drivers that serve as well as PyMySQL, and their modules.
+_MYSQL_MODULES = {"": "MySQLdb", "mysqldb": "MySQLdb", "mysqlconnector": "mysql", "mariadbconnector": "mariadb"}
+_KINDS = ("postgresql", "sqlite", "mssql", "oracle", "duckdb", *MYSQL)
 _SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key|odbc_connect", re.IGNORECASE)
 _QUERY = re.compile(r"(?=\?\w+=)")
 _PASSWORD = re.compile(r"^([^:/]+://[^:/]*:)(.*)@", re.DOTALL)
@@ -38,26 +44,48 @@ def database_url(location: str) -> URL:
     # An application's own URL often names a driver that is asynchronous, or is not installed here.
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() in MYSQL and not _has_mysql_driver(url.drivername.partition("+")[2]):
+        return url.set(drivername=f"{url.get_backend_name()}+pymysql")
     if url.get_backend_name() == "sqlite":
         return URL.create("sqlite", database=(url.database or "").removeprefix("file:"))
     return url
 
 
+def _has_mysql_driver(driver: str) -> bool:
+    return driver in _MYSQL_MODULES and find_spec(_MYSQL_MODULES[driver]) is not None
+
+
 def open_engine(location: str) -> Engine:
     """An engine that keeps no connections and does not wait long for a server. Use it inside `explaining_errors`."""
     url = database_url(location)
-    if url.get_backend_name() in ("postgresql", "mysql", "mariadb") and "connect_timeout" not in url.query:
+    if url.get_backend_name() in ("postgresql", *MYSQL) and "connect_timeout" not in url.query:
         url = url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS)})
+    # DuckDB would create a file that is missing, and write to one that is there.
+    options = {"read_only": True} if url.get_backend_name() == "duckdb" else {}
     try:
-        return create_engine(url, poolclass=NullPool, hide_parameters=True)
-    except (NoSuchModuleError, ImportError) as error:
-        package = getattr(error, "name", None) or f"the SQLAlchemy driver for {url.get_backend_name()}"
+        if url.get_dialect().is_async:
+            raise SourceError(
+                f"Cannot open {safe_name(location)}: its driver is asynchronous. "
+                f"Start the URL with {url.get_backend_name()}:// instead."
+            )
+        return create_engine(url, poolclass=NullPool, hide_parameters=True, connect_args=options)
+    except NoSuchModuleError:
+        raise SourceError(f"Cannot open {safe_name(location)}: {_unknown_kind(url)}") from None
+    except ImportError as error:
         raise SourceError(
             f"Cannot open {safe_name(location)}: its driver is not installed. "
-            f"Check how the URL starts, or install {package} beside this program."
+            f"Check how the URL starts, or install {error.name} beside this program."
         ) from None
     except (ValueError, TypeError):
         raise SourceError(f"Cannot open {safe_name(location)}: check the options in its URL.") from None
+
+
+def _unknown_kind(url: URL) -> str:
+    nearest = get_close_matches(url.get_backend_name().lower(), _KINDS, n=1, cutoff=0.7)
+    if nearest and nearest[0] != url.drivername:
+        return f"no driver is called {url.drivername}. Start the URL with {nearest[0]}:// instead."
+    package = "duckdb-engine" if url.drivername == "duckdb" else f"the SQLAlchemy driver for {url.drivername}"
+    return f"its driver is not installed. Check how the URL starts, or install {package} beside this program."
 
 
 @contextmanager
@@ -87,7 +115,7 @@ def reading_snapshot(location: str) -> Iterator[Connection]:
         with open_engine(location).connect() as connection:
             if url.get_backend_name() == "postgresql":
                 connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
-            elif url.get_backend_name() in ("mysql", "mariadb"):
+            elif url.get_backend_name() in MYSQL:
                 connection.exec_driver_sql("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
             yield connection
 

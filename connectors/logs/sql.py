@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import polars as pl
@@ -13,6 +14,7 @@ from oversight_health.connectors.locations import safe_name, source_name
 from oversight_health.connectors.logs.formats.json_tables import with_nested_fields
 from oversight_health.connectors.logs.records.assembly import read_tables
 from oversight_health.connectors.logs.roles.recognition import recognise
+from oversight_health.connectors.logs.sql_values import converted, prepare
 from oversight_health.connectors.logs.table import Table, as_text, distinct_headings, numbered
 from oversight_health.connectors.logs.wording import quoted
 from oversight_health.connectors.reading import Reading
@@ -29,6 +31,7 @@ def read_sql(
 ) -> Reading:
     """Read the source's `query`, else its `table`, else the one table that looks like approvals."""
     source, others = settings.with_defaults(source), list[str]()
+    prepare(connection)
     streaming = {"stream_results": True, "no_parameters": True}
     if source.query:
         if source.table or not _QUERY.match(source.query):
@@ -62,8 +65,12 @@ def _rows_of(connection: Connection, name: str, source: Source, progress: Progre
 def _fetch(result: CursorResult[*tuple[object, ...]], name: str, source: Source, progress: Progress) -> Table:
     headings = distinct_headings(result.keys())
     batches = [pl.DataFrame(schema=dict.fromkeys(headings, pl.String))]
+    dialect, types = result.dialect.name, [column[1] for column in result.cursor.description]
     for rows in result.partitions(_BATCH):
-        batches.append(pl.DataFrame(dict(zip(headings, map(as_text, zip(*rows, strict=True)), strict=True))))
+        columns = zip(headings, zip(*rows, strict=True), types, strict=True)
+        batches.append(
+            pl.DataFrame({name: as_text(converted(values, dialect, code)) for name, values, code in columns})
+        )
         progress(f"Reading {name}: {sum(map(len, batches)):,} rows")
     cells = pl.concat(batches)
     places = numbered(f"{name} row", pl.int_range(cells.height, eager=True) + 1)
@@ -116,7 +123,8 @@ def _likely_tables(connection: Connection, source: Source) -> list[str]:
 def _likeness(connection: Connection, name: str, source: Source) -> int:
     """0 for a table that holds no approvals; more for one that has rows, and for each further sign."""
     try:
-        with connection.begin_nested():
+        # Only PostgreSQL needs a savepoint to go on after a refusal, and DuckDB has none.
+        with connection.begin_nested() if connection.dialect.name == "postgresql" else nullcontext():
             rows = _rows_of(connection, name, source, lambda _: None, _TRIAL_ROWS)
     except SQLAlchemyError:
         if connection.invalidated:

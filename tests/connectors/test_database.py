@@ -160,6 +160,12 @@ def test_a_server_that_is_not_there_or_never_answers():
         ("postgresql://me:hunter2@127.0.0.1:port/db", "cannot be understood"),
         ("nosuch://me:hunter2@127.0.0.1/db", "driver is not installed"),
         ("mysql+pymysql://me:hunter2@127.0.0.1/db", "install pymysql"),
+        ("mysql://me:hunter2@127.0.0.1/db", "install pymysql"),
+        ("mariadb+aiomysql://me:hunter2@127.0.0.1/db", "install pymysql"),
+        ("postgressql://me:hunter2@127.0.0.1/db", "Start the URL with postgresql://"),
+        ("mssql+pyodcb://me:hunter2@127.0.0.1/db", "Start the URL with mssql://"),
+        ("mssql+aioodbc://me:hunter2@127.0.0.1/db", "asynchronous"),
+        ("duckdb:///approvals.duckdb", "install duckdb-engine"),
     ],
 )
 def test_a_url_that_cannot_be_used(location, message):

@@ -100,6 +100,8 @@ def _is_utf8(content: bytes) -> bool:
 
 def _require_text(head: bytes, name: str, encoding: str) -> None:
     """A picture beside the logs can be left out. Text in another encoding may hold approvals, and stops the read."""
+    if head[8:12] == b"DUCK" and b"\0" in head:
+        raise NoApprovalsError(f"{name} is a DuckDB database. Give it as a URL: duckdb:///{name}", "location")
     # A log that was emptied or cut off while in use can start or end in NULs.
     text = head.decode(encoding, errors="replace").strip("\0")
     is_hollow = text.count("\0") > len(text) / 3

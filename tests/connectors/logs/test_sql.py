@@ -1,10 +1,13 @@
 import sqlite3
 from contextlib import closing
+from datetime import datetime, timedelta
 
 import psycopg
 import pytest
 
 from oversight_health.connectors.errors import MappingError, OversightError
+from oversight_health.connectors.logs.sql_values import converted
+from oversight_health.connectors.logs.table import as_text
 from tests.support.logs import read, utc, waits
 
 OTHERS = """
@@ -100,3 +103,33 @@ def test_postgresql_tables_queries_and_event_payloads(postgres_url):
     with pytest.raises(OversightError):
         read(postgres_url, query="select 1; commit; delete from events")
     assert read(postgres_url).records.equals(events)
+
+
+def test_postgresqls_infinity_is_no_time(postgres_url):
+    with psycopg.connect(postgres_url.replace("+psycopg", ""), autocommit=True) as connection:
+        connection.execute("""
+            create table approvals(status text, created_at timestamptz, decided_at timestamp, since date);
+            insert into approvals values
+                ('approved', '2026-03-02 10:00:01+01', '2026-03-02 09:01:31', '-infinity'),
+                ('pending', '2026-03-02 11:00:01+01', 'infinity', '2026-03-02');
+        """)
+
+    reading = read(postgres_url)
+
+    assert (waits(reading.records), reading.account.warnings) == ([90, None], ())
+
+
+@pytest.mark.parametrize(
+    ("type_code", "value", "cell"),
+    [
+        (7, datetime.fromisoformat("2026-03-02 09:00:01"), "2026-03-02T09:00:01+00:00"),
+        (7, "0000-00-00 00:00:00", "0000-00-00 00:00:00"),
+        (12, datetime.fromisoformat("2026-03-02 09:00:01"), "2026-03-02T09:00:01"),
+        (11, timedelta(hours=9, seconds=1), "9:00:01"),
+        (16, b"\1", "1"),
+        (16, b"\0", "0"),
+    ],
+    ids=["timestamp", "zero timestamp", "datetime", "time", "bit set", "bit clear"],
+)
+def test_values_as_pymysql_gives_them(type_code, value, cell):
+    assert as_text(converted([value, None], "mysql", type_code)).to_list() == [cell, None]
