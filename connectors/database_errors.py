@@ -10,7 +10,6 @@ _EXPLANATIONS = {
         "the server did not accept the user name and password. Check both in the URL."
     ),
     r"read-only mode: database does not exist": "there is no such file. Check the path in the URL.",
-    r"module '?pytz": "its driver needs pytz for times that have a zone. Install pytz beside this program.",
     r"database .* does not exist|unknown database": (
         "the server has no database of that name. Check the name at the end of the URL."
     ),
@@ -19,7 +18,7 @@ _EXPLANATIONS = {
         "the file is damaged, or is not a SQLite database. Try a fresh copy, together with its -wal file if it has one."
     ),
     r"unable to open database": "the file cannot be opened. Check that you have access to it and to its folder.",
-    r"database is locked|could not set lock": "another program has locked it. Try again when that program has finished.",
+    r"database is locked|could not set lock": "another program has locked it. Try again when it has finished.",
     r"disk is full|no space left": "the disk is full. Free some space and try again.",
     r"invalid connection option|invalid \w+ value": "an option in the URL is not understood. Check its query.",
     r"connection refused|timeout expired|timed out|resolve host|translate host|unreachable|no route|can't connect": (

@@ -38,7 +38,7 @@ def warnings_on(account: SourceAccount) -> list[str]:
 
 
 def outcomes_line(answers: Iterable[str]) -> str:
-    """The setting that gives these answers a meaning, for the user to sort them in. Pasted as it is, it changes nothing."""
+    """The setting for the user to sort these answers in. Pasted as it is, it changes nothing."""
     return f"outcomes = {{ approved = [], edited = [], rejected = [], unknown = {as_toml(list(answers))} }}"
 
 

@@ -53,9 +53,8 @@ def _share_naming(layout: Layout, field: str, role: str) -> float:
         return 0
     pairs = pl.DataFrame({"one": layout.table.column(field), "other": layout.cells(role)}).drop_nulls()
     pairs = pairs.group_by("one", "other").len()
-    return pairs.filter(folded_name(pl.col("one")) == folded_name(pl.col("other")))["len"].sum() / (
-        pairs["len"].sum() or 1
-    )
+    same = pairs.filter(folded_name(pl.col("one")) == folded_name(pl.col("other")))
+    return float(same["len"].sum()) / float(pairs["len"].sum() or 1)
 
 
 def settle_vague_people(layout: Layout, vocabulary: Vocabulary) -> None:
