@@ -12,7 +12,7 @@ import polars as pl
 
 from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.names import name_key
+from oversight_health.connectors.names import name_key, name_keys
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME
 from oversight_health.evidence.name_words import NameWords
@@ -27,6 +27,8 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 @dataclass(frozen=True)
 class Pseudonyms:
     key: bytes = field(repr=False)
+    people: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """`name_keys` of the names in view, so that two people whose names differ only in spacing stay two."""
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -38,7 +40,7 @@ class Pseudonyms:
         return cls(os.fsencode(key))
 
     def person(self, name: str) -> str:
-        return self._replace("person", name_key(name), 10)
+        return self._replace("person", self.people.get(name) or name_key(name), 10)
 
     def identifier(self, text: str) -> str:
         return self._replace("id", text, 24)
@@ -58,7 +60,10 @@ class Pseudonyms:
         approvers = records.filter(~pl.col("automatic"))["approver"].drop_nulls().unique()
         staff = chain(approvers, roster["approver"].drop_nulls(), aliases, *aliases.values())
         names = NameWords.of(staff, records["requester"].drop_nulls().unique())
-        return Disguise(self, names, frozenset(records["gate"].drop_nulls().unique()))
+        people = pl.concat([records["approver"], records["requester"], roster["approver"]]).drop_nulls().unique()
+        return Disguise(
+            replace(self, people=name_keys(people)), names, frozenset(records["gate"].drop_nulls().unique())
+        )
 
 
 @dataclass(frozen=True, repr=False)
