@@ -38,7 +38,7 @@ def name_keys(names: Iterable[str]) -> dict[str, str]:
     alike = defaultdict(set)
     for name in names:
         alike[name_key(name)].add(name)
-    keys = {}
+    keys: dict[str, str] = {}
     for key, spellings in alike.items():
         people = _people(spellings) if len(spellings) > 1 else dict.fromkeys(spellings, key)
         # A stray "anaruiz" must not change the key of "Ana Ruiz".

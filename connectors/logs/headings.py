@@ -154,6 +154,9 @@ def roles_of(field: str) -> dict[str, tuple[int, int]]:
     if len(field) > 200:
         return {}
     path = [heading_key(step) for step in _STORAGE.sub("", re.sub(r"\s*[(\[].*[)\]]$", "", field)).split(".")]
+    if "requestedtoolconfirmations" in path:
+        # Google ADK's requests hold `confirmed: false` as a placeholder, and its events can be exported as a table.
+        return {}
     roles: dict[str, tuple[int, int]] = {}
     for depth in range(len(path)):
         in_envelope = all(map(_ENVELOPE.fullmatch, path[:depth]))

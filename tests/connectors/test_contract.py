@@ -23,11 +23,15 @@ def sqlite_agent(place):
     return stores.Agent(place.file, place.enter(SqliteSaver.from_conn_string(str(place.file))))
 
 
-def postgres_agent(place):
+def new_database(place, name):
     server = place.fixture("postgres_server")
     with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-        connection.execute("CREATE DATABASE contract")
-    url = f"{server}/contract"
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server}/{name}"
+
+
+def postgres_agent(place):
+    url = new_database(place, "contract")
     saver = place.enter(PostgresSaver.from_conn_string(url))
     saver.setup()
     return stores.PostgresAgent(url, saver)
@@ -48,6 +52,8 @@ STORES = {
     "history": lambda place: Table(place.file, stores.save_history),
     "telemetry": lambda place: stores.Telemetry(place.file),
     "recorder": lambda place: stores.Recorded(place.file),
+    "sqlite adk": lambda place: stores.Adk(place.file),
+    "postgres adk": lambda place: stores.PostgresAdk(new_database(place, "contract_adk")),
     "sqlite checkpoints": sqlite_agent,
     "postgres checkpoints": postgres_agent,
     "server": server_agent,

@@ -114,6 +114,38 @@ class Telemetry(Store):
         write_otlp(self.location, self.items)
 
 
+class Adk(Store):
+    """The tables and events that fixtures/adk/make.py has ADK write, cut down to what is read."""
+
+    def __init__(self, location):
+        super().__init__(location)
+        for name in ("sessions", "app_states", "user_states"):
+            self._run(f"CREATE TABLE {name} (state TEXT)")
+        json_type = "JSONB" if isinstance(location, str) else "TEXT"
+        self._run(f"CREATE TABLE events (id TEXT, user_id TEXT, session_id TEXT, event_data {json_type})")
+
+    def ask(self, number):
+        call = {"args": {"originalFunctionCall": {"id": f"call-{number}", "name": "refund", "args": {}}}}
+        self._add(number, 0, "desk", "function_call", call)
+
+    def answer(self, number, outcome, approver):
+        answer = {"response": {"confirmed": outcome == "approved", "payload": {"approver": approver}}}
+        self._add(number, 47, "user", "function_response", answer)
+
+    def _add(self, number, seconds, author, kind, function):
+        part = {kind: function | {"id": f"adk-{number}", "name": "adk_request_confirmation"}}
+        event = {
+            "author": author,
+            "timestamp": START.timestamp() + 701 * number + seconds,
+            "content": {"parts": [part]},
+        }
+        self._run(f"INSERT INTO events VALUES ('{kind}-{number}', 'uma', '{thread_id(number)}', '{json.dumps(event)}')")
+
+    def _run(self, statement):
+        with closing(sqlite3.connect(self.location)) as database, database:
+            database.execute(statement)
+
+
 class Recorded(Store):
     def ask(self, number):
         Recorder(self.location).requested(*self._pause(number))
@@ -152,6 +184,14 @@ class PostgresAgent(Agent):
         with psycopg.connect(self.location) as database:
             tables = database.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall()
             return {name: set(database.execute(f"SELECT t::text FROM {name} AS t")) for (name,) in tables}
+
+
+class PostgresAdk(Adk):
+    fingerprint, rename = PostgresAgent.fingerprint, Agent.rename
+
+    def _run(self, statement):
+        with psycopg.connect(self.location) as database:
+            database.execute(statement)
 
 
 class ServerAgent(Agent):
