@@ -1,4 +1,4 @@
-"""Which reader a database needs: a checkpointer's, a history's, or that for an application's own table.
+"""Which reader a database needs: a checkpointer's, a history's, ADK's, or that for an application's own table.
 
 The readers load only once there is a database to read. A SQLite checkpointer is read without SQLAlchemy, which takes
 as long to load as a thousand threads take to read.
@@ -58,8 +58,11 @@ def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress, b
             from oversight_health.connectors.history.records import read_history
 
             return read_history(connection, source, progress)
+        from oversight_health.connectors.adk.reader import is_adk, read_adk
         from oversight_health.connectors.logs.sql import read_sql
 
+        if is_adk(tables):
+            return read_adk(connection, source, settings, progress)
         return read_sql(connection, source, settings, progress)
 
 
