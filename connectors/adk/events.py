@@ -78,7 +78,7 @@ class Event(_Stored):
 def events_like(connection: Connection, pattern: str, limits: Limits, skips: Skips) -> Iterator[Event]:
     """The events whose JSON matches a LIKE pattern, so that the database leaves the conversations out."""
     text = cast(column("event_data"), Text)
-    keys = (column(name, Text) for name in ("id", "session_id", "user_id"))
+    keys = column("id", Text), column("session_id", Text), column("user_id", Text)
     statement = select(*keys, text).select_from(table("events"))
     rows = connection.execute(statement.where(text.like(pattern)), execution_options={"stream_results": True})
     for id, session, user, data in rows:

@@ -32,7 +32,11 @@ def test_it_writes_the_mapping_the_gates_and_the_words_it_could_not_place(oversi
     assert list(settings["gates"]) == ["refund", 'wire "big"\n[x]']
     assert figures(oversight("check", "--format", "json")) == figures(before)
 
-    (tmp_path / "oversight.toml").write_text(text.replace("# outcomes =", "outcomes ="))
+    text = text.replace("# outcomes =", "outcomes =")
+    (tmp_path / "oversight.toml").write_text(text)
+    assert figures(oversight("check", "--format", "json")) == figures(before)
+
+    (tmp_path / "oversight.toml").write_text(text.replace("rejected = [], unknown =", "rejected ="))
     assert figures(oversight("check", "--format", "json"))["approval_rate"] == 0.5
 
 
