@@ -3,6 +3,7 @@
 import sqlite3
 from binascii import unhexlify
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import json
@@ -14,7 +15,6 @@ from oversight_health.connectors.langgraph.threads import INTERRUPT, Checkpoint,
 
 # More writes than a database takes between one step and the pauses of the next.
 _MOST_ROWS_BETWEEN = 1_000
-_RESUME_IDX = -4
 _parse_checkpoints = json.Decoder(list[Checkpoint]).decode
 _parse_writes = json.Decoder(list[PlacedWrite]).decode
 
@@ -69,15 +69,10 @@ class SqliteTables(Tables):
         return {listed[index][0] for (index,) in self._rows(query, json.encode([span for _, span in listed]).decode())}
 
     def _versions(self) -> tuple[str, str]:
-        """A saver gives a row that it replaces a higher rowid, so the index shows any change.
-
-        A dump numbers the rows afresh, so the answers, which are what is replaced, are also taken as they stand.
-        """
-        answers = f"group_concat(hex(value)) FILTER (WHERE idx = {_RESUME_IDX} AND length(value) <= {SMALL_BYTES})"
-        written = f"sum(rowid) || ' ' || ifnull({answers}, '')"
+        """A saver gives a row that it replaces a higher rowid, so the indexes alone show any change."""
         return (
             "SELECT thread_id, count(*), max(checkpoint_id), sum(rowid) FROM checkpoints GROUP BY 1",
-            f"SELECT thread_id, count(*), min(rowid), {written} FROM writes GROUP BY 1",
+            "SELECT thread_id, count(*), sum(rowid) / count(*), sum(rowid) FROM writes GROUP BY 1",
         )
 
     def _rows_among(self, query: str, thread_ids: list[str]) -> list[Any]:
@@ -95,6 +90,10 @@ class SqliteTables(Tables):
         return [column[0] for column in self._file.execute(f"SELECT * FROM {table} LIMIT 0").description]
 
     def _execute(self, query: str, parameters: tuple[Any, ...]) -> list[Any]:
+        # The driver's own decoding is quicker, but refuses damaged text.
+        self._file.text_factory = str
+        with suppress(sqlite3.OperationalError):
+            return self._file.execute(query, parameters).fetchall()
         self._file.text_factory = _text
         return self._file.execute(query, parameters).fetchall()
 

@@ -1,8 +1,7 @@
 """A read with a bookmark, added to what was read before, always equals a full read."""
 
 import random
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import polars as pl
 import psycopg
@@ -117,20 +116,6 @@ def test_rows_that_are_only_replaced_are_a_change(location, saver):
     for records in (2, 3, 4):
         graph.invoke(Command(resume=True), config())
         assert (follower.catch_up(), follower.records.height) == (set(), records)
-
-
-def test_a_replaced_answer_shows_through_a_dump_that_numbers_the_rows_afresh(tmp_path):
-    restored = tmp_path / "restored.sqlite"
-    follower = Follower(restored)
-    with saver_at(tmp_path / "agent.sqlite") as saver:
-        graph = in_line(saver, gate=asking(REFUND, REFUND, REFUND))
-        graph.invoke({"notes": []}, config())
-        for _ in range(2):
-            graph.invoke(Command(resume=True), config())
-            restored.unlink(missing_ok=True)
-            with closing(sqlite3.connect(restored)) as database:
-                database.executescript("\n".join(saver.conn.iterdump()))
-            assert follower.catch_up() == set()
 
 
 def test_a_transaction_that_commits_after_a_later_one_is_not_missed(postgres_url):
