@@ -1,13 +1,17 @@
 """Time `oversight records` on a checkpointer against a script that only walks `saver.list(None)`.
 
-python benchmarks/checkpoints.py [--threads N] [--runs N] [--store sqlite|postgresql] [--length short|long]
+python benchmarks/checkpoints.py [--threads N] [--runs N] [--store sqlite|postgresql] [--length tiny|short|long|one]
 
 LangGraph writes ten threads of a middleware agent, which are then copied under new ids. A short thread is one request
-and one tool call; a long one has 60 earlier messages. Each figure is for a whole process, and the PostgreSQL server's
-work is in the elapsed time only. At full size, long threads take 5 GB of disk, and their walk 10 GB of memory.
+and one tool call; a long one has 60 earlier messages. Tiny threads are copies of the tests' corpus of every kind of
+pause. With `--length one`, a single thread is timed against itself as it grows.
+
+Each figure is for a whole process, and the PostgreSQL server's work is in the elapsed time only. At full size, long
+threads take 5 GB of disk, and their walk 10 GB of memory.
 """
 
 import argparse
+import lzma
 import os
 import sqlite3
 import sys
@@ -26,9 +30,11 @@ from tests.support.postgres import running_postgres
 
 ORIGINALS = 10
 EARLIER_MESSAGES = {"short": 0, "long": 60}
-TARGETS = {"short": 3, "long": 8}
+CORPUS = Path(__file__).parents[1] / "tests" / "fixtures" / "checkpoints"
+PAUSES = (1_500, 6_000, 12_000)
+TARGETS = {"tiny": 3, "short": 3, "long": 8}
 # A walk of the long threads takes minutes.
-RUNS = {"short": 9, "long": 1}
+RUNS = {"tiny": 9, "short": 9, "long": 1}
 
 WALK = """
 import sqlite3, sys
@@ -63,6 +69,37 @@ def write_originals(location: str, earlier_messages: int) -> None:
                 graph.invoke(Command(resume=answer), config(f"thread-{number}", approver="ana@example.com"))
 
 
+def write_corpus(location: str) -> None:
+    if location.startswith("postgresql://"):
+        with psycopg.connect(location, autocommit=True) as database:
+            database.execute(lzma.decompress((CORPUS / "pg-1.3.sql.xz").read_bytes()))
+    else:
+        Path(location).write_bytes(lzma.decompress((CORPUS / "py-1.3.sqlite.xz").read_bytes()))
+
+
+def write_threads(location: str, earlier_messages: int | None) -> None:
+    if earlier_messages is None:
+        write_corpus(location)
+    else:
+        apart(write_originals, location, earlier_messages)
+
+
+def write_pauses(location: str, done: int, pauses: int) -> None:
+    """Bring one thread, whose gate asks again and again, from `done` answers up to this many."""
+    from langgraph.graph import START, StateGraph
+    from langgraph.types import Command, interrupt
+
+    from tests.support.graphs import REFUND, State, config, saver_at
+
+    builder = StateGraph(State).add_node("gate", lambda state: {"order": {"approved": interrupt(REFUND)}})
+    with saver_at(location) as saver:
+        graph = builder.add_edge(START, "gate").add_edge("gate", "gate").compile(saver)
+        if not done:
+            graph.invoke({"order": {}}, config())
+        for number in range(done, pauses):
+            graph.invoke(Command(resume=number % 7 > 0), config(approver="ana@example.com"))
+
+
 def apart(work, *arguments) -> None:
     """A child's peak memory starts from its parent's, so LangChain is kept out of this process."""
     with ProcessPoolExecutor(1) as pool:
@@ -70,16 +107,17 @@ def apart(work, *arguments) -> None:
 
 
 def copy_threads(database, tables: list[str], threads: int) -> None:
+    (originals,) = database.execute("SELECT count(DISTINCT thread_id) FROM checkpoints").fetchone()
     for table in tables:
         columns = [column[0] for column in database.execute(f"SELECT * FROM {table} LIMIT 0").description]
         copied = ", ".join("n || '-' || thread_id" if column == "thread_id" else column for column in columns)
-        copies = f"copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < {threads // ORIGINALS})"
+        copies = f"copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < {threads // originals})"
         database.execute(f"WITH RECURSIVE {copies} INSERT INTO {table} SELECT {copied} FROM copies CROSS JOIN {table}")
     database.commit()
 
 
-def build_sqlite(path: Path, threads: int, earlier_messages: int) -> tuple[str, int]:
-    apart(write_originals, str(path), earlier_messages)
+def build_sqlite(path: Path, threads: int, earlier_messages: int | None) -> tuple[str, int]:
+    write_threads(str(path), earlier_messages)
     with closing(sqlite3.connect(path)) as database:
         database.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         copy_threads(database, ["checkpoints", "writes"], threads)
@@ -87,10 +125,14 @@ def build_sqlite(path: Path, threads: int, earlier_messages: int) -> tuple[str, 
     return str(path), path.stat().st_size
 
 
-def build_postgres(server: str, name: str, threads: int, earlier_messages: int) -> tuple[str, int]:
+def new_database(server: str, name: str) -> str:
     with psycopg.connect(f"{server}/postgres", autocommit=True) as database:
         database.execute(f"CREATE DATABASE {name}")
-    apart(write_originals, f"{server}/{name}", earlier_messages)
+    return f"{server}/{name}"
+
+
+def build_postgres(server: str, name: str, threads: int, earlier_messages: int | None) -> tuple[str, int]:
+    write_threads(new_database(server, name), earlier_messages)
     with psycopg.connect(f"{server}/{name}", autocommit=True) as database:
         copy_threads(database, ["checkpoints", "checkpoint_writes", "checkpoint_blobs"], threads)
         database.execute("VACUUM ANALYZE")
@@ -105,15 +147,30 @@ def compare(store: str, length: str, location: str, size: int, options: argparse
     # The two take turns, so that a slow spell on the machine falls on both.
     turns = [[cost_of(*command, runs=1) for command in commands] for _ in range(options.runs or RUNS[length])]
     ours, walk = (median_high(costs) for costs in zip(*turns, strict=True))
-    with output.open("rb") as records:
-        if sum(1 for _ in records) != options.threads:
-            sys.exit("Each thread should have given one record. Is --threads a multiple of ten, from twenty up?")
-    print(f"{store}, {options.threads:,} {length} threads, {size / 1e6:,.0f} MB")
+    records = len(output.read_bytes().splitlines())
+    if length != "tiny" and records != options.threads:
+        sys.exit("Each thread should have given one record. Is --threads a multiple of ten, from twenty up?")
+    print(f"{store}, {options.threads:,} {length} threads, {records:,} records, {size / 1e6:,.0f} MB")
     print(f"  oversight records  {ours}\n  saver.list(None)   {walk}")
     by_time, by_cpu = walk.seconds / ours.seconds, walk.cpu_seconds / ours.cpu_seconds
     print("  each turn:", ", ".join(f"{second.seconds / first.seconds:.1f}" for first, second in turns))
     outcome = "met" if by_time >= TARGETS[length] else "missed"
     print(f"  {by_time:.2f} times faster ({by_cpu:.1f} by CPU time); target {TARGETS[length]}: {outcome}", flush=True)
+
+
+def grow(store: str, location: str, options: argparse.Namespace, folder: Path) -> None:
+    print(f"{store}, one thread")
+    output, seconds = folder / "records.jsonl", []
+    for done, pauses in zip((0, *PAUSES), PAUSES, strict=False):
+        apart(write_pauses, location, done, pauses)
+        cost = cost_of(OVERSIGHT, "records", location, "--output", output, runs=options.runs or 3)
+        if len(output.read_bytes().splitlines()) != pauses + 1:
+            sys.exit("Each answer should have given one record, and so should the pause that still waits.")
+        print(f"  {pauses:>6,} pauses  {cost}", flush=True)
+        seconds.append(cost.seconds)
+    longer, slower = PAUSES[-1] / PAUSES[0], seconds[-1] / seconds[0]
+    outcome = "met" if slower <= longer else "missed"
+    print(f"  {longer:.0f} times the pauses take {slower:.1f} times as long; target {longer:.0f} at most: {outcome}")
 
 
 def warm_up(folder: Path) -> None:
@@ -129,13 +186,21 @@ def warm_up(folder: Path) -> None:
 def main(folder: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--threads", type=int, default=20_000)
-    parser.add_argument("--runs", type=int, help="report the median of this many; by default 9 short and 1 long")
+    parser.add_argument(
+        "--runs", type=int, help="report the median of this many; by default 9, 1 for long and 3 for one"
+    )
     parser.add_argument("--store", choices=["sqlite", "postgresql"])
-    parser.add_argument("--length", choices=list(TARGETS))
+    parser.add_argument("--length", choices=[*TARGETS, "one"])
     options = parser.parse_args()
     warm_up(folder)
-    for length in [options.length] if options.length else TARGETS:
-        shape = (options.threads, EARLIER_MESSAGES[length])
+    if options.length in (None, "one"):
+        if options.store != "postgresql":
+            grow("SQLite", str(folder / "one.sqlite"), options, folder)
+        if options.store != "sqlite":
+            with running_postgres() as server:
+                grow("PostgreSQL", new_database(server, "one"), options, folder)
+    for length in (length for length in TARGETS if options.length in (None, length)):
+        shape = (options.threads, EARLIER_MESSAGES.get(length))
         if options.store != "postgresql":
             location, size = build_sqlite(folder / f"{length}.sqlite", *shape)
             compare("SQLite", length, location, size, options, folder)
