@@ -1,7 +1,7 @@
 """Whether a proposed tool call then ran. Only a tool's result message shows it, so other actions stay unknown."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -17,6 +17,7 @@ from oversight_health.connectors.langgraph.threads import Checkpoint, Thread, Wr
 # A call is made a few steps before its gate and run a few after. The bound keeps long threads from costing more.
 _MOST_STEPS = 40
 _GRANTED = ("approved", "edited")
+_OPEN = ("abandoned", "pending")
 _REFUSED = ("rejected", "responded", "abandoned")
 _DENIAL = re.compile(
     r"reject|den(y|ied|ial)|declin|refus|cancel|abort|skip|block|not (been )?(approved|run|exec)", re.I
@@ -39,20 +40,24 @@ def mark_executions(thread: Thread, entered: Sequence[tuple[Placed, list[Row]]])
                     askings.setdefault(call_id, []).append((placed, row))
     for call_id, asked in askings.items():
         for number, (placed, row) in enumerate(asked, 1):
-            following = asked[number] if number < len(asked) else None
-            results = [] if row["outcome"] in ("abandoned", "pending") else _results(thread, placed, call_id)
-            own = (
-                [result for result in results if result.checkpoint.id < following[0].checkpoint.id] if following else []
-            )
-            if following and not own:
-                is_parallel = following[0].checkpoint is placed.checkpoint
-                if is_parallel or (row["outcome"] in _GRANTED and following[1]["gate"] == row["gate"]):
-                    following[1]["request_id"] = row.get("request_id", row["record_id"])
-                elif row["outcome"] not in _GRANTED:
-                    # Whatever ran belongs to the later answer.
-                    row["executed"] = False
-                    continue
-            row["executed"] = _executed(thread, placed, row["outcome"], own or results)
+            row["executed"] = _ran_on(thread, placed, row, call_id, asked[number] if number < len(asked) else None)
+
+
+def _ran_on(
+    thread: Thread, placed: Placed, row: Row, call_id: str, following: tuple[Placed, Row] | None
+) -> bool | None:
+    """Whether the call ran on this answer. `following` is the next time that it was put to someone."""
+    results: Iterable[_Result] = () if row["outcome"] in _OPEN else _results(thread, placed, call_id)
+    if following:
+        (later, later_row), results = following, list(results)
+        if own := [result for result in results if result.checkpoint.id < later.checkpoint.id]:
+            results = own
+        elif later.checkpoint is placed.checkpoint or (row["outcome"] in _GRANTED and later_row["gate"] == row["gate"]):
+            later_row["request_id"] = row.get("request_id", row["record_id"])
+        elif row["outcome"] not in _GRANTED:
+            # Whatever ran belongs to the later answer.
+            return False
+    return _executed(thread, placed, row["outcome"], results)
 
 
 def open_calls(thread: Thread, checkpoint: Checkpoint) -> list[ToolCall]:
@@ -98,23 +103,22 @@ def _take(calls: list[ToolCall], action: Action) -> str | None:
     return calls.pop(named[0]).id if len(named) == 1 else None
 
 
-def _results(thread: Thread, placed: Placed, call_id: str) -> list[_Result]:
+def _results(thread: Thread, placed: Placed, call_id: str) -> Iterator[_Result]:
     """Each result of the call, once. A gate can write its refusal, and the tool run all the same."""
     results: list[_Result] = []
-    mention = call_id.encode(errors="replace")
+    mention = b"tool_call_id"
     for checkpoint in thread.since(placed.checkpoint, _MOST_STEPS):
         for write in checkpoint.writes:
             if not (write.channel.endswith("messages") and thread.may_mention(write, mention)):
                 continue
-            if not results and not thread.may_mention(write, b"tool_call_id"):
-                continue
             messages = messages_in(thread.value(write))
             if results and messages and _is_called_anew(messages[-1], call_id, checkpoint, results[0]):
-                return results
+                return
             for message in messages:
                 if message.get("tool_call_id") == call_id and not any(_is_again(message, one) for one in results):
                     results.append(_Result(message, checkpoint, write))
-    return results
+                    mention = call_id.encode(errors="replace")
+                    yield results[-1]
 
 
 def _is_called_anew(message: dict[str, Any], call_id: str, checkpoint: Checkpoint, first: _Result) -> bool:
@@ -132,11 +136,13 @@ def _is_own(placed: Placed, result: _Result) -> bool:
     return placed.task is not None and result.write.task_id == placed.task.id
 
 
-def _executed(thread: Thread, placed: Placed, outcome: str, results: list[_Result]) -> bool | None:
-    if not results:
-        return False if outcome in _REFUSED else None
-    shown = [_shows_a_run(thread, placed, outcome, result) for result in results]
-    return True if any(shown) else shown[0]
+def _executed(thread: Thread, placed: Placed, outcome: str, results: Iterable[_Result]) -> bool | None:
+    shown: list[bool | None] = []
+    for result in results:
+        if ran := _shows_a_run(thread, placed, outcome, result):
+            return True
+        shown.append(ran)
+    return shown[0] if shown else (False if outcome in _REFUSED else None)
 
 
 def _shows_a_run(thread: Thread, placed: Placed, outcome: str, result: _Result) -> bool | None:

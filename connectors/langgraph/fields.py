@@ -95,12 +95,21 @@ def parsed(value: Any) -> Any:
     return data
 
 
+_PLAIN = frozenset((str, int, float, bool))
+
+
 def as_text(value: Any) -> str:
     """Data as a person would read it, so that its words can be counted."""
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
-        return "\n".join([f"{name}: {as_text(item)}" for name, item in value.items() if item is not None])
+        return "\n".join(
+            [
+                f"{name}: {item if type(item) in _PLAIN else as_text(item)}"
+                for name, item in value.items()
+                if item is not None
+            ]
+        )
     if isinstance(value, list | tuple):
         return "\n".join([as_text(item) for item in value])
     return f"({len(value)} bytes)" if isinstance(value, bytes) else str(value)

@@ -100,12 +100,13 @@ class Ledger:
         self.interpreter = Interpreter(source)
         self._rows: list[Row] = []
         self._not_understood: list[tuple[Row, Verdict]] = []
+        self._is_settled = False
         self._skipped: list[tuple[str, str, str]] = []
         self.facts: dict[str, list[Fact]] = defaultdict(list)
         """By thread."""
 
     def add(self, pause: Pause) -> list[Row]:
-        """Enter a row for each action. Until `reading`, the caller may set any record column on the rows returned."""
+        """Enter a row for each action. Until `settle`, the caller may set any record column on the rows returned."""
         actions, facts = pause.actions, self.facts[pause.thread_id]
         if isinstance(pause.payload, Unreadable) and pause.payload != NOT_STORED:
             facts.append(("unreadable", ("requests", pause.payload)))
@@ -133,8 +134,6 @@ class Ledger:
             rows.append(row := shared | self._row(pause, index, actions[index], verdict))
             if verdict.unplaced is not None:
                 self._not_understood.append((row, verdict))
-            if self._columns:
-                facts += [("filled", column) for column in _NAMING if row[column]]
         self._rows += rows
         return rows
 
@@ -145,7 +144,11 @@ class Ledger:
 
     def settle(self) -> None:
         """Once every pause is in, make replies of free text at gates that only ask questions."""
-        unplaced, self._not_understood = self._not_understood, []
+        if self._is_settled:
+            return
+        self._is_settled, unplaced = True, self._not_understood
+        for row in self._rows if self._columns else ():
+            self.facts[row["thread_id"]] += [("filled", column) for column in _NAMING if row[column]]
         asking = {row["gate"] for row, verdict in unplaced if verdict.is_free_text}
         if asking:
             facts = set(chain.from_iterable(self.facts.values()))

@@ -1,6 +1,7 @@
 """From a pause's payload to the actions it proposes."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -132,6 +133,7 @@ def _loose_arguments(call: dict[Any, Any], name: str | None) -> dict[Any, Any] |
     return rest if by_name(rest).keys() - _PROSE.keys() else None
 
 
+@lru_cache(maxsize=4096)
 def _is_shown(key: object) -> bool:
     return field_key(key) not in _NOT_SHOWN
 

@@ -2,11 +2,11 @@
 
 import sqlite3
 from binascii import unhexlify
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from msgspec import json
+from msgspec import DecodeError, json
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
 from oversight_health.connectors.langgraph.bookmark import Span
@@ -117,8 +117,8 @@ class SqliteTables(Tables):
         return (
             (
                 thread_id,
-                _parse_checkpoints(_text(checkpoints_of.get(thread_id, b"[]"))),
-                _parse_writes(_text(writes_of.get(thread_id, b"[]"))),
+                _parsed(_parse_checkpoints, checkpoints_of.get(thread_id, b"[]")),
+                _parsed(_parse_writes, writes_of.get(thread_id, b"[]")),
             )
             for thread_id in page.thread_ids
         )
@@ -140,6 +140,13 @@ def _lines(text: bytes) -> Iterator[memoryview]:
         end = text.find(b"\n", start) + 1 or len(text)
         yield view[start:end]
         start = end
+
+
+def _parsed(parse: Callable[[Any], list[Any]], line: bytes | memoryview) -> list[Any]:
+    try:
+        return parse(line)
+    except (DecodeError, UnicodeDecodeError):
+        return parse(_text(line))
 
 
 def _texts(columns: str) -> str:

@@ -20,7 +20,7 @@ _MICROSECOND = timedelta(microseconds=1)
 _ID = attrgetter("id")
 
 
-class Write(Struct, array_like=True):
+class Write(Struct, array_like=True, gc=False):
     """SQLite's query lists these fields in this order, as it does a checkpoint's."""
 
     task_id: str
@@ -35,7 +35,7 @@ class Write(Struct, array_like=True):
     """How the value is serialised, in stores that keep it so."""
 
 
-class Checkpoint(Struct, array_like=True, eq=False):
+class Checkpoint(Struct, array_like=True, eq=False, gc=False):
     namespace: str
     id: str
     parent_id: str | None
