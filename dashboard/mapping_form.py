@@ -1,5 +1,6 @@
 """Drop-downs for how a source is read: its sheets, columns, outcome words, date order, encoding and static pauses."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
@@ -57,6 +58,7 @@ _IN_LANGGRAPH = ("approver", "requester", "gate", "outcome", "comment", "policy_
 _CLOCK_WORDS = dict(zip(TIME_COLUMNS, ("requested", "opened", "decided"), strict=True))
 _JOIN = " + "
 _MOST_ANSWERS = 24
+_ADVISED_COLUMN = re.compile(r"columns = \{ (\w+) = ")
 
 
 def column_words(column: str) -> str:
@@ -68,6 +70,16 @@ def unmatched_columns(source: Source, account: SourceAccount) -> list[str]:
     if account.kind != "table" or not spare_fields(account):
         return []
     return [column for column in ("approver", "gate") if column not in {*account.columns, *source.columns}]
+
+
+def column_in_doubt(warning: str) -> str | None:
+    """The column that a reader's warning asks the user to set."""
+    advised = _ADVISED_COLUMN.search(warning)
+    return advised[1] if advised and advised[1] in COLUMN_KEYS else None
+
+
+def _columns_in_doubt(account: SourceAccount | None) -> list[str]:
+    return list(filter(None, map(column_in_doubt, account.warnings if account else ())))
 
 
 def spare_fields(account: SourceAccount) -> list[str]:
@@ -84,12 +96,13 @@ def mapping_form(attempt: Attempt, account: SourceAccount | None, key: str) -> t
     sheets = account.sheets if account else dict.fromkeys(error.choices if error and error.setting == "sheet" else ())
     asks_sheets = len(list(filter(None, sheets.values()))) > 1 and not source.sheet
     has_doubts = account and (account.unknown_answers or account.suspected_static_gates)
-    is_asking = bool(error or lacks_columns or asks_sheets or has_doubts)
+    asked = [error.setting] if error else [f"columns.{column}" for column in _columns_in_doubt(account)]
+    is_asking = bool(asked or lacks_columns or asks_sheets or has_doubts)
     chosen: dict[str, Any] = {}
     with st.container() if is_asking else st.expander("Change how it is read"):
-        if error and error.setting in choices:
+        for setting in [setting for setting in choices if setting in asked]:
             with st.container(width=380):
-                chosen[error.setting] = choices[error.setting].ask(held.get(error.setting), f"asked-{key}")
+                chosen[setting] = choices[setting].ask(held.get(setting), f"{setting}-{key}")
         if len(sheets) > 1 or source.sheet:
             chosen |= _sheets(source, sheets, key)
         chosen |= _outcomes(source, account, key)
@@ -114,7 +127,9 @@ def _choices(source: Source, account: SourceAccount | None, error: MappingError 
     is_events = account is not None and account.kind == "events"
     usual = [name for name in COLUMN_WORDS if is_events or name not in ("event", "time")]
     choices = {}
-    for column in _IN_LANGGRAPH if is_graph else dict.fromkeys([*usual, *taken, *source.columns]):
+    for column in (
+        _IN_LANGGRAPH if is_graph else dict.fromkeys([*usual, *taken, *source.columns, *_columns_in_doubt(account)])
+    ):
         unset = f"Automatic ({taken[column]})" if column in taken and column not in source.columns else "Automatic"
         options = fields if is_graph else SWITCHED_OFF | fields
         choices[f"columns.{column}"] = Choice(column_words(column), options, unset, takes_any=True)

@@ -1,6 +1,5 @@
 """One source: what was understood, what was skipped and why, and what can be done with it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,7 +12,13 @@ from oversight_health.connectors.reading import DUPLICATE, HARMLESS, Reading, So
 from oversight_health.connectors.settings import Source
 from oversight_health.dashboard.choices import asked_on_the_page, question
 from oversight_health.dashboard.dataset import Attempt
-from oversight_health.dashboard.mapping_form import column_words, mapping_form, spare_fields, unmatched_columns
+from oversight_health.dashboard.mapping_form import (
+    column_in_doubt,
+    column_words,
+    mapping_form,
+    spare_fields,
+    unmatched_columns,
+)
 from oversight_health.dashboard.markup import Html, aside, facts, folded, notice, pill, saying_errors, table, tag, write
 from oversight_health.dashboard.visit import Visit
 from oversight_health.workspace_edits.earlier_answers import answers_of
@@ -31,7 +36,6 @@ _KINDS: dict[SourceKind, str] = {
     "mixed": "Several kinds of log",
 }
 _MOST_ANSWERS = 10
-_HAS_A_DROP_DOWN = re.compile(r"\b(sheet|columns) = ")
 _HISTORY_HINT = "It keeps records after their source is gone. Nothing can be taken out of it, so check them first."
 
 
@@ -116,6 +120,12 @@ def _add_to_history(visit: Visit, source: Source, reading: Reading) -> None:
     st.rerun()
 
 
+def _in_the_pages_words(warning: str) -> str:
+    if column := column_in_doubt(warning):
+        return asked_on_the_page(warning.replace(f"taken for {column}.", f"taken for “{column_words(column)}”."))
+    return asked_on_the_page(warning) if "sheet = " in warning else warning
+
+
 def _account(source: Source, account: SourceAccount) -> Iterator[Html | None]:
     unmatched = unmatched_columns(source, account)
     doubts = (account.rows_lost, account.unknown_answers, account.suspected_static_gates, account.warnings, unmatched)
@@ -148,8 +158,7 @@ def _account(source: Source, account: SourceAccount) -> Iterator[Html | None]:
         sentence = "These seem to be static pauses, which are counted only once they are chosen as gates:"
         yield notice("watch", sentence, ", ".join(account.suspected_static_gates))
     for warning in account.warnings:
-        said = asked_on_the_page(warning) if _HAS_A_DROP_DOWN.search(warning) else warning
-        yield notice("watch", said[:1].upper() + said[1:])
+        yield notice("watch", _in_the_pages_words(warning[:1].upper() + warning[1:]))
     if taken := {column_words(column): field for column, field in account.columns.items()}:
         others = ", ".join(spare_fields(account)) or None
         yield folded("Which field was taken for what", facts(taken | {"Other fields": others}))

@@ -148,6 +148,14 @@ def test_a_wrongly_recognised_column_can_be_switched_off():
     assert "Approved by its own requester" not in tab.open().text
 
 
+@pytest.mark.parametrize("answer", ["Changed", ""])
+def test_a_guess_that_the_reader_would_not_make_is_asked_once(answer):
+    tab = uploaded("log.csv", log_rows().with_columns(Changed=pl.int_range(pl.len()) % 7 == 1))
+    assert "so it was not taken for “Whether it was edited”. Choose below" in tab.text
+    assert "log.csv Read" in tab.set("selectbox", "Whether it was edited", answer).press(SAVE).text
+    assert f"Approved unchanged {71 if answer else 85}%" in tab.open().text
+
+
 def test_a_date_and_its_time_of_day_can_be_chosen_from_any_two_fields():
     requested, decided = pl.col("requested_at"), pl.col("decided_at")
     rows = log_rows().select(
