@@ -26,8 +26,8 @@ from oversight_health.connectors.settings import MEGABYTE
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 _BYTES_PER_CELL = 32
-# A cell that holds only a time of day is stored as that time on this date.
-_DAY_ZERO = "1899-12-31 "
+# A cell that holds only a time of day is stored as that time on the first day of the workbook's calendar.
+_DAY_ZERO = "^(1899-12-31|1904-01-01) "
 
 
 def sheet_names(file: LogFile) -> list[str]:
@@ -88,7 +88,7 @@ def _column_number(letters: bytes) -> int:
 def _table(file: LogFile, sheet: str, grid: pl.DataFrame, score: HeadingScore) -> Table:
     head = [[cell or "" for cell in row] for row in grid.head(HEAD_ROWS).rows()]
     index = heading_row(head, score)
-    cells = grid.slice(index + 1).select(pl.all().cast(pl.String).str.strip_prefix(_DAY_ZERO))
+    cells = grid.slice(index + 1).select(pl.all().cast(pl.String).str.replace(_DAY_ZERO, ""))
     cells.columns = distinct_headings(head[index])
     rows = pl.int_range(cells.height, eager=True) + index + 2
     name = f'{file.name} sheet "{sheet}"'

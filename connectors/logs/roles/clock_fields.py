@@ -22,7 +22,10 @@ def is_clock(sample: pl.Series) -> bool:
 
 
 def is_date_only(sample: pl.Series) -> bool:
-    return bool(sample.len()) and not sample.str.replace(MIDNIGHT, "").str.contains(r":|[0-9]{9}|[0-9]{5}\.").any()
+    return (
+        bool(sample.len())
+        and not sample.str.replace(MIDNIGHT, "").str.contains(r":|[0-9]{9}|[0-9]{5}[.,]0*[1-9]").any()
+    )
 
 
 def join_clocks(layout: Layout) -> None:

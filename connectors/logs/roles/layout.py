@@ -143,12 +143,18 @@ def joined(table: Table, fields: Iterable[str]) -> pl.Series:
     """Several fields as one: the first that is filled, except that a time of day is added to the date before it."""
     first, *others = map(table.column, fields)
     for other in others:
-        date = first.str.replace(MIDNIGHT, "")
-        is_clock = other.str.contains(CLOCK).fill_null(False) & date.is_not_null() & ~date.str.contains(":")
-        first = (date + " " + other).zip_with(
-            is_clock, first.fill_null(other.set(other.str.contains(CLOCK).fill_null(False), None))
-        )
+        is_clock = other.str.contains(CLOCK).fill_null(False)
+        date = _as_date(first) if is_clock.any() else first
+        fits = is_clock & date.is_not_null() & ~date.str.contains(":")
+        first = (date + " " + other).zip_with(fits, first.fill_null(other.set(is_clock, None)))
     return first
+
+
+def _as_date(cells: pl.Series) -> pl.Series:
+    """Without a time of midnight, and written out where a spreadsheet left only the day's number."""
+    number = pl.first().str.extract(r"^([0-9]{5})(?:[.,]0+)?$").cast(pl.Int32)
+    day = (pl.date(1899, 12, 30) + pl.duration(days=number)).cast(pl.String)
+    return cells.to_frame().select(day.fill_null(pl.first().str.replace(MIDNIGHT, ""))).to_series().alias(cells.name)
 
 
 def mostly(meaning: Callable[[str], object]) -> Fits:

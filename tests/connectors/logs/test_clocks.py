@@ -83,6 +83,11 @@ def test_an_unclear_pairing_is_asked_about(headings, cells, setting, choice, tab
     assert (question.value.setting, question.value.choices[0]) == (f"columns.{setting}", choice)
 
 
+def test_a_date_can_be_a_spreadsheets_number(table):
+    cells = ["46095", ROW[1], "46096.0", ROW[3]]
+    assert times(table(["Request Date", "Request Time", "Decision Date", "Decision Time"], cells)) == TIMES
+
+
 def test_the_answer_settles_it(table):
     headings = ["Request Date", "Request Time", "Decision Time"]
     reading = table(headings, ["2026-03-14", "09:00:01", "09:01:31"], decided_at="Request Date + Decision Time")

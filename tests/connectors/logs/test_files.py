@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import openpyxl
 import polars as pl
 import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from oversight_health.connectors.errors import MappingError, SourceError
 from oversight_health.connectors.settings import ReadSettings
@@ -145,6 +146,16 @@ def test_every_sheet_of_approvals_is_read_unless_one_is_named(tmp_path):
     assert read(path, sheet="march").records["request_id"].to_list() == ["7"]
     with pytest.raises(MappingError, match="Notes, March, April, Totals"):
         read(path, sheet="May")
+
+
+def test_times_of_day_in_a_workbook_that_counts_from_1904(tmp_path):
+    book = openpyxl.Workbook()
+    book.epoch = CALENDAR_MAC_1904
+    book.active.append(["Result", "Date", "Time"])
+    book.active.append(["Approved", date(2026, 3, 2), time(9, 1, 31)])
+    book.save(tmp_path / "mac.xlsx")
+
+    assert read(tmp_path / "mac.xlsx").records["decided_at"].to_list() == [utc("2026-03-02T09:01:31")]
 
 
 def sheet_for(*approvers):
