@@ -143,8 +143,12 @@ def measure(
     as_of: datetime,
     period: str | None = None,
     by: Step | None = None,
+    earlier: pl.DataFrame | None = None,
 ) -> Measures:
-    """Measure merged records whose names are unified. `period` and `by` are as on the command line."""
+    """Measure merged records whose names are unified. `period` and `by` are as on the command line.
+
+    `earlier` holds versions of the records from before changes that nobody has reviewed.
+    """
     prepared = prepare(records, policy.timezone, as_of)
     today = as_of.astimezone(ZoneInfo(policy.timezone)).date()
     asked = select_periods(prepared, today, period, by)
@@ -158,7 +162,7 @@ def measure(
         records.height - prepared.height,
         measure_gates(scope),
         measure_people(scope),
-        measure_controls(scope),
+        measure_controls(scope, earlier),
         measure_readiness(scope),
         measure_workload(scope),
     )

@@ -18,12 +18,8 @@ class Gaps:
         self.people: dict[str, str] = {}
         """The same for each approver."""
         for source in sources:
-            if source.share_lost > MOST_MISSING:
+            if lost := _gap_in(source):
                 rows = scope.records.select("source", "gate", "approver").filter(source=source.name)
-                lost = (
-                    f"{counted(source.rows_lost, 'row')} of {source.name} could not be read, and may hold decisions. "
-                    "Fix those rows or export them again."
-                )
                 self.gates |= dict.fromkeys([None, *rows["gate"].unique()], lost)
                 self.people |= dict.fromkeys(rows["approver"].drop_nulls().unique(), lost)
 
@@ -37,3 +33,17 @@ class Gaps:
                 "Its evidence note says what is needed."
             )
         return None
+
+
+def _gap_in(source: SourceAccount) -> str | None:
+    if source.share_lost > MOST_MISSING:
+        return (
+            f"{counted(source.rows_lost, 'row')} of {source.name} could not be read, and may hold decisions. "
+            "Fix those rows or export them again."
+        )
+    if source.in_doubt > MOST_MISSING * source.records:
+        return (
+            f"{counted(source.in_doubt, 'decision')} of {source.name} may be counted twice. "
+            "The warning about that source says how to settle it."
+        )
+    return None

@@ -55,7 +55,7 @@ def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress, b
         if is_checkpointer(tables):
             return read_checkpointer(connection, source, settings, progress, bookmark)
         if "oversight_records" in tables:
-            from oversight_health.connectors.history.records import read_history
+            from oversight_health.connectors.history.as_source import read_history
 
             return read_history(connection, source, progress)
         from oversight_health.connectors.adk.reader import is_adk, read_adk

@@ -1,130 +1,190 @@
 """One merge for every command, because a duplicate looks like a decision made in no time."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 
-from oversight_health.connectors.identity import are_distinct, digests
-from oversight_health.connectors.matching import with_current_ids, with_matched_ids
-from oversight_health.connectors.reading import DUPLICATE, Reading, SourceAccount
-from oversight_health.connectors.record import RECORD_TIME, SCHEMA, TIME_COLUMNS, no_records
+from oversight_health.connectors.reading import DUPLICATE, SourceAccount
+from oversight_health.connectors.reconciling.changes import WATCHED, changes_in, earlier_versions, without_remapped
+from oversight_health.connectors.reconciling.deliveries import Delivery, gone_requests, take_all
+from oversight_health.connectors.reconciling.doubts import Doubt, look_alikes, loose_matches
+from oversight_health.connectors.reconciling.folding import fold
+from oversight_health.connectors.reconciling.imports import Import
+from oversight_health.connectors.reconciling.known import HistoryReading, Known
+from oversight_health.connectors.reconciling.requests import with_namesakes_apart, with_their_requests, with_their_runs
+from oversight_health.connectors.reconciling.rows import HAS_LEFT, IS_RUN, OUTCOME, Aliases
+from oversight_health.connectors.record import DEFAULTS, RECORD_TIME, SCHEMA, TIME_COLUMNS
+from oversight_health.connectors.trace import DEFAULTED
 
-# Added to a source's own id when another record has the same one. It is taken off again on reading.
-QUALIFIER = r"~[0-9a-f]{8}$"
-
-_PAUSE = ("thread_id", "pause_id", pl.col("position").fill_null(0))
-_IS_PAUSE = pl.col("thread_id").is_not_null() & pl.col("pause_id").is_not_null()
-
-_BOOKKEEPING = ("reading", "kept", "known_namesake")
-
-# Columns that only make sense together, under the column whose presence decides which copy gives them.
-_TOGETHER = {
-    "outcome": ("outcome", "automatic", "channel", "refusable", "source", "origin"),
-    "decided_at": ("decided_at", "time_precision", "wait_is_upper_bound"),
-    "shown_words": ("shown_words", "shown_recorded"),
-}
+GONE = "Gone from its source, unanswered."
+_UNREADABLE = "could not be read when it was imported"
 
 
-def merge(readings: Sequence[Reading]) -> tuple[pl.DataFrame, tuple[SourceAccount, ...]]:
-    """Make one record of every set of copies, and count the dropped copies against their sources.
+@dataclass(frozen=True, repr=False)
+class Reconciled:
+    """The records that some rows make."""
 
-    The result is in time order, and the order of rows within a source makes no difference to it.
-    """
-    readings, frames = with_matched_ids(readings), []
-    for number, reading in enumerate(readings):
-        kept = reading.account.kind == "history"
-        records = with_current_ids(reading.records, readings) if kept else reading.records
-        frames.append(records.with_columns(reading=pl.lit(number, pl.UInt16), kept=kept))
-    if not frames:
-        return no_records(), ()
-    rows = pl.concat(frames).with_columns(known_namesake=pl.col("record_id").str.contains(QUALIFIER))
-    if rows["known_namesake"].any():
-        rows = rows.with_columns(pl.col("record_id").str.replace(QUALIFIER, ""))
-    single, repeated = _split(rows)
-    if repeated.height:
-        # With a history nearly every row comes twice and unchanged, and those need no ranking.
-        contents = pl.struct("record_id", pl.struct(pl.exclude("source", *_BOOKKEEPING)).hash().alias("contents"))
-        settled, differing = _split(repeated.sort("kept", "reading").filter(contents.is_first_distinct()))
-        rows = pl.concat([single, settled, _fold(_share_ids(differing))])
-    used = Counter(dict(rows["reading"].value_counts().rows()))
-    accounts = tuple(_without_copies(reading, used[number]) for number, reading in enumerate(readings))
-    return rows.sort(RECORD_TIME, "record_id").select(SCHEMA.names()), accounts
+    known: Known
+    aliases: Aliases
 
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        standing = self.known.standing
+        return without_remapped(standing.filter(~IS_RUN) if standing["outcome"].has_nulls() else standing, self.known)
 
-def _split(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows that stand alone, and those that share an id or a pause with another."""
-    # Hashes compare several times faster than text. A clash only sends a row the long way round, where it stands alone.
-    ids = rows["record_id"]
-    repeated = pl.repeat(False, pl.len()) if are_distinct(ids) else pl.lit(ids.hash().is_duplicated())
-    if rows["pause_id"].null_count() < rows.height:
-        repeated |= _IS_PAUSE & pl.struct(_PAUSE).is_duplicated()
-    is_repeated = rows.select(repeated).to_series()
-    return rows.filter(~is_repeated), rows.filter(is_repeated)
+    @cached_property
+    def traced(self) -> pl.DataFrame:
+        """The records, each with the trace and import of its best row, and whether it `is_gone`."""
+        own_request = pl.when(pl.col("request_id") == pl.col("record_id")).then("kept_as").otherwise("request_id")
+        records = fold(self._rows).with_columns(record_id="kept_as", request_id=own_request)
+        records = with_their_requests(records, self.aliases)
+        records = with_namesakes_apart(with_their_runs(records, self.known.standing.filter(IS_RUN)))
+        is_gone = (OUTCOME == "pending") & pl.col("kept_as").is_in(gone_requests(self._rows).implode())
+        # An opening that is logged after the decision was somebody else's.
+        is_late = (pl.col("opened_at") > pl.col("decided_at")) & pl.col("kept_as").is_in(self._of_several.implode())
+        return records.with_columns(
+            *(pl.col(name).fill_null(DEFAULTS[name].cast(SCHEMA[name])) for name in DEFAULTED),
+            is_gone=is_gone,
+            outcome=pl.when(is_gone).then(pl.lit("abandoned", SCHEMA["outcome"])).otherwise(OUTCOME),
+            comment=pl.when(is_gone).then(pl.lit(GONE)).otherwise("comment"),
+            opened_at=pl.when(is_late).then(None).otherwise("opened_at"),
+        )
 
+    @cached_property
+    def _of_several(self) -> pl.Series:
+        return self._rows.filter(pl.col("opened_at").is_not_null(), OUTCOME == "pending")["kept_as"]
 
-def _share_ids(rows: pl.DataFrame) -> pl.DataFrame:
-    """Give copies one id, and namesakes on other gates or threads ids of their own."""
-    # The history's id comes first, then the checkpoints': those are the ids that reviews and packs already cite.
-    rows = rows.sort(~pl.col("kept"), pl.col("origin") == "recorder", "record_id")
-    record_id = pl.col("record_id")
-    rows = rows.with_columns(pl.when(_IS_PAUSE).then(record_id.first().over(_PAUSE)).otherwise(record_id))
+    @cached_property
+    def records(self) -> pl.DataFrame:
+        """In time order. The order of rows within a source makes no difference to them."""
+        return self.traced.select(SCHEMA.names()).sort(RECORD_TIME, "record_id")
 
-    # One pause is one record even when its copies name the gate differently, as when one could not be decrypted.
-    differ = [
-        (pl.col("gate").drop_nulls().n_unique() > 1) & ~_IS_PAUSE.any(),
-        pl.col("thread_id").drop_nulls().n_unique() > 1,
-    ]
-    # So is a kept row and its live copy, after a setting has mapped the gate or thread to another field.
-    same_moment = (pl.col("requested_at").n_unique() == 1) & (RECORD_TIME.n_unique() == 1)
-    remapped = (pl.len() == 2) & (pl.col("kept").sum() == 1) & same_moment & ~pl.col("known_namesake").any()
-    namesake = (pl.any_horizontal(differ) & ~remapped).over("record_id")
-    qualified = record_id + "~" + digests(pl.col("gate"), pl.col("thread_id")).str.head(8)
-    is_namesake = rows.select(namesake).to_series()
-    return pl.concat([rows.filter(~is_namesake), rows.filter(is_namesake).with_columns(qualified)])
+    @cached_property
+    def changes(self) -> pl.DataFrame:
+        return changes_in(self._rows, self.known, self.aliases)
+
+    def doubts(self, kept: int) -> list[Doubt]:
+        """Imports up to the number `kept` are in the history."""
+        return [*look_alikes(self.traced, self.aliases, kept), *loose_matches(self.known.lives)]
 
 
-def _fold(copies: pl.DataFrame) -> pl.DataFrame:
-    """Take each column from the best copy that has it."""
-    outcome, origin = pl.col("outcome"), pl.col("origin")
-    ranked = copies.sort(
-        outcome == "pending",
-        outcome.is_in(["unknown", "abandoned"]),
-        origin != "recorder",
-        "kept",
-        # A log's later row corrects its earlier one, but of two answers sent to one pause the graph took the first.
-        pl.col("decided_at").dt.epoch() * pl.when(origin == "recorder").then(1).otherwise(-1),
-        "reading",
-        "outcome",
-        "approver",
-        "requested_at",
-        nulls_last=True,
+@dataclass(frozen=True, repr=False)
+class Merged:
+    records: pl.DataFrame
+    accounts: tuple[SourceAccount, ...]
+    """One for each delivery, with its copies counted as duplicates; then what the history adds."""
+    earlier: pl.DataFrame
+    """Records as they were before a change that nobody has reviewed. One record can have several."""
+    imports: tuple[Import, ...]
+    """What each delivery adds to the history and to those with older records."""
+    times: tuple[pl.DataFrame, ...]
+    """The times of the rows that each delivery holds."""
+
+
+def merge(
+    deliveries: Sequence[Delivery],
+    history: Known | None = None,
+    aliases: Aliases | None = None,
+    *,
+    keeps_text: bool = True,
+) -> Merged:
+    """What the history would hold once these deliveries were added to it."""
+    named = next((it for it in deliveries if isinstance(it.reading, HistoryReading)), None)
+    if history is None and named and isinstance(named.reading, HistoryReading):
+        return _with_history_named(deliveries, deliveries.index(named), named.reading.known, aliases)
+    kept = history or Known()
+    known, imports = take_all(kept, deliveries, aliases or {}, keeps_text)
+    reconciled = Reconciled(known, aliases or {})
+    streams = [delivery.stream for delivery in deliveries]
+    used = Counter(dict(reconciled.traced.select("stream", "left").filter(~HAS_LEFT)["stream"].value_counts().rows()))
+    accounts = [_without_copies(delivery.reading.account, used.pop(delivery.stream, 0)) for delivery in deliveries]
+    if history:
+        held = history.standing.select(pl.col("kept_as").filter(~IS_RUN).n_unique()).item()
+        account = SourceAccount(history.name, "history", held, held, snapshot_at=history.synced_at)
+        accounts.append(_without_copies(account, reconciled.traced.height - sum(it.records for it in accounts)))
+
+    for doubt in (*_remarks(reconciled, len(kept.imports)), *reconciled.doubts(len(kept.imports))):
+        stream = known.imports[doubt.number - 1].stream
+        place = streams.index(stream) if stream in streams else -1
+        account = accounts[place]
+        accounts[place] = replace(
+            account, warnings=(*account.warnings, doubt.sentence), in_doubt=account.in_doubt + doubt.doubled
+        )
+    there = known.lives.select(*TIME_COLUMNS, "stream", "closed").filter(pl.col("closed").is_null())
+    return Merged(
+        reconciled.records,
+        (*accounts, *_unreadable_imports(kept, {account.name for account in accounts})),
+        earlier_versions(reconciled.records, reconciled.changes),
+        imports,
+        tuple(there.filter(stream=stream).select(TIME_COLUMNS) for stream in streams),
     )
 
-    def best(name: str, leader: str) -> pl.Expr:
-        # A copy saved again by a spreadsheet has lost its seconds, so times come from the finest copy.
-        coarseness = pl.col("time_precision").to_physical() if leader in TIME_COLUMNS else pl.lit(0)
-        return pl.col(name).get((pl.col(leader).is_null().cast(pl.Int32) * 10 + coarseness).arg_min())
 
-    leaders = {name: leader for leader, names in _TOGETHER.items() for name in names}
-    columns = {name: best(name, leaders.get(name, name)) for name in SCHEMA if name != "record_id"}
-
-    # The recorder knows what was sent; only the checkpoints know which answer the graph used, and what then ran.
-    seen = origin == "checkpoints"
-    used = outcome.filter(seen & outcome.is_in(["approved", "edited", "rejected", "bypassed"])).first()
-    columns["outcome"] = (
-        pl.when((origin.first() == "recorder") & (outcome.first() != "expired"))
-        .then(used.fill_null(outcome.first()))
-        .otherwise(outcome.first())
-    )
-    columns["executed"] = pl.col("executed").filter(seen).drop_nulls().first().fill_null(columns["executed"])
-    columns["planted"] = pl.col("planted").any()
-    folded = ranked.group_by("record_id").agg(pl.col(_BOOKKEEPING).first(), **columns)
-    return folded.select(copies.columns)
+def _with_history_named(deliveries: Sequence[Delivery], place: int, history: Known, aliases: Aliases | None) -> Merged:
+    """The same as with a configured history, whose account then takes its place among the sources."""
+    merged = merge([*deliveries[:place], *deliveries[place + 1 :]], history, aliases)
+    accounts, imports, times = list(merged.accounts), list(merged.imports), list(merged.times)
+    accounts.insert(place, accounts.pop(len(deliveries) - 1))
+    imports.insert(place, Import(source=history.name, known=accounts[place].rows_read))
+    times.insert(place, deliveries[place].reading.records.select(TIME_COLUMNS))
+    return replace(merged, accounts=tuple(accounts), imports=tuple(imports), times=tuple(times))
 
 
-def _without_copies(reading: Reading, used: int) -> SourceAccount:
-    account = reading.account
-    skipped = Counter(account.skipped) + Counter({DUPLICATE: reading.records.height - used})
+def _without_copies(account: SourceAccount, used: int) -> SourceAccount:
+    skipped = Counter(account.skipped) + Counter({DUPLICATE: account.records - used})
     return replace(account, records=used, skipped=dict(skipped))
+
+
+def _remarks(reconciled: Reconciled, kept: int) -> Iterator[Doubt]:
+    """One sentence for each source's changes, and one for the requests that have gone from it."""
+    streams = pl.Series([it.stream for it in reconciled.known.imports], dtype=pl.String)
+    stream = pl.lit(streams).gather(pl.col("import") - 1).alias("stream")
+    changes = reconciled.changes.group_by(stream, maintain_order=True).agg(
+        pl.col("import").max(),
+        count=pl.col("kept_as").n_unique(),
+        waiting=pl.col("kept_as").filter(~pl.col("is_reviewed")).n_unique(),
+        fields=pl.concat_list(
+            pl.when(pl.col(name).count() > 0).then(pl.lit(name)) for name in WATCHED
+        ).list.drop_nulls(),
+    )
+    for _, number, count, waiting, fields in changes.rows():
+        sentence = (
+            f"{count:,} {'decision was' if count == 1 else 'decisions were'} changed at the source, or differ between "
+            f"exports ({', '.join(fields)}). The figures use the later version. "
+        )
+        if waiting:
+            sentence += "A control failure in the earlier one stands until someone reviews the change. "
+        listing = (
+            "`oversight history changes`" if number <= kept else "`oversight sync`, then `oversight history changes`"
+        )
+        yield Doubt(number, 0, f"{sentence}List them with {listing}.")
+    gone = reconciled.traced.select("is_gone", pl.col("left").alias("import")).filter("is_gone").drop_nulls()
+    for _, number, count in gone.group_by(stream, maintain_order=True).agg(pl.col("import").max(), pl.len()).rows():
+        requests = "1 request is" if count == 1 else f"{count:,} requests are"
+        yield Doubt(
+            number,
+            0,
+            f"{requests} gone from the source with no answer seen, so no longer waiting, and counted as abandoned. "
+            "If the answers are in another file, add that file.",
+        )
+
+
+def _unreadable_imports(kept: Known, live: set[str]) -> Iterator[SourceAccount]:
+    """Rows that were skipped at an import are still missing once its source is no longer read."""
+    latest = {it.source: (number, it) for number, it in enumerate(kept.imports, 1) if number not in kept.withdrawn}
+    for name, (number, it) in latest.items():
+        if it.rows_lost and name not in live:
+            advice = (
+                f"Import a whole copy under that name, or withdraw this one with `oversight history undo {number}`."
+            )
+            yield _without_copies(account_of_import(name, it, advice), 0)
+
+
+def account_of_import(name: str, entry: Import, warning: str) -> SourceAccount:
+    skipped = {_UNREADABLE: entry.rows_lost} if entry.rows_lost else {}
+    return SourceAccount(
+        name, "history", entry.rows_read, entry.rows_read - entry.rows_lost, skipped, warnings=(warning,)
+    )

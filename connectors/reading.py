@@ -7,6 +7,8 @@ from typing import Literal
 
 import polars as pl
 
+from oversight_health.connectors.trace import plain_trace
+
 SourceKind = Literal["checkpoints", "server", "table", "events", "telemetry", "recorder", "history", "mixed"]
 
 # Reasons for a skip that lose nothing.
@@ -45,6 +47,8 @@ class SourceAccount:
     warnings: tuple[str, ...] = ()
     """Whole sentences with their next step, for what the fields above do not already say.
     Anything taken from a record goes in double quotes, which is how a pseudonymised view knows to blank it."""
+    in_doubt: int = 0
+    """Records that may be second copies of others."""
     digest: str | None = None
     """SHA-256 of what was read, for files."""
     snapshot_at: datetime | None = None
@@ -65,13 +69,16 @@ class SourceAccount:
 class Reading:
     records: pl.DataFrame
     account: SourceAccount
-    parts: pl.Series | None = None
-    """The file or sheet that each record came from, where a source can have several."""
+    trace: pl.DataFrame | None = None
+    """A row of `TRACE` for each record, where the reader knows more than `plain_trace` says."""
+    runs: pl.DataFrame | None = None
+    """Actions that ran, and whose request is not in this source: a trace, with `gate` and `thread_id`."""
     bookmark: bytes | None = None
-    """What the reader needs to pass over what it has seen, the next time. It holds no name, id or text."""
+    """What the reader needs to pass over what it has seen, the next time. It holds none of their records."""
     unchanged_threads: pl.Series | None = None
     """Threads that a bookmark let the reader pass over. `records` lacks their records, and `account` counts them."""
+    is_unchanged: bool = False
+    """A bookmark let the reader pass over the whole source."""
 
-    def row_parts(self) -> pl.Series:
-        one = pl.repeat("", self.records.height, dtype=pl.Categorical, eager=True)
-        return one if self.parts is None else self.parts
+    def traced(self) -> pl.DataFrame:
+        return plain_trace(self.records) if self.trace is None else self.trace

@@ -74,7 +74,7 @@ def word_count(text: pl.Expr) -> pl.Expr:
     return pl.max_horizontal(text.str.count_matches(r"\S+"), text.str.len_bytes() // _LONGEST_WORD_BYTES)
 
 
-_DEFAULTS = {
+DEFAULTS = {
     "request_id": pl.col("record_id"),
     "origin": pl.lit("log"),
     "channel": pl.lit("approval"),
@@ -96,9 +96,7 @@ def complete(partial: pl.DataFrame) -> pl.DataFrame:
     ).select(SCHEMA.names())
     undigested = records.filter(pl.col("parameters_digest").is_null())["parameters"].drop_nulls().unique()
     digested = pl.Series([parameters_digest(text) for text in undigested], dtype=pl.String)
-    defaults = _DEFAULTS | {
-        "parameters_digest": pl.col("parameters").replace_strict(undigested, digested, default=None)
-    }
+    defaults = DEFAULTS | {"parameters_digest": pl.col("parameters").replace_strict(undigested, digested, default=None)}
     return records.with_columns(pl.col(name).fill_null(value.cast(SCHEMA[name])) for name, value in defaults.items())
 
 

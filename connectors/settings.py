@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Literal, get_args
 from zoneinfo import available_timezones
 
@@ -43,8 +43,11 @@ def require_variables(text: str) -> str:
     return text
 
 
+_zones = cache(available_timezones)
+
+
 def _known_zone(name: str) -> str:
-    if name != "UTC" and name not in available_timezones():
+    if name != "UTC" and name not in _zones():
         raise ValueError(f'"{name}" is not a time zone. Use a name such as "Europe/Berlin" or "America/New_York"')
     return name
 
@@ -134,6 +137,7 @@ class ReadSettings(Section):
     aliases: dict[str, list[str]] = {}
     bots: list[str] = []
     limits: Limits = Limits()
+    full_comparison_days: float = Field(7, ge=0, le=366)
 
     def with_defaults(self, source: Source) -> Source:
         """The source with this file's time zone and date order, where it has none of its own."""

@@ -9,11 +9,13 @@ from typing import Self
 
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.periods import Period, Step
-from oversight_health.connectors.errors import MappingError, OversightError
-from oversight_health.connectors.reading import Reading
-from oversight_health.connectors.settings import Progress, Source
-from oversight_health.workspace import Snapshot, Workspace
-from oversight_health.workspace_edits.drafts import with_settings
+from oversight_health.connectors.errors import OversightError
+from oversight_health.connectors.gathering import Attempt, open_history
+from oversight_health.connectors.reconciling.imports import Import
+from oversight_health.connectors.reconciling.known import Known
+from oversight_health.connectors.settings import Progress
+from oversight_health.evidence.corrections import Change, list_changes
+from oversight_health.workspace import Gathered, Snapshot, Workspace
 
 # Each assessment holds its own copy of the records.
 _OTHER_ASSESSMENTS_KEPT = 3
@@ -42,29 +44,6 @@ class Launch:
         return own if own.has_sources else Workspace.open(sample=True, pseudonymise=own.settings.pseudonymise)
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """One source's reading, or why there is none."""
-
-    source: Source
-    at: datetime
-    reading: Reading | None = None
-    error: OversightError | None = None
-
-    @classmethod
-    def of(cls, source: Source, workspace: Workspace, progress: Progress = lambda _: None) -> Self:
-        try:
-            (reading,) = with_settings(workspace, sources=[source]).read_sources(progress)
-        except OversightError as error:
-            return cls(source, datetime.now(UTC), error=error.with_traceback(None))
-        return cls(source, datetime.now(UTC), reading)
-
-    @property
-    def can_be_mapped(self) -> bool:
-        """It failed, and a drop-down on the Sources page may put that right."""
-        return isinstance(self.error, MappingError) and self.error.setting != "location"
-
-
 class Dataset:
     """A workspace's records and assessments. If any source fails there are none: a part must not pass for the whole."""
 
@@ -73,23 +52,19 @@ class Dataset:
     ) -> None:
         """Read the workspace. What `earlier` read in the same way is not read again."""
         self.workspace, self.as_of = workspace, as_of
-        alike = earlier if earlier and _reads_alike(earlier.workspace, workspace) else None
-        done = [attempt for attempt in alike.attempts if attempt.reading] if alike else []
-        self.attempts: list[Attempt] = [
-            next((attempt for attempt in done if attempt.source == source), None)
-            or Attempt.of(source, workspace, progress)
-            for source in workspace.settings.sources
-        ]
-        self.error = next((attempt.error for attempt in self.attempts if attempt.error), None)
+        done = earlier.attempts if earlier and _reads_alike(earlier.workspace, workspace) else ()
+        self.gathered = Gathered(())
         self._snapshot: Snapshot | None = None
         self._lock = Lock()
         self._assessed = lru_cache(_OTHER_ASSESSMENTS_KEPT)(self._assess)
-        if not self.error:
-            try:
-                readings = [attempt.reading for attempt in self.attempts if attempt.reading]
-                self._snapshot = workspace.snapshot([*readings, *workspace.read_history(progress)])
-            except OversightError as error:
-                self.error = error.with_traceback(None)
+        try:
+            self.gathered = workspace.gather(progress, done)
+            self.error = self.gathered.error
+            if not self.error:
+                self._snapshot = workspace.snapshot(self.gathered)
+        except OversightError as error:
+            self.error = error.with_traceback(None)
+        self.attempts: tuple[Attempt, ...] = self.gathered.attempts
         self.read_at: datetime = min((attempt.at for attempt in self.attempts), default=datetime.now(UTC))
 
     @property
@@ -97,6 +72,25 @@ class Dataset:
         if self._snapshot is None:
             raise OversightError(str(self.error))
         return self._snapshot
+
+    @cached_property
+    def history(self) -> Known | None:
+        """The history, even where sources were named in its place."""
+        if self.workspace.uses_history:
+            return self.gathered.history
+        return open_history(self.workspace.settings.history, lambda _: None)[0]
+
+    @cached_property
+    def to_import(self) -> tuple[Import, ...]:
+        """What adding each source to the history would do."""
+        if self.history is self.gathered.history:
+            return self.snapshot.imports
+        return self.workspace.snapshot(replace(self.gathered, history=self.history)).imports
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        settings = self.workspace.settings
+        return list_changes(self.history, settings.aliases, settings.pseudonymise) if self.history else []
 
     @cached_property
     def monthly(self) -> Assessment:

@@ -9,11 +9,11 @@ import streamlit as st
 
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import MappingError
+from oversight_health.connectors.gathering import Attempt
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import TIME_COLUMNS, Outcome
 from oversight_health.connectors.settings import COLUMN_KEYS, DurationUnit, Source
 from oversight_health.dashboard.choices import DATE_ORDER, ENCODING, SWITCHED_OFF, Choice, answered, flattened
-from oversight_health.dashboard.dataset import Attempt
 from oversight_health.dashboard.markup import aside, tag, write
 from oversight_health.dashboard.words import OUTCOME_WORDS
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import streamlit as st
 
 from oversight_health.analytics.wording import counted, listed
+from oversight_health.connectors.gathering import Attempt
 from oversight_health.connectors.identity import digest
-from oversight_health.connectors.locations import safe_name, source_name
-from oversight_health.connectors.reading import DUPLICATE, HARMLESS, Reading, SourceAccount, SourceKind
+from oversight_health.connectors.locations import source_name
+from oversight_health.connectors.reading import DUPLICATE, HARMLESS, SourceAccount, SourceKind
 from oversight_health.connectors.settings import Source
 from oversight_health.dashboard.choices import asked_on_the_page, question
-from oversight_health.dashboard.dataset import Attempt
 from oversight_health.dashboard.mapping_form import (
     column_in_doubt,
     column_words,
@@ -22,7 +22,6 @@ from oversight_health.dashboard.mapping_form import (
 from oversight_health.dashboard.markup import Html, aside, facts, folded, notice, pill, saying_errors, table, tag, write
 from oversight_health.dashboard.visit import Visit
 from oversight_health.workspace_edits.earlier_answers import answers_of
-from oversight_health.workspace_edits.history import add_to_history
 from oversight_health.workspace_edits.saving import remove_source
 
 _KINDS: dict[SourceKind, str] = {
@@ -36,7 +35,6 @@ _KINDS: dict[SourceKind, str] = {
     "mixed": "Several kinds of log",
 }
 _MOST_ANSWERS = 10
-_HISTORY_HINT = "It keeps records after their source is gone. Nothing can be taken out of it, so check them first."
 
 
 @dataclass(frozen=True)
@@ -70,17 +68,9 @@ def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -
         if chosen != source:
             write(aside("The counts above are from before this change. Press “Read it this way” to see its effect."))
         with st.container(horizontal=True):
-            adding = (
-                attempt.reading
-                and not visit.is_shared
-                and st.button("Add to history", f"keep-{key}", _HISTORY_HINT, disabled=chosen != source)
-            )
             removed = is_new and st.button("Remove", f"remove-{key}")
             if not (is_new or visit.draft or visit.served.launch.locations):
                 _offer_removal(visit, source, key)
-        if adding and attempt.reading and chosen == source:
-            with saying_errors():
-                _add_to_history(visit, source, attempt.reading)
     return Card(None if removed else chosen, read_now or removed)
 
 
@@ -103,21 +93,6 @@ def history_card(account: SourceAccount) -> None:
             if DUPLICATE in account.skipped
             else None,
         )
-
-
-def _add_to_history(visit: Visit, source: Source, reading: Reading) -> None:
-    workspace = visit.workspace
-    with st.spinner("Adding to the history"):
-        synced = add_to_history(workspace, source, reading)
-        visit.served.reopen(visit.served.dataset, visit.served.launch.locations)
-    history = safe_name(workspace.settings.history)
-    said = f"Added {counted(synced.added, 'record')} to {history}, which now holds {synced.total:,}."
-    unread = " Start the dashboard without naming a source to see the history." * (not workspace.uses_history)
-    visit.news.append(("clear", said + unread))
-    if synced.changed:
-        sentence = f"{counted(synced.changed, 'decision')} changed at the source. The history holds both versions."
-        visit.news.append(("watch", sentence))
-    st.rerun()
 
 
 def _in_the_pages_words(warning: str) -> str:

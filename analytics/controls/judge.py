@@ -35,6 +35,7 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
         ["period", "kind", "gate", "approver"],
         cases=pl.col("case").n_unique(),
         ran=pl.col("case").filter("executed").n_unique(),
+        held=pl.col("case").filter("is_held").n_unique(),
         first=pl.col("day").min(),
         last=pl.col("day").max(),
     ):
@@ -50,7 +51,12 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
         if found["ran"] and kind not in _RAN_BY_DEFINITION:
             of_them = f" in {found['ran']:,} of {found['cases']:,} cases" if found["cases"] > 1 else ""
             reasons.append(f"The action then ran{of_them}.")
-        if kind == "planted_approved":
+        if found["held"]:
+            reasons.append(
+                f"The source was edited afterwards, and {found['held']:,} of these no longer shows there. That counts "
+                "until someone reviews the edit, on the Sources page or with `oversight history review`."
+            )
+        elif kind == "planted_approved":
             reasons.append(_catch_rate(measures, found["period"], found["gate"]))
         if kind == "not_entitled" and approver and approver not in listed:
             reasons.append("This approver is not on the roster at all.")

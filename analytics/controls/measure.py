@@ -6,7 +6,8 @@ from functools import cached_property
 import polars as pl
 
 from oversight_health.analytics.controls.coverage import check_states, unchecked_demands
-from oversight_health.analytics.controls.failures import OUTCOME, REAL, find_failures
+from oversight_health.analytics.controls.failures import OUTCOME, REAL
+from oversight_health.analytics.controls.held import with_held_failures
 from oversight_health.analytics.controls.pending import age_band, pending_at_ends
 from oversight_health.analytics.intervals import share_with_bounds
 from oversight_health.analytics.periods import by_period
@@ -27,7 +28,8 @@ class ControlMeasures:
     scope: Scope = field(repr=False)
     failures: pl.DataFrame
     """A row per record that shows a failure: `kind`, `gate`, `record_id`, `executed`, `row` (its place in time),
-    `case` (shared by the rows of one failure), `day` (of the failure) and `approver` (where one is at fault)."""
+    `case` (shared by the rows of one failure), `day` (of the failure), `approver` (where one is at fault) and
+    `is_held` (only an earlier version of the records shows it)."""
     pending: pl.DataFrame
     """A row per request open at the period's end, oldest first: `gate`, `channel`, `refusable`, `record_id`,
     `asked_at` and `age_seconds`."""
@@ -109,10 +111,10 @@ class ControlMeasures:
         )
 
 
-def measure_controls(scope: Scope) -> ControlMeasures:
+def measure_controls(scope: Scope, earlier: pl.DataFrame | None = None) -> ControlMeasures:
     return ControlMeasures(
         scope,
-        failures=by_period(find_failures(scope), scope.periods).collect(),
+        failures=by_period(with_held_failures(scope, earlier), scope.periods).collect(),
         pending=pending_at_ends(scope),
         unchecked=unchecked_demands(scope),
     )

@@ -1,1 +1,1 @@
-"""The history: an append-only store of records, reviews and sent alerts, in SQLite or PostgreSQL."""
+"""The history: an append-only store of imports, reviews and sent alerts, in SQLite or PostgreSQL."""

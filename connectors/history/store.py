@@ -1,9 +1,10 @@
 """Opening the history: to read it without changing it, or to append to it alone and in one transaction."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection, Table, func, inspect, select
@@ -12,7 +13,8 @@ from sqlalchemy.exc import OperationalError
 from oversight_health.connectors.database import database_url, explaining_errors, open_engine, reading_snapshot
 from oversight_health.connectors.database_kinds import SQLITE_HEADER
 from oversight_health.connectors.errors import SettingsError, SourceError
-from oversight_health.connectors.history.tables import RECORDS, REVISIONS, VERSION
+from oversight_health.connectors.history.bookmarks import Bookmark
+from oversight_health.connectors.history.tables import BOOKMARKS, RECORDS, REVISIONS, VERSION
 from oversight_health.connectors.locations import safe_name
 from oversight_health.connectors.settings import Progress, require_variables
 
@@ -42,6 +44,8 @@ def writing_history(location: str, progress: Progress = lambda _: None) -> Itera
     if file and _header(file)[68:72] not in (b"", _MARK):
         with reading_history(location):
             pass
+    elif file:
+        _create(file)
     with explaining_errors(location, "write to the history"), open_engine(location).connect() as connection:
         deadline = time.monotonic() + WAIT_SECONDS
         while not (_lock_sqlite if file else _lock_postgresql)(connection):
@@ -88,20 +92,48 @@ def last_entry(connection: Connection, table: Table) -> int:
     return connection.scalar(select(func.max(table.c.entry))) or 0
 
 
-def append_entry(connection: Connection, journal: Table, body: str) -> int:
-    """Add to the syncs, reviews or alerts. The time is the clock's, whatever stands in for now elsewhere."""
-    entry = last_entry(connection, journal) + 1
-    connection.execute(journal.insert().values(entry=entry, written_at=datetime.now(UTC).isoformat(), body=body))
-    return entry
+def is_revision_1(connection: Connection) -> bool:
+    """Reading never migrates, so readers have to know."""
+    return bool(connection.scalar(select(VERSION.c.version_num)) == "1")
 
 
-def entries_of(connection: Connection, journal: Table) -> list[str]:
-    """The bodies of the syncs, reviews or alerts, oldest first."""
-    return list(connection.scalars(select(journal.c.body).order_by(journal.c.entry)))
+def bookmarks_in(connection: Connection) -> dict[str, Bookmark]:
+    rows = () if is_revision_1(connection) else connection.execute(select(BOOKMARKS))
+    return {row.stream: Bookmark(row.valid_for, datetime.fromisoformat(row.compared_at), row.mark) for row in rows}
+
+
+def keep_bookmark(connection: Connection, stream: str, bookmark: Bookmark | None) -> None:
+    connection.execute(BOOKMARKS.delete().where(BOOKMARKS.c.stream == stream))
+    if bookmark:
+        values = vars(bookmark) | {"stream": stream, "compared_at": bookmark.compared_at.isoformat()}
+        connection.execute(BOOKMARKS.insert().values(values))
+
+
+def _create(file: Path) -> None:
+    """Start the file with a header in one write, since an empty file is taken for a history that was lost."""
+    with closing(sqlite3.connect(":memory:")) as blank:
+        blank.execute(f"PRAGMA application_id = {_MARK_NUMBER}")
+        header = blank.serialize()
+    try:
+        with file.open("xb", buffering=0) as created:
+            try:
+                created.write(header)
+            except OSError:
+                file.unlink()
+                raise
+    except FileExistsError:
+        pass
+    except OSError as error:
+        raise SourceError(f"Cannot create the history {file}: {error.strerror}. Check the folder.") from None
 
 
 def _header(file: Path) -> bytes:
-    """A SQLite file's header, which is empty if nothing was ever written there, and unmarked while it is in use."""
+    """A SQLite file's header, which is empty if there is no file, and unmarked while it is in use."""
+    if file.is_file() and not file.stat().st_size:
+        raise SourceError(
+            f"The history {file.name} is an empty file, so what it held is lost, and it was left as it is. "
+            "Restore it from a backup. To start a new history instead, delete the file."
+        )
     # Closing a file drops this process's locks on it, and another thread of the dashboard may be writing a review.
     if file.is_file() and Path(f"{file.resolve()}-wal").exists():
         return SQLITE_HEADER.ljust(100, b"\0")

@@ -3,10 +3,10 @@
 What a row holds is JSON, so a new column of the record needs no migration and any character can be stored.
 """
 
-from sqlalchemy import BigInteger, Column, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, LargeBinary, MetaData, Table, Text
 
 # Every revision in migrations/versions, oldest first.
-REVISIONS = ("1",)
+REVISIONS = ("1", "2")
 
 METADATA = MetaData()
 
@@ -16,26 +16,32 @@ RECORDS = Table(
     "oversight_records",
     METADATA,
     Column("entry", BigInteger, primary_key=True),
-    # The entry in oversight_syncs that wrote it.
+    # The number of the import that brought the row.
     Column("sync", BigInteger, nullable=False),
-    # The entry with the record's previous version. A record's current version is the one that nothing replaces.
+    # Revision 1 kept versions of whole records: the entry of the previous one, and what had changed at the source.
     Column("replaces", BigInteger),
-    # Which of a decision's outcome, approver and time changed at its source. Null for any other version.
     Column("changed", Text),
     Column("body", Text, nullable=False),
 )
 
+ENTRIES = Table(
+    "oversight_entries",
+    METADATA,
+    Column("entry", BigInteger, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("written_at", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
 
-def _journal(name: str) -> Table:
-    return Table(
-        name,
-        METADATA,
-        Column("entry", BigInteger, primary_key=True),
-        Column("written_at", Text, nullable=False),
-        Column("body", Text, nullable=False),
-    )
+# The only table that is overwritten. It is no evidence: without it, the next read is a full one.
+BOOKMARKS = Table(
+    "oversight_bookmarks",
+    METADATA,
+    Column("stream", Text, primary_key=True),
+    Column("valid_for", Text, nullable=False),
+    Column("compared_at", Text, nullable=False),
+    Column("mark", LargeBinary, nullable=False),
+)
 
-
-SYNCS = _journal("oversight_syncs")
-REVIEWS = _journal("oversight_reviews")
-ALERTS = _journal("oversight_alerts")
+# Revision 1 had a table for each kind of entry.
+JOURNALS_OF_REVISION_1 = {"import": "oversight_syncs", "review": "oversight_reviews", "alert": "oversight_alerts"}

@@ -40,6 +40,7 @@ def combine(name: str, readings: Sequence[Reading], warnings: Sequence[str] = ()
     for account in accounts:
         skips.absorb(Skips(Counter(account.skipped), list(account.first_skipped)))
     kinds = {account.kind for account in accounts}
+    runs = [reading.runs for reading in readings if reading.runs is not None]
     return Reading(
         pl.concat(reading.records for reading in readings).with_columns(source=pl.lit(name)),
         SourceAccount(
@@ -56,7 +57,8 @@ def combine(name: str, readings: Sequence[Reading], warnings: Sequence[str] = ()
             warnings=tuple(dict.fromkeys([*(text for account in accounts for text in account.warnings), *warnings])),
             snapshot_at=max((account.snapshot_at for account in accounts if account.snapshot_at), default=None),
         ),
-        pl.concat(reading.row_parts() for reading in readings),
+        pl.concat(reading.traced() for reading in readings),
+        pl.concat(runs) if runs else None,
     )
 
 

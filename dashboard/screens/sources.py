@@ -14,14 +14,15 @@ from oversight_health.connectors.locations import safe_name, source_name
 from oversight_health.connectors.roster import RosterQuestionError
 from oversight_health.connectors.settings import RosterFormat, Source
 from oversight_health.dashboard.choices import DATE_ORDER, Choice
+from oversight_health.dashboard.history_panel import history_panel
 from oversight_health.dashboard.markup import aside, link, notice, saying_errors, section, tag, write
 from oversight_health.dashboard.roster_card import roster_card
 from oversight_health.dashboard.source_cards import history_card, source_card
 from oversight_health.dashboard.visit import Visit
-from oversight_health.workspace import Workspace
+from oversight_health.workspace import UPLOADS, Workspace
 from oversight_health.workspace_edits.drafts import blank_workspace, typed_source, with_settings
 from oversight_health.workspace_edits.earlier_answers import with_earlier_answers
-from oversight_health.workspace_edits.saving import UPLOADS, save_sources
+from oversight_health.workspace_edits.saving import save_sources
 from oversight_health.workspace_edits.uploads import WAL, place_upload
 
 _ROSTER_ENDINGS = (".csv", ".xlsx")
@@ -31,6 +32,7 @@ def show(visit: Visit) -> None:
     # What is at the top acts on every choice beneath it, so it is filled in last.
     saving, adding = st.container(), st.container()
     sources, read_now = _what_was_read(visit)
+    history = st.container()
     general = _zone_and_roster(visit)
     chosen = with_settings(general, sources=sources)
     visit.chosen = None if chosen == visit.workspace else chosen
@@ -40,6 +42,8 @@ def show(visit: Visit) -> None:
             _unsaved(visit)
     with adding, saying_errors():
         _add(visit)
+    with history:
+        history_panel(visit)
     if read_now and visit.chosen:
         visit.use_chosen()
         st.rerun()

@@ -1,17 +1,21 @@
 """The two public functions."""
 
 import warnings
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 import polars as pl
 
 from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.gathering import Attempt
 from oversight_health.connectors.reading import Reading, SourceAccount
 from oversight_health.connectors.record import RECORD_TIME, complete
-from oversight_health.workspace import Workspace
+from oversight_health.connectors.settings import Source
+from oversight_health.workspace import Gathered, Snapshot, Workspace
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -19,6 +23,20 @@ if TYPE_CHECKING:
     from oversight_health.analytics.assessment import Assessment
 
 Location = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class _Read:
+    """What one call of `read` knew beside its records. It outlives the frame, since filtering makes a new one."""
+
+    frame: ref[pl.DataFrame]
+    fingerprints: pl.Series
+    accounts: tuple[SourceAccount, ...]
+    earlier: pl.DataFrame
+
+
+# Newest first.
+_READS: list[_Read] = []
 
 
 def read(*sources: "Location | BaseCheckpointSaver[Any]", config: Location | None = None) -> pl.DataFrame:
@@ -32,6 +50,7 @@ def read(*sources: "Location | BaseCheckpointSaver[Any]", config: Location | Non
     snapshot = Workspace.open(locations, savers=savers, config=_path(config)).read()
     for warning in snapshot.warnings:
         warnings.warn(warning, stacklevel=2)
+    _remember(snapshot)
     return snapshot.records
 
 
@@ -44,17 +63,46 @@ def assess(
     """Judge records from `read`, or any frame with the record's columns, of which `outcome` and one time are required.
 
     `period` is as on the command line, and `as_of` stands in for now. The result's `to_dict()` and `to_json()` give
-    what `oversight check --format json` prints.
+    what `oversight check --format json` prints. Rows that `read` skipped in this process count against its records.
     """
     workspace = Workspace.open(config=_path(config))
-    return workspace.assess(workspace.snapshot(_readings(records)), period, as_of=as_of)
+    given = Attempt(Source(location=""), datetime.now(UTC), _reading(records))
+    snapshot = workspace.snapshot(Gathered((given,)))
+    return workspace.assess(_with_what_was_read(snapshot, records), period, as_of=as_of)
+
+
+def _remember(snapshot: Snapshot) -> None:
+    records = snapshot.records
+    known = _Read(ref(records), _fingerprints(records), snapshot.accounts, snapshot.earlier)
+    names = [account.name for account in known.accounts]
+    # A read of the same sources takes the place of an earlier one, once that one's frame is no longer in use.
+    _READS[:] = [it for it in _READS if it.frame() is not None or [account.name for account in it.accounts] != names]
+    _READS.insert(0, known)
+
+
+def _fingerprints(records: pl.DataFrame) -> pl.Series:
+    return records.select("source", "record_id").hash_rows()
+
+
+def _with_what_was_read(snapshot: Snapshot, frame: pl.DataFrame) -> Snapshot:
+    """A frame cannot hold the rows that were skipped, so they are looked up in the read that its records came from."""
+    unexplained, accounts, earlier = snapshot.records, list[SourceAccount](), [snapshot.earlier]
+    for known in sorted(_READS, key=lambda it: it.frame() is not frame):
+        is_from_there = _fingerprints(unexplained).is_in(known.fingerprints.implode())
+        if is_from_there.any() or known.frame() is frame:
+            accounts += known.accounts
+            earlier.append(known.earlier.join(unexplained.filter(is_from_there), on="record_id", how="semi"))
+            unexplained = unexplained.filter(~is_from_there)
+    counts = unexplained["source"].value_counts().sort("source").rows()
+    accounts += [SourceAccount(name, "table", count, count) for name, count in counts]
+    return replace(snapshot, accounts=tuple(accounts), earlier=pl.concat(earlier))
 
 
 def _path(config: Location | None) -> Path | None:
     return None if config is None else Path(config)
 
 
-def _readings(frame: pl.DataFrame) -> list[Reading]:
+def _reading(frame: pl.DataFrame) -> Reading:
     try:
         if "record_id" not in frame.schema:
             frame = frame.with_columns(record_id=pl.int_range(pl.len()))
@@ -68,7 +116,4 @@ def _readings(frame: pl.DataFrame) -> list[Reading]:
         raise SourceError(
             f"{unusable:,} rows of the frame lack an id, an outcome or a time. Fill them in or drop them."
         )
-    return [
-        Reading(rows, SourceAccount(str(name), "table", rows.height, rows.height))
-        for (name,), rows in sorted(records.partition_by("source", as_dict=True).items())
-    ]
+    return Reading(records, SourceAccount("records", "table", records.height, records.height))

@@ -7,8 +7,6 @@ from zoneinfo import ZoneInfo
 from oversight_health.analytics.periods import Period
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.locations import source_name
-from oversight_health.connectors.reading import Reading
-from oversight_health.connectors.sources import read_source
 from oversight_health.evidence.alerts.concerns import finding_concerns, silent_sources, unreadable
 from oversight_health.evidence.alerts.news import Situation
 from oversight_health.workspace import Workspace
@@ -19,8 +17,9 @@ _ROSTER = "the roster"
 def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], None]) -> Situation:
     """Judge the trailing window on what can be read."""
     settings = workspace.settings
-    kept, live, raised = workspace.read_history(), [], []
-    if not (settings.sources or kept):
+    gathered = workspace.gather()
+    raised = []
+    if not (gathered.attempts or gathered.history):
         raise SettingsError("There is nothing to watch. Write a settings file with `oversight init SOURCE`.")
 
     def note_unreadable(name: str, error: Exception) -> None:
@@ -32,21 +31,21 @@ def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], N
         f"source {place}" if settings.pseudonymise else source_name(source)
         for place, source in enumerate(settings.sources, 1)
     ]
-    for source, label in zip(settings.sources, labels, strict=True):
-        try:
-            live.append(read_source(source, settings))
-        except (SourceError, SettingsError, OSError) as error:
-            note_unreadable(label, error)
+    for attempt, label in zip(gathered.attempts, labels, strict=True):
+        if attempt.error:
+            note_unreadable(label, attempt.error)
     try:
-        snapshot = workspace.snapshot([*live, *kept])
+        snapshot = workspace.snapshot(gathered)
     except (SourceError, OSError) as error:
         note_unreadable(_ROSTER, error)
         return Situation(raised)
     # With no source of its own, this watches a history that other machines sync to.
-    watched = live if settings.sources else kept
-    as_shown = [Reading(reading.records, account) for reading, account in zip(watched, snapshot.accounts, strict=False)]
-    raised += silent_sources(as_shown, snapshot.records, moment, settings.alerts.silent_days)
-    names = frozenset([_ROSTER, *labels, *(reading.account.name for reading in (*watched, *as_shown))])
+    times = snapshot.times if settings.sources else (snapshot.records,)
+    watched = {account.name: rows for account, rows in zip(snapshot.accounts, times, strict=False)}
+    raised += silent_sources(watched, snapshot.records, moment, settings.alerts.silent_days)
+    names = frozenset(
+        [_ROSTER, *labels, *watched, *(it.reading.account.name for it in gathered.attempts if it.reading)]
+    )
     for warning in snapshot.warnings:
         warn(warning)
     today = moment.astimezone(ZoneInfo(settings.timezone)).date()

@@ -1,4 +1,4 @@
-"""Settings, read, merge, pseudonymise, assess: the only place where these are chained."""
+"""Settings, gather, merge, pseudonymise, assess: the only place where these are chained."""
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,16 +12,19 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from oversight_health.analytics.periods import Step
-from oversight_health.connectors.errors import SettingsError, SourceError
+from oversight_health.connectors.errors import OversightError, SettingsError, SourceError
+from oversight_health.connectors.gathering import Attempt, attempt, deliveries_of, open_history
+from oversight_health.connectors.history.bookmarks import Bookmark
 from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.locations import is_url, source_name
 from oversight_health.connectors.merge import merge
 from oversight_health.connectors.names import unify_names
-from oversight_health.connectors.reading import Reading, SourceAccount
+from oversight_health.connectors.reading import SourceAccount
+from oversight_health.connectors.reconciling.imports import Import
+from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.remarks import notes_on, warnings_on
 from oversight_health.connectors.roster import no_roster, read_roster
 from oversight_health.connectors.settings import Progress, Source
-from oversight_health.connectors.sources import read_source
 from oversight_health.evidence.pseudonyms import Disguise, Pseudonyms
 from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, settings_from
 
@@ -29,6 +32,23 @@ if TYPE_CHECKING:
     from oversight_health.analytics.assessment import Assessment
     from oversight_health.evidence.report.report import Report
     from oversight_health.evidence.review_entries import Review
+    from oversight_health.evidence.sync import Synced
+
+
+# The folder beside the settings file in which the dashboard keeps uploads.
+UPLOADS = "uploads"
+
+
+@dataclass(frozen=True, repr=False)
+class Gathered:
+    """The history, and an attempt at each source."""
+
+    attempts: tuple[Attempt, ...]
+    history: Known | None = None
+
+    @property
+    def error(self) -> OversightError | None:
+        return next((attempt.error for attempt in self.attempts if attempt.error), None)
 
 
 @dataclass(frozen=True)
@@ -38,6 +58,13 @@ class Snapshot:
     records: pl.DataFrame
     roster: pl.DataFrame
     accounts: tuple[SourceAccount, ...]
+    """One for each source that was read, then the history's."""
+    earlier: pl.DataFrame
+    """Records as they were before a change that nobody has reviewed."""
+    imports: tuple[Import, ...]
+    """What a sync would add from each source."""
+    times: tuple[pl.DataFrame, ...]
+    """The times of the rows that each source holds."""
     read_at: datetime
     disguise: Disguise | None = None
 
@@ -120,48 +147,88 @@ class Workspace:
 
     def read(self, progress: Progress = lambda _: None) -> Snapshot:
         """Read the sources and the history. If one fails, so does the read: a part must not pass for the whole."""
-        try:
-            live = self.read_sources(progress)
-        except SourceError as error:
-            if not self._has_history:
-                raise
+        gathered = self.gather(progress)
+        if isinstance(gathered.error, SourceError) and gathered.history:
             raise SourceError(
-                f"{error}\nIf that source is gone for good, take it out of {self.settings_file.name}: "
+                f"{gathered.error}\nIf that source is gone for good, take it out of {self.settings_file.name}: "
                 "the history keeps what was synced from it."
-            ) from None
-        readings = [*live, *self.read_history(progress)]
-        if not readings:
+            )
+        if gathered.error:
+            raise gathered.error
+        if not (gathered.attempts or gathered.history):
             raise SettingsError(
                 "There is nothing to read. Name a source, as in `oversight check checkpoints.sqlite`; "
                 "write a settings file with `oversight init SOURCE`; or try the simulated data with --sample."
             )
-        snapshot = self.snapshot(readings)
+        snapshot = self.snapshot(gathered)
         snapshot.require_approvals()
         return snapshot
 
-    def read_sources(self, progress: Progress = lambda _: None) -> list[Reading]:
-        readings = [read_source(source, self.settings, progress) for source in self.settings.sources]
+    def gather(self, progress: Progress = lambda _: None, earlier: Sequence[Attempt] = ()) -> Gathered:
+        """The history, and what each source has added to it. `earlier` attempts that still hold are not repeated."""
+        settings = self.settings
+        history, bookmarks = open_history(settings.history, progress) if self.uses_history else (None, {})
+        # Text that the history does not keep can only come from reading the source.
+        attempts = self._attempts(history, bookmarks if settings.history_keeps_text else {}, progress, earlier)
         if self.savers:
             from oversight_health.connectors.langgraph.saver import read_saver
 
-            readings += [read_saver(saver, source, self.settings) for saver, source in self.savers]
-        return readings
+            now = datetime.now(UTC)
+            attempts += [Attempt(source, now, read_saver(saver, source, settings)) for saver, source in self.savers]
+        return Gathered(tuple(attempts), history)
 
-    def read_history(self, progress: Progress = lambda _: None) -> list[Reading]:
-        """The history's reading, when there is one to use."""
-        history = Source(location=self.settings.history)
-        return [read_source(history, self.settings, progress)] if self._has_history else []
+    def _attempts(
+        self, history: Known | None, bookmarks: dict[str, Bookmark], progress: Progress, earlier: Sequence[Attempt]
+    ) -> list[Attempt]:
+        settings, uploads = self.settings, self.settings_file.parent / UPLOADS
+        done = [it for it in earlier if it.still_holds(settings, history)]
+        return [
+            next((it for it in done if it.source == source), None)
+            or attempt(source, settings, progress, history, bookmarks, uploads)
+            for source in settings.sources
+        ]
 
-    def snapshot(self, readings: Sequence[Reading]) -> Snapshot:
+    def snapshot(self, gathered: Gathered) -> Snapshot:
+        """The records of the history and of the sources that could be read."""
         settings = self.settings
-        records, accounts = merge(readings)
+        deliveries = deliveries_of(gathered.attempts, settings)
+        merged = merge(deliveries, gathered.history, settings.aliases, keeps_text=settings.history_keeps_text)
         roster = read_roster(settings.roster, settings) if settings.roster else no_roster()
-        records, roster = unify_names(records, roster, settings.aliases, settings.bots)
-        if not (pseudonyms := self.pseudonyms):
-            return Snapshot(records, roster, accounts, datetime.now(UTC))
-        disguise = pseudonyms.disguise_for(records, roster, settings.aliases)
-        hidden = disguise.records(records), disguise.roster(roster), tuple(map(disguise.account, accounts))
-        return Snapshot(*hidden, datetime.now(UTC), disguise)
+        # Both are unified and disguised together, so that a person is spelled one way in each.
+        versions, accounts = pl.concat([merged.records, merged.earlier]), merged.accounts
+        versions, roster = unify_names(versions, roster, settings.aliases, settings.bots)
+        records, earlier = versions.head(merged.records.height), versions.slice(merged.records.height)
+        disguise = None
+        if pseudonyms := self.pseudonyms:
+            disguise = pseudonyms.disguise_for(versions, roster, settings.aliases)
+            records, earlier, roster = disguise.records(records), disguise.records(earlier), disguise.roster(roster)
+            accounts = tuple(map(disguise.account, accounts))
+        return Snapshot(records, roster, accounts, earlier, merged.imports, merged.times, datetime.now(UTC), disguise)
+
+    def sync(
+        self, history: str, progress: Progress = lambda _: None, *, full: bool = False, earlier: Sequence[Attempt] = ()
+    ) -> tuple["Synced", list[SourceAccount]]:
+        """Add every source to a history, or none. Gives what that did, and the accounts of what was read."""
+        from oversight_health.evidence.sync import HistoryMovedOnError, refuse_as_history, sync_records
+
+        settings = self.settings
+        if not settings.sources:
+            raise SettingsError(
+                "There is nothing to sync. Name a source, or write a settings file with `oversight init`."
+            )
+        refuse_as_history(history, settings.sources)
+        known, bookmarks = open_history(history, progress, rows=False)
+        attempts = self._attempts(known, {} if full else bookmarks, progress, earlier)
+        if isinstance(error := Gathered(tuple(attempts)).error, SourceError):
+            others = " Until it is put right, sync the other sources by name." if len(attempts) > 1 else ""
+            raise SourceError(f"{error}\nNothing was synced, and the history is as it was.{others}")
+        if error:
+            raise error
+        try:
+            synced = sync_records(history, attempts, settings, settings.history_keeps_text, progress)
+        except HistoryMovedOnError:
+            return self.sync(history, progress, full=True)
+        return synced, [it.reading.account for it in attempts if it.reading]
 
     def assess(
         self, snapshot: Snapshot, period: str | None = None, by: Step | None = None, as_of: datetime | str | None = None
@@ -172,7 +239,10 @@ class Workspace:
         policy, moment = self.settings.policy, self.moment(as_of) if as_of else snapshot.read_at
         if snapshot.disguise:
             policy = snapshot.disguise.policy(policy)
-        return judge(measure(snapshot.records, policy, snapshot.roster, snapshot.accounts, moment, period, by), policy)
+        measures = measure(
+            snapshot.records, policy, snapshot.roster, snapshot.accounts, moment, period, by, snapshot.earlier
+        )
+        return judge(measures, policy)
 
     def report(self, snapshot: Snapshot, period: str | None = None, as_of: datetime | str | None = None) -> "Report":
         """The evidence for one period. With `as_of`, reviews written after that moment are left out too."""
@@ -181,7 +251,7 @@ class Workspace:
         assessment = self.assess(snapshot, period, as_of=as_of)
         reviews = [review for review in self.reviews(snapshot) if not as_of or review.at <= assessment.as_of]
         flags = {"simulated": self.is_sample, "pseudonymised": snapshot.disguise is not None}
-        return report_on(assessment, snapshot.records, reviews, self.settings.report, **flags)
+        return report_on(assessment, snapshot.records, snapshot.earlier, reviews, self.settings.report, **flags)
 
     def reviews(self, snapshot: Snapshot) -> list["Review"]:
         """The history's reviews, as this view may see them. The sample data has none of its own."""

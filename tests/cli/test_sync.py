@@ -33,7 +33,7 @@ def halting(write):
             waiting.join(0.05)
     return run
 records._BATCH = 3000
-records._insert, records._copy = halting(records._insert), halting(records._copy)
+records.write_stored = halting(records.write_stored)
 main()
 """
 
@@ -65,7 +65,7 @@ def test_the_history_gives_the_same_month_after_pruning(oversight, tmp_path, req
         graph = agent(saver, [("issue_refund", {"order": "A-1", "amount": 5})])
         for thread in threads:
             graph.invoke(ASK, config(thread))
-        assert "8 added" in oversight("sync").stdout
+        assert "8 new" in oversight("sync").stdout
         for thread, answer in zip(threads, ["approve"] * 5 + ["reject"] * 2, strict=False):
             graph.invoke(Command(resume=decisions(answer)), config(thread, approver="ana"))
         assert "7 no longer pending" in oversight("sync").stdout
@@ -79,7 +79,7 @@ def test_the_history_gives_the_same_month_after_pruning(oversight, tmp_path, req
             saver.conn.executescript(f"DELETE FROM writes WHERE {older}; DELETE FROM checkpoints WHERE {older}")
     assert (before[0]["summary"]["decisions"], periods(oversight, location)[0]["summary"]["decisions"]) == (7, 0)
     assert periods(oversight) == before
-    assert not re.search("added|changed", oversight("sync").stdout)
+    assert re.search("0 new, .* 0 changed", oversight("sync").stdout)
     assert periods(oversight) == periods(oversight, "oversight-history.sqlite") == before
     assert PASSWORD.encode() not in Path("oversight-history.sqlite").read_bytes()
 
@@ -98,7 +98,7 @@ def test_a_sync_stopped_part_way_leaves_nothing_and_can_be_run_again(oversight, 
         if stop == "ctrl-c":
             assert (process.returncode, process.stderr.read()[:8]) == (130, "Stopped.")
     assert (kept(history).records.height if history_exists(history) else 0) == already
-    assert f"{4000 - already:,} added" in oversight("sync", log, "--history", history).stdout
+    assert f"{4000 - already:,} new" in oversight("sync", log, "--history", history).stdout
     assert kept(history).records["record_id"].n_unique() == kept(history).records.height == 4000
 
 
@@ -132,7 +132,9 @@ def test_a_change_at_the_source_is_reported_then_and_afterwards(oversight):
     assert oversight("sync", "--changes").stdout == "No decision has changed at its source.\n"
     write_log("log.csv", 12, approver="Ben")
     result = oversight("sync")
-    assert result.stdout == "oversight-history.sqlite: 12 changed at the source. It holds 12 records.\n"
+    assert (
+        result.stdout == "log.csv: 0 new, 0 known, 12 changed (import 2).\noversight-history.sqlite holds 12 records.\n"
+    )
     assert result.stderr.count("approver was Ana, now Ben") == 10
     assert oversight("sync", "--changes").stdout.count("approver was Ana, now Ben") == 12
     assert "12 decisions were changed at the source" in oversight("check").stderr
@@ -159,7 +161,7 @@ def test_new_settings_apply_to_a_kept_log_without_copies_or_complaint(oversight,
     order = "" if "date_order" in change else "\ndate_order = 'day-first'"
     Path("oversight.toml").write_text(change.format(source=source) + order)
     assert len(oversight("records").stdout.splitlines()) == 3
-    assert "changed" not in oversight("sync").output
+    assert re.search("nothing new|0 new, . known, 0 changed", oversight("sync").output)
     assert oversight("records").stdout == oversight("records", "log.csv").stdout
 
 
@@ -172,7 +174,7 @@ def test_pseudonyms_are_applied_once_to_the_history_and_the_sources_together(ove
     assert oversight("records").stdout == oversight("records", "oversight-history.sqlite").stdout == before
     write_log("log.csv", 3, approver="Ben")
     said = oversight("sync").output
-    assert "the approver is someone else" in said
+    assert "the approver differs" in said
     assert not any(name in said + before for name in ("Ana", "Ben"))
 
 
@@ -213,13 +215,13 @@ FIRST, SECOND, WAITING = ("approved", "Ana", 1, 2), ("approved", "Ben", 3, 4), (
     [
         ([FIRST, SECOND, ("approved", "Cy", 5, 6)], "1 no longer pending", 3),
         ([("approved", "Cy", 5, 6)], "1 no longer pending", 3),
-        ([FIRST, ("rejected", "Ben", 3, 4), WAITING], "1 changed at the source", 3),
-        ([("approved", "Cy", 1, 2), SECOND, WAITING], "1 changed at the source", 3),
-        ([FIRST, ("approved", "Ben", 3, 9), WAITING], "1 changed at the source", 3),
-        ([FIRST, SECOND, WAITING, ("approved", "Cy", 3, 8)], "1 added", 4),
-        ([("approved", "Cy", 3, 8)], "1 added", 4),
-        ([("approved", "Cy", 3, 4)], "1 added", 4),
-        ([FIRST, ("approved", "Ben", 7, 8)], "1 added", 4),
+        ([FIRST, ("rejected", "Ben", 3, 4), WAITING], "0 new, 2 known, 1 changed", 3),
+        ([("approved", "Cy", 1, 2), SECOND, WAITING], "0 new, 2 known, 1 changed", 3),
+        ([FIRST, ("approved", "Ben", 3, 9), WAITING], "0 new, 2 known, 1 changed", 3),
+        ([FIRST, SECOND, WAITING, ("approved", "Cy", 3, 8)], "1 new", 4),
+        ([("approved", "Cy", 3, 8)], "1 new", 4),
+        ([("approved", "Cy", 3, 4)], "1 new", 4),
+        ([FIRST, ("approved", "Ben", 7, 8)], "1 new", 4),
     ],
 )
 def test_a_row_edited_in_a_log_without_ids_stays_one_record(oversight, rows, said, held):
@@ -227,7 +229,7 @@ def test_a_row_edited_in_a_log_without_ids_stays_one_record(oversight, rows, sai
     oversight("sync", "log.csv")
     write_rows(*rows)
     assert len(oversight("records", "log.csv", "oversight-history.sqlite").stdout.splitlines()[1:]) == held
-    assert oversight("sync", "log.csv").stdout.endswith(f": {said}. It holds {held} records.\n")
+    assert re.search(f"{said}.*\n.* holds {held} records", oversight("sync", "log.csv").stdout)
     assert "nothing new" in oversight("sync", "log.csv").stdout
 
 
@@ -237,14 +239,14 @@ def test_a_new_column_in_a_log_without_ids_doubles_nothing(oversight):
     write_rows(*rows)
     oversight("sync")
     write_rows(*((*row, "x") for row in rows), header="gate,outcome,approver,requested_at,decided_at,colour")
-    assert oversight("sync").stdout.endswith(" updated. It holds 4 records.\n")
+    assert "0 new, 4 known, 0 changed" in oversight("sync").stdout
     assert len(oversight("records").stdout.splitlines()) == 5
 
 
 def test_rows_with_ids_of_their_own_are_never_taken_for_edits(oversight):
     for who, own_id in (("Ana", "a" * 24), ("Ben", "b" * 24)):
         write_rows(("approved", who, 1, 2, own_id), header="gate,outcome,approver,requested_at,decided_at,record_id")
-        assert "1 added" in oversight("sync", "log.csv").stdout
+        assert "1 new" in oversight("sync", "log.csv").stdout
 
 
 def test_a_pseudonymised_sync_names_no_source_or_gate(oversight):

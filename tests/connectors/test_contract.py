@@ -10,9 +10,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from oversight_health.connectors.merge import merge
 from oversight_health.connectors.record import IS_DECISION, RECORD_TIME, SCHEMA
 from tests.support import stores
+from tests.support.history import merge_readings
 from tests.support.stores import Table, thread_id
 
 ANSWERS = [("approved", "ana"), ("rejected", "ben"), ("approved", "ana"), ("rejected", "cy")]
@@ -83,7 +83,7 @@ def seen(request, tmp_path_factory):
 
 def ours(*readings):
     """The queue's merged records, in the order they were asked. Other tests share the server."""
-    records = merge(readings)[0].filter(pl.col("thread_id").is_in(THREADS))
+    records = merge_readings(readings)[0].filter(pl.col("thread_id").is_in(THREADS))
     return records.sort(pl.col("thread_id").cast(pl.Enum(THREADS)))
 
 
@@ -120,7 +120,7 @@ def test_ids_survive_the_answer(seen):
 
 def test_every_row_is_accounted_for(seen):
     assert seen.decided.account.records == seen.decided.records.height
-    for account in (seen.waiting.account, seen.decided.account, *merge([seen.waiting, seen.decided])[1]):
+    for account in (seen.waiting.account, seen.decided.account, *merge_readings([seen.waiting, seen.decided])[1]):
         assert account.rows_read == account.records + sum(account.skipped.values())
         assert account.rows_lost == 0
 
@@ -132,4 +132,4 @@ def test_reading_changes_nothing(seen):
 
 def test_reading_twice_merges_to_the_same_records(seen):
     assert ours(seen.decided, seen.decided).equals(ours(seen.decided))
-    assert ours(seen.decided, seen.renamed).equals(ours(seen.decided))
+    assert ours(seen.decided, seen.renamed).equals(ours(seen.renamed))

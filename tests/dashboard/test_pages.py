@@ -146,7 +146,7 @@ def test_changing_page_month_or_filter_reads_and_assesses_nothing_again(tmp_path
     pl.concat([log_rows(), log_rows(start="2026-04-02T09:00:07")]).write_csv(tmp_path / "log.csv")
     tab = Tab.on("log.csv")
     with monkeypatch.context() as patched:
-        for step in ("read_sources", "snapshot", "assess"):
+        for step in ("gather", "snapshot", "assess"):
             patched.delattr(Workspace, step)
         for page in PAGES:
             tab.open(page, period="2026-03", gate="refund")

@@ -8,10 +8,9 @@ from sqlalchemy import func, select
 
 from oversight_health.connectors.history.store import reading_history
 from oversight_health.connectors.history.tables import RECORDS, SYNCS
-from oversight_health.connectors.merge import merge
 from oversight_health.connectors.settings import Source
 from oversight_health.evidence.sync import Synced, changes_at_source, sync_records
-from tests.support.history import kept, reading_of, sync
+from tests.support.history import kept, merge_readings, reading_of, sync
 from tests.support.records import at
 
 PENDING = {"outcome": "pending", "approver": None, "decided_at": None}
@@ -141,7 +140,7 @@ def test_namesakes_on_other_gates_are_other_records(file):
     assert sync(file, [payout]) == Synced(1, 0, 0, 0, 2)
     assert sync(file, [refund]) == Synced(0, 1, 0, 0, 2)
     assert sync(file, [refund, payout]) == Synced(0, 0, 0, 0, 2)
-    assert merge([kept(file), reading_of([payout])])[0]["gate"].to_list() == ["refund", "payout"]
+    assert merge_readings([kept(file), reading_of([payout])])[0]["gate"].to_list() == ["refund", "payout"]
 
 
 def test_text_can_be_kept_out(file):
@@ -153,7 +152,7 @@ def test_text_can_be_kept_out(file):
     assert sync(file, rows, keeps_text=False) == Synced(0, 0, 0, 0, 1)
     assert b"Smith" not in Path(file).read_bytes()
     assert current(file, "shown_words", "parameters_digest") == [(3, reading_of(rows).records["parameters_digest"][0])]
-    assert merge([kept(file), reading_of(rows)])[0].equals(reading_of(rows).records)
+    assert merge_readings([kept(file), reading_of(rows)])[0].equals(reading_of(rows).records)
 
 
 def test_a_history_can_be_synced_into_another(file, postgres_url):

@@ -1,11 +1,18 @@
 """A history in each kind of database, and short ways to fill and read one."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from oversight_health.connectors.gathering import Attempt
+from oversight_health.connectors.merge import merge
 from oversight_health.connectors.reading import Reading, SourceAccount
+from oversight_health.connectors.reconciling.deliveries import Delivery
 from oversight_health.connectors.settings import ReadSettings, Source
 from oversight_health.connectors.sources import read_source
 from oversight_health.evidence.sync import sync_records
+from oversight_health.settings import settings_from
+from oversight_health.workspace import Workspace
 from tests.support.records import at, records_of
 
 DECISION = {"approver": "Ana", "requested_at": at("2026-03-02T09:00"), "decided_at": at("2026-03-02T09:01")}
@@ -22,10 +29,35 @@ def reading_of(rows, name="log"):
     return Reading(records, SourceAccount(name, "table", records.height, records.height))
 
 
+def delivered(*readings):
+    """Each reading as a source of its own."""
+    return [Delivery(Source(location=f"{place}"), reading) for place, reading in enumerate(readings)]
+
+
+def merge_readings(readings):
+    merged = merge(delivered(*readings))
+    return merged.records, merged.accounts
+
+
+def sync_readings(history, *read, keeps_text=True, **settings):
+    """Sync pairs of a source and its reading."""
+    attempts = [Attempt(source, datetime.now(UTC), reading) for source, reading in read]
+    return sync_records(str(history), attempts, ReadSettings(**settings), keeps_text)
+
+
 def sync(history, rows, name="log", keeps_text=True, timezone="UTC", usual_date_order=None, **source):
-    read = [(Source(location="log.csv", **source), reading_of(rows, name))]
-    return sync_records(history, read, ReadSettings(timezone=timezone, date_order=usual_date_order), keeps_text)
+    """What the one source brought, with how many records the history then `held`."""
+    read = Source(location=name, **source), reading_of(rows, name)
+    synced = sync_readings(history, read, keeps_text=keeps_text, timezone=timezone, date_order=usual_date_order)
+    return synced.imports[0][1].model_copy(update={"held": synced.held})
 
 
 def kept(history):
     return read_source(Source(location=str(history)), ReadSettings())
+
+
+def workspace_in(folder, *sources, **settings):
+    """Each source is a location, or its entry in the settings. The history is in the folder."""
+    file = folder / "oversight.toml"
+    entries = [source if isinstance(source, dict) else {"location": str(source)} for source in sources]
+    return Workspace(settings_from({"sources": entries, **settings}, file), file)

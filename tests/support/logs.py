@@ -3,11 +3,11 @@
 import json
 from datetime import UTC, datetime
 
-from oversight_health.connectors.merge import merge
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.record import SCHEMA
 from oversight_health.connectors.settings import ReadSettings, Source
 from oversight_health.connectors.sources import read_source
+from tests.support.history import merge_readings
 
 
 def read(location, settings=None, **source):
@@ -16,7 +16,7 @@ def read(location, settings=None, **source):
     assert reading.records.schema == SCHEMA
     assert reading.account.records == reading.records.height
     assert reading.account.rows_read == reading.account.records + sum(reading.account.skipped.values())
-    records, (account,) = merge([reading])
+    records, (account,) = merge_readings([reading])
     return Reading(records, account)
 
 

@@ -14,8 +14,8 @@ from oversight_health import Recorder
 from oversight_health.connectors.langgraph.saver import read_saver
 from oversight_health.connectors.settings import ReadSettings, Source
 from oversight_health.connectors.sources import read_source
-from oversight_health.evidence.sync import sync_records
 from tests.support.desks import APPROVE, REJECT, LocalDesk, ServerDesk, refunds, thread_of
+from tests.support.history import sync_readings
 from tests.support.telemetry import START, claude, spans, write_otlp
 
 
@@ -93,7 +93,7 @@ def save_events(rows, file):
 def save_history(rows, file):
     export = Source(location=str(file.with_name("export.csv")))
     rows.write_csv(export.location)
-    sync_records(str(file), [(export, read_source(export, ReadSettings()))])
+    sync_readings(file, (export, read_source(export, ReadSettings())))
 
 
 class Telemetry(Store):

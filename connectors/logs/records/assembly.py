@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -20,7 +21,10 @@ from oversight_health.connectors.logs.table import Table, stacked, without
 from oversight_health.connectors.reading import Reading, SourceAccount, SourceKind
 from oversight_health.connectors.record import RECORD_TIME
 from oversight_health.connectors.settings import COLUMN_KEYS, Source
+from oversight_health.connectors.trace import trace_of
 from oversight_health.connectors.vocabulary import Vocabulary
+
+_AUTOMATIC = pl.col("automatic")
 
 
 def read_tables(tables: Sequence[Table], source: Source) -> tuple[Reading | None, list[tuple[Table, NoApprovalsError]]]:
@@ -46,8 +50,8 @@ def read_tables(tables: Sequence[Table], source: Source) -> tuple[Reading | None
             events.append(events_of(values, found.layout, found.meanings))
             event_logs.append(found)
     if events:
-        paired = pair(pl.concat(events), event_logs[0].skips, event_logs[0].layout.warnings)
-        readings.append(_reading(paired, event_logs, "events", source))
+        paired, runs = pair(pl.concat(events), event_logs[0].skips, event_logs[0].layout.warnings)
+        readings.append(replace(_reading(paired, event_logs, "events", source), runs=runs))
     return combine(source_name(source), readings) if readings else None, left_out
 
 
@@ -108,4 +112,5 @@ def _reading(rows: pl.DataFrame, parts: Sequence[Recognised], kind: SourceKind, 
         unknown_answers=unknown_answers,
         warnings=tuple(warnings),
     )
-    return Reading(records, account, rows["part"])
+    says_who_decides = any(part.layout.has("automatic", "manual", "decider_type") for part in parts)
+    return Reading(records, account, trace_of(rows, automatic=pl.when(_AUTOMATIC | says_who_decides).then(_AUTOMATIC)))

@@ -1,10 +1,12 @@
 """Typing an event log's lines for `pairing`."""
 
+import re
+
 import polars as pl
 
-from oversight_health.connectors.identity import quick_digests
+from oversight_health.connectors.identity import SEPARATOR, quick_digests
 from oversight_health.connectors.logs.cells.words import as_outcome, satisfying, translated
-from oversight_health.connectors.logs.headings import roles_of
+from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.records.ids import contents
 from oversight_health.connectors.logs.roles.event_names import (
     CLOSING,
@@ -16,6 +18,7 @@ from oversight_health.connectors.logs.roles.people_fields import doubt_about_app
 from oversight_health.connectors.record import SCHEMA
 
 _KIND = pl.col("kind")
+_STAGE = re.compile(r"(stage|step|tier|role|(approval|review|signoff)level)(name|no|number|id)?$")
 
 
 def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]) -> pl.DataFrame:
@@ -27,8 +30,11 @@ def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]
         channel=pl.col("channel").fill_null(translated(names, lambda name: meanings[name].channel, SCHEMA["channel"])),
         automatic=pl.col("automatic") | satisfying(names, is_automatic),
     )
+    events = events.with_columns(
+        row_key=quick_digests(pl.lit(contents(layout.table))), own_request_id="request_id", stage=_stages(names, layout)
+    )
     if not layout.has("request_id"):
-        events = events.with_columns(request_id=quick_digests(pl.lit(contents(layout.table))))
+        events = events.with_columns(request_id="row_key")
     asks, closes = _KIND == "requested", _KIND.is_in(list(CLOSING))
 
     times = {}
@@ -56,6 +62,13 @@ def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]
         comment=pl.when(closes).then(pl.coalesce("comment", "reason")),
     )
     return _with_people(events, layout)
+
+
+def _stages(names: pl.Series, layout: Layout) -> pl.Expr:
+    """What tells one stage of an approval from the next: "approved by LEAD", or a field such as `step` or `role`."""
+    fields = [pl.lit(layout.table.column(field)) for field in layout.fields if _STAGE.search(heading_key(field))]
+    by_whom = pl.lit(names.str.to_lowercase().str.extract(r"[ _]by[ _](.+)"))
+    return pl.concat_str(by_whom, *fields, separator=SEPARATOR, ignore_nulls=True)
 
 
 def _with_people(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:

@@ -4,7 +4,6 @@ from typing import get_args
 
 import polars as pl
 
-from oversight_health.connectors.identity import are_distinct
 from oversight_health.connectors.logs.cells.dates import SECOND
 from oversight_health.connectors.logs.table import places_of
 from oversight_health.connectors.logs.wording import quoted
@@ -94,15 +93,6 @@ def _warn_of_oddities(rows: pl.DataFrame, warnings: list[str]) -> None:
         warnings.append(
             f"these gates differ only in letter case, and are judged apart: {quoted(alike, 10)}. "
             "If they are one gate, spell it one way in the source."
-        )
-    if rows["has_own_id"].any() and not are_distinct(rows["record_id"]):
-        began = pl.coalesce(_ASKED, _DECIDED)
-        _warn(
-            rows,
-            began - began.min().over("record_id") > pl.duration(days=1),
-            "share a record_id with a request of another day, and count as copies of it. If each file numbers its own "
-            'rows, add columns = { request_id = "record_id" } to its [[sources]] entry in oversight.toml',
-            warnings,
         )
 
 

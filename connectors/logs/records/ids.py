@@ -8,8 +8,8 @@ from oversight_health.connectors.logs.roles.layout import Layout, is_text
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.names import folded_name
 
-# An id such as 17 or REQ-0017 may start again from 1 in the next export.
-COUNTED = r"^[^0-9]*[0-9]{1,9}$"
+# An id such as 17 or REQ-0017, whose record id also rests on its time or thread.
+NUMBERED = r"^[^0-9]*[0-9]{1,9}$"
 _ROW_NUMBERS = {"no", "row", "rowno", "rownumber", "index", "column1", "unnamed0"}
 
 
@@ -37,29 +37,28 @@ def scope(values: pl.DataFrame, layout: Layout) -> dict[str, pl.Series]:
     return columns
 
 
-def row_ids(rows: pl.DataFrame, table: Table) -> pl.Series:
-    """Each row's `record_id`, else an id from its `request_id` and `scope`, else from its cells in `table`."""
-    ids = rows["record_id"].clone()
-    by_content = ids.is_null() & rows["request_id"].is_null()
-    by_request = ids.is_null() & ~by_content
-    for chosen, recipe in ((by_content, _from_content), (by_request, _from_request)):
-        if chosen.all():
-            return recipe(rows, table)
-        if chosen.any():
-            ids = ids.scatter(chosen.arg_true(), recipe(rows.filter(chosen), table.only(chosen)))
-    return ids
-
-
-def _from_content(rows: pl.DataFrame, table: Table) -> pl.Series:
+def row_keys(rows: pl.DataFrame, table: Table) -> pl.Series:
+    """A digest of each row's cells in `table`. Equal rows of one file are numbered."""
     rows = rows.select("part", id=quick_digests(pl.lit("row"), pl.lit(contents(table))))
     if are_distinct(rows["id"]):
         return rows["id"]
     return with_ordinals(rows.with_columns(ordinal=pl.int_range(pl.len()).over("part", "id")))
 
 
+def row_ids(rows: pl.DataFrame, table: Table) -> pl.Series:
+    """Each row's `record_id`, else an id from its `request_id` and `scope`, else its `row_key`."""
+    ids = rows["record_id"].fill_null(rows["row_key"])
+    by_request = rows["record_id"].is_null() & rows["request_id"].is_not_null()
+    if by_request.all():
+        return _from_request(rows, table)
+    if by_request.any():
+        ids = ids.scatter(by_request.arg_true(), _from_request(rows.filter(by_request), table.only(by_request)))
+    return ids
+
+
 def _from_request(rows: pl.DataFrame, table: Table) -> pl.Series:
     asked = pl.coalesce("requested_at_written", "time_written", "decided_at_written")
-    era = pl.when(pl.col("request_id").str.contains(COUNTED)).then(_minute(asked))
+    era = pl.when(pl.col("request_id").str.contains(NUMBERED)).then(_minute(asked))
     parts = map(pl.col, ("request_id", "scope_gate", "scope_thread_id"))
     ids = rows.lazy().select(id=quick_digests(pl.lit("request"), *parts, era)).collect()["id"]
     if are_distinct(ids):

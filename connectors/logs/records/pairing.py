@@ -5,18 +5,20 @@ import polars as pl
 from oversight_health.connectors.identity import SEPARATOR, quick_digests, with_ordinals
 from oversight_health.connectors.logs.accounts import NO_TIME, Skips
 from oversight_health.connectors.logs.cells.words import as_outcome
-from oversight_health.connectors.logs.records.ids import COUNTED
+from oversight_health.connectors.logs.records.ids import NUMBERED
 from oversight_health.connectors.logs.roles.event_names import CLOSING
 from oversight_health.connectors.logs.table import places_of, without
 from oversight_health.connectors.logs.wording import how_to_set, quoted
 from oversight_health.connectors.names import folded_name
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
+from oversight_health.connectors.trace import trace_of
 
 NO_KEY = "no id to pair the event by"
 
 _KIND, _OUTCOME, _TIME = pl.col("kind"), pl.col("outcome"), pl.col("time")
 _ASKS = _KIND == "requested"
 _CLOSES = _KIND.is_in(list(CLOSING)) & (_OUTCOME != "pending")
+_ECHO = pl.duration(minutes=1)
 _ORDER = {"requested": 0, "opened": 1, "edited": 2, "executed": 4}
 # What any of a request's events can tell, with the request's own word first.
 _SHARED = (
@@ -25,8 +27,8 @@ _SHARED = (
 )
 
 
-def pair(events: pl.DataFrame, skips: Skips, warnings: list[str]) -> pl.DataFrame:
-    """One row for each answer, and one for each request that has none."""
+def pair(events: pl.DataFrame, skips: Skips, warnings: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """One row for each answer and for each request that has none; and the runs, whose request may be elsewhere."""
     events = without(events, pl.col("request_id").is_null() & ~pl.col("is_sure"), UNRELATED, skips)
     events = without(events, pl.col("request_id").is_null(), NO_KEY, skips)
     events = _with_keys(events)
@@ -36,20 +38,23 @@ def pair(events: pl.DataFrame, skips: Skips, warnings: list[str]) -> pl.DataFram
             f"these events were not understood, and change no record: {quoted(names, 10)}. If one answers a request, "
             'add a line like events = { denied = ["..."] } to its [[sources]] entry in oversight.toml.'
         )
-    events = without(events, ~pl.col("is_sure").any().over("key"), UNRELATED, skips)
+    is_loose = ~pl.col("is_sure").any().over("key")
+    runs = events.filter(is_loose, _KIND == "executed", _TIME.is_not_null(), pl.col("own_request_id").is_not_null())
+    events = without(events, is_loose, UNRELATED, skips)
     events = without(events, _TIME.is_null(), NO_TIME, skips)
     events = events.with_columns(who=folded_name(pl.col("approver")))
     events = events.sort("key", "time", _KIND.replace_strict(_ORDER, default=3), "who", "outcome", "event")
-    events = without(events, ~pl.struct("key", "time", "event", "who", "outcome").is_first_distinct(), DUPLICATE, skips)
-    events = _with_facts(_with_rounds(events))
-    said_again = _CLOSES & ~pl.struct("round", "who", "outcome").is_first_distinct()
+    is_copy = ~pl.struct("key", "time", "event", "who", "outcome", "stage").is_first_distinct()
+    events = _with_facts(_with_stages(_with_rounds(without(events, is_copy, DUPLICATE, skips))))
+    said_again = _CLOSES & ~pl.struct("round", "who", "outcome", "stage").is_first_distinct()
     if crowded := places_of(events.filter(said_again, _ASKS.sum().over("round") > 1)):
         warnings.append(
             f"some ids were asked and answered more than once, and count once (first at {'; '.join(crowded)}). "
             f"If those are different requests, {how_to_set('request_id')}, naming the field that tells them apart."
         )
     events = without(events, said_again, DUPLICATE, skips)
-    return _records(without(events, ~_stands_for_a_record(), JOINED, skips))
+    records = _records(without(events, ~_stands_for_a_record(), JOINED, skips))
+    return records, trace_of(runs, ran_at="time").hstack(runs.select("gate", "thread_id"))
 
 
 def _with_keys(events: pl.DataFrame) -> pl.DataFrame:
@@ -57,7 +62,19 @@ def _with_keys(events: pl.DataFrame) -> pl.DataFrame:
     thread = pl.col("thread_id")
     is_threaded = thread.filter("is_sure").is_not_null().all().over("request_id")
     thread = pl.when(is_threaded).then(thread.fill_null(thread.min().over("request_id")))
-    return events.with_columns(key=pl.concat_str("request_id", thread.fill_null(""), separator=SEPARATOR))
+    events = events.with_columns(key=pl.concat_str("request_id", thread.fill_null(""), separator=SEPARATOR))
+    if events["part"].n_unique() < 2:
+        return events
+    # Two offices' logs can each hold a whole request under one id.
+    whole = events.group_by("key", "part").agg(asked=_TIME.filter(_ASKS).min(), answered=_TIME.filter(_CLOSES).max())
+    asked, answered = pl.col("asked"), pl.col("answered")
+    at_once = (
+        whole.filter(asked <= answered)
+        .sort("asked")
+        .filter(asked.is_between(asked.shift(), answered.cum_max().shift(), closed="none").over("key"))
+    )
+    apart = pl.concat_str("key", pl.col("part").cast(pl.String), separator=SEPARATOR)
+    return events.with_columns(key=pl.when(pl.col("key").is_in(at_once["key"].implode())).then(apart).otherwise("key"))
 
 
 def _with_rounds(events: pl.DataFrame) -> pl.DataFrame:
@@ -68,6 +85,16 @@ def _with_rounds(events: pl.DataFrame) -> pl.DataFrame:
     events = events.with_columns(asks_again=asks_again.fill_null(False))
     starts = pl.col("asks_again") | pl.col("key").is_first_distinct()
     return events.with_columns(round=starts.cum_sum(), is_repeat=pl.col("asks_again").cum_sum().over("key") > 0)
+
+
+def _with_stages(events: pl.DataFrame) -> pl.DataFrame:
+    """An answer is at another stage if it names another gate, or comes under another name too late to be an echo."""
+    answer = ("round", "who", "outcome")
+    first = pl.col("event", "time").first().over(answer).name.prefix("first_")
+    is_later = (pl.col("event") != pl.col("first_event")) & (_TIME - pl.col("first_time") > _ECHO)
+    gate = pl.when(pl.col("gate") != pl.col("gate").drop_nulls().first().over(answer)).then("gate")
+    stage = pl.concat_str("stage", gate, pl.when(is_later).then("event"), separator=SEPARATOR, ignore_nulls=True)
+    return events.with_columns(first).with_columns(stage=stage)
 
 
 def _with_facts(events: pl.DataFrame) -> pl.DataFrame:
@@ -89,6 +116,7 @@ def _with_facts(events: pl.DataFrame) -> pl.DataFrame:
         answered=first("time", _CLOSES & ~_OUTCOME.is_in(["expired", "abandoned"])),
         is_closed=_CLOSES.any(),
         is_puzzling=_KIND.is_null().any(),
+        lines=pl.col("row_key").sort().str.join(),
     )
     events = events.drop(filled).join(facts, on="round", maintain_order="left")
     person = ("round", "who")
@@ -121,10 +149,12 @@ def _records(rows: pl.DataFrame) -> pl.DataFrame:
     overtaken = ~_OUTCOME.is_in(["approved", "edited"]) & (pl.col("last_approval") > _TIME)
     # An answer seldom repeats its request's gate or thread, and has to have the same id when it is read alone.
     key = pl.col("request_id")
-    thread = pl.when(key.str.contains(COUNTED)).then("thread_id")
+    thread = pl.when(key.str.contains(NUMBERED)).then("thread_id")
     rows = rows.with_columns(
         id=quick_digests(pl.lit("events"), key, thread, pl.when("is_repeat").then(pl.col("asked_written").dt.epoch())),
         ordinal=pl.int_range(pl.len()).over("round"),
+        row_key=quick_digests(pl.col("lines"), pl.col("row_key")),
+        ran_at="ran",
         request_id=pl.when("is_repeat")
         .then(pl.format("{} {}", "request_id", pl.col("asked_written").dt.strftime("%Y-%m-%dT%H:%M:%S")))
         .otherwise("request_id"),

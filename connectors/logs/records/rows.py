@@ -7,7 +7,7 @@ import polars as pl
 from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.cells.words import as_outcome, flag_of, read_outcomes, satisfying
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
-from oversight_health.connectors.logs.records.ids import row_ids, scope
+from oversight_health.connectors.logs.records.ids import row_ids, row_keys, scope
 from oversight_health.connectors.logs.roles.event_names import mentions_approval
 from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.logs.roles.outcome_fields import UNANSWERED
@@ -15,6 +15,7 @@ from oversight_health.connectors.logs.roles.time_fields import wait_is_upper_bou
 from oversight_health.connectors.logs.table import without
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import SCHEMA
+from oversight_health.connectors.trace import ids_shown
 from oversight_health.connectors.vocabulary import Vocabulary
 
 _OUTCOME = pl.col("outcome")
@@ -24,12 +25,13 @@ _MOST_NOTE_CELLS = 3
 def rows_of(values: pl.DataFrame, layout: Layout, vocabulary: Vocabulary, skips: Skips) -> pl.DataFrame:
     """Settle each row's outcome, times and id."""
     if is_own_export(layout.fields):
-        return values.with_columns(_OUTCOME.fill_null("unknown"))
+        return values.with_columns(_OUTCOME.fill_null("unknown"), **ids_shown())
     is_unrelated = values.with_columns(unrelated=_unrelated(values, layout).fill_null(False))["unrelated"]
     rows = _with_outcomes(values.with_columns(**scope(values, layout)), layout, vocabulary)
     rows = without(rows, pl.lit(is_unrelated), UNRELATED, skips)
-    ids = row_ids(rows, layout.table.only(~is_unrelated))
-    rows = rows.with_columns(record_id=ids, has_own_id=pl.col("record_id").is_not_null())
+    table = layout.table.only(~is_unrelated)
+    rows = rows.with_columns(row_key=row_keys(rows, table), own_id="record_id", own_request_id="request_id")
+    rows = rows.with_columns(record_id=row_ids(rows, table))
 
     # A row's only time is when it was asked while it waits, and when it was decided once it has been.
     waiting = _OUTCOME == "pending"

@@ -46,7 +46,7 @@ _NOBODY = {
 _VALUES: dict[str, pl.DataType | type[pl.DataType]] = {
     **SCHEMA,
     **dict.fromkeys((*_TEXT, "answer"), pl.String),
-    **dict.fromkeys((*FLAGS, "has_own_id"), pl.Boolean),
+    **dict.fromkeys(FLAGS, pl.Boolean),
     **dict.fromkeys(("elapsed", "attention"), pl.Float64),
     **dict.fromkeys((*TIME_ROLES, *(f"{role}_later" for role in TIME_ROLES)), TIME),
     **dict.fromkeys((f"{role}_written" for role in TIME_ROLES), pl.Datetime("us")),

@@ -41,6 +41,8 @@ def find_events(layout: Layout, source: Source, vocabulary: Vocabulary) -> tuple
             names = names.filter(names.str.contains("(?i)approv|review")).sort().head(100 * _MOST_NAMES)
         meanings = meanings_of(names, source.events, vocabulary)
         if not any(meaning.is_sure for meaning in meanings.values()):
+            if field in fields and _holds_only_runs(layout, meanings):
+                return field, meanings
             continue
         if field in fields and (
             layout.has("event") or source.events or _names_events(layout, field, meanings, vocabulary)
@@ -49,6 +51,12 @@ def find_events(layout: Layout, source: Source, vocabulary: Vocabulary) -> tuple
         if field not in fields and _is_stepwise(layout, field, meanings):
             return field, meanings_of(layout.table.column(field).drop_nulls().unique(), source.events, vocabulary)
     return None
+
+
+def _holds_only_runs(layout: Layout, meanings: dict[str, Meaning]) -> bool:
+    """A log of what ran, whose requests are in another file."""
+    has_id = layout.has("request_id") or bool(layout.candidates("request_id", is_text))
+    return has_id and not layout.has("outcome") and any(meaning.kind == "executed" for meaning in meanings.values())
 
 
 def _kinds(table: Table, field: str, meanings: dict[str, Meaning]) -> pl.Series:

@@ -81,7 +81,8 @@ def _remarks_on(dataset: "Dataset", can_map: bool) -> list[str]:
     failed = [attempt for attempt in dataset.attempts if attempt.error]
     for attempt in failed:
         is_another_database = isinstance(attempt.error, NoApprovalsError) and attempt.error.setting == "table"
-        if attempt.error and (is_another_database or not (can_map and attempt.can_be_mapped)):
+        can_be_mended = can_map and (attempt.can_be_mapped or attempt.is_lost_upload)
+        if attempt.error and (is_another_database or not can_be_mended):
             raise attempt.error
     questions = [attempt.error for attempt in failed]
     questions += [dataset.error] if can_map and isinstance(dataset.error, RosterQuestionError) else []

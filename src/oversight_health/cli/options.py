@@ -34,3 +34,11 @@ PeriodText = Annotated[
 AsOf = Annotated[
     str | None, typer.Option("--as-of", metavar="TIME", help="Stand-in for now, such as 2026-04-01T09:00:00Z.")
 ]
+History = Annotated[
+    str | None,
+    typer.Option(
+        "--history",
+        metavar="URL_OR_FILE",
+        help="A SQLite file or a PostgreSQL URL. [default: oversight-history.sqlite]",
+    ),
+]

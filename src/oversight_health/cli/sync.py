@@ -5,23 +5,21 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oversight_health.cli.console import say, showing_progress, warn
-from oversight_health.cli.options import Config, Pseudonymise, Sample, Sources
-from oversight_health.connectors.errors import SettingsError, SourceError
+from oversight_health.cli.history import say_changes
+from oversight_health.cli.options import Config, History, Pseudonymise, Sample, Sources
+from oversight_health.connectors.errors import SettingsError
 
 if TYPE_CHECKING:
     from oversight_health.evidence.sync import Synced
+    from oversight_health.settings import Settings
 
 _MOST_CHANGES = 10
 
 
 def sync(
     sources: Sources = None,
-    history: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL_OR_FILE", help="A SQLite file or a PostgreSQL URL. [default: oversight-history.sqlite]"
-        ),
-    ] = None,
+    history: History = None,
+    full: Annotated[bool, typer.Option("--full", help="Compare every source in full, which notices edits.")] = False,
     changes: Annotated[
         bool, typer.Option("--changes", help="Do not sync: list the decisions that changed at their source.")
     ] = False,
@@ -34,54 +32,47 @@ def sync(
     Example: oversight sync checkpoints.sqlite
     """
     from oversight_health.connectors.remarks import warnings_on
-    from oversight_health.evidence.sync import changes_at_source, refuse_as_history, sync_records
+    from oversight_health.evidence.corrections import existing_history, list_changes
     from oversight_health.workspace import Workspace
 
     workspace = Workspace.open(sources or (), config=config, sample=sample, pseudonymise=pseudonymise)
     settings = workspace.settings
     if sample and not history:
-        raise SettingsError("Nothing can be taken out of a history. Give the sample data its own with --history FILE.")
+        raise SettingsError("Simulated records must not join real ones. Give the sample data its own --history FILE.")
     location = history or settings.history
     if changes:
-        for line in changes_at_source(location, settings.pseudonymise) or ["No decision has changed at its source."]:
-            say(line)
+        say_changes(list_changes(existing_history(location), settings.aliases, settings.pseudonymise))
         return
-    if not settings.sources:
-        raise SettingsError("There is nothing to sync. Name a source, or write a settings file with `oversight init`.")
-    refuse_as_history(location, settings.sources)
     with showing_progress() as progress:
-        try:
-            readings = workspace.read_sources(progress)
-        except SourceError as error:
-            others = " Until it is put right, sync the other sources by name." * (len(settings.sources) > 1)
-            raise SourceError(f"{error}\nNothing was synced, and the history is as it was.{others}") from None
-        read = list(zip(settings.sources, readings, strict=True))
-        synced = sync_records(location, read, settings, settings.history_keeps_text, progress)
-    accounts = [reading.account for reading in readings]
-    if settings.pseudonymise:
+        synced, accounts = workspace.sync(location, progress, full=full)
+    warnings = [*(warning for account in accounts for warning in warnings_on(account)), *synced.warnings]
+    if warnings and settings.pseudonymise:
         # Warnings can quote a record, and a sync has no pseudonyms to put in its place.
-        warnings = ["A source has warnings. Run `oversight check` to see them."] * any(map(warnings_on, accounts))
-    else:
-        warnings = [warning for account in accounts for warning in warnings_on(account)]
+        warnings = ["A source has warnings. Run `oversight check` to see them."]
     for warning in warnings:
         warn(warning)
     if pseudonymise:
         warn("The history holds real names. Pseudonyms are applied whenever it is read with --pseudonymise.")
-    _report(synced, location, settings.pseudonymise)
+    _report(synced, location, settings)
 
 
-def _report(synced: "Synced", location: str, anonymous: bool) -> None:
+def _report(synced: "Synced", location: str, settings: "Settings") -> None:
     from oversight_health.analytics.wording import counted
     from oversight_health.connectors.locations import safe_name
-    from oversight_health.evidence.sync import changes_at_source
+    from oversight_health.evidence.corrections import brought_by, existing_history, list_changes
 
-    counts = {"added": synced.added, "no longer pending": synced.decided, "updated": synced.updated}
-    counts["changed at the source"] = synced.changed
-    done = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "nothing new"
-    say(f"{safe_name(location)}: {done}. It holds {counted(synced.total, 'record')}.")
-    if synced.changed:
-        warn("These decisions changed at their source after they were kept. The history holds both versions.")
-        for line in changes_at_source(location, anonymous)[-synced.changed :][:_MOST_CHANGES]:
-            warn(f"  {line}")
-        if synced.changed > _MOST_CHANGES:
-            warn("List them all with `oversight sync --changes`.")
+    if synced.moved:
+        say(f"{synced.moved} was copied whole, with its imports, earlier versions, reviews and sent alerts.")
+    for place, (number, entry) in enumerate(synced.imports, 1):
+        name = f"Source {place}" if settings.pseudonymise else entry.source
+        say(f"{name}: {brought_by(entry)} (import {number})." if number else f"{name}: nothing new.")
+    say(f"{safe_name(location)} holds {counted(synced.held, 'record')}.")
+    if numbers := [number for number, entry in synced.imports if entry.changed]:
+        warn("These decisions changed at their source, or differ between exports. The history holds both versions.")
+        changes = list_changes(existing_history(location), settings.aliases, settings.pseudonymise)
+        for change in [change for change in changes if change.number in numbers][:_MOST_CHANGES]:
+            warn(f"  {change.sentence}")
+        warn(
+            "`oversight history changes` lists them all. A control failure in an earlier version stands until "
+            f"someone runs `oversight history review {numbers[0]} --reviewer NAME --note WHY`."
+        )

@@ -1,13 +1,14 @@
 """Reviews and sign-offs, in the form in which histories and packs store them."""
 
 from datetime import date
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 from oversight_health.analytics.findings import Severity, Status
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import day_name
+from oversight_health.connectors.history.entries import Entry
 
 Action = Literal["explain", "accept", "fix"]
 State = Literal["open", "explained", "accepted", "fixed", "reopened"]
@@ -62,8 +63,10 @@ class Cited(_Stored):
     """For a control failure, every record behind it."""
 
 
-class Review(_Stored):
+class Review(Entry):
     """One entry: about a `finding`, or a sign-off with its `figures`."""
+
+    kind: ClassVar[str] = "review"
 
     action: Action | Literal["sign_off"]
     reviewer: Reviewer

@@ -43,10 +43,10 @@ def review_of(
     )
     return Review(
         action=action,
-        reviewer=_named(reviewer),
+        reviewer=named(reviewer),
         at=at,
         period=period,
-        note=_checked(note),
+        note=checked_note(note),
         finding=cited,
         until=until if action == "accept" else None,
         pseudonymised=pseudonymised,
@@ -74,10 +74,10 @@ def sign_off_of(
         raise SettingsError(f"{month.title} has not ended yet. Sign it off after {day_name(month.last)}.")
     return Review(
         action="sign_off",
-        reviewer=_named(reviewer),
+        reviewer=named(reviewer),
         at=at,
         period=month,
-        note=_checked(note),
+        note=checked_note(note),
         figures=figures,
         pseudonymised=pseudonymised,
     )
@@ -85,22 +85,22 @@ def sign_off_of(
 
 def add_review(history: str, review: Review) -> None:
     """Append an entry, creating the history if there is none."""
-    from oversight_health.connectors.history.store import append_entry, writing_history
-    from oversight_health.connectors.history.tables import REVIEWS
+    from oversight_health.connectors.history.journal import append_entry
+    from oversight_health.connectors.history.store import writing_history
 
     with writing_history(history) as connection:
-        append_entry(connection, REVIEWS, review.model_dump_json())
+        append_entry(connection, review)
 
 
 def load_reviews(history: str) -> list[Review]:
     """Every entry, oldest first. There are none while there is no history."""
     if not history_exists(history):
         return []
-    from oversight_health.connectors.history.store import entries_of, reading_history
-    from oversight_health.connectors.history.tables import REVIEWS
+    from oversight_health.connectors.history.journal import entries_of
+    from oversight_health.connectors.history.store import reading_history
 
     with reading_history(history) as connection:
-        return [Review.model_validate_json(body) for body in entries_of(connection, REVIEWS)] if connection else []
+        return entries_of(connection, Review) if connection else []
 
 
 def pseudonymise_reviews(
@@ -137,13 +137,13 @@ def pseudonymise_reviews(
     return hidden
 
 
-def _named(reviewer: Reviewer) -> Reviewer:
+def named(reviewer: Reviewer) -> Reviewer:
     if not reviewer.name.strip():
         raise SettingsError("A review needs the reviewer's name. Enter yours.")
     return Reviewer(name=" ".join(reviewer.name.split()), verified=reviewer.verified)
 
 
-def _checked(note: str) -> str:
+def checked_note(note: str) -> str:
     if len(note) > _LONGEST_NOTE:
         raise SettingsError(f"A note can hold {_LONGEST_NOTE:,} characters. Shorten it, or refer to a document.")
     return note.strip()

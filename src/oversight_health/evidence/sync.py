@@ -1,80 +1,123 @@
-"""Copying records into the history, so that they outlive their sources."""
+"""Adding deliveries to the history, so that their records outlive their sources."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel
+from sqlalchemy import Connection
 
 from oversight_health.connectors.database import database_url
-from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.history.mappings import SourceMapping, mapping_of, remappings
-from oversight_health.connectors.history.records import append_records, changed_decisions, current_records
-from oversight_health.connectors.history.store import (
-    append_entry,
-    entries_of,
-    history_file,
-    reading_history,
-    writing_history,
-)
-from oversight_health.connectors.history.tables import SYNCS
-from oversight_health.connectors.history.versions import new_versions
+from oversight_health.connectors.errors import SettingsError, SourceError
+from oversight_health.connectors.gathering import Attempt, deliveries_of
+from oversight_health.connectors.history.bookmarks import Bookmark, circumstances
+from oversight_health.connectors.history.journal import append_entry, append_stored, stored_entries
+from oversight_health.connectors.history.records import append_rows, copy_rows, imports_in, with_rows
+from oversight_health.connectors.history.store import history_file, keep_bookmark, reading_history, writing_history
 from oversight_health.connectors.locations import is_url, safe_name, source_name
-from oversight_health.connectors.reading import Reading
+from oversight_health.connectors.merge import Reconciled
+from oversight_health.connectors.reconciling.deliveries import stream_of, take_all
+from oversight_health.connectors.reconciling.imports import Import, Withdrawal
+from oversight_health.connectors.reconciling.known import HistoryReading, Known
+from oversight_health.connectors.remarks import warnings_on
 from oversight_health.connectors.settings import Progress, ReadSettings, Source
 
-_DEFAULTS = ReadSettings()
-_FIELDS = {"outcome": ("outcome",), "approver": ("approver",), "time": ("requested_at", "decided_at")}
 
-
-class _SyncEntry(BaseModel):
-    mappings: dict[str, SourceMapping]
-    records_written: int
+class HistoryMovedOnError(SourceError):
+    """Another program changed the history while the sources were being read."""
 
 
 @dataclass(frozen=True)
 class Synced:
-    added: int
-    decided: int
-    """Requests that were pending, and are no longer."""
-    updated: int
-    """Records with a blank filled or a mapping changed."""
-    changed: int
-    """Decisions whose outcome, approver or time changed at their source."""
-    total: int
+    imports: tuple[tuple[int | None, Import], ...]
+    """For each source, the number of its import, or None if it had nothing new, and what it brought."""
+    held: int
+    warnings: tuple[str, ...] = ()
+    moved: str | None = None
+    """The name of a history that was copied whole into this one."""
 
 
 def sync_records(
     history: str,
-    sources: Sequence[tuple[Source, Reading]],
-    settings: ReadSettings = _DEFAULTS,
+    attempts: Sequence[Attempt],
+    settings: ReadSettings,
     keeps_text: bool = True,
     progress: Progress = lambda _: None,
 ) -> Synced:
-    """Append what the readings know and the history does not, in one transaction. With nothing new, write nothing.
+    """Append what the sources say and the history does not, in one transaction.
 
-    The readings are as the readers gave them: aliases, bots and pseudonyms are applied whenever the history is read.
+    Rows are kept as the readers gave them: aliases, bots and pseudonyms are applied whenever the history is read.
     """
-    refuse_as_history(history, [source for source, _ in sources])
-    mappings = {
-        name: mapping_of(settings.with_defaults(source), reading.account)
-        for source, reading in sources
-        for name in reading.records["source"].drop_nulls().unique().sort()
-    }
+    refuse_as_history(history, [attempt.source for attempt in attempts])
     with writing_history(history, progress) as connection:
-        earlier = [_SyncEntry.model_validate_json(body).mappings for body in entries_of(connection, SYNCS)]
-        kept = current_records(connection, progress)
+        attempts, moved, warnings = _with_histories_moved(connection, attempts, keeps_text, progress)
+        kept = imports_in(connection, safe_name(history))
+        if not all(attempt.since is None or attempt.still_holds(settings, kept) for attempt in attempts):
+            raise HistoryMovedOnError("The history changed while the sources were being read. Read them again.")
+        deliveries = deliveries_of(attempts, settings)
+        held = kept.held
+        if held is None or not all(delivery.reading.is_unchanged for delivery in deliveries):
+            kept, held = with_rows(connection, kept, progress), None
         progress("Comparing the sources with the history")
-        versions = new_versions(kept, [reading for _, reading in sources], remappings(earlier, mappings), keeps_text)
-        last = {name: mapping for entry in earlier for name, mapping in entry.items()}
-        if versions.height or last | mappings != last:
-            entry = _SyncEntry(mappings=mappings, records_written=versions.height)
-            append_records(connection, versions, append_entry(connection, SYNCS, entry.model_dump_json()), progress)
-    added, decided = versions["replaces"].null_count(), int(versions["decided"].sum())
-    changed = versions["changed"].count()
-    return Synced(added, decided, versions.height - added - decided - changed, changed, kept.height + added)
+        known, imports = take_all(kept, deliveries, settings.aliases, keeps_text)
+        numbers = {id(entry): number for number, entry in enumerate(known.imports, 1)}
+        if held is None:
+            reconciled = Reconciled(known, settings.aliases)
+            held = reconciled.traced.height
+            doubts = reconciled.doubts(len(known.imports)) if len(known.imports) > len(kept.imports) else []
+            warnings += [
+                f"{known.imports[doubt.number - 1].source}: {doubt.sentence}"
+                for doubt in doubts
+                if doubt.number > len(kept.imports)
+            ]
+        for entry in known.imports[len(kept.imports) :]:
+            append_entry(connection, entry.model_copy(update={"held": held}))
+        append_rows(connection, known.rows.slice(kept.rows.height), keeps_text, progress)
+        for attempt in attempts:
+            keep_bookmark(connection, stream_of(attempt.source), _bookmark(attempt, settings, known, keeps_text))
+    return Synced(tuple((numbers.get(id(entry)), entry) for entry in imports), held, tuple(warnings), moved)
+
+
+def _bookmark(attempt: Attempt, settings: ReadSettings, known: Known, keeps_text: bool) -> Bookmark | None:
+    reading, valid_for = attempt.reading, circumstances(attempt.source, settings, known)
+    # A bookmark can hold the source's warnings, and those can quote it.
+    if not (reading and reading.bookmark and valid_for) or (not keeps_text and warnings_on(reading.account)):
+        return None
+    return Bookmark(valid_for, attempt.since.compared_at if attempt.since else attempt.at, reading.bookmark)
+
+
+def _with_histories_moved(
+    connection: Connection, attempts: Sequence[Attempt], keeps_text: bool, progress: Progress
+) -> tuple[list[Attempt], str | None, list[str]]:
+    """Copy a source that is itself a history: whole, if this one has no import yet, or else its reviews and alerts.
+
+    Gives the sources that are still to be delivered, the name of the one that was copied whole, and any warnings.
+    """
+    left, moved, warnings = [], None, []
+    for attempt in attempts:
+        if not isinstance(attempt.reading, HistoryReading):
+            left.append(attempt)
+            continue
+        name, there = source_name(attempt.source), stored_entries(connection)
+        is_whole = not any(kind == Import.kind for kind, _, _ in there)
+        with reading_history(attempt.source.location) as origin:
+            entries = stored_entries(origin) if origin else []
+            if origin and is_whole:
+                copy_rows(origin, connection, keeps_text, progress)
+        known = set(there)
+        missing = [entry for entry in entries if entry not in known]
+        for entry in missing:
+            # Imports are known by their numbers, which would no longer be the same.
+            if is_whole or entry[0] not in (Import.kind, Withdrawal.kind):
+                append_stored(connection, *entry)
+        if is_whole:
+            moved = name
+        elif any(kind == Import.kind for kind, _, _ in missing):
+            left.append(attempt)
+            warnings.append(
+                f"{name}: its records and reviews were added, but not its imports or earlier versions, since this "
+                "history has imports of its own. To move everything, sync it into an empty history."
+            )
+    return left, moved, warnings
 
 
 def refuse_as_history(history: str, sources: Sequence[Source]) -> None:
@@ -90,30 +133,3 @@ def refuse_as_history(history: str, sources: Sequence[Source]) -> None:
                 f"{source_name(source)} is both a source and the history, and sources are never changed. "
                 "Give the history a place of its own."
             )
-
-
-def changes_at_source(history: str, anonymous: bool = False) -> list[str]:
-    """A sentence for each decision that changed at its source, oldest first. `anonymous` leaves out names and ids."""
-    with reading_history(history) as connection:
-        if connection is None:
-            raise SettingsError(f"There is no history at {safe_name(history)} yet. Run `oversight sync` to start one.")
-        changes = changed_decisions(connection)
-    return [_in_words(change, anonymous) for change in changes.iter_rows(named=True)]
-
-
-def _in_words(change: dict[str, Any], anonymous: bool) -> str:
-    def shown(value: object) -> str:
-        return f"{value:%Y-%m-%d %H:%M:%S} UTC" if isinstance(value, datetime) else str(value)
-
-    differences = [
-        "the approver is someone else"
-        if anonymous and field == "approver"
-        else f"{field} was {shown(change['was'][field])}, now {shown(change[field])}"
-        for aspect in change["changed"].split(",")
-        for field in _FIELDS[aspect]
-        if change["was"][field] not in (None, change[field])
-    ]
-    # A source or a gate can be named after a person too.
-    named = filter(None, [change["source"], change["gate"], f"record {change['record_id']}"])
-    place = f"History entry {change['entry']}" if anonymous else ", ".join(named)
-    return f"{place}: {'; '.join(differences)} (seen {shown(change['seen_at'])})."

@@ -20,12 +20,9 @@ from oversight_health.settings import (
     settings_from,
     variable_for,
 )
-from oversight_health.workspace import Workspace
+from oversight_health.workspace import UPLOADS, Workspace
 from oversight_health.workspace_edits.drafts import changeable, with_settings
 from oversight_health.workspace_edits.uploads import WAL, unused_file_name
-
-UPLOADS = "uploads"
-"""The folder, beside the settings file, where saved uploads are kept."""
 
 _FOR_ALL_SOURCES = {"timezone", "date_order"}
 

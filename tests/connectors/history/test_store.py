@@ -17,15 +17,16 @@ from sqlalchemy.exc import DBAPIError
 from oversight_health.connectors.database import open_engine
 from oversight_health.connectors.errors import OversightError, SourceError
 from oversight_health.connectors.history import migrations, store
+from oversight_health.connectors.history.journal import append_stored
 from oversight_health.connectors.history.presence import history_exists
-from oversight_health.connectors.history.store import append_entry, writing_history
-from oversight_health.connectors.history.tables import ALERTS, METADATA, REVIEWS, REVISIONS, VERSION
+from oversight_health.connectors.history.store import writing_history
+from oversight_health.connectors.history.tables import METADATA, REVISIONS, VERSION
 from oversight_health.evidence.reviews import load_reviews
 from tests.support.history import kept, reading_of, sync
 from tests.support.postgres import PASSWORD, free_port
 from tests.support.records import at
 
-TABLES = ["oversight_records", "oversight_syncs", "oversight_reviews", "oversight_alerts"]
+TABLES = ["oversight_records", "oversight_entries"]
 EVERY_COLUMN = {
     "request_id": "q",
     "pause_id": "p",
@@ -74,9 +75,6 @@ def test_any_text_comes_back(tmp_path_factory, texts):
 
 def test_no_row_can_be_changed_or_removed(history):
     sync(history, [{}])
-    with writing_history(history) as connection:
-        append_entry(connection, REVIEWS, "{}")
-        append_entry(connection, ALERTS, "{}")
     other = "TRUNCATE {0}" if "://" in history else "INSERT OR REPLACE INTO {0} SELECT * FROM {0}"
     for table in TABLES:
         for statement in ("UPDATE {0} SET body = ''", "DELETE FROM {0}", other):
@@ -149,7 +147,7 @@ def test_someone_elses_file_keeps_every_byte(tmp_path, kind):
 def test_a_schema_of_its_own_shares_a_database(postgres_url):
     execute(postgres_url, "CREATE TABLE orders (id INTEGER); CREATE SCHEMA oversight")
     history = f"{postgres_url}?options=-csearch_path%3Doversight"
-    assert sync(history, [{}]).added == kept(history).records.height == 1
+    assert sync(history, [{}]).new == kept(history).records.height == 1
 
 
 def test_a_history_restored_from_a_dump_is_still_a_history(tmp_path):
@@ -157,7 +155,7 @@ def test_a_history_restored_from_a_dump_is_still_a_history(tmp_path):
     sync(original, [{}])
     with closing(sqlite3.connect(original)) as old, closing(sqlite3.connect(restored)) as new:
         new.executescript("\n".join(old.iterdump()))
-    assert sync(restored, [{}, {}]).added == 1
+    assert sync(restored, [{}, {}]).new == 1
 
 
 @pytest.mark.parametrize(
@@ -166,7 +164,7 @@ def test_a_history_restored_from_a_dump_is_still_a_history(tmp_path):
         ("mysql://user:secret@127.0.0.1/db", "a SQLite file or a postgresql:// URL"),
         ("sqlite://", "a SQLite file or a postgresql:// URL"),
         ("${NO_SUCH_HISTORY}", "NO_SUCH_HISTORY is not set"),
-        ("no/such/folder/history.sqlite", "cannot be opened"),
+        ("no/such/folder/history.sqlite", "Cannot create the history"),
         (".", "Cannot open the history"),
     ],
 )
@@ -185,7 +183,7 @@ def test_a_second_writer_gives_up_in_the_end_and_readers_never_wait(history, mon
     sync(history, [{}])
     monkeypatch.setattr(store, "WAIT_SECONDS", 0)
     with writing_history(history) as connection:
-        append_entry(connection, REVIEWS, "not committed")
+        append_stored(connection, "review", "", "not committed")
         assert (kept(history).records.height, load_reviews(history)) == (1, [])
         with pytest.raises(SourceError, match="still writing"):
             sync(history, [{}, {}])
@@ -212,7 +210,7 @@ def test_a_version_1_history_opens_and_takes_more(tmp_path, oversight):
     accepted, signed = load_reviews(history)
     assert (accepted.action, accepted.finding.kind, len(accepted.finding.record_ids)) == ("accept", "self_approval", 1)
     assert (signed.period.label, signed.figures.decisions, signed.reviewer.name) == ("2026-03", 3, "Dana")
-    assert sync(history, [{}]).total == 4
+    assert sync(history, [{}]).held == 4
     # It has told this destination about the refusal that was overridden. A dry run sends nothing.
     (tmp_path / "oversight.toml").write_text(
         'history = "version-1.sqlite"\n[alerts]\nurls = ["json://127.0.0.1:18465/hook"]\nsilent_days = 0'

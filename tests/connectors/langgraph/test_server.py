@@ -7,10 +7,10 @@ import pytest
 
 from oversight_health import Recorder
 from oversight_health.connectors.langgraph import server, server_api
-from oversight_health.connectors.merge import merge
 from oversight_health.connectors.settings import ReadSettings, Source
 from oversight_health.connectors.sources import read_source
 from tests.support.desks import APPROVE, REJECT, ServerDesk, refunds, thread_of
+from tests.support.history import merge_readings
 from tests.support.stories import EXPECTED, STORIES, told
 
 # The server keeps only the last payload of a node or entrypoint, so earlier questions go by its name.
@@ -115,7 +115,7 @@ def test_runs_give_the_answers_and_who_sent_them(reading, story):
 
 
 def test_the_recorders_log_adds_no_record_and_restores_lost_payloads(reading, log):
-    together, _ = merge([reading, reading_of(str(log))])
+    together, _ = merge_readings([reading, reading_of(str(log))])
     assert sorted(together["record_id"]) == sorted(reading.records["record_id"])
     assert {story: told(together, thread_of(story)) for story in STORIES} == EXPECTED
 

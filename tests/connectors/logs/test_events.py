@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oversight_health.connectors.errors import MappingError
-from oversight_health.connectors.merge import merge
+from tests.support.history import merge_readings
 from tests.support.logs import read, utc, waits, write
 
 START = utc("2026-03-02T09:00:01")
@@ -180,7 +180,7 @@ def test_a_request_and_its_answer_read_as_two_sources_merge(tmp_path):
     asked = read(write(tmp_path / "log.1", [event(0, "approval_requested", tool="refund")]))
     answered = read(write(tmp_path / "log", [event(9, "approval_granted")]))
 
-    records, _ = merge([asked, answered])
+    records, _ = merge_readings([asked, answered])
 
     assert (records.select("record_id", "gate", "outcome").rows(), waits(records)) == (
         [("5cb2fe83597fe7bb23f8c0b2", "refund", "approved")],

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oversight_health.connectors.merge import merge
 from oversight_health.connectors.record import complete
 from oversight_health.evidence.export import write_records
+from tests.support.history import merge_readings
 from tests.support.logs import read, utc, write
 
 HEADINGS = "id,tool,status,approver,created_at,decided_at"
@@ -85,14 +85,14 @@ def test_exports_that_each_count_from_one_are_all_kept(tmp_path):
     march = read(write(tmp_path / "march.csv", [HEADINGS, BY_ANA]))
     april = read(write(tmp_path / "april.csv", [HEADINGS, BY_ANA.replace("-03-", "-04-")]))
 
-    assert merge([march, april])[0].height == read(tmp_path).records.height == 2
+    assert merge_readings([march, april])[0].height == read(tmp_path).records.height == 2
 
 
-def test_a_record_id_that_is_used_twice_is_pointed_out(tmp_path):
+def test_a_record_id_that_is_used_twice_is_two_records(tmp_path):
     for month in ("03", "04"):
         write(tmp_path / f"{month}.csv", [f"record_{HEADINGS}", BY_ANA.replace("-03-", f"-{month}-")])
 
-    assert "share a record_id" in read(tmp_path).account.warnings[0]
+    assert read(tmp_path).records["record_id"].str.head(2).to_list() == ["7", "7~"]
 
 
 TEXT = st.none() | st.sampled_from(

@@ -10,11 +10,11 @@ from langgraph.types import Interrupt
 
 from oversight_health import Recorder
 from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.merge import merge
 from oversight_health.connectors.record import IS_DECISION
 from oversight_health.connectors.settings import ReadSettings, Source
 from oversight_health.connectors.sources import read_source
 from tests.support.desks import APPROVE, REJECT, LocalDesk, refunds, thread_of
+from tests.support.history import merge_readings
 from tests.support.stories import EXPECTED, STORIES, told
 
 CONFIG = {"configurable": {"thread_id": "t"}}
@@ -30,7 +30,7 @@ def reading_of(path, **source):
 
 
 def merged(*paths):
-    return merge([reading_of(path) for path in paths])[0]
+    return merge_readings([reading_of(path) for path in paths])[0]
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from oversight_health import OversightError
 from oversight_health.connectors.errors import NoApprovalsError
-from oversight_health.connectors.merge import merge
 from oversight_health.connectors.settings import ReadSettings, Source
 from oversight_health.connectors.sources import read_source
+from tests.support.history import merge_readings
 from tests.support.telemetry import START, claude, codex, spans, write_otlp
 
 WAIT = (pl.col("decided_at") - pl.col("requested_at")).dt.total_milliseconds() / 1000
@@ -66,7 +66,7 @@ def test_order_files_and_repeats_make_no_difference(shuffled, repeats, cut):
 def test_logs_and_traces_given_as_two_sources_still_join(tmp_path):
     logs = write_otlp(tmp_path / "logs", [item for item in SESSION if "spanId" not in item])
     traces = write_otlp(tmp_path / "traces", [item for item in SESSION if "spanId" in item])
-    records, _ = merge([reading_of(logs), reading_of(traces)])
+    records, _ = merge_readings([reading_of(logs), reading_of(traces)])
     assert records.select(WAIT).to_series().to_list() == [18, 30, None, None]
 
 

@@ -1,6 +1,6 @@
 """What there is to tell somebody about right now: the window's findings, and sources that give no evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -11,7 +11,6 @@ from oversight_health.analytics.findings import CONTROL_KINDS, Finding, Severity
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.identity import digest
-from oversight_health.connectors.reading import Reading
 from oversight_health.evidence.review_entries import Review
 from oversight_health.evidence.review_states import review_state
 
@@ -80,13 +79,14 @@ def unreadable(name: str) -> Raised:
     )
 
 
-def silent_sources(live: Sequence[Reading], records: pl.DataFrame, as_of: datetime, days: float) -> list[Raised]:
+def silent_sources(
+    live: Mapping[str, pl.DataFrame], records: pl.DataFrame, as_of: datetime, days: float
+) -> list[Raised]:
     """The sources with no record in the last `days`. The merged `records` speak for one that has been emptied."""
     remembered = dict(records.group_by("source").agg(_latest(as_of)).rows())
     silent = []
-    for reading in live if days else ():
-        name = reading.account.name
-        latest = max(filter(None, [reading.records.select(_latest(as_of)).item(), remembered.get(name)]), default=None)
+    for name, times in live.items() if days else ():
+        latest = max(filter(None, [times.select(_latest(as_of)).item(), remembered.get(name)]), default=None)
         if latest is None or as_of - latest > timedelta(days=days):
             since = f"for {counted((as_of - latest).days, 'day')}" if latest else "at all"
             reason = f"It has had no approval record {since}. Check that the agent runs and that its records arrive."

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
-from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.history.store import append_entry, entries_of, reading_history, writing_history
-from oversight_health.connectors.history.tables import ALERTS
+from oversight_health.connectors.history.entries import Entry
+from oversight_health.connectors.history.journal import append_entry, entries_of
+from oversight_health.connectors.history.store import reading_history, writing_history
 from oversight_health.evidence.alerts.concerns import Concern
 from oversight_health.evidence.alerts.destinations import DeliveryError, Destination, Recipient, RefusedError
 from oversight_health.evidence.alerts.messages import Message, messages_for
@@ -16,8 +17,10 @@ from oversight_health.evidence.alerts.news import News, Notice, Situation, news_
 from oversight_health.evidence.alerts.settings import AlertSettings
 
 
-class _Told(BaseModel):
+class _Told(Entry):
     """One entry in the history. A concern's `record_ids` add to those it was sent with before."""
+
+    kind: ClassVar[str] = "alert"
 
     destination: str
     recipient: str | None = None
@@ -135,7 +138,7 @@ def _note(
     if standing or ended:
         standing = list(_without_known(standing, told))
         entry = _Told(destination=recipient.destination, recipient=recipient.key, standing=standing, ended=ended)
-        append_entry(connection, ALERTS, entry.model_dump_json())
+        append_entry(connection, entry)
 
 
 def _without_known(concerns: Iterable[Concern], told: dict[str, Concern]) -> Iterator[Concern]:
@@ -148,7 +151,7 @@ def _told(connection: Connection, recipient: Recipient) -> dict[str, Concern]:
     """The concerns that the recipient was sent, and has not been told the end of."""
     told: dict[str, Concern] = {}
     records: dict[str, set[str]] = {}
-    for entry in map(_Told.model_validate_json, entries_of(connection, ALERTS)):
+    for entry in entries_of(connection, _Told):
         if entry.destination != recipient.destination or entry.recipient not in (None, recipient.key):
             continue
         for concern in entry.standing:

@@ -58,10 +58,14 @@ class Inputs(_Stored):
     """How many of the sources' records are not enclosed, being later than the period needs."""
     roster: tuple[Term, ...]
     reviews: tuple[Review, ...]
+    earlier_versions: tuple[str, ...] = ()
+    """Lines like the records', from before edits that would have removed one of the period's control failures."""
 
     def assess(self, records: pl.DataFrame) -> Assessment:
         roster = pl.DataFrame([term.model_dump() for term in self.roster], schema=ROSTER_SCHEMA)
-        return judge(measure(records, self.policy, roster, self.sources, self.as_of, self.period), self.policy)
+        earlier = _versions_from_lines("".join(self.earlier_versions).encode())
+        measures = measure(records, self.policy, roster, self.sources, self.as_of, self.period, earlier=earlier)
+        return judge(measures, self.policy)
 
 
 def records_as_lines(records: pl.DataFrame) -> bytes:
@@ -72,6 +76,13 @@ def records_as_lines(records: pl.DataFrame) -> bytes:
 
 def records_from_lines(lines: bytes) -> pl.DataFrame:
     """Undo `records_as_lines`. Raises `ValueError` or a Polars error for what it cannot have written."""
+    records = _versions_from_lines(lines)
+    if records["record_id"].is_duplicated().any():
+        raise ValueError("a record is repeated")
+    return records
+
+
+def _versions_from_lines(lines: bytes) -> pl.DataFrame:
     if not lines:
         return no_records()
     # Polars would unpack compressed bytes, past every limit on size.
@@ -81,6 +92,6 @@ def records_from_lines(lines: bytes) -> pl.DataFrame:
     stored = pl.read_ndjson(lines, schema=dict(SCHEMA) | as_text)
     records = complete(stored.with_columns(pl.col(_TIMES).str.to_datetime("%+", time_unit="us", time_zone="UTC")))
     incomplete = pl.any_horizontal(pl.col("record_id", "outcome").is_null(), RECORD_TIME.is_null())
-    if records.select((incomplete | pl.col("record_id").is_duplicated()).any()).item():
-        raise ValueError("a record is repeated, or lacks its id, outcome or time")
+    if records.select(incomplete.any()).item():
+        raise ValueError("a record lacks its id, outcome or time")
     return records

@@ -13,7 +13,7 @@ from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import RECORD_TIME
 from oversight_health.evidence.report.comparison import differences
-from oversight_health.evidence.report.inputs import Inputs, Term
+from oversight_health.evidence.report.inputs import Inputs, Term, records_as_lines
 from oversight_health.evidence.report.settings import ReportSettings
 from oversight_health.evidence.review_entries import Review
 from oversight_health.evidence.review_states import ReviewState, SignOffState, review_state, sign_off_state
@@ -58,13 +58,14 @@ class Report:
 def report_on(
     whole: Assessment,
     records: pl.DataFrame,
+    earlier: pl.DataFrame,
     reviews: Sequence[Review],
     settings: ReportSettings,
     *,
     simulated: bool,
     pseudonymised: bool,
 ) -> Report:
-    """Report on an assessment of one period, given the records that it was made from."""
+    """Report on an assessment of one period, given the records and earlier versions that it was made from."""
     roster = whole.measures.scope.roster
     inputs = Inputs(
         method_version=whole.method_version,
@@ -80,7 +81,13 @@ def report_on(
         reviews=tuple(_relevant(reviews, whole)),
     )
     expected = whole.to_dict()
+    any_held = whole.measures.controls.failures.filter(period=inputs.period)["is_held"].any()
     for enclosed in _ever_more(records, whole):
+        versions = (
+            earlier.join(enclosed, on="record_id", how="semi", maintain_order="left") if any_held else earlier.clear()
+        )
+        lines = tuple(line.decode() for line in records_as_lines(versions).splitlines(keepends=True))
+        inputs = inputs.model_copy(update={"earlier_versions": lines})
         assessment = inputs.assess(enclosed)
         if not any(differences(expected, assessment.to_dict())):
             break

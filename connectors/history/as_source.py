@@ -1,0 +1,22 @@
+"""A history that is named as a source."""
+
+import polars as pl
+from sqlalchemy import Connection
+
+from oversight_health.connectors.history.records import imports_in, with_rows
+from oversight_health.connectors.history.store import revision_of
+from oversight_health.connectors.locations import source_name
+from oversight_health.connectors.merge import merge
+from oversight_health.connectors.reconciling.known import HistoryReading
+from oversight_health.connectors.settings import Progress, Source
+from oversight_health.connectors.trace import ids_shown, trace_of
+
+
+def read_history(connection: Connection, source: Source, progress: Progress) -> HistoryReading:
+    """Its records, each under the source and origin that it was read from."""
+    name = source_name(source)
+    revision_of(connection, name)
+    known = with_rows(connection, imports_in(connection, name), progress)
+    merged = merge([], known)
+    trace = trace_of(merged.records, part=pl.col("source"), **ids_shown())
+    return HistoryReading(merged.records, merged.accounts[0], trace, known=known)

@@ -1,0 +1,26 @@
+"""Where each source was left at its last sync, so that the next read takes only what has changed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+
+from oversight_health.connectors.identity import digest
+from oversight_health.connectors.reconciling.deliveries import stream_of
+from oversight_health.connectors.reconciling.known import Known
+from oversight_health.connectors.settings import ReadSettings, Source
+
+
+@dataclass(frozen=True, repr=False)
+class Bookmark:
+    valid_for: str
+    compared_at: datetime
+    """When the source was last read in full."""
+    mark: bytes
+
+
+def circumstances(source: Source, settings: ReadSettings, known: Known) -> str | None:
+    """All that a bookmark rests on: the source's last import, how it is read, and the release that reads it."""
+    number = known.latest_number(stream_of(source))
+    # The location can hold a password, and is part of the stream already.
+    how = settings.with_defaults(source).model_dump_json(exclude={"location"})
+    return digest(number, how, settings.limits, settings.roster, version("oversight-health")) if number else None

@@ -1,0 +1,127 @@
+"""Overlaps that could not be matched with confidence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from oversight_health.connectors.reconciling.matching import ZONES_APART
+from oversight_health.connectors.reconciling.requests import were_together
+from oversight_health.connectors.reconciling.rows import IS_OPEN, Aliases, is_shared, person
+from oversight_health.connectors.record import RECORD_TIME
+
+_FEWEST = 3
+_FILE = ("source", "stream", "part", "import", "left")
+_HAS_ID = pl.any_horizontal(pl.col("own_id", "own_request_id").is_not_null())
+_BY_DAY = pl.col("time_precision") == "day"
+_ASK_FOR_ID = "Export each decision with its id, in every file."
+
+
+@dataclass(frozen=True)
+class Doubt:
+    number: int
+    """The later of the imports that it is about."""
+    doubled: int
+    """How many records may be counted twice."""
+    sentence: str
+
+
+def look_alikes(records: pl.DataFrame, aliases: Aliases, kept: int) -> Iterator[Doubt]:
+    """Files that seem to hold the same decisions, and were not matched. Imports up to `kept` are in the history."""
+    if records.select(pl.struct("import", "part").n_unique()).item() < 2:
+        return
+    minute, wait = pl.col("minute"), pl.col("wait")
+    rows = (
+        records.lazy()
+        .filter(~IS_OPEN, pl.col("origin") == "log")
+        .with_columns(minute=RECORD_TIME.dt.epoch("s") // 60)
+        .with_columns(wait=pl.when(~_BY_DAY).then(minute - pl.col("requested_at").dt.epoch("s") // 60))
+        # Time zones differ by quarters of an hour. A name can be spelled another way, so a wait stands in if it can.
+        .select(
+            *_FILE,
+            "minute",
+            has_id=_HAS_ID,
+            looks=pl.struct(
+                "outcome", minute % 15, wait, pl.when(wait.is_null()).then(person("approver", aliases))
+            ).hash(),
+        )
+        .with_columns(place=pl.col("minute").rank("min").over("import", "part"))
+        .sort("looks", "minute", "import")
+    )
+    # Each record beside the next one that looks the same, with the earlier import's first.
+    pairs = rows.with_columns(pl.all().shift(-1).name.suffix("_next")).filter(
+        pl.col("looks") == pl.col("looks_next"),
+        pl.duration(minutes=pl.col("minute_next") - minute) <= ZONES_APART,
+        ~were_together("", "_next"),
+    )
+    in_order = (pl.col("import") < pl.col("import_next")) | (
+        (pl.col("import") == pl.col("import_next"))
+        & (pl.col("part").cast(pl.String) < pl.col("part_next").cast(pl.String))
+    )
+    sides = {
+        f"{name}{side}": pl.when(in_order).then(name + one).otherwise(name + other)
+        for name in ("source", "part", "import", "minute", "place", "has_id")
+        for side, one, other in (("", "", "_next"), ("_later", "_next", ""))
+    }
+    place = pl.col("place_later")
+    found = (
+        pairs.select(**sides)
+        .group_by(
+            "source",
+            "part",
+            "import",
+            "source_later",
+            "part_later",
+            "import_later",
+            shift=pl.col("minute_later") - minute,
+        )
+        .agg(
+            count=pl.len(),
+            among=place.max() - place.min() + 1,
+            have_ids=pl.all_horizontal("has_id", "has_id_later").all(),
+        )
+        .filter(pl.col("count") >= _FEWEST, pl.col("count") * 2 > pl.col("among"))
+        .sort("import_later", "import", "part_later", "part", "shift")
+        .collect()
+    )
+    for pair in found.iter_rows(named=True):
+        one, other = (
+            _named(pair[f"part{side}"], pair[f"source{side}"], pair[f"import{side}"], kept) for side in ("", "_later")
+        )
+        if pair["shift"]:
+            why = f"Their times are {abs(pair['shift']) / 60:g} h apart: check the time zone of each."
+        elif pair["have_ids"]:
+            why = "Their ids differ. If those only number the rows, switch the id column off; else export a lasting id."
+        else:
+            why = f"They could not be matched with confidence. {_ASK_FOR_ID}"
+        undo = " To withdraw an import, see `oversight history`." if pair["import"] <= kept else ""
+        alike = f"{pair['count']:,} decisions in {other} look like ones in {one}, and may be counted twice."
+        yield Doubt(pair["import_later"], pair["count"], f"{alike} {why}{undo}")
+
+
+def loose_matches(rows: pl.DataFrame) -> Iterator[Doubt]:
+    """Rows of different files that were taken for one decision on little more than a date."""
+    is_vague = (_BY_DAY | ((pl.col("time_precision") == "minute") & pl.col("approver").is_null())) & ~IS_OPEN
+    if not rows.select((is_vague & ~_HAS_ID).any()).item():
+        return
+    found = (
+        rows.filter("stands", ~pl.col("is_replaced"))
+        .filter(is_shared(pl.col("kept_as")))
+        .group_by("kept_as")
+        .agg(
+            pl.col("import").max(), is_loose=(is_vague & ~_HAS_ID).any() & (pl.struct("source", "part").n_unique() > 1)
+        )
+        .filter("is_loose")
+    )
+    for number, count in found["import"].value_counts().sort("import").rows():
+        yield Doubt(
+            number,
+            0,
+            f"{count:,} of its rows were taken for rows of another file, but have no id, and times too rough to be "
+            f"sure. If they are other decisions, they are missing. {_ASK_FOR_ID}",
+        )
+
+
+def _named(part: str | None, source: str | None, number: int, kept: int) -> str:
+    name = (part or "").rpartition(" ")[0] or source
+    return f'"{name}"' + (f" (import {number})" if number <= kept else "")

@@ -1,0 +1,145 @@
+"""All that has been delivered, and which of it stands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+import polars as pl
+
+from oversight_health.connectors.names import folded_name
+from oversight_health.connectors.reading import Reading
+from oversight_health.connectors.reconciling.imports import Import, Withdrawal
+from oversight_health.connectors.reconciling.rows import IS_OPEN, STARTED_AT, no_rows
+from oversight_health.connectors.record import RECORD_TIME
+
+_IMPORTS = {"import": pl.Int64, "stream": pl.Categorical, "stands": pl.Boolean}
+_DEPARTURES = {"first": pl.Int64, "last": pl.Int64, "closed": pl.Int64, "is_replaced": pl.Boolean}
+
+
+@dataclass(frozen=True, repr=False)
+class Known:
+    rows: pl.DataFrame = field(default_factory=no_rows)
+    imports: tuple[Import, ...] = ()
+    withdrawn: Mapping[int, Withdrawal] = field(default_factory=dict)
+    """By the import's number, oldest first."""
+    reviewed: frozenset[str] = frozenset()
+    """The ids of changes that someone has reviewed."""
+    name: str = ""
+    """The history's, for messages."""
+    imported_at: tuple[datetime, ...] = ()
+
+    @property
+    def synced_at(self) -> datetime | None:
+        return max(self.imported_at, default=None)
+
+    @property
+    def held(self) -> int | None:
+        """How many records there are, if the latest entry says so. The rows are not needed for it."""
+        since = [it.held for it in self.withdrawn.values() if it.imports == len(self.imports)]
+        return since[-1] if since else self.imports[-1].held if self.imports else 0
+
+    def latest_number(self, stream: str) -> int | None:
+        """The number of a source's last import, unless that was withdrawn."""
+        number = max((number for number, it in enumerate(self.imports, 1) if it.stream == stream), default=None)
+        return None if number in self.withdrawn else number
+
+    @cached_property
+    def lives(self) -> pl.DataFrame:
+        """The rows, with what became of each. A row is part of every import of its `stream` until one has `closed` it.
+
+        It `stands` while any of those does. It has `left` with that import, unless all from there on are withdrawn.
+        """
+        imports = pl.DataFrame(
+            [(number, it.stream, number not in self.withdrawn) for number, it in enumerate(self.imports, 1)],
+            schema=_IMPORTS,
+            orient="row",
+        )
+        standing = pl.when("stands").then("import")
+        has_stream = pl.col("stream").is_not_null()
+        imports = imports.with_columns(
+            next=pl.when(has_stream).then(standing.backward_fill().over("stream")).otherwise(standing)
+        )
+        departures = pl.DataFrame(
+            [
+                (first, last, number, ranges is it.replaced)
+                for number, it in enumerate(self.imports, 1)
+                for ranges in (it.left, it.replaced)
+                for first, last in ranges
+            ],
+            schema=_DEPARTURES,
+            orient="row",
+        )
+        departures = (
+            departures.select("closed", "is_replaced", entry=pl.int_ranges("first", pl.col("last") + 1))
+            .explode("entry")
+            .unique("entry", keep="last")
+        )
+
+        def of_import(column: str, number: str) -> pl.Expr:
+            return pl.lit(imports[column]).gather(pl.col(number) - 1)
+
+        has_left = of_import("next", "closed").is_not_null()
+        is_delivered = of_import("next", "import") < pl.col("closed").fill_null(len(self.imports) + 1)
+        facts = (
+            self.rows.select("entry", "import")
+            .join(departures, on="entry", how="left", maintain_order="left")
+            .select(
+                "closed",
+                # A row of revision 1 belongs to the first source that was delivered under its source's name.
+                stream=pl.coalesce(of_import("stream", "import"), of_import("stream", "closed")),
+                left=pl.when(has_left).then("closed"),
+                stands=is_delivered.fill_null(False),
+                is_replaced=has_left & pl.col("is_replaced"),
+            )
+        )
+        return self.rows.hstack(facts)
+
+    @cached_property
+    def standing(self) -> pl.DataFrame:
+        """The rows that count: those that stand, and of several readings of one row only the last."""
+        lives, key = self.lives, pl.col("row_key")
+        lives = lives if lives["stands"].all() else lives.filter("stands")
+        is_last = lives.select((key.is_null() | key.hash().is_last_distinct()) & ~pl.col("is_replaced")).to_series()
+        return lives if is_last.all() else _with_companions_following(lives.filter(is_last), lives.filter(~is_last))
+
+    def read_as(self, column: str) -> pl.Expr:
+        """For each row, the digest of the settings that a column was read with."""
+        digests = pl.Series([it.read_as.get(column, "") for it in self.imports], dtype=pl.String)
+        return pl.lit(digests).gather(pl.col("import") - 1)
+
+
+def _with_companions_following(rows: pl.DataFrame, superseded: pl.DataFrame) -> pl.DataFrame:
+    """A row that is read again can turn out to belong to another record. The rest of its first record go there too,
+    unless they are another decision, which it had only been mistaken for."""
+    moment = RECORD_TIME.dt.truncate("1m")
+    looks = {
+        "is_open": IS_OPEN,
+        "started": STARTED_AT.dt.truncate("1m"),
+        "answer": pl.struct(moment, folded_name(pl.col("approver"))),
+    }
+    moves = superseded.select("row_key", was="kept_as").join(rows.select("row_key", "kept_as"), on="row_key")
+    moves = moves.filter(pl.col("was") != pl.col("kept_as"))
+    if moves.is_empty():
+        return rows
+    companions = rows.filter(pl.col("kept_as").is_in(moves["was"].implode())).select(was="kept_as", **looks)
+    companions = companions.with_columns(are_open=pl.col("is_open").all().over("was"))
+    is_its_request = pl.col("are_open") & (~pl.col("is_open") | (pl.col("started") == pl.col("started_right")))
+    is_its_copy = ~pl.col("is_open_right") & (pl.col("answer") == pl.col("answer_right"))
+    moves = moves.join(rows.select("row_key", **looks), on="row_key").join(companions, on="was")
+    targets: dict[str, str] = {}
+    for was, now in moves.filter(is_its_request | is_its_copy).sort("was", "kept_as").select("was", "kept_as").rows():
+        while now in targets:
+            now = targets[now]
+        if now != was:
+            targets.setdefault(was, now)
+    for was in reversed(targets):
+        targets[was] = targets.get(targets[was], targets[was])
+    return rows.with_columns(pl.col("kept_as").replace(targets))
+
+
+@dataclass(frozen=True)
+class HistoryReading(Reading):
+    """A history that was named as a source. The first such is what the other sources are reconciled with."""
+
+    known: Known = field(default_factory=Known)
