@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oversight_health.connectors.identity import digests
+from oversight_health.connectors.identity import DIGEST, digests
 from oversight_health.connectors.reconciling.folding import best_first
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.rows import (
@@ -24,6 +24,7 @@ WATCHED = (
 )
 # What a request already has while it waits, and has no reason to lose when it is answered.
 _OF_THE_REQUEST = ("requester", "gate", "thread_id", "planted")
+_IS_LOG = pl.col("origin") == "log"
 
 
 def without_remapped(rows: pl.DataFrame, known: Known) -> pl.DataFrame:
@@ -54,8 +55,9 @@ def changes_in(rows: pl.DataFrame, known: Known, aliases: Aliases) -> pl.DataFra
     rows = best_first(rows.filter(is_shared(pl.col("kept_as")), ~IS_RUN)).with_row_index("place")
     # The recorder and the checkpoints see one pause from two sides, so only rows of one origin are compared.
     rows = rows.with_columns(record=pl.col("place").min().over("kept_as", "origin"))
-    # Logs and traces that are both still there do not correct each other either.
-    says = (pl.col("row_key").is_not_null() | HAS_LEFT) & ~(IS_VAGUE & (pl.col("origin") != "log"))
+    # Nor do telemetry's logs and traces of one call correct each other.
+    is_telemetry = _IS_LOG & pl.col("row_key").is_null() & pl.col("own_id").str.contains(DIGEST).fill_null(False)
+    says = (HAS_LEFT | ~is_telemetry) & (_IS_LOG | ~IS_VAGUE)
     was = {name: pl.when(says & _differs(name, known, aliases)).then(name) for name in WATCHED}
     brought = pl.max_horizontal("import", pl.col("import").gather("record"))
     changes = rows.select("kept_as", brought, **was).filter(pl.any_horizontal(pl.col(WATCHED).is_not_null()))
@@ -78,7 +80,8 @@ def _differs(name: str, known: Known, aliases: Aliases) -> pl.Expr:
     if name in TIME_COLUMNS:
         apart = (value - value.gather(now)).abs().dt.total_seconds()
         # Checkpoints only enclose some decisions in time, and a later checkpoint can move that bound.
-        is_exact = ~pl.col("wait_is_upper_bound") | (pl.col("origin") == "log")
+        is_bound = pl.col("wait_is_upper_bound")
+        is_exact = _IS_LOG | ~(is_bound | is_bound.gather(now))
         differs = is_exact & (apart >= pl.max_horizontal(PRECISION_SECONDS, PRECISION_SECONDS.gather(now)))
     elif name == "outcome":
         differs &= ~IS_VAGUE
@@ -87,7 +90,7 @@ def _differs(name: str, known: Known, aliases: Aliases) -> pl.Expr:
         differs &= value | ~OUTCOME.is_in(["approved", "edited"])
     if name in ("outcome", *TIME_COLUMNS) and len({it.read_as.get(name) for it in known.imports}) > 1:
         differs &= ~_is_read_otherwise(name, known)
-    return differs & (~IS_OPEN | ((name in _OF_THE_REQUEST) & (pl.col("origin") == "log")))
+    return differs & (~IS_OPEN | ((name in _OF_THE_REQUEST) & _IS_LOG))
 
 
 def earlier_versions(records: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:

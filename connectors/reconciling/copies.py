@@ -41,7 +41,8 @@ def _with_own_ids(rows: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
     request = ("part", "record_id", "scope")
     # Where a row has one time, it moves from the request to the answer.
     asked = pl.when(pl.col("requested_at").is_not_null().all().over(request)).then("requested_at")
-    rows = rows.with_columns(asked=asked.dt.truncate("1m"))
+    who = pl.col("who").fill_null(pl.col("who").min().over(*request, "decided_at"))
+    rows = rows.with_columns(who, asked=asked.dt.truncate("1m"))
     moment = pl.coalesce("asked", RECORD_TIME.dt.truncate("1m")).dt.epoch()
     answer = pl.when(~IS_OPEN).then(pl.format("{} {}", moment, pl.col("who").fill_null("")))
     # A waiting row belongs to the next decision on its request.
@@ -49,7 +50,7 @@ def _with_own_ids(rows: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
     rows = rows.with_columns(decision=pl.when(may_differ).then(decision))
     is_further = pl.col("decision").ne_missing(pl.col("decision").first().over(request))
     suffix = pl.when(is_further).then(digests(pl.col("scope"), pl.col("decision")).str.head(8)).otherwise("scope")
-    own = pl.concat_str(_ID, suffix, separator="~", ignore_nulls=True)
+    rows = rows.with_columns(own=pl.concat_str(_ID, suffix, separator="~", ignore_nulls=True))
     # Signatures that were asked for together are still one request.
-    request_id = pl.when("has_one_id").then(own.first().over(*request, moment)).otherwise("request_id")
-    return rows.with_columns(record_id=own, request_id=request_id)
+    request_id = pl.when("has_one_id").then(pl.col("own").first().over(*request, moment)).otherwise("request_id")
+    return rows.with_columns(record_id="own", request_id=request_id)

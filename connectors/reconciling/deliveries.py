@@ -17,6 +17,7 @@ from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.placing import placed
 from oversight_health.connectors.reconciling.rows import (
     AS_READ,
+    COMES_LAST,
     HAS_LEFT,
     IS_OPEN,
     IS_RUN,
@@ -54,10 +55,9 @@ def take_all(
 ) -> tuple[Known, tuple[Import, ...]]:
     """Of exports that come together, the one that reaches furthest is the later, however they were named."""
 
-    def age(place: int) -> tuple[bool, int]:
-        reading = deliveries[place].reading
-        # A pause keeps the id that its checkpoints give it, with the recorder's log or without.
-        return reading.account.kind == "recorder", reading.records.select(RECORD_TIME.dt.epoch().max()).item() or 0
+    def age(place: int) -> tuple[object, ...]:
+        records = deliveries[place].reading.records
+        return records.select(last=COMES_LAST, until=RECORD_TIME.dt.epoch().max().fill_null(0)).row(0)
 
     imports: dict[int, Import] = {}
     for place in sorted(range(len(deliveries)), key=age):

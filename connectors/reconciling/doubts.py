@@ -41,6 +41,7 @@ def look_alikes(records: pl.DataFrame, aliases: Aliases, kept: int) -> Iterator[
             *_FILE,
             "minute",
             has_id=_HAS_ID,
+            who=person("approver", aliases),
             looks=pl.struct(
                 "outcome", minute % 15, wait, pl.when(wait.is_null()).then(person("approver", aliases))
             ).hash(),
@@ -52,6 +53,7 @@ def look_alikes(records: pl.DataFrame, aliases: Aliases, kept: int) -> Iterator[
     pairs = rows.with_columns(pl.all().shift(-1).name.suffix("_next")).filter(
         pl.col("looks") == pl.col("looks_next"),
         pl.duration(minutes=pl.col("minute_next") - minute) <= ZONES_APART,
+        (minute == pl.col("minute_next")) | (pl.col("who") == pl.col("who_next")).fill_null(True),
         ~were_together("", "_next"),
     )
     in_order = (pl.col("import") < pl.col("import_next")) | (

@@ -60,6 +60,9 @@ class Known:
         imports = imports.with_columns(
             next=pl.when(has_stream).then(standing.backward_fill().over("stream")).otherwise(standing)
         )
+        imports = imports.with_columns(
+            previous=pl.col("import").shift().over("stream"), last=pl.col("import").max().over("stream")
+        )
         departures = pl.DataFrame(
             [
                 (first, last, number, ranges is it.replaced)
@@ -88,6 +91,9 @@ class Known:
                 "closed",
                 # A row of revision 1 belongs to the first source that was delivered under its source's name.
                 stream=pl.coalesce(of_import("stream", "import"), of_import("stream", "closed")),
+                last_import=pl.when(of_import("stream", "import").is_null())
+                .then("import")
+                .otherwise(pl.coalesce(of_import("previous", "closed"), of_import("last", "import"))),
                 left=pl.when(has_left).then("closed"),
                 stands=is_delivered.fill_null(False),
                 is_replaced=has_left & pl.col("is_replaced"),
@@ -104,9 +110,9 @@ class Known:
         return lives if is_last.all() else _with_companions_following(lives.filter(is_last), lives.filter(~is_last))
 
     def read_as(self, column: str) -> pl.Expr:
-        """For each row, the digest of the settings that a column was read with."""
+        """For each row, the digest of the settings that a column was last read with."""
         digests = pl.Series([it.read_as.get(column, "") for it in self.imports], dtype=pl.String)
-        return pl.lit(digests).gather(pl.col("import") - 1)
+        return pl.lit(digests).gather(pl.col("last_import") - 1)
 
 
 def _with_companions_following(rows: pl.DataFrame, superseded: pl.DataFrame) -> pl.DataFrame:

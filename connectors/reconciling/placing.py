@@ -16,11 +16,19 @@ from oversight_health.connectors.reconciling.matching import (
     match_edits,
 )
 from oversight_health.connectors.reconciling.one_to_one import Pairs, keys_of
-from oversight_health.connectors.reconciling.rows import AS_READ, HAS_LEFT, IS_OPEN, IS_RUN, STARTED_AT, Aliases
+from oversight_health.connectors.reconciling.rows import (
+    AS_READ,
+    COMES_LAST,
+    HAS_LEFT,
+    IS_OPEN,
+    IS_PSEUDONYMISED,
+    IS_RUN,
+    STARTED_AT,
+    Aliases,
+)
 from oversight_health.connectors.record import RECORD_TIME, SCHEMA
 from oversight_health.connectors.trace import COUNTED
 
-_PSEUDONYM = "^id-[0-9a-f]{24}$"
 _ANY_ID = pl.coalesce("own_id", "own_request_id")
 _KEPT, _FILE, _TIME = pl.col("kept_as"), pl.col("file"), pl.col("time")
 _DECIDED = pl.when(~IS_OPEN).then(RECORD_TIME)
@@ -45,13 +53,11 @@ def placed(
     own_stream = pl.when("is_leaving").then(pl.lit(stream)).otherwise(pl.col("stream").cast(pl.String))
     old = old.with_columns(file=_file(own_stream), is_reread=is_reread, has_left=HAS_LEFT).select(_COLUMNS)
     rows = rows.with_columns(file=_file(pl.lit(stream)), is_leaving=False, is_reread=False, has_left=False)
-    files = rows.group_by("file", maintain_order=True).agg(
-        is_last=(pl.col("origin") == "recorder").any(), until=RECORD_TIME.max()
-    )
+    files = rows.group_by("file", maintain_order=True).agg(is_last=COMES_LAST, until=RECORD_TIME.max())
     files = files.sort("is_last", "until", maintain_order=True)
     by_file = rows.partition_by("file", as_dict=True)
     contested = _contested_files(old, rows, leaving.len() > 0)
-    taken, done = known.rows["kept_as"], list[pl.DataFrame]()
+    taken, done = known.lives["kept_as"].filter(known.lives["stands"]), list[pl.DataFrame]()
     for file in files["file"]:
         own = by_file[file,]
         entries = pl.col("entry").is_null().cum_sum().cast(pl.Int64) + first_entry - 1
@@ -118,11 +124,9 @@ class _File:
             ),
             keys_of(self._candidates(loose, rows["kept_as"]), self.zone, self.aliases),
         )
-        is_export = loose.height > 0 and loose["record_id"].str.contains(_PSEUDONYM).all()
-        if is_export:
+        if loose.select(IS_PSEUDONYMISED.any()).item():
             # Pseudonyms hide the ids and people, and would replace them if the rows were kept.
-            named = ~pl.col("record_id").str.contains(_PSEUDONYM)
-            pairs.match(["started"], ["decided", "gate", "outcome"], old=named)
+            pairs.match(["started"], ["decided", "gate", "outcome"], new=IS_PSEUDONYMISED, old=~IS_PSEUDONYMISED)
             rows = rows.join(pairs.found, on="row", how="anti", maintain_order="left")
         match_copies(pairs)
         match_answers(pairs)

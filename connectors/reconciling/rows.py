@@ -30,6 +30,9 @@ IS_RUN = OUTCOME.is_null()
 IS_OPEN = (OUTCOME == "pending") | ((OUTCOME == "bypassed") & pl.col("ran_at").is_not_null())
 # A pruned checkpoint makes an answered pause look like this.
 IS_VAGUE = (OUTCOME == "unknown") | ((OUTCOME == "abandoned") & (pl.col("origin") != "log"))
+IS_PSEUDONYMISED = pl.col("record_id").str.contains("^id-[0-9a-f]{24}$")
+# Taken after the rest, so that a record has the id that its checkpoints give it, and its people's real names.
+COMES_LAST = ((pl.col("origin") == "recorder") | IS_PSEUDONYMISED).first().fill_null(False)
 HAS_LEFT = pl.col("left").is_not_null()
 STARTED_AT = pl.coalesce("requested_at", "decided_at", "opened_at")
 # Seconds within which two times may be one, by the row's precision.

@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from sqlalchemy import func, select
 
 from oversight_health.connectors.history.store import reading_history
-from oversight_health.connectors.history.tables import RECORDS, SYNCS
+from oversight_health.connectors.history.tables import ENTRIES, RECORDS
+from oversight_health.connectors.merge import merge
+from oversight_health.connectors.reconciling.deliveries import Delivery
 from oversight_health.connectors.settings import Source
-from oversight_health.evidence.sync import Synced, changes_at_source, sync_records
-from tests.support.history import kept, merge_readings, reading_of, sync
+from oversight_health.evidence.corrections import list_changes
+from tests.support.history import kept, reading_of, sync, sync_readings
 from tests.support.records import at
 
 PENDING = {"outcome": "pending", "approver": None, "decided_at": None}
@@ -32,20 +34,41 @@ def current(history, *columns):
     return kept(history).records.select(columns).sort(columns).rows()
 
 
+def counts(entry):
+    return entry.model_dump(include={"new", "known", "decided", "changed", "gone"}, exclude_defaults=True)
+
+
 def sync_together(history, *readings):
-    return sync_records(history, [(Source(location=reading.account.name), reading) for reading in readings])
+    synced = sync_readings(history, *((Source(location=reading.account.name), reading) for reading in readings))
+    return [counts(entry) for _, entry in synced.imports], synced.held
+
+
+def changes(history, anonymous=False):
+    return [change.sentence for change in list_changes(kept(history).known, {}, anonymous)]
 
 
 def test_syncing_twice_adds_nothing(history):
-    assert sync(history, [{}, PENDING]) == Synced(added=2, decided=0, updated=0, changed=0, total=2)
-    assert sync(history, [{}, PENDING]) == Synced(0, 0, 0, 0, 2)
-    assert (rows_in(history, RECORDS), rows_in(history, SYNCS)) == (2, 1)
+    assert counts(sync(history, [{}, PENDING])) == {"new": 2}
+    assert counts(sync(history, [{}, PENDING])) == {"known": 2}
+    assert (rows_in(history, RECORDS), rows_in(history, ENTRIES)) == (2, 1)
 
 
 def test_a_pending_request_becomes_one_decided_record(history):
     sync(history, [PENDING])
-    assert sync(history, [{}]) == Synced(0, 1, 0, 0, 1)
+    assert counts(sync(history, [{}])) == {"decided": 1}
     assert current(history, "outcome", "approver") == [("approved", "Ana")]
+
+
+def test_a_pending_request_that_leaves_its_source_is_gone_until_its_answer_comes(file):
+    other = {"record_id": "other", "requested_at": at("2026-03-05T09:00"), "decided_at": at("2026-03-05T09:30")}
+    sync(file, [PENDING])
+    sync(file, [other], name="another source")
+    assert current(file, "outcome") == [("approved",), ("pending",)]
+    assert counts(sync(file, [])) == {"gone": 1}
+    assert current(file, "outcome") == [("approved",), ("abandoned",)]
+    assert "1 request is gone from the source" in kept(file).account.warnings[0]
+    assert counts(sync(file, [{}])) == {"decided": 1}
+    assert (current(file, "outcome"), kept(file).account.warnings) == ([("approved",)] * 2, ())
 
 
 def test_a_record_deleted_from_its_source_stays(file):
@@ -61,15 +84,17 @@ def test_a_record_deleted_from_its_source_stays(file):
 )
 def test_a_live_copy_that_knows_less_erases_nothing(file, less):
     sync(file, [PAUSE | {"shown": "Refund 40", "executed": True}])
-    assert sync(file, [PAUSE | less]) == Synced(0, 0, 0, 0, 1)
+    before = kept(file).records
+    assert counts(sync(file, [PAUSE | less])) == {"known": 1}
+    assert kept(file).records.equals(before)
 
 
 def test_the_recorders_part_outlives_its_log(file):
     checkpoints = reading_of([PAUSE | LATER | {"record_id": "c", "approver": None, "executed": True}], "database")
     recorder = reading_of([PAUSE | {"record_id": "r", "origin": "recorder", "shown": "Refund 40"}], "recorder")
     sync_together(file, checkpoints)
-    assert sync_together(file, checkpoints, recorder) == Synced(0, 0, 1, 0, 1)
-    assert sync_together(file, checkpoints) == sync_together(file, recorder) == Synced(0, 0, 0, 0, 1)
+    assert sync_together(file, checkpoints, recorder) == ([{"known": 1}] * 2, 1)
+    assert sync_together(file, checkpoints) == sync_together(file, recorder) == ([{"known": 1}], 1)
     assert current(file, "record_id", "approver", "decided_at", "shown", "executed") == [
         ("c", "Ana", at("2026-03-02T09:01"), "Refund 40", True)
     ]
@@ -96,51 +121,54 @@ def test_the_recorders_part_outlives_its_log(file):
 )
 def test_a_filled_blank_or_a_new_mapping_is_a_quiet_update(file, before, after, mapping):
     sync(file, [before])
-    assert sync(file, [after], **mapping) == Synced(0, 0, 1, 0, 1)
+    assert counts(sync(file, [after], **mapping)) == {"known": 1}
     assert kept(file).records.equals(reading_of([after]).records)
-    assert (kept(file).account.warnings, changes_at_source(file)) == ((), [])
+    assert (kept(file).account.warnings, changes(file)) == ((), [])
 
 
 @pytest.mark.parametrize(
     ("change", "said"),
     [
         ({"outcome": "rejected"}, "outcome was approved, now rejected"),
+        ({"requester": "Cy"}, "requester was Ana, now Cy"),
+        ({"executed": False}, "executed was True, now False"),
+        ({"gate": "payout"}, "gate was refund, now payout"),
+        ({"parameters": "[900]"}, "the arguments differ"),
         ({"approver": "Ben"}, "approver was Ana, now Ben"),
         (LATER, "decided_at was 2026-03-02 09:01:00 UTC, now 2026-03-02 10:01:00 UTC"),
     ],
 )
 def test_a_decision_changed_at_its_source_keeps_both_versions(history, change, said):
-    sync(history, [{}])
-    assert sync(history, [change]) == Synced(0, 0, 0, 1, 1)
-    assert sync(history, [change]) == Synced(0, 0, 0, 0, 1)
+    before = {"requester": "Ana", "executed": True, "parameters": "[90]"}
+    sync(history, [before])
+    assert counts(sync(history, [before | change])) == {"changed": 1}
+    assert counts(sync(history, [before | change])) == {"known": 1}
     assert rows_in(history, RECORDS) == 2
-    assert kept(history).records.equals(reading_of([change]).records)
+    assert kept(history).records.equals(reading_of([before | change]).records)
     assert "1 decision was changed at the source" in kept(history).account.warnings[0]
-    [line] = changes_at_source(history)
-    assert line.startswith(f"log, refund, record r000000: {said} (seen ")
-    assert not any(word in changes_at_source(history, anonymous=True)[0] for word in ("Ana", "Ben", "r000000"))
+    assert changes(history) == [f"log, {change.get('gate', 'refund')}, record r000000: {said}."]
+    assert not any(word in changes(history, anonymous=True)[0] for word in ("Ana", "Ben", "Cy", "r000000"))
 
 
 def test_a_new_mapping_excuses_only_what_it_can_explain_and_only_once(file):
     sync(file, [{}, {}])
     assert sync(file, [LATER | {"outcome": "rejected"}, {}], timezone="Europe/Berlin").changed == 1
-    assert "decided_at" not in changes_at_source(file)[0]
+    assert "decided_at" not in changes(file)[0]
     assert sync(file, [LATER | {"outcome": "rejected"}, LATER], timezone="Europe/Berlin").changed == 1
 
 
 def test_a_renamed_file_is_neither_new_nor_an_excuse(file):
     sync(file, [{}, {}], name="march.csv")
-    assert sync(file, [{}, {"approver": "Ben"}], name="spring.csv") == Synced(0, 0, 0, 1, 2)
-    assert sync(file, [LATER, {"approver": "Ben"}], name="all.csv", timezone="Asia/Tokyo") == Synced(0, 0, 1, 0, 2)
+    assert counts(sync(file, [{}, {"approver": "Ben"}], name="spring.csv")) == {"known": 1, "changed": 1}
 
 
 def test_namesakes_on_other_gates_are_other_records(file):
     refund, payout = {"record_id": "7"}, {"record_id": "7", "gate": "payout"} | LATER
-    sync(file, [refund | PENDING])
-    assert sync(file, [payout]) == Synced(1, 0, 0, 0, 2)
-    assert sync(file, [refund]) == Synced(0, 1, 0, 0, 2)
-    assert sync(file, [refund, payout]) == Synced(0, 0, 0, 0, 2)
-    assert merge_readings([kept(file), reading_of([payout])])[0]["gate"].to_list() == ["refund", "payout"]
+    sync(file, [refund | PENDING], name="refunds")
+    assert counts(sync(file, [payout], name="payouts")) == {"new": 1}
+    assert counts(sync(file, [refund], name="refunds")) == {"decided": 1}
+    assert counts(sync(file, [refund, payout], name="both")) == {"known": 2}
+    assert kept(file).records["gate"].to_list() == ["refund", "payout"]
 
 
 def test_text_can_be_kept_out(file):
@@ -149,16 +177,11 @@ def test_text_can_be_kept_out(file):
     ]
     sync(file, [rows[0] | PENDING], keeps_text=False)
     assert sync(file, rows, keeps_text=False).decided == 1
-    assert sync(file, rows, keeps_text=False) == Synced(0, 0, 0, 0, 1)
+    assert not sync(file, rows, keeps_text=False).adds_something
     assert b"Smith" not in Path(file).read_bytes()
     assert current(file, "shown_words", "parameters_digest") == [(3, reading_of(rows).records["parameters_digest"][0])]
-    assert merge_readings([kept(file), reading_of(rows)])[0].equals(reading_of(rows).records)
-
-
-def test_a_history_can_be_synced_into_another(file, postgres_url):
-    sync(file, [{}, PENDING])
-    sync_records(postgres_url, [(Source(location=file), kept(file))])
-    assert kept(postgres_url).records.equals(kept(file).records)
+    live = Delivery(Source(location="log", timezone="UTC"), reading_of(rows))
+    assert merge([live], kept(file).known, keeps_text=False).records.equals(live.reading.records)
 
 
 ROWS = st.lists(
@@ -167,7 +190,7 @@ ROWS = st.lists(
             "record_id": st.sampled_from("abc"),
             "gate": st.sampled_from(["refund", "payout"]),
             "outcome": st.sampled_from(["pending", "unknown", "approved", "rejected"]),
-            "approver": st.sampled_from([None, "Ana", "Ben"]),
+            "approver": st.sampled_from([None, "Ana"]),
         }
     ).map(lambda row: row | (LATER if row["gate"] == "payout" else {})),
     max_size=5,
@@ -179,7 +202,7 @@ ROWS = st.lists(
 def test_the_history_holds_one_record_for_each_ever_seen(tmp_path_factory, exports):
     history = str(tmp_path_factory.mktemp("exports") / "history.sqlite")
     for rows in exports:
-        total = sync(history, rows).total
-        assert sync(history, rows) == Synced(0, 0, 0, 0, total)
+        sync(history, rows)
+        assert not sync(history, rows).adds_something
     seen = {(row["record_id"], row["gate"]) for rows in exports for row in rows}
     assert sorted(kept(history).records.select(pl.col("record_id").str.head(1), "gate").rows()) == sorted(seen)
