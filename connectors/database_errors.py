@@ -14,7 +14,11 @@ _EXPLANATIONS = {
         "the server has no database of that name. Check the name at the end of the URL."
     ),
     r"permission denied|pg_hba\.conf": "permission was denied. Ask its owner to give this user access to its tables.",
-    r"not a database|malformed|disk i/o error": (
+    r"disk i/o error": (
+        "the disk failed to read or write, as it does when it is full or the file is past a size limit. "
+        "Check its free space and try again."
+    ),
+    r"not a database|malformed": (
         "the file is damaged, or is not a SQLite database. Try a fresh copy, together with its -wal file if it has one."
     ),
     r"unable to open database": "the file cannot be opened. Check that you have access to it and to its folder.",

@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -100,6 +101,18 @@ def test_a_sync_stopped_part_way_leaves_nothing_and_can_be_run_again(oversight, 
     assert (kept(history).records.height if history_exists(history) else 0) == already
     assert f"{4000 - already:,} new" in oversight("sync", log, "--history", history).stdout
     assert kept(history).records["record_id"].n_unique() == kept(history).records.height == 4000
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows sets no limit on a process's files")
+def test_a_write_that_fails_does_not_call_the_history_damaged(oversight):
+    import resource
+
+    oversight("sync", write_log("log.csv", 10))
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (200_000, 200_000))
+    command = [*OVERSIGHT, "sync", write_log("log.csv", 3000)]
+    failed = subprocess.run(command, preexec_fn=limit, capture_output=True, text=True, check=False)
+    assert (failed.returncode, "damaged" in failed.stderr, "free space" in failed.stderr) == (2, False, True)
+    assert kept("oversight-history.sqlite").records.height == 10
 
 
 def test_a_lost_connection_leaves_nothing(tmp_path, postgres_url):
