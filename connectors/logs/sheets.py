@@ -32,7 +32,7 @@ def with_sheets(reading: Reading, sheets: Sequence[str], tables: Sequence[Table]
     """The reading with each sheet's count. Where several were counted and nobody chose them, it says so."""
     if not sheets:
         return reading
-    by_part = Counter(reading.row_parts())
+    by_part = Counter(reading.traced()["part"])
     counts = dict.fromkeys(sheets, 0)
     for table in tables:
         if table.sheet is not None:

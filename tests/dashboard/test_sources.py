@@ -52,8 +52,9 @@ def test_saved_choices_serve_the_command_line_and_next_months_upload(oversight, 
 
 def test_one_button_adds_an_upload_to_the_history_once(oversight):
     tab = mapped(Tab.on())
+    assert "Source New Already known Changed freigaben.csv 120 0 0" in tab.text
     assert "Added 120 records to oversight-history.sqlite" in tab.press("Add to history").text
-    assert "Added 0 records" in tab.press("Add to history").text
+    assert ("already holds all" in tab.text, tab.has("button", "Add to history")) == (True, False)
     assert summary_by_check(oversight) == (120, 0.833)
     assert "Decisions 120 " in tab.open("sources").press("Discard").open().text
 
