@@ -3,13 +3,11 @@
 Readers are imported when needed, so that a CSV does not wait for SQLAlchemy or the LangGraph SDK to load.
 """
 
-from dataclasses import replace
 from pathlib import Path
 
 from oversight_health.connectors.database_kinds import is_sqlite, read_database
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.locations import is_url
-from oversight_health.connectors.names import alias_suggestions
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.settings import Progress, ReadSettings, Source, require_variables
 
@@ -22,13 +20,10 @@ def read_source(
     `bookmark` is an earlier reading's. A reader that cannot use it reads everything.
     """
     try:
-        reading = _read(source, settings, progress, bookmark)
+        return _read(source, settings, progress, bookmark)
     except MappingError as error:
         error.location = source.location
         raise
-    names = (name for column in ("approver", "requester") for name in reading.records[column].drop_nulls().unique())
-    warnings = (*reading.account.warnings, *alias_suggestions(names, settings.aliases))
-    return replace(reading, account=replace(reading.account, warnings=warnings))
 
 
 def _read(source: Source, settings: ReadSettings, progress: Progress, bookmark: bytes | None) -> Reading:

@@ -35,7 +35,7 @@ _NEEDS = {
     "self_approval": "Needs both the approver and the requester on each approval.",
     "not_entitled": "Needs `roles` for the gate in the settings, a roster, and who approved.",
     "planted_approved": "Needs known-bad requests in the queue, marked `planted`.",
-    "asked_until_approved": "Needs the thread and the action's arguments on each rejection.",
+    "asked_until_approved": "Needs the thread and the action's arguments on each rejection or edit.",
     "respond_as_denial": 'Needs `reversibility = "irreversible"` for the gate in the settings.',
 }
 
@@ -79,7 +79,10 @@ def check_states(scope: Scope, failures: pl.DataFrame) -> pl.DataFrame:
         "timeout_approved": (REAL & (OUTCOME == "expired"), run_known),
         "self_approval": (REAL & SIGNED & ~pl.col("automatic"), _recorded("approver", "requester")),
         "planted_approved": (pl.col("planted") & ~IS_PENDING, readable),
-        "asked_until_approved": (REAL & (OUTCOME == "rejected"), _recorded("thread_id", "parameters_digest")),
+        "asked_until_approved": (
+            REAL & OUTCOME.is_in(["rejected", "edited"]),
+            _recorded("thread_id", "parameters_digest"),
+        ),
         "respond_as_denial": (asks_for_irreversible(scope) & ~IS_PENDING, readable),
     }
     daily = pl.concat(

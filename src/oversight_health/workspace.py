@@ -1,7 +1,7 @@
 """Settings, gather, merge, pseudonymise, assess: the only place where these are chained."""
 
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.resources import files
 from itertools import count
@@ -18,7 +18,7 @@ from oversight_health.connectors.history.bookmarks import Bookmark
 from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.locations import is_url, source_name
 from oversight_health.connectors.merge import merge
-from oversight_health.connectors.names import unify_names
+from oversight_health.connectors.names import alias_suggestions, unify_names
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
@@ -196,6 +196,9 @@ class Workspace:
         roster = read_roster(settings.roster, settings) if settings.roster else no_roster()
         # Both are unified and disguised together, so that a person is spelled one way in each.
         versions, accounts = pl.concat([merged.records, merged.earlier]), merged.accounts
+        names = pl.concat([versions["approver"], versions["requester"], roster["approver"]]).drop_nulls().unique()
+        if accounts and (suggestions := alias_suggestions(names, settings.aliases)):
+            accounts = (replace(accounts[0], warnings=(*accounts[0].warnings, *suggestions)), *accounts[1:])
         versions, roster = unify_names(versions, roster, settings.aliases, settings.bots)
         records, earlier = versions.head(merged.records.height), versions.slice(merged.records.height)
         disguise = None
