@@ -36,7 +36,7 @@ from oversight_health.analytics.workload.measure import WorkloadMeasures, measur
 from oversight_health.connectors.reading import SourceAccount
 
 # Raise this with any change that can move a figure or a verdict: packs are recomputed only under their own version.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ GATE_KINDS = {
     "time_collapse": "Review time has collapsed",
     "no_slow_reviews": "Reviews are only ever quick",
     "gate_silent": "Gone quiet or automatic",
+    "rarely_approved": "Next to nothing is approved",
     "unanswered": "Requests go unanswered",
     "concentration": "One person decides most requests",
     "thin_request": "Requests show too little to judge",
@@ -72,6 +73,10 @@ class Finding:
     """What else tells two findings of a kind apart: for `missing_evidence`, the source and field."""
     subject_words: str | None = None
     """The subject for a heading, where it holds a column's name. Unlike the subject, it is no part of the id."""
+    heading: str | None = None
+    """Stands in for its kind's title, where that would claim more than was seen."""
+    rule: str | None = None
+    """The id of the rule on people that raised it."""
 
     @cached_property
     def id(self) -> str:
@@ -79,10 +84,7 @@ class Finding:
 
     @property
     def title(self) -> str:
-        if (self.kind, self.severity) == ("rubber_stamping", "watch"):
-            # One of the two signs is enough for a watch, so its title must not claim both.
-            return "Quick decisions or little push-back"
-        return TITLES[self.kind]
+        return self.heading or TITLES[self.kind]
 
     @property
     def about(self) -> str:

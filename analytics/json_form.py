@@ -17,13 +17,13 @@ _DECIMALS = 6
 # Keys are spelled out, so that renaming a field inside the package cannot change what programs read.
 _SOURCE = "name kind rows_read records skipped columns unknown_answers digest snapshot_at"
 _SUMMARY = "decisions approval_rate median_wait_seconds top_approver_share wait_is_upper_bound requests unknown"
-_GATE = "unanswered automatic approvers effective_approvers shape modes diagnosis notes"
+_GATE = "unanswered automatic approvers effective_approvers shape modes new_quick_hump diagnosis notes"
 _TELL = "value low high threshold decisions status note"
 _APPROVER = (
     "approver status decisions approval_rate median_review_seconds timed fast pushbacks expected_pushbacks "
-    "onset reasons innocent_explanations"
+    "rule onset reasons innocent_explanations"
 )
-_FINDING = "id kind severity gate approver subject title message next_step reasons innocent_explanations"
+_FINDING = "id kind severity gate approver subject rule title message next_step reasons innocent_explanations"
 
 
 def json_form(

@@ -8,8 +8,10 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from oversight_health.analytics.accounts import accounts_where, is_shared
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.analytics.timing import as_they_stood, with_timing
 from oversight_health.connectors.record import IS_DECISION, PUSHBACK, RECORD_TIME
 
@@ -31,6 +33,11 @@ def much_unknown(unknown: pl.Expr, decisions: pl.Expr) -> pl.Expr:
     return unknown > MOST_MISSING * (unknown + decisions)
 
 
+def rarely_approved(approved: pl.Expr, rated: pl.Expr) -> pl.Expr:
+    """Nobody keeps a gate that refuses nine requests in ten, so its answers have more likely been misread."""
+    return (rated >= 10) & (10 * approved <= rated)
+
+
 def with_queue(rows: pl.LazyFrame) -> pl.LazyFrame:
     """Each row under its own gate, and again under the whole queue."""
     return pl.concat([rows, rows.with_columns(gate=pl.lit(None, rows.collect_schema()["gate"]))])
@@ -43,9 +50,10 @@ def prepare(records: pl.DataFrame, timezone: str, as_of: datetime) -> pl.DataFra
     - `decision`: the row is a person's decision on the approval channel.
     - `rated`: a decision where a refusal could have shown. Approval and push-back rates count only these.
     - `pushback`: a rated decision that was edited, rejected or responded to.
+    - `shared`: the approver is a role or another account that is not one person.
     """
     rated = IS_DECISION & pl.col("refusable")
-    records = as_they_stood(records, as_of).filter(RECORD_TIME.is_not_null())
+    records = without_timers_refusals(as_they_stood(records, as_of).filter(RECORD_TIME.is_not_null()), timezone)
     return with_timing(
         records.sort(RECORD_TIME, "record_id").with_columns(
             pl.col("gate").fill_null(NO_GATE),
@@ -53,6 +61,7 @@ def prepare(records: pl.DataFrame, timezone: str, as_of: datetime) -> pl.DataFra
             decision=IS_DECISION,
             rated=rated,
             pushback=rated & pl.col("outcome").is_in(PUSHBACK),
+            shared=accounts_where(records, is_shared),
         )
     )
 

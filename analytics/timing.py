@@ -4,7 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
-from oversight_health.connectors.record import ANSWERED
+from oversight_health.connectors.record import ANSWERED, PUSHBACK
 
 SKIMMING_WORDS_A_MINUTE = 500
 READING_WORDS_A_MINUTE = 238
@@ -20,8 +20,12 @@ SLOW_SECONDS = (10, 60)
 SITTING_GAP_SECONDS = 600
 ATTENDED_WAIT_SECONDS = 60
 MACHINE_SECONDS = 0.5
-# A bulk action saves its rows a few milliseconds apart. No hand clicks twice that quickly.
+# No hand clicks twice this quickly, or keeps up that pace. Such rows are one click that a server is saving.
 _ONE_CLICK_SECONDS = 0.1
+_SAVING_PACE_SECONDS = 0.75
+# An opening this close to its request, or to the gate's usual delay, is when a card was posted.
+_POSTING_SECONDS = 3
+_RECENT_OPENINGS = 9
 
 # Without names, several people's clicks interleave. Past this many answers a day, one in ten would land within
 # a skim of the last by chance.
@@ -50,18 +54,19 @@ def as_they_stood(records: pl.DataFrame, as_of: datetime) -> pl.DataFrame:
 
 
 def with_timing(records: pl.DataFrame) -> pl.DataFrame:
-    """Add these columns to records that have `day` and are in time order. All but the first are null or false on
+    """Add these columns to records from `prepare`, in time order. All but the first are null or false on
     rows that no person answered and on rows whose times are coarser than a second.
 
     - `wait_seconds`: decided minus requested; null when that is negative, or one time is a copy of the other.
-    - `gap_seconds`: since the same person's previous answer on any gate or channel.
-    - `open_seconds`: decided minus opened.
-    - `review_seconds`: the least of those three, which is the most attention the decision can have had.
+    - `gap_seconds`: since the same person's previous answer on any gate or channel; null on a shared account.
+    - `open_seconds`: decided minus opened; null when the opening only follows the request by a constant.
+    - `review_seconds`: the least of those three, which is the most attention the decision can have had; null at
+      machine speed.
     - `review_words`, `skim_seconds`, `reading_seconds`: the length of all that the answer covered, the time to
       skim it, and the time past which a review counts as slow.
     - `leads_answer`: the one row that stands for its answer on its gate, so that a batch counts once.
     - `timed`: the row leads its answer, and its review time says something about attention.
-    - `fast`: timed, and quicker than a skim.
+    - `fast`: timed, quicker than a skim, and no refusal.
     - `machine`: answered sooner after the request than a person can react.
     """
     records = records.with_columns(wait_seconds=_seconds_since("requested_at"))
@@ -72,17 +77,19 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
         & pl.col("decided_at").is_not_null()
     )
     words = pl.col("shown_words")
-    # A request that is "opened" as it is sent may lie unseen, and its opening time only restates the wait.
-    unattended = (pl.col("opened_at") <= pl.col("requested_at")) & (pl.col("wait_seconds") >= ATTENDED_WAIT_SECONDS)
     rows = (
-        records.lazy()
+        records.with_columns(posted=_is_posting_time(records))
+        .lazy()
         .with_row_index("row")
         .filter(answered)
         .select(
-            *("row", "day", "gate", "batch_id", "decided_at", "wait_seconds"),
+            *("row", "day", "gate", "batch_id", "decided_at", "wait_seconds", "shared"),
             actor=pl.coalesce("approver", "source", pl.lit("")).cast(pl.Categorical),
             named=pl.col("approver").is_not_null(),
-            open_seconds=pl.when(~unattended.fill_null(False)).then(_seconds_since("opened_at")),
+            refused=pl.col("outcome").is_in(PUSHBACK),
+            open_seconds=pl.when(~pl.col("posted")).then(_seconds_since("opened_at")),
+            # Nobody can have read a card before it was posted, so that is where its wait begins.
+            posted_seconds=pl.when("posted").then(_seconds_since("opened_at")),
             review_words=words,
             skim_seconds=(words * 60 / SKIMMING_WORDS_A_MINUTE)
             .round(6)
@@ -99,6 +106,31 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
     return records.hstack(timing.drop("row")[places].with_columns(pl.col(pl.Boolean).fill_null(False)))
 
 
+def _is_posting_time(records: pl.DataFrame) -> pl.Series:
+    """Whether each `opened_at` only follows its request by a constant, as when it marks a card being posted."""
+    keys = ["source", "gate", "minute"]
+    openings = records.lazy().select(
+        "source",
+        "gate",
+        minute=pl.col("requested_at").dt.truncate("1m"),
+        delay=_seconds(pl.col("opened_at") - pl.col("requested_at")),
+    )
+    delay = pl.col("delay")
+    # Requests that came together may be opened together by a person, so each minute's requests count once.
+    usual = (
+        openings.drop_nulls("delay")
+        .unique(keys, keep="first", maintain_order=True)
+        .select(*keys, usual=delay.rolling_median(_RECENT_OPENINGS, min_samples=1).shift().over("source", "gate"))
+    )
+    posted = (delay <= _POSTING_SECONDS) | ((delay - pl.col("usual")).abs() <= _POSTING_SECONDS)
+    return (
+        openings.join(usual, on=keys, how="left", nulls_equal=True, maintain_order="left")
+        .select(posted.fill_null(False))
+        .collect()
+        .to_series()
+    )
+
+
 def _seconds_since(start: str) -> pl.Expr:
     seconds = _seconds(pl.col("decided_at") - pl.col(start))
     # Times that agree to a fraction of a second are one time written twice. Whole seconds can agree by chance.
@@ -112,7 +144,7 @@ def _seconds(duration: pl.Expr) -> pl.Expr:
 
 
 def _answers(rows: pl.DataFrame) -> pl.DataFrame:
-    """Group rows into answers: one person's rows with one `batch_id`, or saved at the same moment.
+    """Group rows into answers: one person's rows with one `batch_id`, or saved by one click.
 
     The rows come in time order. An `answer` is numbered by its first `row`.
     """
@@ -121,10 +153,13 @@ def _answers(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(pl.when(pl.col("batch_id").is_null()).then("decided_at").otherwise(batch_time))
         rows = rows.sort("decided_at", maintain_order=True)
     rows = rows.with_columns(gap_seconds=_seconds(pl.col("decided_at").diff().over("actor")))
+    gap, wait = pl.col("gap_seconds"), pl.col("wait_seconds")
+    rows = rows.with_columns(
+        machine=(wait < MACHINE_SECONDS).fill_null(False) | _averages_under(MACHINE_SECONDS, "wait_seconds", rows),
+        saving=(gap < _ONE_CLICK_SECONDS) | _averages_under(_SAVING_PACE_SECONDS, "gap_seconds", rows),
+    )
     # A script that answers each request as it comes gives many answers, however close together.
-    by_script = (pl.col("wait_seconds") < MACHINE_SECONDS).fill_null(False)
-    gap = pl.col("gap_seconds")
-    same_answer = ((gap == 0) | ((gap < _ONE_CLICK_SECONDS) & ~by_script)).fill_null(False)
+    same_answer = ((gap == 0) | (pl.col("saving") & ~pl.col("machine"))).fill_null(False)
     rows = rows.with_columns(answer=pl.when(~same_answer).then("row"), leads_answer=True)
     rows = rows.with_columns(pl.col("answer").forward_fill().over("actor"))
 
@@ -133,7 +168,8 @@ def _answers(rows: pl.DataFrame) -> pl.DataFrame:
     batches = rows.filter(in_batch).with_columns(
         pl.col("gap_seconds").first().over("answer"),
         # Reading can have begun as soon as the first request came or was opened.
-        pl.col("wait_seconds", "open_seconds").max().over("answer"),
+        pl.col("wait_seconds", "open_seconds", "posted_seconds").max().over("answer"),
+        pl.col("machine", "refused").all().over("answer"),
         pl.when(pl.col("review_words").is_not_null()).then(pl.col("review_words").sum().over("answer")),
         pl.col("skim_seconds").sum().over("answer").round(6),
         leads_answer=pl.struct("answer", "gate").is_first_distinct(),
@@ -141,23 +177,36 @@ def _answers(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows.filter(~in_batch), batches])
 
 
+def _averages_under(limit: float, column: str, rows: pl.DataFrame) -> pl.Series:
+    """Whether a time is a second at most, and the actor's such times average under the limit up to that day's end.
+
+    In a log of whole seconds a steady 0.3 s reads as 0, 0, 1, 0, and only the average shows what it was.
+    """
+    brief = rows.select("actor", "day", seconds=column).with_row_index("place").filter(pl.col("seconds") <= 1)
+    so_far = (pl.col("seconds").cum_sum() / pl.col("seconds").cum_count()).over("actor").round(6)
+    under = brief.with_columns(mean=so_far).filter(pl.col("mean").last().over("actor", "day") < limit)
+    return pl.repeat(False, rows.height, eager=True).scatter(under["place"], True)
+
+
 def _review_times(rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.with_columns(pl.when(~pl.col("shared")).then("gap_seconds"))
     if not rows["named"].all():
         readable = pl.col("named") | (pl.col("answer").n_unique().over("actor", "day") <= _BUSIEST_NAMELESS_DAY)
         rows = rows.with_columns(pl.when(readable).then("gap_seconds"))
-    review = pl.min_horizontal("open_seconds", "wait_seconds", "gap_seconds")
+    waited, by_hand = pl.min_horizontal("wait_seconds", "posted_seconds"), ~pl.col("machine")
+    review = pl.when(by_hand).then(pl.min_horizontal("open_seconds", waited, "gap_seconds"))
     informative = (
         pl.col("open_seconds").is_not_null()
         | (pl.col("gap_seconds") < SITTING_GAP_SECONDS)
-        | (pl.col("wait_seconds") < ATTENDED_WAIT_SECONDS)
+        | (waited < ATTENDED_WAIT_SECONDS)
     )
-    timed = pl.col("leads_answer") & informative
+    timed = pl.col("leads_answer") & informative & by_hand
     reading = pl.col("review_words").fill_null(TYPICAL_WORDS) * 60 / READING_WORDS_A_MINUTE
     return rows.select(
-        *("row", "gap_seconds", "open_seconds", "review_words", "skim_seconds", "leads_answer"),
+        *("row", "gap_seconds", "review_words", "skim_seconds", "leads_answer", "machine"),
+        open_seconds=pl.when(by_hand).then("open_seconds"),
         review_seconds=review,
         reading_seconds=pl.max_horizontal(reading.round(6).clip(*SLOW_SECONDS), "skim_seconds"),
         timed=timed,
-        fast=timed & (review < pl.col("skim_seconds")),
-        machine=pl.col("leads_answer") & (pl.col("wait_seconds") < MACHINE_SECONDS),
+        fast=timed & (review < pl.col("skim_seconds")) & ~pl.col("refused"),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from oversight_health.analytics.causes import Cause, causes_of
-from oversight_health.analytics.findings import CONTROL_KINDS, GATE_KINDS, RANK, Finding, Status, status_from
+from oversight_health.analytics.findings import CONTROL_KINDS, RANK, Finding, Status, status_from
 from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.analytics.people.verdicts import ApproverVerdict
 from oversight_health.analytics.periods import Period
@@ -73,14 +73,25 @@ class PeriodVerdict:
                 f"No alerts {when}, but {counted(severities.count('watch'), 'thing is', 'things are')} worth watching."
             )
         alerts = [finding for finding in self.findings if finding.severity == "alert"]
-        stamped = [finding for finding in alerts if finding.kind in GATE_KINDS]
-        places = list(dict.fromkeys(gate_in_words(each.gate) for each in stamped if each.gate)) or ["the whole queue"]
+        stamped, scripted = (_places(alerts, kind) for kind in ("too_fast", "machine_speed"))
         people = sum(finding.kind == "rubber_stamping" for finding in alerts)
         controls = len({finding.kind for finding in alerts if finding.kind in CONTROL_KINDS})
-        where = [f"at {listed(places, 3)}"] * bool(stamped) + [f"for {counted(people, 'approver')}"] * bool(people)
-        parts = [f"there are signs of rubber-stamping {listed(where)}"] * bool(where)
-        parts += [f"{counted(controls, 'control')} failed"] * bool(controls)
+        where = [place for place in (stamped, f"for {counted(people, 'approver')}" if people else "") if place]
+        parts = []
+        if where:
+            parts.append(f"there are signs of rubber-stamping {listed(where)}")
+        if scripted:
+            parts.append(f"a script seems to be answering {scripted}")
+        if controls:
+            parts.append(f"{counted(controls, 'control')} failed")
         return f"Approvals {when} need action: {', and '.join(parts)}."
+
+
+def _places(findings: Sequence[Finding], kind: str) -> str:
+    """Such as "at refund and deploy"; empty when no finding is of that kind."""
+    gates = [finding.gate for finding in findings if finding.kind == kind]
+    names = [gate_in_words(gate) for gate in gates if gate] or ["the whole queue"]
+    return f"at {listed(names, 3)}" if gates else ""
 
 
 def with_worst_months(

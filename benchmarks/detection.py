@@ -1,18 +1,21 @@
 """How often the verdicts on people and gates are wrong, on simulated logs with default settings.
 
 python benchmarks/detection.py [SEED]
+
+It also tries the rules on people without each rule, and each alert without each of its conditions.
 """
 
 import random
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-import polars as pl
 from simulated_approvers import CHANGE_DAY, Approver, Gate, Habit, simulated_records
 
 import oversight_health
+from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.people.rules import RULES, Rule, apply_rules
 
 CAREFUL = Habit(reads_ahead=0.05)
 QUICK = replace(CAREFUL, pace=0.55)
@@ -39,6 +42,9 @@ STAMPING = {
     "Stamps chat pings": (STAMPS_PINGS, 5),
 }
 COMPANIES = 8
+# The rules were chosen with seeds 1 and 77 in view, so the published figures use another.
+SEED = 2
+SHOWN = ("alert", "watch", "clear")
 
 # The habit of each member, and what is special about their gate or log.
 TEAMS: dict[str, tuple[list[Habit], set[str]]] = {
@@ -73,7 +79,7 @@ SMALL_TEAMS_OF_A_KIND = 25
 
 
 def main() -> None:
-    dice = random.Random(int(sys.argv[1]) if len(sys.argv) > 1 else 1)
+    dice = random.Random(int(sys.argv[1]) if len(sys.argv) > 1 else SEED)
     people_in_companies(dice)
     people_in_small_teams(dice)
     gates_of_small_teams(dice)
@@ -81,6 +87,7 @@ def main() -> None:
 
 def people_in_companies(dice: random.Random) -> None:
     statuses, accused = defaultdict(list), []
+    ablated: dict[str, dict[bool, list[str]]] = defaultdict(lambda: defaultdict(list))
     for _ in range(COMPANIES):
         departments = [[_any_gate(f"{number}{letter}", number < 2, dice) for letter in "abc"] for number in range(5)]
         kinds = {
@@ -90,7 +97,12 @@ def people_in_companies(dice: random.Random) -> None:
             Approver(name, habit, dice.choice(departments), 25 * 12 ** dice.random())
             for name, (_, habit) in kinds.items()
         ]
-        for name, months in _statuses_by_person(simulated_records(staff, dice)).items():
+        assessment = oversight_health.assess(simulated_records(staff, dice), period="all")
+        for change, rules in _ablations():
+            for name, months in _statuses_by_person(assessment, rules).items():
+                kind, habit = kinds[name]
+                ablated[change][kind in STAMPING] += _scored(months, habit)
+        for name, months in _statuses_by_person(assessment).items():
             kind, habit = kinds[name]
             statuses[kind] += _scored(months, habit)
             if kind in HEALTHY:
@@ -101,6 +113,23 @@ def people_in_companies(dice: random.Random) -> None:
         "In a company of 200", {kind: statuses[kind] for kind in (*HEALTHY, "All careful", *STAMPING, "All stamping")}
     )
     print(f"Careful people with an alert in any month: {sum(accused)} of {len(accused)}\n")
+    rows = (
+        [
+            change,
+            *(" / ".join(_percent(months[stamps], status, 2 - stamps) for stamps in (True, False)) for status in SHOWN),
+        ]
+        for change, months in ablated.items()
+    )
+    _print_table(["Stamping / careful months", "Alert %", "Watch %", "No signs found %"], rows)
+
+
+def _ablations() -> Iterator[tuple[str, Sequence[Rule]]]:
+    yield "All the rules", RULES
+    for rule in (rule for rule in RULES if rule.status != "insufficient_data"):
+        yield f"Without `{rule.id}`", [other for other in RULES if other is not rule]
+        for condition in rule.needs if rule.status == "alert" else ():
+            looser = replace(rule, needs={name: test for name, test in rule.needs.items() if name != condition})
+            yield f"`{rule.id}` without: {condition}", [looser if other is rule else other for other in RULES]
 
 
 def people_in_small_teams(dice: random.Random) -> None:
@@ -109,7 +138,8 @@ def people_in_small_teams(dice: random.Random) -> None:
         for _ in range(SMALL_TEAMS_OF_A_KIND):
             gates = [_any_gate("gate", False, dice)]
             team = [Approver(f"member {number}", habit, gates, 100) for number, habit in enumerate(habits)]
-            statuses[kind] += _scored(_statuses_by_person(simulated_records(team, dice))["member 0"], habits[0])
+            assessment = oversight_health.assess(simulated_records(team, dice), period="all")
+            statuses[kind] += _scored(_statuses_by_person(assessment)["member 0"], habits[0])
     _print_people("In a small team", statuses)
 
 
@@ -117,7 +147,7 @@ def gates_of_small_teams(dice: random.Random) -> None:
     rows = []
     for kind, (habits, special) in TEAMS.items():
         by_volume = [_gate_statuses(habits, special, volume, dice) for volume in VOLUMES]
-        shares = ([_percent(statuses, status, 0) for statuses in by_volume] for status in ("alert", "watch", "clear"))
+        shares = ([_percent(statuses, status, 0) for statuses in by_volume] for status in SHOWN)
         rows.append([kind, *map(" / ".join, shares)])
     volumes = " / ".join(map(str, VOLUMES))
     _print_table([f"Gate, at {volumes} decisions a month", "Alert %", "Watch %", "No signs found %"], rows)
@@ -140,12 +170,12 @@ def _any_gate(name: str, records_opening: bool, dice: random.Random) -> Gate:
     return Gate(name, words=50 * 6 ** dice.random(), flawed=dice.uniform(0.1, 0.4), records_opening=records_opening)
 
 
-def _statuses_by_person(records: pl.DataFrame) -> dict[str, dict[int, str]]:
+def _statuses_by_person(assessment: Assessment, rules: Sequence[Rule] = RULES) -> dict[str, dict[int, str]]:
     """For each name, the status in each month of the year."""
+    judged = apply_rules(assessment.measures.people.evidence, assessment.policy, rules=rules)
     statuses: dict[str, dict[int, str]] = defaultdict(dict)
-    for month in oversight_health.assess(records, period="all").months:
-        for verdict in month.approvers:
-            statuses[verdict.approver][month.period.first.month] = verdict.status
+    for name, month, status in judged.select("approver", "window", "status").rows():
+        statuses[name][int(month[-2:])] = status
     return statuses
 
 
@@ -160,10 +190,7 @@ def _percent(statuses: Sequence[str], status: str, digits: int = 1) -> str:
 
 
 def _print_people(title: str, statuses: dict[str, list[str]]) -> None:
-    rows = (
-        [kind, f"{len(each):,}", *(_percent(each, status) for status in ("alert", "watch", "clear"))]
-        for kind, each in statuses.items()
-    )
+    rows = ([kind, f"{len(each):,}", *(_percent(each, status) for status in SHOWN)] for kind, each in statuses.items())
     _print_table([title, "Months", "Alert %", "Watch %", "No signs found %"], rows)
 
 

@@ -133,8 +133,7 @@ def distribution_panel(view: View) -> None:
         "Each bar is the share of this period's decisions whose review time fell in its range; the axis stretches "
         "the short times. The baseline is the gate's first three months. "
         f"Skimming is taken at {SKIMMING_WORDS_A_MINUTE} words a minute and reading at {READING_WORDS_A_MINUTE}, "
-        "for a request of the usual length. The curve has two humps when the times split clearly in two, "
-        "and otherwise one, however many the bars show. No verdict rests on it."
+        "for a request of the usual length. The curve is the bars, smoothed. No verdict rests on it."
     )
     gate = view.judged
     bins = view.of_period(view.assessment.measures.gates.histogram).filter(pl.col("gate").eq_missing(view.gate))
@@ -145,7 +144,12 @@ def distribution_panel(view: View) -> None:
             write(notice("info", gate.tells["review_time"].note or "No decision has a review time."))
         else:
             plot(distribution_chart(bins, gate), "The spread of review times")
-            # One mode is also what the fit reports for three humps, so it is not put into words.
-            split = " The times split clearly into two groups." if gate.modes == 2 else ""
-            shape = gate.shape and _SHAPES[gate.shape] + split
-            st.html(aside(shape or "There are too few reviews to describe their shape."))
+            st.html(aside(_shape_in_words(gate)))
+
+
+def _shape_in_words(gate: GateVerdict) -> str:
+    if gate.shape is None:
+        return "There are too few reviews to describe their shape."
+    if gate.new_quick_hump:
+        return "Since the first months, a hump of quick reviews has grown beside the slower ones."
+    return _SHAPES[gate.shape] + (" The times fall into separate humps." if gate.modes == 2 else "")

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from typer.main import get_command
 
 from oversight_health.analytics.findings import TITLES
+from oversight_health.analytics.people.rules import RULES
 from oversight_health.cli.app import app
 from oversight_health.connectors.record import SCHEMA
 from oversight_health.settings import Settings, settings_from
@@ -51,6 +52,11 @@ def test_every_setting_is_documented():
 
 def test_every_finding_kind_is_documented():
     assert [kind for kind in TITLES if f"`{kind}`" not in text_of("docs/methods/*.md")] == []
+
+
+def test_every_rule_on_people_is_documented_in_its_own_words():
+    page = text_of("docs/methods/people.md")
+    assert [rule.id for rule in RULES if f"| `{rule.id}` | `{rule.status}` | {rule.statement} |" not in page] == []
 
 
 def test_every_record_column_is_documented():

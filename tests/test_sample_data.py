@@ -43,6 +43,19 @@ def test_only_the_overwhelmed_approver_is_named_for_rubber_stamping(months):
     }
 
 
+def test_the_new_quick_hump_shows_at_the_gate_and_in_the_whole_queue(months):
+    refunds = [gate for month in months.values() for gate in month["gates"] if gate["gate"] == "issue_refund"]
+    for gates in (refunds, [month["queue"] for month in months.values()]):
+        assert [gate["new_quick_hump"] for gate in gates] == [False] * 4 + [True] * 2
+        assert [gate["modes"] for gate in gates[4:]] == [2, 2]
+
+
+def test_each_status_on_a_person_names_its_rule(months):
+    rules = {row["approver"]: row["rule"] for row in months[6]["approvers"]}
+    assert (rules["Marta Lindgren"], rules["Yuki Tanabe"]) == ("fast_without_pushback", "fast_but_pushes_back")
+    assert months_with(months, kind="rubber_stamping", rule="fast_without_pushback") == [5, 6]
+
+
 def test_the_fast_expert_is_never_accused(months):
     assert statuses(months, "approver", "Yuki Tanabe") == ["clear"] * 6
     assert months_with(months, approver="Yuki Tanabe") == []
@@ -53,6 +66,8 @@ def test_the_fast_expert_is_never_accused(months):
     [
         ({"kind": "overload", "approver": "Marta Lindgren"}, [5, 6]),
         ({"kind": "too_fast", "gate": "issue_refund"}, [5, 6]),
+        ({"kind": "time_collapse", "gate": "issue_refund"}, [5, 6]),
+        ({"kind": "overload", "approver": "Henrik Aalto"}, []),
         ({"kind": "planted_approved"}, [5, 6]),
         ({"kind": "approval_rate", "gate": "send_customer_email"}, [3, 4, 5, 6]),
         ({"kind": "concentration", "gate": "deploy_release", "severity": "watch"}, [4, 5, 6]),

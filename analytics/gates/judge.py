@@ -39,4 +39,5 @@ def gate_findings(
                     gate=gate,
                     reasons=words.reasons,
                     innocent_explanations=words.innocent_explanations,
+                    heading=words.heading,
                 )

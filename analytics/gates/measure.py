@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import polars as pl
 
@@ -11,11 +12,14 @@ from oversight_health.analytics.gates.windows import KEY, baseline_ends, just_be
 from oversight_health.analytics.periods import Period, by_period, rolled_up
 from oversight_health.analytics.scope import IS_REQUEST, Scope, with_queue
 from oversight_health.analytics.timing import SHORTEST_WORDS, skimming_seconds
+from oversight_health.connectors.record import Origin
 
 _outcome = pl.col("outcome")
 _leads = pl.col("decision") & pl.col("leads_answer")
 _by_a_person = ~pl.col("automatic")
-_briefly = pl.col("review_seconds") < skimming_seconds(SHORTEST_WORDS)
+# Anyone can dismiss a request at once, so only approvals show a script.
+_scripted = pl.col("leads_answer") & pl.col("machine") & ~pl.col("pushback")
+_briefly = pl.col("review_seconds") < pl.col("skim_seconds").clip(skimming_seconds(SHORTEST_WORDS))
 
 # What is counted, as a test of one request. The findings use the same tests to cite their records.
 COUNTS = {
@@ -35,9 +39,12 @@ COUNTS = {
     "fast": _leads & pl.col("fast"),
     "opened": _leads & pl.col("open_seconds").is_not_null(),
     # A tiny request is hardly ever fast, and may be only the payload of a fuller screen. A glance at it proves nothing.
-    "glanced": _leads & pl.col("open_seconds").is_not_null() & (pl.col("fast") | _briefly),
+    "glanced": _leads & pl.col("open_seconds").is_not_null() & _briefly,
     "waited": pl.col("leads_answer") & pl.col("wait_seconds").is_not_null(),
-    "machine": pl.col("machine"),
+    "machine": _scripted,
+    **{f"machine_in_{origin}": _scripted & (pl.col("origin") == origin) for origin in get_args(Origin)},
+    "considered": pl.col("pushback") & ~pl.col("machine"),
+    "unsized": _leads & pl.col("fast") & pl.col("review_words").is_null(),
     "bounded": pl.col("decision") & pl.col("wait_is_upper_bound"),
     "coarse": pl.col("decision") & (pl.col("time_precision") != "second"),
 }

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import polars as pl
 
+from oversight_health.analytics.accounts import is_shared
+from oversight_health.analytics.gates.clearing import CHECK_THE_ANSWERS, how_fast
 from oversight_health.analytics.gates.measure import COUNTS
 from oversight_health.analytics.gates.rules import Figures
 from oversight_health.analytics.gates.windows import RECENT_DAYS
@@ -13,18 +15,25 @@ from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Reversibility
 from oversight_health.analytics.timing import ATTENDED_WAIT_SECONDS, MACHINE_SECONDS
 from oversight_health.analytics.wording import counted, day_name, duration, percent
+from oversight_health.connectors.record import Origin
 
-Diagnosis = Literal["too_fast", "never_needed", "cannot_tell"]
+Diagnosis = Literal["too_fast", "scripted", "never_needed", "cannot_tell"]
 
 WhoCouldShare = Callable[[str, str, str | None], str]
 """From a period's label, a gate and the person to relieve, to a sentence of advice."""
 
 DIAGNOSES: dict[Diagnosis, str] = {
-    "too_fast": "Decided too fast to have been read.",
+    "too_fast": "Many were approved within seconds.",
+    "scripted": "A script seems to be answering.",
     "never_needed": "Read, but never needed: opening times show attention, so the gate may be mis-scoped.",
     "cannot_tell": "The log cannot show whether these were read or only clicked through.",
 }
 
+_MARKING_AUTOMATIC: dict[Origin, str] = {
+    "log": "mark its rows in the log's `automatic` column (or list its account under `bots`)",
+    "checkpoints": 'have it add `"auto": true` to the answers it resumes with',
+    "recorder": "have it pass `automatic=True` to the recorder",
+}
 _FIND_OUT = "re-review a random sample of approvals, or plant a known-bad request and see whether it is caught"
 
 
@@ -64,14 +73,17 @@ class Words:
     innocent_explanations: tuple[str, ...] = ()
     cites_in: Period | None = None
     """Where the cited records are, when that is not the case's own window."""
+    heading: str | None = None
 
 
 def diagnose(row: Figures) -> Diagnosis | None:
     """Why a gate never refuses. None for a gate that does."""
     if not row["approval_rate_severity"]:
         return None
-    if row["too_fast_severity"] or row["machine_speed_severity"]:
+    if row["too_fast_severity"]:
         return "too_fast"
+    if row["machine_speed_severity"]:
+        return "scripted"
     return "never_needed" if row["reading_seen"] else "cannot_tell"
 
 
@@ -79,6 +91,7 @@ def _approval_rate(case: Case) -> Words:
     diagnosis = diagnose(case.row) or "cannot_tell"
     steps = {
         "too_fast": f"Find out what makes people hurry here, then {_FIND_OUT}.",
+        "scripted": _stopping_the_script(case.row),
         "never_needed": _rescoping(case),
         "cannot_tell": f"Find out which: record opening times (`opened_at`), {_FIND_OUT}.",
     }
@@ -120,7 +133,7 @@ def _pushback_lost(case: Case) -> Words:
 
 def _too_fast(case: Case) -> Words:
     row = case.row
-    message = case.say(f"{case.of('fast', 'timed', 'timed decision')} came faster than the request can be skimmed")
+    message = case.say(f"{case.of('fast', 'timed', 'timed decision')} came {how_fast(case['unsized'])}")
     if row["too_fast_severity"] == "alert":
         approved = percent(case["approved"] / case["rated"])
         message += f", and {approved} were approved. The log cannot show that these were read"
@@ -128,13 +141,14 @@ def _too_fast(case: Case) -> Words:
         f"{message}.",
         f"Ask the approvers how they work through this queue, then {_FIND_OUT}.",
         COUNTS["fast"],
-        (_pace(case),),
+        ("One-line requests would explain it. Record what was `shown` to tell." if case["unsized"] else _pace(case),),
         (
             "People may read several requests first, or read them elsewhere, and then click through.",
             "Several people may share one account, which makes the gaps between their decisions look short."
             if 2 * case["named"] >= case["decisions"]
             else "The records name no approver, so a short gap may lie between two different people's decisions.",
         ),
+        heading="Approved within seconds" if case["unsized"] else None,
     )
 
 
@@ -149,12 +163,24 @@ def _pace(case: Case) -> str:
 
 
 def _time_collapse(case: Case) -> Words:
+    row = case.row
+    if row["wholly_collapsed"]:
+        message = (
+            f"The median review time fell to {duration(row['median_review_seconds'])}, "
+            f"{percent(row['pace_ratio'])} of what requests of this length took in the first months of records."
+        )
+    else:
+        message = (
+            f"{case.of('cut_short', 'compared', 'decision')} were approved in a third of the usual time or less, "
+            f"typically {duration(row['cut_short_seconds'])}. In the first months of records, "
+            f"{percent(row['usually_cut_short'])} were."
+        )
     return Words(
-        f"The median review time fell to {duration(case.row['median_review_seconds'])}, "
-        f"{percent(case.row['pace_ratio'])} of what requests of this length took in the first months of records.",
+        message,
         "Ask what changed when the drop began: the workload, the people or the approval screen.",
         COUNTS["reviewed"],
         innocent_explanations=("A better approval screen, or experience, can make honest review quicker.",),
+        heading=None if row["wholly_collapsed"] else "Review time has collapsed for some decisions",
     )
 
 
@@ -173,25 +199,49 @@ def _no_slow_reviews(case: Case) -> Words:
 def _concentration(case: Case) -> Words:
     sole = case.row["recent_approvers"] == 1
     gate, top_approver, effective = case.row["gate"], case["top_approver"], case["effective_approvers"]
+    shared = is_shared(top_approver)
     spread = "Name a second approver, for cover and a second opinion." if sole else "Spread the work across the rota."
+    advice = case.who_could_share(case.row["period"], gate, top_approver) if gate else spread
     named = counted(case["named"], "decision") + " with a named approver" * (case["named"] < case["decisions"])
     return Words(
-        case.say(f"One person made {percent(case['top'] / case['named'])} of {named}."),
-        case.who_could_share(case.row["period"], gate, top_approver) if gate else spread,
+        case.say(
+            f"One {'shared account' if shared else 'person'} made {percent(case['top'] / case['named'])} of {named}."
+        ),
+        "Give each person their own account, so that the records show who decides." if shared else advice,
         COUNTS["decisions"] & (pl.col("approver") == top_approver),
         (f"In effect, {effective:.1f} people share the work.",) if effective and not sole else (),
         ("It is about the rota, and says nothing of how carefully that person decides.",),
+        heading="One account decides most requests" if shared else None,
     )
 
 
 def _machine_speed(case: Case) -> Words:
     return Words(
-        f"{case.of('machine', 'waited', 'answer')} came within {duration(MACHINE_SECONDS)} of the request, "
-        "sooner than a person can react.",
-        "Find the script or rule that answers. If it is meant to, list its account under `bots` or mark its rows "
-        "`automatic`, so that it does not count as human review.",
+        f"{case.of('machine', 'waited', 'answer')} were approvals within {duration(MACHINE_SECONDS)} of the request. "
+        "That is sooner than a person can react, so a script or a setting gave them.",
+        _stopping_the_script(case.row),
         COUNTS["machine"],
         innocent_explanations=("They may be test runs.", "The log may write both times when the decision is saved."),
+    )
+
+
+def _stopping_the_script(row: Figures) -> str:
+    marks = [mark for origin, mark in _MARKING_AUTOMATIC.items() if row[f"machine_in_{origin}"]]
+    return (
+        'Find what answers, such as a script or a client\'s "always allow" mode, and turn it off or, if it is meant '
+        f"to, {' and '.join(marks)}."
+    )
+
+
+def _rarely_approved(case: Case) -> Words:
+    return Words(
+        case.say(
+            f"Only {case.of('approved', 'rated', 'decision')} were approved unchanged. "
+            "The answers have probably been misread, so they clear nobody."
+        ),
+        CHECK_THE_ANSWERS,
+        COUNTS["pushbacks"],
+        innocent_explanations=("The agent's requests here may really be that poor, or be drafts that people edit.",),
     )
 
 
@@ -234,6 +284,7 @@ WORDS: dict[str, Callable[[Case], Words]] = {
     "time_collapse": _time_collapse,
     "no_slow_reviews": _no_slow_reviews,
     "gate_silent": _gate_silent,
+    "rarely_approved": _rarely_approved,
     "unanswered": _unanswered,
     "concentration": _concentration,
 }

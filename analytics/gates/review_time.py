@@ -23,7 +23,7 @@ def reviews_of(decisions: pl.DataFrame) -> pl.DataFrame:
         decisions.lazy()
         .filter("leads_answer", pl.col("review_seconds").is_not_null())
         .select(
-            *("day", "gate", "review_seconds", "reading_seconds", "skim_seconds"),
+            *("day", "gate", "review_seconds", "reading_seconds", "skim_seconds", "pushback"),
             pace=pl.col("review_seconds").clip(_SHORTEST_SECONDS) / length,
             opened=pl.col("open_seconds").is_not_null(),
             named=pl.col("approver").is_not_null(),
@@ -51,9 +51,15 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
     """Each review against its own gate's baseline, so that a shift to shorter requests or quicker gates is no collapse.
 
     `compared` reviews have a baseline, `quicker` of them are under its lower bound, and `pace_ratio` is their median
-    pace over the baseline's.
+    pace over the baseline's. `cut_short` counts the approvals that took a third of the usual time or less, and less
+    than reading takes; their median is `cut_short_seconds`, and `usually_cut_short` their share in the baseline.
     """
     pace = pl.col("pace")
+
+    def is_cut_short(usual: pl.Expr) -> pl.Expr:
+        under_reading = pl.col("review_seconds") < pl.col("reading_seconds")
+        return (pace * COLLAPSE_FACTOR <= usual) & under_reading & ~pl.col("pushback")
+
     recorded = {"opened": pl.col("opened").mean(), "named": pl.col("named").mean()}
     baseline = over_baseline(
         reviews,
@@ -61,6 +67,7 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
         count=pl.len(),
         usual=pace.median(),
         usual_low=median_low(pace),
+        usual_millionths=is_cut_short(pace.median()).sum().cast(pl.Int64) * 1_000_000 // pl.len(),
         **{f"usually_{name}": share for name, share in recorded.items()},
     )
     # Starting to record opening times or names tightens the bound on attention, while nobody got any quicker.
@@ -74,6 +81,10 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
             quicker=(pace < pl.col("usual_low")).sum(),
             pace_ratio=(pace / pl.col("usual")).median(),
             compared=pl.len(),
+            cut_short=is_cut_short(pl.col("usual")).sum(),
+            cut_short_seconds=pl.col("review_seconds").filter(is_cut_short(pl.col("usual"))).median(),
+            # Whole numbers add up alike in any order.
+            usually_cut_short=(pl.sum("usual_millionths") // pl.len() / 1e6).round(6),
         )
 
     return each_period(reviews, periods, compare)

@@ -10,7 +10,7 @@ from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST
 from oversight_health.analytics.intervals import share, tail, wilson_high, wilson_low
 from oversight_health.analytics.periods import days_of
 from oversight_health.analytics.policy import Policy, Thresholds
-from oversight_health.analytics.scope import Scope, much_unknown
+from oversight_health.analytics.scope import Scope, much_unknown, rarely_approved
 
 FEWEST_DECISIONS = 20
 FEWEST_PUSHBACKS = 3
@@ -19,6 +19,7 @@ FEWEST_NAMED = 30
 LEAST_SLOW_SHARE = 0.15
 NEAR_TOTAL_APPROVAL = 0.97
 TOP_SHARE_OF_TWO = 0.75
+COLLAPSED_PART = 0.15
 
 # With fewer, a period cannot be said to point the same way as the months before it.
 _FEWEST_TO_POOL = 5
@@ -58,7 +59,8 @@ def apply_rules(figures: pl.DataFrame, scope: Scope, policy: Policy) -> pl.DataF
         *_unanswered(),
         *_gate_silent(),
         *_pushback_seen(),
-        time_collapse_severity=_severity(watch=_collapsed()),
+        *_rarely_approved(),
+        *_time_collapse(),
         machine_speed_severity=_severity(alert=(_now("machine") >= 5) & (_now("machine") >= 0.05 * _now("waited"))),
         reading_seen=_reading_seen(),
     ).sort("period", "gate")
@@ -171,15 +173,28 @@ def _too_fast() -> list[pl.Expr]:
     ]
 
 
-def _collapsed() -> pl.Expr:
+def _time_collapse() -> list[pl.Expr]:
     # A queue that is merely answered sooner has not stopped reading, so a bound that is still long does not count.
     short = pl.col("median_review_seconds") <= (3 * pl.col("reading_seconds")).clip(120)
-    return (
-        (_now("compared") >= FEWEST_REVIEWS)
-        & (pl.col("pace_ratio") <= 1 / COLLAPSE_FACTOR)
+    wholly = (
+        (pl.col("pace_ratio") <= 1 / COLLAPSE_FACTOR)
         & (wilson_low(_now("quicker"), _now("compared")) > 0.5)
         & (short | (2 * _now("opened") >= _now("reviewed")))
-    )
+    ).fill_null(False)
+    # A median hides one person in three who has stopped reading.
+    partly = wilson_low(_now("cut_short"), _now("compared")) > pl.col("usually_cut_short") + COLLAPSED_PART
+    severity = _severity(watch=(_now("compared") >= FEWEST_REVIEWS) & (wholly | partly))
+    return [severity.alias("time_collapse_severity"), wholly.alias("wholly_collapsed")]
+
+
+def _rarely_approved() -> list[pl.Expr]:
+    def proven(n: Window) -> pl.Expr:
+        return rarely_approved(n("approved"), n("rated"))
+
+    holds = _either(proven, 2 * _now("approved") < _now("rated"), "rated")
+    # A misread gate's refusals would otherwise pass for the whole queue's push-back.
+    misread = holds | (_IS_QUEUE & holds.any().over("period"))
+    return [*_rule("rarely_approved", _severity(info=holds), holds, proven), misread.alias("seems_misread")]
 
 
 def _no_slow_reviews() -> list[pl.Expr]:
@@ -244,11 +259,11 @@ def _gate_silent() -> list[pl.Expr]:
 
 def _pushback_seen() -> list[pl.Expr]:
     def proven(n: Window) -> pl.Expr:
-        enough = (n("rated") >= FEWEST_DECISIONS) & (n("pushbacks") >= FEWEST_PUSHBACKS)
-        return enough & (wilson_low(n("pushbacks"), n("rated")) > 0.02)
+        enough = (n("rated") >= FEWEST_DECISIONS) & (n("considered") >= FEWEST_PUSHBACKS)
+        return enough & (wilson_low(n("considered"), n("rated")) > 0.02)
 
     # Earlier months help only a period whose own push-back is in keeping with them, and with the threshold.
-    in_keeping = share(_now("pushbacks"), _now("rated")) >= share(_recent("pushbacks"), _recent("rated")) / 2
+    in_keeping = share(_now("considered"), _now("rated")) >= share(_recent("considered"), _recent("rated")) / 2
     seen = _either(proven, in_keeping & (_now("rated") >= FEWEST_TIMED) & ~_approval_is_over(), "rated")
     return [seen.alias("pushback_seen"), (seen & ~proven(_now)).alias("pushback_pooled")]
 

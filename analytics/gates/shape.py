@@ -1,9 +1,8 @@
-"""The histogram of review time, and whether one hump or two describe it. No verdict rests on this fit."""
+"""The histogram of review time, and the humps that the eye sees in it. No verdict rests on them."""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from oversight_health.analytics.gates.review_time import FEWEST_REVIEWS
 from oversight_health.analytics.gates.windows import KEY, over_baseline
@@ -16,13 +15,14 @@ Array = NDArray[np.float64]
 # From about half a second to 12 days. At four bins a decade, times saved to whole seconds leave no bin empty.
 _BINS_A_DECADE = 4
 _BINS = np.arange(-1, 24)
-_EDGES = np.append(_BINS - 0.5, _BINS[-1] + 0.5)
-# The outer bins hold everything beyond them.
-_OPEN_EDGES = np.concatenate([[-np.inf], _EDGES[1:-1], [np.inf]])
-_ROUNDS = 60
-# In bins. A narrower hump would fit a single bin perfectly and mean nothing.
-_NARROWEST = 0.6
+# Each bin lends this share to either neighbour, which is enough to iron out a single odd bar.
+_SMOOTHING = 0.15
+# Of all reviews, in each hump.
 _SMALLEST_HUMP = 0.1
+# Between two humps the bars fall to this share of the lower, and by this many standard errors.
+_DEEP_DIP, _DIP_ERRORS = 0.75, 2
+# A hump is a quick one when it ends within about half a minute.
+_QUICK_DIP_BIN = 5
 
 
 def histogram_of(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: pl.DataFrame) -> pl.DataFrame:
@@ -39,21 +39,20 @@ def histogram_of(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: pl.Da
 
 
 def fit_shapes(histogram: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The histogram as `GateMeasures` describes it, and each period's and gate's `modes` (1, 2, or 0 with too few).
-
-    Two modes need a two-part log-normal mixture that wins on BIC, has a dip, and puts a tenth in each part.
-    """
-    counts = histogram["count"].to_numpy().astype(np.float64).reshape(-1, len(_BINS))
+    """The histogram as `GateMeasures` describes it, and for each period and gate: `modes` (1, 2 for two or more, or
+    0 with too few reviews) and `new_quick_hump`."""
+    counts, earlier = (
+        histogram[name].to_numpy().astype(np.float64).reshape(-1, len(_BINS)) for name in ("count", "baseline")
+    )
     total = counts.sum(axis=1)
-    one = _humps(counts[:, None, :]).sum(axis=1)
-    halves = _split_in_two(counts)
-    parts = _humps(halves)
-    two = parts.sum(axis=1)
-    gain = 2 * (counts * np.log(two / one)).sum(axis=1) - 3 * np.log(total)
-    bimodal = (gain > 0) & _has_dip(halves) & (parts.sum(axis=2).min(axis=1) >= _SMALLEST_HUMP)
+    curve = _smoothed(counts)
+    dips = _dips(counts)
+    # A hump is new when the reviews up to its dip are three times as common as they were, and a tenth of all more.
+    now, before = _shares_up_to(counts), _shares_up_to(earlier)
+    is_new = (now >= 3 * before) & (now - before >= _SMALLEST_HUMP) & (_BINS <= _QUICK_DIP_BIN)
+    enough, had_enough = total >= FEWEST_REVIEWS, earlier.sum(axis=1) >= FEWEST_REVIEWS
 
     count, baseline = pl.col("count"), pl.col("baseline")
-    fitted = pl.Series(np.where(bimodal[:, None], two, one).ravel()).round(6)
     drawn = histogram.select(
         *KEY,
         "count",
@@ -61,33 +60,32 @@ def fit_shapes(histogram: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         high_seconds=10 ** ((pl.col("bin") + 1) / _BINS_A_DECADE),
         share=share(count, count.sum().over(KEY)),
         baseline_share=share(baseline, baseline.sum().over(KEY)),
-        fitted_share=pl.when(count.sum().over(KEY) >= FEWEST_REVIEWS).then(fitted),
+        fitted_share=pl.when(count.sum().over(KEY) >= FEWEST_REVIEWS).then(
+            pl.Series((curve / total[:, None]).ravel()).round(6)
+        ),
     )
-    modes = np.where(total >= FEWEST_REVIEWS, 1 + bimodal, 0)
-    return drawn, histogram.gather_every(len(_BINS)).select(KEY).with_columns(modes=pl.Series(modes, dtype=pl.Int64))
+    shapes = histogram.gather_every(len(_BINS)).select(
+        *KEY,
+        modes=pl.Series(np.where(enough, 1 + dips.any(axis=1), 0), dtype=pl.Int64),
+        new_quick_hump=pl.Series(enough & had_enough & (dips & is_new).any(axis=1), dtype=pl.Boolean),
+    )
+    return drawn, shapes
 
 
-def _split_in_two(counts: Array) -> Array:
-    """Expectation-maximisation on the bins, for every histogram at once, starting from a split at the mean."""
-    mean = (counts * _BINS).sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
-    membership = np.stack([mean >= _BINS, mean < _BINS], axis=1) + 1e-6
-    for _ in range(_ROUNDS - 1):
-        parts = _humps(counts[:, None, :] * membership)
-        membership = parts / parts.sum(axis=1, keepdims=True)
-    return np.asarray(counts[:, None, :] * membership)
+def _smoothed(counts: Array) -> Array:
+    padded = np.pad(counts, ((0, 0), (1, 1)), mode="edge")
+    return np.asarray(_SMOOTHING * (padded[:, :-2] + padded[:, 2:]) + (1 - 2 * _SMOOTHING) * counts)
 
 
-def _has_dip(halves: Array) -> NDArray[np.bool_]:
-    """Whether the two curves together fall and then rise again. A tail piled into an outer bin is no rise."""
-    slope = np.diff(_humps(halves, _EDGES).sum(axis=1).round(9))
-    has_fallen = np.logical_or.accumulate(slope < 0, axis=1)
-    return np.asarray((has_fallen & (slope > 0)).any(axis=1))
+def _dips(counts: Array) -> NDArray[np.bool_]:
+    """Which bins lie well below a bar on either side of them, with a hump's worth of reviews on each."""
+    left = np.maximum.accumulate(counts, axis=1)
+    right = np.maximum.accumulate(counts[:, ::-1], axis=1)[:, ::-1]
+    lower = np.minimum(left, right)
+    beyond_chance = lower - counts > _DIP_ERRORS * np.sqrt(lower + counts)
+    smaller_side = np.minimum(_shares_up_to(counts), _shares_up_to(counts[:, ::-1])[:, ::-1])
+    return np.asarray((counts <= _DEEP_DIP * lower) & beyond_chance & (smaller_side >= _SMALLEST_HUMP))
 
 
-def _humps(counts: Array, edges: Array = _OPEN_EDGES) -> Array:
-    """The share that a normal curve fitted to each part's counts gives each bin. Axes: histogram, part, bin."""
-    size = counts.sum(axis=2, keepdims=True) + 1e-12
-    mean = (counts * _BINS).sum(axis=2, keepdims=True) / size
-    spread = np.sqrt((counts * (_BINS - mean) ** 2).sum(axis=2, keepdims=True) / size).clip(_NARROWEST)
-    shares = np.diff(ndtr((edges - mean) / spread))
-    return np.asarray(shares * size / size.sum(axis=1, keepdims=True) + 1e-12)
+def _shares_up_to(counts: Array) -> Array:
+    return np.asarray(counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True).clip(1))

@@ -44,8 +44,9 @@ TELLS: dict[TellName, TellKind] = {
     "fast_share": TellKind(
         "Too fast to read",
         "Are decisions made faster than the request can be skimmed?",
-        "Of the decisions that could be timed, those quicker than skimming the request at 500 words a minute (12 s at "
-        "most; 6 s when its length is unknown). It is flagged when the low end of its range is over the threshold.",
+        "Of the decisions that could be timed, the approvals quicker than skimming the request at 500 words a minute "
+        "(12 s at most; 6 s when its length is unknown). It is flagged when the low end of its range is over the "
+        "threshold.",
         "share",
         "above",
         ("too_fast", "machine_speed"),
@@ -55,7 +56,8 @@ TELLS: dict[TellName, TellKind] = {
         "Has the time spent on each request collapsed?",
         "The median of the most attention each decision can have had: the least of the time since it was opened, since "
         "it was requested, and since the same person's previous decision. The threshold is a third of the gate's first "
-        "three months, allowing for the length of the requests.",
+        "three months, allowing for the length of the requests. It is also flagged when a part of the decisions has "
+        "fallen that far, which a median can hide.",
         "seconds",
         "below",
         ("time_collapse",),
@@ -157,6 +159,8 @@ def _obstacle(name: TellName, row: Figures) -> str | None:
 
 def _timing_obstacle(name: TellName, row: Figures) -> str | None:
     if not row["reviewed"]:
+        if row["machine"]:
+            return "Cannot be computed: the answers came too soon to be a person's."
         if row["coarse"]:
             return "Cannot be computed: times were saved to the minute or the day. Export them with seconds."
         return "Cannot be computed: no time shows how long a decision took. Log `requested_at` and `opened_at` as well."
@@ -182,6 +186,11 @@ def _too_few(count: int, fewest: int, what: str) -> str | None:
 def _caveat(name: TellName, row: Figures) -> str | None:
     if name == "approval_rate" and row["rated"] and row["static_resumed"]:
         return f"It leaves out {counted(row['static_resumed'], 'decision')} at gates where a refusal cannot show."
+    if name == "fast_share" and row["unsized"]:
+        return "Some requests have no recorded length, and a one-line request would explain a few seconds."
+    if name == "review_time" and row["time_collapse_severity"] and not row["wholly_collapsed"]:
+        part = percent(row["cut_short"] / row["compared"])
+        return f"The median hides a collapse: {part} of decisions now take about {duration(row['cut_short_seconds'])}."
     if name == "review_time" and row["reviewed"] and row["bounded"]:
         return "An upper bound: these times include the run time of a node or tool."
     if name == "review_time" and 2 * row["opened"] < row["reviewed"]:

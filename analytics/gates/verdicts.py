@@ -37,6 +37,9 @@ class GateVerdict:
     baseline_review_seconds: float | None
     shape: Shape | None
     modes: int | None
+    """1, or 2 for two humps or more."""
+    new_quick_hump: bool
+    """There is a hump of quick reviews that the baseline did not have."""
     diagnosis: Diagnosis | None
     tells: dict[TellName, Tell]
     notes: tuple[str, ...]
@@ -80,6 +83,7 @@ def gate_verdict(row: Figures, findings: Sequence[Finding], policy: Policy, gaps
         baseline_review_seconds=row["baseline_review_seconds"],
         shape=_shape(row),
         modes=row["modes"] or None,
+        new_quick_hump=bool(row["new_quick_hump"]),
         diagnosis=diagnosis,
         tells=tells_of(row, findings, gaps.gates.get(row["gate"])),
         notes=tuple(filter(None, notes)),

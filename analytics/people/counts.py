@@ -5,29 +5,29 @@ from collections.abc import Sequence
 import polars as pl
 
 from oversight_health.analytics.periods import Period, by_period, rolled_up
-from oversight_health.analytics.scope import IS_REQUEST, Scope
+from oversight_health.analytics.scope import IS_REQUEST, Scope, rarely_approved
 from oversight_health.analytics.timing import SHORTEST_WORDS, SITTING_GAP_SECONDS, skimming_seconds
 
 # A quick reader slows down on requests this long. Someone who is not reading does not.
 LONG_WORDS = 75
-BUSY_TIMES_USUAL = 1.25
-USUAL_LOAD_DAYS = 92
+# A request of unknown length may be one line, so only a time too short for that counts against a person.
+ONE_LINE_SECONDS = 1.5
 
 col = pl.col
 
-# Each group's fast share is counted, as `GROUP_fast` of `GROUP_timed`.
-_TIMED_GROUPS = ("long", "busy", "after_fast", "after_slow")
 # Each group's push-back is counted, as `GROUP_pushbacks` in `GROUP_rated`.
-RATED_GROUPS = ("fast", "hurried")
+RATED_GROUPS = ("unread", "hurried")
 _FLAGS = {
     "pushbacks": col("pushback"),
-    **{name: col(name) for name in ("rated", "timed", "fast", "opened")},
-    **{f"{group}_{name}": col(group) & col(name) for group in _TIMED_GROUPS for name in ("timed", "fast")},
+    **{name: col(name) for name in ("rated", "timed", "fast", "brief", "unsized", "opened", "scripted", "shared")},
+    **{
+        f"{group}_{name}": col(group) & col(name)
+        for group in ("long", "after_fast", "after_slow")
+        for name in ("timed", "fast")
+    },
     **{f"{group}_rated": col(group) & col("rated") for group in RATED_GROUPS},
     **{f"{group}_pushbacks": col(group) & col("pushback") for group in RATED_GROUPS},
 }
-# What a decision adds to its own day.
-_OWN = {"timed_approvals": col("timed") & ~col("pushback"), "fast_approvals": col("fast") & ~col("pushback")}
 COUNTS = ("decisions", *_FLAGS, "unknown")
 
 
@@ -35,11 +35,10 @@ def count_people(scope: Scope, spans: Sequence[Period]) -> tuple[pl.DataFrame, p
     """Two frames, in which names are categorical.
 
     - `COUNTS` per `span` label, `approver` and `gate`, with the first day counted as `since`.
-    - `timed` and `fast` per `approver` and `day`, one person after another and then in time order.
+    - `timed` and `fast` per `approver` and `day`, in time order.
     """
     keys = ("approver", "gate")
     decisions = _decisions(scope)
-    days = _days(decisions)
     unknown = (
         scope.records.lazy()
         .filter(IS_REQUEST, col("outcome") == "unknown", ~col("automatic"), col("approver").is_not_null())
@@ -48,7 +47,7 @@ def count_people(scope: Scope, spans: Sequence[Period]) -> tuple[pl.DataFrame, p
     )
     flags = {name: flag.sum() for name, flag in _FLAGS.items()}
     runs = [
-        rolled_up(_with_their_days(decisions, days), spans, *keys, decisions=pl.len(), **flags),
+        rolled_up(decisions, spans, *keys, decisions=pl.len(), **flags),
         rolled_up(unknown, spans, *keys, unknown=pl.len()),
     ]
     counts = (
@@ -57,19 +56,32 @@ def count_people(scope: Scope, spans: Sequence[Period]) -> tuple[pl.DataFrame, p
         .agg(col(COUNTS).sum().cast(pl.Int64), since=col("day").min())
         .collect()
     )
-    return counts, days.select("approver", "day", "timed", "fast")
+    days = decisions.lazy().group_by("approver", "day").agg(col("timed", "fast").sum()).sort("day").collect()
+    return _with_misread_as_unknown(counts), days
+
+
+def _with_misread_as_unknown(counts: pl.DataFrame) -> pl.DataFrame:
+    """Answers at a gate that approves next to nothing may not be refusals at all, so they neither clear nor accuse."""
+    approved, rated = col("rated") - col("pushbacks"), col("rated")
+    misread = pl.any_horizontal(
+        rarely_approved(approved.sum().over(keys), rated.sum().over(keys)) for keys in (["span", "gate"], ["span"])
+    )
+    return counts.with_columns(unknown=col("unknown") + rated * misread)
 
 
 def _decisions(scope: Scope) -> pl.DataFrame:
-    """Named people's decisions, one person after another and then in time order.
+    """Named people's decisions, one person after another and then in time order, with these flags:
 
-    `timed` and `fast` are narrower than a gate's. They leave out very short requests and answers at machine speed,
-    and a request that was opened along with others, early enough to skim them all, is not fast.
+    - `timed`: narrower than a gate's, since it leaves out very short requests. Of those, `unsized` have no length.
+    - `unread`: too quick to have been read, whatever the answer. The approvals among them are `fast`.
+    - `brief`: an approval that is fast, or may have been if its length were known.
+    - `hurried`: made on a day of mostly fast approvals.
     """
     rows = (
         scope.decisions.select(
-            *("day", "approver", "gate", "rated", "pushback", "fast", "timed", "machine"),
-            *("open_seconds", "gap_seconds", "skim_seconds"),
+            *("day", "approver", "gate", "rated", "pushback", "fast", "timed", "machine", "shared"),
+            *("open_seconds", "gap_seconds", "skim_seconds", "review_seconds"),
+            unsized=col("review_words").is_null(),
         )
         .filter(col("approver").is_not_null())
         .with_columns(col("approver", "gate").cast(pl.Categorical))
@@ -79,22 +91,34 @@ def _decisions(scope: Scope) -> pl.DataFrame:
         .explode(pl.selectors.exclude("approver"))
     )
     same_person = col("approver").eq_missing(col("approver").shift())
+    # Requests that were opened together, early enough to skim them all, may have been read in browser tabs.
     opened_ahead = same_person & (col("open_seconds") > col("gap_seconds")).fill_null(False)
     # Whole milliseconds, so that the running total is exact whatever came before it.
     skim = (col("skim_seconds") * col("timed") * 1000).round().cast(pl.Int64).fill_null(0)
     to_skim = skim.cum_sum() - pl.when(~opened_ahead).then(skim.cum_sum() - skim).forward_fill()
-    timed = col("timed") & ~col("machine") & _at_least(SHORTEST_WORDS)
-    return rows.select(
-        *("day", "approver", "gate", "rated", "pushback"),
-        timed=timed,
-        fast=timed & col("fast") & ~(col("open_seconds") * 1000 >= to_skim).fill_null(False),
-        opened=timed & col("open_seconds").is_not_null(),
-        long=timed & _at_least(LONG_WORDS),
-        same_sitting=same_person & (col("gap_seconds") < SITTING_GAP_SECONDS).fill_null(False),
-        person_day=(~same_person | (col("day") != col("day").shift())).cum_sum() - 1,
-    ).with_columns(
-        after_fast=col("same_sitting") & col("fast").shift(fill_value=False),
-        after_slow=col("same_sitting") & (_OWN["timed_approvals"] & ~col("fast")).shift(fill_value=False),
+    timed = col("timed") & _at_least(SHORTEST_WORDS)
+    in_question = timed & ~(col("open_seconds") * 1000 >= to_skim).fill_null(False)
+    too_quick = col("review_seconds") < pl.when("unsized").then(ONE_LINE_SECONDS).otherwise("skim_seconds")
+    return (
+        rows.with_columns(timed=timed, unread=in_question & too_quick, brief=in_question & col("fast"))
+        .select(
+            *("day", "approver", "gate", "shared", "timed", "unread", "brief"),
+            rated=col("rated") & ~col("machine"),
+            pushback=col("pushback") & ~col("machine"),
+            scripted=col("machine") & ~col("pushback"),
+            fast=col("unread") & col("brief"),
+            unsized=col("timed") & col("unsized"),
+            opened=col("timed") & col("open_seconds").is_not_null(),
+            long=col("timed") & ~col("unsized") & _at_least(LONG_WORDS),
+            timed_approval=col("timed") & ~col("pushback"),
+            same_sitting=same_person & (col("gap_seconds") < SITTING_GAP_SECONDS).fill_null(False),
+            person_day=(~same_person | (col("day") != col("day").shift())).cum_sum(),
+        )
+        .with_columns(
+            after_fast=col("same_sitting") & col("fast").shift(fill_value=False),
+            after_slow=col("same_sitting") & (col("timed_approval") & ~col("fast")).shift(fill_value=False),
+            hurried=_mostly_fast(1, "person_day") | _mostly_fast(2, "person_day", "gate"),
+        )
     )
 
 
@@ -102,25 +126,8 @@ def _at_least(words: int) -> pl.Expr:
     return (col("skim_seconds") >= skimming_seconds(words)).fill_null(False)
 
 
-def _days(decisions: pl.DataFrame) -> pl.DataFrame:
-    """A row for each `person_day`, in order."""
-    usual_load = col("load").rolling_mean_by("day", f"{USUAL_LOAD_DAYS}d").over("approver").round(6)
-    return (
-        decisions.with_columns(**_OWN)
-        .lazy()
-        .group_by("person_day")
-        .agg(col("approver", "day").first(), col("timed", "fast", *_OWN).sum(), load=pl.len())
-        .sort("person_day")
-        .with_columns(busy=col("load") >= BUSY_TIMES_USUAL * usual_load)
-        .collect()
-    )
-
-
-def _with_their_days(decisions: pl.DataFrame, days: pl.DataFrame) -> pl.DataFrame:
-    """Add `busy` and `hurried`, which describe the day on which the decision was made."""
-    # Refusing takes time, so even honest fast decisions are mostly approvals. Telling a hurried day by the *other*
+def _mostly_fast(fewest: int, *group: str) -> pl.Expr:
+    # Refusing takes time, so even honest fast decisions are mostly approvals. Telling a hurried day by the other
     # approvals made on it keeps a decision's own outcome from choosing its group.
-    other_timed, other_fast = (col(name) - flag for name, flag in _OWN.items())
-    return decisions.hstack(days.select("busy", *_OWN)[decisions["person_day"]]).with_columns(
-        hurried=(other_fast >= 1) & (2 * other_fast >= other_timed)
-    )
+    fast, timed = (col(name).sum().over(group) - col(name) for name in ("fast", "timed_approval"))
+    return (fast >= fewest) & (2 * fast >= timed)

@@ -29,7 +29,7 @@ col = pl.col
 def with_standard(counts: pl.DataFrame) -> pl.DataFrame:
     """Add `set_standard`: whether the person's push-back in that `span` is fit to compare others with."""
     fast, timed, unknown, decisions = (
-        col(name).sum().over("span", "approver") for name in ("fast", "timed", "unknown", "decisions")
+        col(name).sum().over("span", "approver") for name in ("brief", "timed", "unknown", "decisions")
     )
     return counts.with_columns(set_standard=(fast <= UNHURRIED_SHARE * timed) & ~much_unknown(unknown, decisions))
 
@@ -81,14 +81,11 @@ def spread(pushbacks: pl.Expr, expected: pl.Expr, counts: pl.Expr) -> pl.Expr:
     return pl.when(counts.sum() >= SMALL_TEAM).then(measured).otherwise(SMALL_TEAM_SPREAD)
 
 
-def chance_of_so_few(pushbacks: pl.Expr, expected: pl.Expr, earlier: tuple[pl.Expr, pl.Expr] | None = None) -> pl.Expr:
+def chance_of_so_few(pushbacks: pl.Expr, expected: pl.Expr) -> pl.Expr:
     """The chance that a careful person, lenient or strict, pushes back this little: a negative binomial tail, on a
-    frame with `spread`. Their `earlier` push-backs and expected count narrow down how lenient they are.
-    """
-    shape = scale = 1 / col("spread")
-    if earlier:
-        shape, scale = shape + earlier[0], scale + earlier[1]
-    return tail(betainc, shape, pushbacks + 1, scale / (scale + expected))
+    frame with `spread`."""
+    shape = 1 / col("spread")
+    return tail(betainc, shape, pushbacks + 1, shape / (shape + expected))
 
 
 def chance_of_at_most(count: pl.Expr, expected: pl.Expr) -> pl.Expr:

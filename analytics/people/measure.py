@@ -46,9 +46,7 @@ class PeopleMeasures:
     windows: Mapping[str, tuple[Period, ...]]
     """For each period's label, the stretches over which its people are judged. Those without a record are left out."""
     evidence: pl.DataFrame
-    """What judging reads: the columns of `evidence_from`, and the `unnamed_pushbacks` at the person's gates."""
-    timed_by_gate: pl.DataFrame
-    """`timed` per `window`, `approver` and `gate`, to weigh the gates' own thresholds."""
+    """What judging reads: rows of `Evidence`."""
     timed_by_day: pl.DataFrame
     """For each `approver`, lists in order of `day` of their `timed` and `fast` decisions, to date an onset."""
 
@@ -66,13 +64,7 @@ def measure_people(scope: Scope) -> PeopleMeasures:
     windows = list(dict.fromkeys(window for each in parts.values() for window in each))
     pooled = pooled_counts(counts, windows, scope.months)
     current = pooled.filter(span=col("window"))
-    at_gates = _in_order(current.select("window", "approver", "gate", "timed"), "window", "approver", "gate")
-    unnamed = (
-        at_gates.join(unnamed_pushbacks(scope, windows), on=["window", "gate"], how="left")
-        .group_by("window", "approver")
-        .agg(col("unnamed_pushbacks").sum())
-    )
-    evidence = evidence_from(pooled).join(unnamed, on=["window", "approver"])
+    evidence = evidence_from(pooled, unnamed_pushbacks(scope, windows))
 
     labels = pl.DataFrame(
         [(period, window.label, part.label) for period, each in parts.items() for window, part in each.items()],
@@ -93,8 +85,7 @@ def measure_people(scope: Scope) -> PeopleMeasures:
         funnel=funnel,
         funnel_limits=funnel_limits(funnel, spreads),
         windows={period: tuple(each) for period, each in parts.items()},
-        evidence=evidence.sort("window", "approver"),
-        timed_by_gate=at_gates,
+        evidence=evidence,
         timed_by_day=_in_order(days.filter(col("timed") > 0).group_by("approver").agg(pl.all()), "approver"),
     )
 
@@ -115,22 +106,29 @@ def _totals(parts: pl.DataFrame, current: pl.DataFrame) -> pl.DataFrame:
             compared=col("rated") * has_rate, seen=col("pushbacks") * has_rate, expected=col("rated") * col("rate")
         )
         .group_by(KEY)
-        .agg(col("decisions", "rated", "pushbacks", "timed", "fast", "compared", "seen", "expected").sum())
+        .agg(col("decisions", "rated", "timed", "fast", "compared", "seen", "expected").sum())
         .filter(col("decisions") > 0)
     )
     return _in_order(totals.with_columns(from_millionths(col("expected"))), *KEY)
 
 
 def _activity(totals: pl.DataFrame, scope: Scope) -> pl.DataFrame:
-    review = pl.when(col("timed"), ~col("machine")).then("review_seconds").median().round(6)
-    medians = each_period(
-        scope.decisions, scope.periods, lambda rows: rows.group_by("approver").agg(pl.first("period"), review)
-    )
-    rated = col("rated")
-    figures = totals.join(medians, on=KEY, how="left", maintain_order="left").select(
+    def of_period(rows: pl.LazyFrame) -> pl.LazyFrame:
+        return rows.group_by("approver").agg(
+            pl.first("period"),
+            pl.when("timed").then("review_seconds").median().round(6),
+            pushbacks=pl.sum("pushback").cast(pl.Int64),
+            refusable=pl.sum("rated").cast(pl.Int64),
+        )
+
+    plain = each_period(scope.decisions, scope.periods, of_period)
+    # The totals leave out answers at machine speed, which are nobody's own. The figures on show count every decision.
+    rated, refusable = col("rated"), col("refusable")
+    figures = totals.join(plain, on=KEY, how="left", maintain_order="left").select(
         *KEY,
-        *("decisions", "rated", "pushbacks", "timed", "fast"),
-        approval_rate=share(rated - col("pushbacks"), rated),
+        *("decisions", "pushbacks", "timed", "fast"),
+        rated=refusable,
+        approval_rate=share(refusable - col("pushbacks"), refusable),
         **share_with_bounds("fast_share", col("fast"), col("timed")),
         median_review_seconds="review_seconds",
         expected_pushbacks=pl.when(rated > 0, 2 * col("compared") >= rated).then("expected"),

@@ -8,14 +8,15 @@ from typing import Literal
 import polars as pl
 
 from oversight_health.analytics.findings import RANK, Finding, Status
+from oversight_health.analytics.people.evidence import FIELDS, Evidence
 from oversight_health.analytics.people.measure import PeopleMeasures
 from oversight_health.analytics.people.onset import Onsets
-from oversight_health.analytics.people.reasons import NEXT_STEPS, Evidence, explain
-from oversight_health.analytics.people.rules import with_statuses
+from oversight_health.analytics.people.reasons import INNOCENT_EXPLANATIONS, NEXT_STEPS, what_it_would_take
+from oversight_health.analytics.people.rules import RULE_BY_ID, Rule, apply_rules
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Policy
-from oversight_health.analytics.scope import Scope
-from oversight_health.analytics.wording import listed
+from oversight_health.analytics.scope import Scope, gate_in_words
+from oversight_health.analytics.wording import day_name, listed
 
 # A long period is clear only when the months that could not be judged hold no more than this share of its decisions.
 MOST_UNJUDGED = 0.2
@@ -23,9 +24,16 @@ MOST_UNJUDGED = 0.2
 _FLAGGED: tuple[Literal["alert", "watch"], ...] = ("alert", "watch")
 _FIGURES = ("decisions", "approval_rate", "median_review_seconds", "timed", "fast", "pushbacks", "expected_pushbacks")
 
-Month = tuple[Period, Evidence]
-
 col = pl.col
+
+
+@dataclass(frozen=True)
+class _Month:
+    window: Period
+    counts: Evidence
+    rule: Rule
+    decisions: int
+    """At all their gates, though the counts may be those of one."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class ApproverVerdict:
 
     approver: str
     status: Status
+    rule: str
+    """The id of the rule that gave the status."""
     decisions: int
     approval_rate: float | None
     median_review_seconds: float | None
@@ -62,45 +72,59 @@ def judge_people(
     measures: PeopleMeasures, scope: Scope, policy: Policy, gaps: Mapping[str, str] | None = None
 ) -> PeopleJudgement:
     """`gaps` says, by name, why someone's records are too incomplete to clear them."""
-    statuses = with_statuses(measures, policy, gaps or {})
-    flagged = statuses.filter(col("status").is_in(_FLAGGED))
+    gaps = gaps or {}
+    judged = apply_rules(measures.evidence, policy, list(gaps))
+    flagged = judged.filter(col("status").is_in(_FLAGGED))
     onsets = _onsets(measures, flagged)
-    decisions = _decisions(measures, flagged, scope)
-    evidence: dict[tuple[str, str], Evidence] = {
-        (row["window"], row["approver"]): row for row in statuses.iter_rows(named=True)
+    windows = {window.label: window for each in measures.windows.values() for window in each}
+    decisions = {
+        label: scope.decisions_by(approvers, windows[label])
+        for label, approvers in flagged.group_by("window").agg("approver").iter_rows()
+    }
+    all_months = {
+        (label, name): _Month(windows[label], Evidence(label, name, *counts), RULE_BY_ID[rule], made)
+        for label, name, *counts, rule, made in judged.select(*FIELDS, "rule", "all_decisions").iter_rows()
     }
 
     verdicts: dict[str, list[ApproverVerdict]] = {period.label: [] for period in scope.periods}
     findings = []
     for own in measures.activity.iter_rows(named=True):
         period, name = own["period"], own["approver"]
-        months = [(window, seen) for window in measures.windows[period] if (seen := evidence.get((window.label, name)))]
-        window, row = _worst(months)
-        status = row["status"]
-        onset = onsets[name].as_of(window.last) if status in _FLAGGED and row["quick_now"] else None
-        words = explain(row, window, onset)
+        months = [month for window in measures.windows[period] if (month := all_months.get((window.label, name)))]
+        worst = _worst(months)
+        status, gate = worst.rule.status, worst.counts.gate
+        is_flagged = status in _FLAGGED
+        onset = onsets[name].as_of(worst.window.last) if is_flagged and name in onsets else None
+        seen = _what_was_seen(worst)
+        why = (gaps.get(name) or what_it_would_take(worst.counts)) if status == "insufficient_data" else None
+        began = f"The run of fast decisions began around {day_name(onset)}." if onset else None
+        remarks = tuple(filter(None, [worst.rule.statement, began, _other_months(months, status)]))
         verdict = ApproverVerdict(
             approver=name,
             status=status,
+            rule=worst.rule.id,
             **{figure: own[figure] for figure in _FIGURES},
-            reasons=(*words.reasons, *_other_months(months, status)),
-            innocent_explanations=words.innocent_explanations,
+            reasons=(why, *seen, *remarks) if why else (*seen, *remarks),
+            innocent_explanations=INNOCENT_EXPLANATIONS if is_flagged else (),
             onset=onset,
-            judged_on=window,
+            judged_on=worst.window,
         )
         verdicts[period].append(verdict)
         if status in _FLAGGED:
+            theirs = decisions[worst.window.label][name]
             findings.append(
                 Finding(
                     period=period,
                     kind="rubber_stamping",
                     severity=status,
-                    message=words.message,
+                    message=" ".join(seen),
                     next_step=NEXT_STEPS[status],
-                    record_ids=decisions[window.label][name]["record_id"],
+                    record_ids=(theirs.filter(gate=gate) if gate else theirs)["record_id"],
                     approver=name,
-                    reasons=tuple(reason for reason in verdict.reasons if reason not in words.message),
-                    innocent_explanations=verdict.innocent_explanations,
+                    reasons=remarks,
+                    innocent_explanations=INNOCENT_EXPLANATIONS,
+                    heading=worst.rule.heading,
+                    rule=worst.rule.id,
                 )
             )
     ranked = {
@@ -109,35 +133,32 @@ def judge_people(
     return PeopleJudgement(ranked, tuple(findings))
 
 
-def _worst(months: list[Month]) -> Month:
+def _what_was_seen(month: _Month) -> tuple[str, str]:
+    window, counts = month.window, month.counts
+    when = f"In {window.title}" if window == Period.month(window.first) else f"From {window.title}"
+    where = f" at {gate_in_words(counts.gate)}" if counts.gate else ""
+    return f"{when}{where}, {month.rule.speed(counts)}.", month.rule.pushback(counts)
+
+
+def _worst(months: list[_Month]) -> _Month:
     """The latest of the months with the worst status."""
-    if len(months) == 1:
-        return months[0]
-    judged = [(window, row) for window, row in months if row["status"] != "insufficient_data"]
-    in_judged, in_all = (sum(row["decisions"] for _, row in each) for each in (judged, months))
+    judged = [month for month in months if month.rule.status != "insufficient_data"]
+    in_judged, in_all = (sum(month.decisions for month in each) for each in (judged, months))
     candidates = judged if in_all - in_judged <= MOST_UNJUDGED * in_all else months
-    return min(reversed(candidates), key=lambda month: RANK[month[1]["status"]])
+    return min(reversed(candidates), key=lambda month: RANK[month.rule.status])
 
 
-def _other_months(months: list[Month], status: Status) -> list[str]:
+def _other_months(months: list[_Month], status: Status) -> str | None:
     if len(months) == 1:
-        return []
-    unjudged = [window.title for window, row in months if row["status"] == "insufficient_data"]
+        return None
     if status in _FLAGGED:
-        alike = sum(row["status"] == status for _, row in months)
-        return [f"This is their worst month in the period; {alike} of their {len(months)} months had this status."]
-    if unjudged:
-        return [f"There was not enough to judge them on in {listed(unjudged)}."]
-    return [f"No signs were found in any of their {len(months)} months in the period."]
+        alike = sum(month.rule.status == status for month in months)
+        return f"This is their worst month in the period; {alike} of their {len(months)} months had this status."
+    if unjudged := [month.window.title for month in months if month.rule.status == "insufficient_data"]:
+        return f"There was not enough to judge them on in {listed(unjudged)}."
+    return f"No signs were found in any of their {len(months)} months in the period."
 
 
 def _onsets(measures: PeopleMeasures, flagged: pl.DataFrame) -> dict[str, Onsets]:
-    days = measures.timed_by_day.join(flagged.filter("quick_now"), on="approver", how="semi")
+    days = measures.timed_by_day.join(flagged, on="approver", how="semi")
     return {name: Onsets(*columns) for name, *columns in days.select("approver", "day", "timed", "fast").iter_rows()}
-
-
-def _decisions(measures: PeopleMeasures, flagged: pl.DataFrame, scope: Scope) -> dict[str, dict[str, pl.DataFrame]]:
-    """Each flagged person's decisions, by window and name."""
-    windows = {window.label: window for each in measures.windows.values() for window in each}
-    names = flagged.group_by("window").agg("approver")
-    return {label: scope.decisions_by(approvers, windows[label]) for label, approvers in names.iter_rows()}

@@ -5,7 +5,6 @@ from datetime import date, timedelta
 from oversight_health.analytics.periods import ALL, Period, periods_between
 
 WINDOW_DAYS = 30
-RECENT_MONTHS = 3
 # One month seldom holds enough push-back for its absence to mean anything, so that evidence reaches back further.
 POOLED_MONTHS = 6
 

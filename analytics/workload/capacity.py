@@ -12,6 +12,11 @@ from oversight_health.analytics.workload.measure import WorkloadMeasures
 _FEWEST_ON_ROTA = 3
 _FEWEST_FOR_SHARE, _FEWEST_DAYS_FOR_SHARE = 50, 5
 
+# A flood is one day at twice capacity. The floor keeps a busy hour from being one for someone with a tiny capacity.
+_FLOOD_TIMES, _SMALLEST_FLOOD = 2, 30
+# The share of their capacity at which someone has no room for more.
+FULL = 0.8
+
 # A capacity past this means "no limit", and is cut to it wherever it must be a whole number.
 MOST_A_DAY = 100_000
 
@@ -19,8 +24,12 @@ DECISIONS, CAPACITY = pl.col("decisions"), pl.col("capacity")
 _DAYS_OVER, _WORKING_DAYS, _FAIR = pl.col("days_over"), pl.col("working_days"), pl.col("fair_decisions")
 
 OFTEN_OVER = (_DAYS_OVER >= 2) & (_DAYS_OVER * 8 >= _WORKING_DAYS)
+FLOODED = pl.col("flood_days") > 0
+# Someone well within a capacity that was stated for them is not overloaded, however little their colleagues do.
+_HAS_ROOM = pl.col("stated") & (DECISIONS <= FULL * CAPACITY * _WORKING_DAYS)
 TWICE_FAIR = (
     (DECISIONS >= 2 * _FAIR)
+    & ~_HAS_ROOM
     & (DECISIONS >= _FEWEST_FOR_SHARE)
     & (_WORKING_DAYS >= _FEWEST_DAYS_FOR_SHARE)
     & (DECISIONS - pl.col("peak_decisions") >= 1.5 * _FAIR)
@@ -38,7 +47,7 @@ def gate_limit(policy: Policy) -> pl.Expr:
 
 def daily_loads(measures: WorkloadMeasures, scope: Scope, policy: Policy) -> pl.DataFrame:
     """A row per `day` and `approver`, with `gate` null, and one more for each gate with a limit of its own:
-    `decisions`, `capacity`, and whether the day was `over` it."""
+    `decisions`, the `load` that counts against `capacity`, and whether that was `stated` in the roster."""
     usual = policy.thresholds.decisions_per_day
     at_gates = (
         scope.decisions.select("day", "approver", "gate")
@@ -55,12 +64,33 @@ def daily_loads(measures: WorkloadMeasures, scope: Scope, policy: Policy) -> pl.
         gate=pl.lit(None, pl.String),
         decisions=DECISIONS,
         capacity=CAPACITY.fill_null(usual),
-        over=(DECISIONS > CAPACITY).fill_null(DECISIONS - pl.col("light").fill_null(0) > usual),
+        load=pl.when(CAPACITY.is_null()).then(DECISIONS - pl.col("light").fill_null(0)).otherwise(DECISIONS),
+        stated=CAPACITY.is_not_null(),
     )
-    return pl.concat([overall, at_gates.with_columns(over=DECISIONS > CAPACITY)]).sort("day")
+    return pl.concat([overall, at_gates.with_columns(load=DECISIONS, stated=False)]).sort("day")
+
+
+def _is_flood(load: pl.Expr, capacity: pl.Expr) -> pl.Expr:
+    return (load >= _FLOOD_TIMES * capacity) & (load >= _SMALLEST_FLOOD)
+
+
+def flooded_threads(scope: Scope, policy: Policy) -> pl.DataFrame:
+    """Where records name nobody, one conversation stands in for one person. A row for each `day` on which one was
+    flooded, in order, with its `decisions` and their `record_id`s."""
+    usual = policy.thresholds.decisions_per_day
+    is_light = (gate_limit(policy) > usual).fill_null(False)
+    return (
+        scope.decisions.lazy()
+        .filter(pl.col("approver").is_null(), pl.col("thread_id").is_not_null(), ~is_light)
+        .filter(_is_flood(pl.len().over("day", "thread_id"), pl.lit(usual)))
+        .group_by("day", "thread_id", maintain_order=True)
+        .agg("record_id", decisions=pl.len())
+        .collect()
+    )
 
 
 def period_loads(daily: pl.DataFrame, periods: list[Period]) -> pl.DataFrame:
+    load = pl.col("load")
     return (
         by_period(daily, periods)
         .group_by("period", "approver", "gate")
@@ -68,7 +98,9 @@ def period_loads(daily: pl.DataFrame, periods: list[Period]) -> pl.DataFrame:
             DECISIONS.sum(),
             working_days=pl.len(),
             peak_decisions=DECISIONS.max(),
-            days_over=pl.sum("over"),
+            days_over=(load > CAPACITY).sum(),
+            flood_days=_is_flood(load, CAPACITY).sum(),
+            stated=pl.last("stated"),
             capacity=CAPACITY.last(),
         )
         .collect(engine="in-memory")

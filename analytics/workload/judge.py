@@ -7,8 +7,9 @@ from typing import Any
 
 import polars as pl
 
+from oversight_health.analytics.accounts import accounts_where, is_shared
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.periods import Period
+from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import counted, day_name
@@ -16,10 +17,12 @@ from oversight_health.analytics.workload.backlog import WEEKS
 from oversight_health.analytics.workload.capacity import (
     CAPACITY,
     DECISIONS,
+    FLOODED,
     OFTEN_OVER,
     TWICE_FAIR,
     daily_loads,
     fair_shares,
+    flooded_threads,
     period_loads,
     rotas,
 )
@@ -70,16 +73,23 @@ def judge_workload(measures: WorkloadMeasures, scope: Scope, policy: Policy) -> 
     loads = period_loads(daily_loads(measures, scope, policy), periods)
     rota = rotas(measures, scope, policy, periods, loads)
     fair = fair_shares(rota).with_columns(gate=pl.lit(None, pl.String))
+    # One person's limits say nothing about an account that several use, unless the roster gives it a capacity.
+    has_a_limit = ~accounts_where(loads, is_shared) | pl.col("stated")
     loads = (
         loads.join(fair, on=["period", "approver", "gate"], how="left", nulls_equal=True)
-        .with_columns(often_over=OFTEN_OVER, twice_fair=TWICE_FAIR, overloaded=OFTEN_OVER | TWICE_FAIR)
+        .with_columns(often_over=OFTEN_OVER, flooded=FLOODED, twice_fair=TWICE_FAIR)
+        .with_columns(overloaded=has_a_limit & pl.any_horizontal("often_over", "flooded", "twice_fair"))
         .sort("period", "approver", "gate")
     )
     sharing = find_sharing(scope, policy, rota, loads, measures.shares)
 
     spans = {span.label: span for period in scope.periods for span in spans_of(period, scope)}
     by_span: dict[str, list[_Ranked]] = {label: [] for label in spans}
-    for ranked in (*_overloaded_people(measures, loads, spans, sharing), *_backlogs(measures, spans, sharing)):
+    for ranked in (
+        *_overloaded_people(measures, loads, spans, sharing),
+        *_nameless_floods(scope, policy, spans),
+        *_backlogs(measures, spans, sharing),
+    ):
         by_span[ranked[1].period].append(ranked)
     findings = (finding for period in scope.periods for finding in _worst(period, spans_of(period, scope), by_span))
     return WorkloadJudgement(tuple(findings), measures, loads, sharing)
@@ -141,11 +151,15 @@ def _overloaded_people(
 
 def _load_in_words(load: dict[str, Any]) -> str:
     sentences = []
+    limit = "this gate's limit" if load["gate"] else "their capacity"
     if load["often_over"]:
-        limit = "this gate's limit" if load["gate"] else "their capacity"
         sentences.append(
             f"went over {limit} of {load['capacity']:g} decisions a day on {load['days_over']:,} of "
             f"{load['working_days']:,} working days, peaking at {load['peak_decisions']:,}."
+        )
+    elif load["flooded"]:
+        sentences.append(
+            f"made {load['peak_decisions']:,} decisions in one day, against {limit} of {load['capacity']:g}."
         )
     if load["twice_fair"]:
         sentences.append(
@@ -153,6 +167,27 @@ def _load_in_words(load: dict[str, Any]) -> str:
             f"share of their gates (about {load['fair_decisions']:,.0f})."
         )
     return "One person " + " They ".join(sentences)
+
+
+def _nameless_floods(scope: Scope, policy: Policy, spans: dict[str, Period]) -> Iterator[_Ranked]:
+    floods = flooded_threads(scope, policy)
+    for label, span in spans.items():
+        worst = rows_in(floods, span).sort("decisions", descending=True, maintain_order=True).head(1)
+        for day, decisions, record_ids in worst.select("day", "decisions", "record_id").rows():
+            yield (
+                decisions,
+                Finding(
+                    label,
+                    "overload",
+                    "watch",
+                    f"One conversation took {decisions:,} decisions on {day_name(day)}, against a limit of "
+                    f"{policy.thresholds.decisions_per_day:g} a day for one person.",
+                    "Find out why the agent asked so often, and let routine steps be approved together or by a rule.",
+                    pl.Series("record_id", record_ids),
+                    subject="one conversation",
+                    innocent_explanations=("The records name nobody, so several people may have shared the work.",),
+                ),
+            )
 
 
 def _backlogs(measures: WorkloadMeasures, spans: dict[str, Period], sharing: Sharing) -> Iterator[_Ranked]:

@@ -9,9 +9,8 @@ from oversight_health.analytics.controls.roles import gates_with_roles, roles_ar
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope, gate_in_words
 from oversight_health.analytics.wording import listed
-from oversight_health.analytics.workload.capacity import CAPACITY, DECISIONS, MOST_A_DAY, gate_limit
+from oversight_health.analytics.workload.capacity import CAPACITY, DECISIONS, FULL, MOST_A_DAY, gate_limit
 
-_FULL = 0.8
 _FEWEST_TIMED = 10
 _MOST_NAMED = 3
 
@@ -67,7 +66,7 @@ def find_sharing(
         .with_columns(
             room=pl.min_horizontal(CAPACITY - pl.col("per_day"), room_at_gate).clip(0, MOST_A_DAY).cast(pl.Int64)
         )
-        .filter(pl.col("per_day") <= CAPACITY * _FULL, pl.col("room") > 0)
+        .filter(pl.col("per_day") <= CAPACITY * FULL, pl.col("room") > 0)
         .sort("room", "approver", "period", "gate", descending=[True, False, False, False])
         .select("period", "gate", "approver", "room")
     )

@@ -40,7 +40,7 @@ def show(view: View) -> None:
         return
     load = view.of_period(view.assessment.workload.people).filter(pl.col("approver") == name).row(0, named=True)
     write(_status(view, person, load), view.not_narrowed("A person's status and figures are", by=("approver",)))
-    write(section("Reasons for this status"), bullets(person.reasons))
+    write(section("Reasons for this status"), bullets(person.reasons), aside(f"Rule: {person.rule}"))
     if findings := [finding for finding in view.verdict.findings if finding.approver == name]:
         write(section("Findings and advice"))
         show_causes(view, [Cause(finding, ()) for finding in findings])
@@ -106,7 +106,7 @@ def _months(view: View, name: str) -> None:
     how = "Decisions divided by the days on which they made any, against their capacity."
     with panel("Decisions a day", "Has their load changed?", how):
         plot(month_chart(loads, months, chosen, "per_day", ("capacity", "Capacity")), "Decisions a day by month")
-    how = "The median of the most attention each timed decision can have had. A long one does not prove care."
+    how = "The longest they can have spent on a typical timed request. A long time does not prove care."
     with panel("Review time", "Has the time they give each request changed?", how):
         if activity["median_review_seconds"].count():
             plot(month_chart(activity, months, chosen, "median_review_seconds"), "Review time by month")

@@ -73,7 +73,8 @@ def _charts(view: View, people: pl.DataFrame) -> None:
 def _load(people: pl.DataFrame, which: str) -> None:
     how = (
         "Decisions divided by the days on which the person made any. Capacity is their figure in the roster, or else "
-        "the decisions-a-day threshold. A workload is heavy when it is often over capacity, or twice a fair share."
+        "the decisions-a-day threshold. A workload is heavy when it is often over capacity, or twice capacity on one "
+        "day. Twice a fair share is heavy too, unless the roster shows that they have room."
     )
     with panel("Load against capacity", f"Who has more than they can take?{which}", how):
         plot(load_chart(people), "Decisions a day for each person, against their capacity")

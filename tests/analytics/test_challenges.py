@@ -19,7 +19,7 @@ def test_a_few_refusals_do_not_clear_haste_that_is_too_rare_to_flag(review, stat
     singles = month_of("2026-04", days=24, sitting=1, seed=1)
     gate = verdict_of(refusing(sittings + singles, 3)).gate("refund")
     assert gate.status == status
-    assert gate.notes[0].startswith("8 of 9 timed decisions came faster" if review == 2 else "People pushed back")
+    assert gate.notes[0].startswith("6 of 9 timed decisions came faster" if review == 2 else "People pushed back")
 
 
 @pytest.mark.parametrize(("refusals", "status"), [(1, "insufficient_data"), (2, "clear")])
@@ -126,7 +126,7 @@ def test_a_gap_in_the_evidence_is_headed_in_words():
     [
         (0.004, 3600, {"approval_rate"}),
         (0.8, 3600, {"approval_rate", "too_fast"}),
-        (0.004, 0.002, {"approval_rate", "too_fast", "machine_speed", "no_slow_reviews"}),
+        (0.004, 0.002, {"approval_rate", "machine_speed"}),
     ],
     ids=["bulk action", "clicks", "script"],
 )
@@ -147,7 +147,7 @@ def test_a_watch_on_push_back_alone_does_not_claim_haste():
     colleagues = [row for month in months for row in month_of(month, pushback=0.3)]
     lenient = [row for month in months for row in month_of(month, people=("dee",), pushback=0, seed=1)]
     (finding,) = (each for each in verdict_of(colleagues + lenient).findings if each.kind == "rubber_stamping")
-    assert (finding.severity, finding.title) == ("watch", "Quick decisions or little push-back")
+    assert (finding.severity, finding.title) == ("watch", "Little push-back")
 
 
 @pytest.mark.parametrize(("pushback", "status"), [(0.15, "watch"), (0, "alert")])
@@ -170,17 +170,25 @@ def test_a_script_shows_in_whole_second_times():
     assert "machine_speed" in severities(verdict_of([{"requested_at": time, "decided_at": time} for time in times]))
 
 
-@pytest.mark.parametrize(("opened_after", "status"), [(0, "insufficient_data"), (120, "clear")])
-def test_an_opening_time_that_only_restates_the_request_clears_nobody(opened_after, status):
-    times = [at("2026-04-01", hour * 3600) for hour in range(30)]
+@pytest.mark.parametrize(
+    ("delays", "status"),
+    [
+        *(([delay], "insufficient_data") for delay in (0, 2, 120, 3600)),
+        ([30, 31, 29, 32], "insufficient_data"),
+        ([20, 900, 75, 310, 140, 2000, 45], "clear"),
+    ],
+    ids=str,
+)
+def test_an_opening_time_that_only_follows_the_request_by_a_constant_clears_nobody(delays, status):
+    times = [at("2026-04-01", hour * 7200 + delays[hour % len(delays)]) for hour in range(40)]
     rows = [
         {
             "approver": "ana",
-            "requested_at": time,
-            "opened_at": time + timedelta(seconds=opened_after),
-            "decided_at": time + timedelta(minutes=3),
+            "requested_at": at("2026-04-01", hour * 7200),
+            "opened_at": opened,
+            "decided_at": opened + timedelta(seconds=40),
         }
-        for time in times
+        for hour, opened in enumerate(times)
     ]
     verdict = verdict_of(rows)
     assert (verdict.status, verdict.approvers[0].status) == (status, status)

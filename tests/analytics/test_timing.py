@@ -18,7 +18,7 @@ def test_review_time_is_the_tightest_of_its_three_bounds():
     ]
     assert timing(rows, "review_seconds", "timed", "fast") == [
         (7200, False, False),
-        (5, True, True),
+        (5, True, False),
         (3, True, True),
         (40, True, False),
         (20, True, False),

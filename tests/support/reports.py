@@ -35,6 +35,7 @@ def approvals(
             for number in range(each):
                 asked = at(f"2026-{month:02d}-{2 + number % 25:02d}T09:00:00", 61 * place + 900 * (number // 25))
                 took = 2 if approver in hasty else draw.randint(30, 200)
+                queued = 600 + 47 * number + 500 * place
                 rows.append(
                     {
                         "record_id": f"r-{month}-{place}-{number}",
@@ -43,8 +44,8 @@ def approvals(
                         "outcome": "rejected" if number % 4 == 3 and approver not in hasty else "approved",
                         "approver": approver,
                         "requested_at": asked.isoformat(),
-                        "opened_at": (asked + timedelta(seconds=600)).isoformat(),
-                        "decided_at": (asked + timedelta(seconds=600 + took)).isoformat(),
+                        "opened_at": (asked + timedelta(seconds=queued)).isoformat(),
+                        "decided_at": (asked + timedelta(seconds=queued + took)).isoformat(),
                         "shown": " ".join(["Refund the order in full because the parcel never came."] * 4),
                         "executed": number % 4 != 3 or approver in hasty,
                     }

@@ -85,8 +85,9 @@ def _in_brief(verdicts: Sequence[PeriodVerdict]) -> Iterator[RenderableType]:
 
 def _cause(cause: Cause) -> Iterator[RenderableType]:
     lead = cause.lead
-    yield Text.assemble("\n", _status(lead.severity), "  ", plain(f"{lead.title}: {lead.about}", "bold"))
-    lines = [plain(sentence) for sentence in (lead.message, *lead.reasons)]
+    rule = plain(f"  (rule: {lead.rule})" if lead.rule else "", "dim")
+    yield Text.assemble("\n", _status(lead.severity), "  ", plain(f"{lead.title}: {lead.about}", "bold"), rule)
+    lines = [plain(lead.message), *(plain(reason, "dim") for reason in lead.reasons)]
     # With one gate, the whole queue says everything a second time.
     at_gates = {finding.message for finding in cause.findings if finding.gate}
     related = [other for other in cause.related if other.gate or other.message not in at_gates]
@@ -94,7 +95,7 @@ def _cause(cause: Cause) -> Iterator[RenderableType]:
     if len(related) > _MOST_RELATED:
         lines.append(plain(f"And {len(related) - _MOST_RELATED:,} more with the same cause.", "dim"))
     if lead.approver and lead.innocent_explanations:
-        lines.append(plain(f"Rule out first: {' '.join(lead.innocent_explanations)}"))
+        lines.append(plain(f"Rule out first: {' '.join(lead.innocent_explanations)}", "dim"))
     lines.append(plain(f"Next: {lead.next_step}", "cyan"))
     yield from (Padding(line, (0, 0, 0, 2), expand=False) for line in lines)
 

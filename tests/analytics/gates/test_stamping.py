@@ -66,6 +66,29 @@ def test_a_collapse_shows_against_the_baseline_and_stays_visible():
     }
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_collapse_in_part_of_a_gates_decisions_shows_though_the_median_holds(seed):
+    others = month_of("2026-04", people=("ben", "cy"), seed=seed)
+    gate, twin = (
+        verdict_of(BASELINE + others + month_of("2026-04", people=("ana",), review=review, days=14, seed=seed + 9))
+        for review in (2, 60)
+    )
+    tell = gate.gate("refund").tells["review_time"]
+    assert (tell.status, tell.value > tell.threshold) == ("watch", True)
+    assert tell.note.startswith("The median hides a collapse")
+    assert finding_of(gate, "time_collapse").title == "Review time has collapsed for some decisions"
+    assert (gate.queue.modes, gate.queue.new_quick_hump) == (2, True)
+    assert (severities(twin), twin.queue.new_quick_hump) == ({}, False)
+
+
+def test_quick_reviews_that_were_always_there_are_no_collapse_and_no_new_hump():
+    months = [f"2026-0{month}" for month in range(1, 5)]
+    rows = [row for month in months for row in month_of(month) + month_of(month, review=3, days=12, seed=1)]
+    verdict = verdict_of(rows)
+    assert "time_collapse" not in severities(verdict)
+    assert (verdict.queue.modes, verdict.queue.new_quick_hump) == (2, False)
+
+
 def test_shorter_requests_are_not_a_collapse():
     before = [row | {"shown_words": 1500} for month in ("2026-01", "2026-02") for row in month_of(month, review=120)]
     assert severities(verdict_of(before + month_of("2026-04", review=30, shown_words=40))) == {}
@@ -103,10 +126,17 @@ def test_one_slow_mode_is_healthy_and_two_modes_are_seen():
     [
         ([(30, 0.2), (30, 1)], 1),
         ([(20_000, 0.25), (20_000, 1)], 1),
-        ([(0.1, 0.1), (60, 0.3)], 2),
+        ([(0.8, 0.05), (60, 0.3)], 2),
         ([(60, 0.3), (2_000_000, 0.1)], 2),
+        ([(3, 0.17), (30, 0.17), (30, 0.17), (30, 0.17), (140, 0.17), (20_000, 1)], 2),
     ],
-    ids=["a long quick tail", "a long slow tail", "a hump under a second", "a hump of weeks"],
+    ids=[
+        "a long quick tail",
+        "a long slow tail",
+        "a hump under a second",
+        "a hump of weeks",
+        "several humps and a tail",
+    ],
 )
 def test_a_tail_that_runs_off_the_histogram_is_no_second_mode(humps, modes):
     quantiles = [NormalDist().inv_cdf((step + 0.5) / 300) for step in range(300)]

@@ -1,4 +1,5 @@
 import random
+import re
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -145,5 +146,5 @@ def test_everyone_is_listed_with_reasons_and_an_alert_always_shows_both_kinds_of
         assert all(each.reasons for each in verdicts)
     for finding in judgement.findings:
         if finding.severity == "alert":
-            assert "faster than the request can be skimmed" in finding.message
+            assert re.search(r"[1-9]\d* of \d+ timed decisions", finding.message)
             assert "push-back" in finding.message

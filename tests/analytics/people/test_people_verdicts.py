@@ -19,12 +19,12 @@ def test_haste_behind_hours_of_queue_with_no_pushback_is_an_alert_with_its_count
     assert (verdict.status, verdict.decisions, verdict.timed, verdict.fast) == ("alert", 120, 100, 100)
     assert (verdict.approval_rate, verdict.median_review_seconds) == (1, 3)
     assert (verdict.pushbacks, verdict.expected_pushbacks, verdict.onset) == (0, 24, None)
-    assert (
-        verdict.reasons[0] == "In March 2026, 100 of 100 timed decisions came faster than the request can be skimmed."
-    )
-    assert (
-        "They made 0 push-backs in 120 decisions, where colleagues on the same gates would have made about 24."
-        in verdict.reasons
+    assert verdict.rule == "fast_without_pushback"
+    assert verdict.reasons == (
+        "In March 2026, 100 of 100 timed decisions came faster than the request can be skimmed.",
+        "On mostly fast days in the last six months, they made 0 push-backs in 120 decisions, where colleagues on the "
+        "same gates would have made about 24.",
+        "They often approve too fast to have read, and on those days they push back far less than is usual.",
     )
     assert "read requests elsewhere" in verdict.innocent_explanations[0]
 
@@ -59,8 +59,8 @@ def test_lost_pushback_without_haste_is_only_an_invitation():
     finding = judged(rows).findings[-1]
 
     assert (finding.period, finding.severity) == ("2026-03", "watch")
-    assert finding.message.startswith("Worth a conversation")
-    assert finding.reasons[-1] == "The records do not show haste, so this rests on push-back alone."
+    assert finding.rule == "little_pushback"
+    assert finding.next_step.endswith("as a conversation and not an accusation.")
 
 
 @pytest.mark.parametrize(
@@ -87,15 +87,34 @@ def test_a_sole_approver_is_set_against_their_own_past_however_long_ago_that_was
     assert any("earlier months on the same gates suggest about 24" in reason for reason in verdict.reasons)
 
 
-def test_pushback_is_said_to_have_fallen_only_when_there_was_some():
-    def fall(earlier):
-        rows = earlier + stamped("ana", sitting=60) + colleagues(*MONTHS)
-        return [reason for reason in verdict_on("ana", rows).reasons if "fell" in reason]
+def test_a_sudden_change_is_an_alert_before_there_are_whole_hurried_days():
+    def stamps(number):
+        return number % 3 == 1
 
-    assert fall([]) == fall(stamped("ana", "2026-02", days=[1])) == []
-    assert fall(worked("ana", "2026-02")) == [
-        "Their push-back fell from 24 of 120 decisions in the months before to 0 of 1,200."
-    ]
+    march = worked("ana", seconds=lambda number: 3 if stamps(number) else 60, refuses=9)
+    before = worked("ana", "2026-01") + worked("ana", "2026-02")
+
+    verdict = verdict_on("ana", before + march + colleagues(*MONTHS))
+
+    assert (verdict.status, verdict.rule) == ("alert", "sudden_change")
+    assert verdict.reasons[0].endswith("against 0% in the months before.")
+    assert status_of(march + colleagues()) == "watch"
+
+
+@pytest.mark.parametrize(
+    ("others", "elsewhere", "status"),
+    [(colleagues(), 60, "alert"), (colleagues(), 3, "alert"), ([], 60, "watch"), ([], 3, "watch")],
+    ids=["reads the other gate", "fast at both", "alone, reads the other", "alone, fast at both"],
+)
+def test_pushback_at_one_gate_does_not_excuse_stamping_at_another(others, elsewhere, status):
+    deploys = worked("ana", gate="deploy", seconds=elsewhere, sitting=18, refuses=4)
+    deploys = [row | {"decided_at": row["decided_at"] + timedelta(hours=3)} for row in deploys]
+
+    (finding,) = judged(stamped("ana") + deploys + others).findings
+
+    assert (finding.approver, finding.severity, len(finding.record_ids)) == ("ana", status, 120)
+    assert finding.message.startswith("In March 2026 at refund, 100 of 100 timed decisions")
+    assert status_of(worked("ana", seconds=3) + deploys + others) == "clear"
 
 
 def test_onset_is_that_of_the_latest_episode():
@@ -111,7 +130,9 @@ def test_onset_is_that_of_the_latest_episode():
 def test_stamping_every_other_request_is_an_alert():
     half = worked("ana", seconds=lambda number: 3 if number % 2 else 60, refuses=10)
 
-    assert status_of(half + colleagues()) == "alert"
+    verdict = verdict_on("ana", half + colleagues())
+
+    assert (verdict.status, verdict.rule) == ("alert", "skips_some")
 
 
 def test_reading_some_sittings_ahead_is_not_an_alert_though_typed_refusals_are_never_fast():
@@ -124,13 +145,13 @@ def test_reading_some_sittings_ahead_is_not_an_alert_though_typed_refusals_are_n
     assert status_of(worked("ana", seconds=seconds, refuses=refuses, sitting=12) + colleagues()) == "watch"
 
 
-def test_stamping_only_on_busy_days_says_so():
+def test_stamping_only_on_busy_days_is_an_alert():
     rows = worked("ana", days=[day for day in range(1, 25) if day % 6]) + stamped("ana", days=[6, 12, 18], sitting=25)
 
     verdict = verdict_on("ana", rows + colleagues())
 
     assert verdict.status == "alert"
-    assert any("72 of 72 were that fast on their busy days (100%), against 0%" in each for each in verdict.reasons)
+    assert "they made 0 push-backs in 75 decisions" in verdict.reasons[1]
 
 
 @pytest.mark.parametrize("seconds", [60, 3])
@@ -170,7 +191,7 @@ def test_too_few_decisions_say_how_many_it_takes():
         lambda row: {"requested_at": row["decided_at"] - timedelta(seconds=0.1)},
         lambda row: {"batch_id": str(row["decided_at"].date())},
         lambda row: {"shown_words": 20, "opened_at": row["decided_at"] - timedelta(seconds=1)},
-        lambda row: {"opened_at": row["decided_at"].replace(hour=8, minute=50, second=0)},
+        lambda row: {"opened_at": row["decided_at"].replace(hour=8, minute=30 + row["decided_at"].day, second=0)},
         lambda row: {"decided_at": None},
     ],
     ids=["whole minutes", "machine speed", "batches", "very short requests", "opened in tabs", "no decision time"],
@@ -189,8 +210,21 @@ def test_opening_tabs_is_no_excuse_without_the_time_to_read_them():
     assert status_of(rows + colleagues()) == "alert"
 
 
-def test_requests_of_unknown_length_are_still_timed():
-    assert status_of(stamped("ana", shown_words=None) + colleagues(shown_words=None)) == "alert"
+@pytest.mark.parametrize(("seconds", "status"), [(1, "alert"), (2, "insufficient_data"), (5, "insufficient_data")])
+def test_with_no_length_only_a_time_too_short_for_one_line_counts(seconds, status):
+    verdict = verdict_on("ana", stamped("ana", seconds=seconds, shown_words=None) + colleagues(shown_words=None))
+
+    assert verdict.status == status
+    assert "one-line request" in verdict.reasons[0]
+    assert "skim" not in " ".join(verdict.reasons)
+
+
+def test_with_no_length_quick_approvals_at_one_gate_are_not_cleared_by_another():
+    deploys = worked("ana", days=range(21, 29), gate="deploy", sitting=80)
+
+    verdict = verdict_on("ana", stamped("ana", shown_words=None) + deploys)
+
+    assert (verdict.status, verdict.reasons[1][:24]) == ("insufficient_data", "In March 2026 at refund,")
 
 
 def test_unknown_answers_neither_clear_nor_accuse():
@@ -199,7 +233,7 @@ def test_unknown_answers_neither_clear_nor_accuse():
     careful = verdict_on("ana", worked("ana") + unknown + colleagues())
 
     assert careful.status == "insufficient_data"
-    assert careful.reasons[0].startswith("12 of their 132 answers could not be understood")
+    assert careful.reasons[0].startswith("12 of their answers could not be understood")
     assert status_of(stamped("ana") + unknown + colleagues()) == "watch"
     assert status_of(stamped("ana") + unknown[:6] + colleagues()) == "alert"
 

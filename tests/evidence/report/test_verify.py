@@ -297,7 +297,6 @@ def next_method(monkeypatch):
     monkeypatch.setattr(verifier, "METHOD_VERSION", verifier.METHOD_VERSION + 1)
 
 
-@pytest.mark.parametrize("version", [1, 99])
 @pytest.mark.parametrize(
     ("change", "said"),
     [
@@ -311,12 +310,21 @@ def next_method(monkeypatch):
         (lambda it: it.update(period="2026-04"), "period is '2026-04'"),
     ],
 )
-def test_no_claim_of_another_method_excuses_a_changed_figure(verify, next_method, version, change, said):
+def test_no_claim_of_another_method_excuses_a_changed_figure(verify, next_method, change, said):
     released = resealed(members_of((FIXTURES / "format-1.zip").read_bytes()), signed_by=None)
     del released["manifest.sig"]
-    run = verify(edited(of_method(released, version), "assessment.json", lambda it: change(it["periods"][0])))
+    run = verify(edited(of_method(released, 1), "assessment.json", lambda it: change(it["periods"][0])))
     assert (run.exit_code, results(run)["Figures"]) == (1, "failed")
     assert said in run.stdout
+
+
+def test_a_claim_of_a_later_method_does_not_excuse_a_changed_figure(verify, unsigned):
+    def change(assessment):
+        assessment["periods"][0]["summary"].update(decisions=1)
+
+    run = verify(edited(of_method(unsigned, 99), "assessment.json", change))
+    assert (run.exit_code, results(run)["Figures"]) == (1, "failed")
+    assert "decisions is 1," in run.stdout
 
 
 @pytest.mark.parametrize("name", ["format-1.zip", "method-1-timers-and-batches.zip"])

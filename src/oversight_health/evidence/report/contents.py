@@ -89,9 +89,9 @@ def contents_of(report: Report) -> Contents:
         ),
         Section(
             "Approvers",
-            "A person is flagged only when two kinds of evidence agree: decisions too quick to have been read, and "
+            "A person gets an alert only when two kinds of evidence agree: decisions too quick to have been read, and "
             "little push-back. A flag is a reason to talk to them. It is not proof of neglect.",
-            [tables.approvers(report), tables.workload(report)],
+            [tables.approvers(report), tables.rules_applied(report), tables.workload(report)],
         ),
         Section(
             "Findings",

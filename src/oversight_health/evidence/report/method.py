@@ -37,7 +37,8 @@ LIMITS = Table(
         (
             "Comparing people",
             "Colleagues on a gate are assumed to see similar requests. A second signer, or someone given the easy "
-            "cases, will look lenient. A shared account makes timing meaningless.",
+            "cases, will look lenient. An account named as a role or a group is not judged, but a shared one "
+            "with a person's name cannot be recognised.",
         ),
         (
             "Tested on simulations",

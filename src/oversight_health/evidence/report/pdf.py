@@ -148,6 +148,7 @@ def _item(item: Item) -> dict[str, Any]:
 
 def _finding(reviewed: Reviewed) -> dict[str, Any]:
     finding = reviewed.finding
+    rule = finding.rule and f"rule {finding.rule}"
     return {
         "status": _cell(status(finding.severity)),
         "title": finding.title,
@@ -158,7 +159,7 @@ def _finding(reviewed: Reviewed) -> dict[str, Any]:
         "next_step": finding.next_step,
         "review": reviewed.state,
         "remarks": reviewed.remarks,
-        "reference": f"{counted(len(finding.record_ids), 'record')} · {finding.id}",
+        "reference": " · ".join(filter(None, [counted(len(finding.record_ids), "record"), rule, finding.id])),
     }
 
 

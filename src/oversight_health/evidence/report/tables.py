@@ -5,7 +5,8 @@ import polars as pl
 from oversight_health.analytics.findings import Severity, Status
 from oversight_health.analytics.gates.tells import Tell
 from oversight_health.analytics.gates.verdicts import GateVerdict
-from oversight_health.analytics.wording import day_name
+from oversight_health.analytics.people.rules import RULES
+from oversight_health.analytics.wording import day_name, listed
 from oversight_health.evidence.report.cells import (
     Cell,
     Column,
@@ -37,6 +38,7 @@ _TELL = [
     Column("Note", 0),
 ]
 _UPPER_BOUND = "A wait marked ≤ is an upper bound: it includes the run time of a node or tool."
+_MOST_NAMED = 12
 _CHECK_TONES: dict[str, Status | Severity] = {"failed": "alert", "held": "clear"}
 
 
@@ -111,19 +113,30 @@ def approvers(report: Report) -> Table:
         *numeric("Too fast to read", "Out of timed", width=0.8),
         *numeric("Push-backs", width=0.7),
         *numeric("Expected push-backs"),
-        *(Column("Judged on", 0), Column("Quick since", 0), Column("Reasons", 0)),
+        *(Column("Rule", 0), Column("Judged on", 0), Column("Quick since", 0), Column("Reasons", 0)),
     ]
     rows = [
         [
             *(person.approver, status(person.status), count(person.decisions), share(person.approval_rate)),
             *(seconds(person.median_review_seconds), count(person.fast), count(person.timed)),
-            *(count(person.pushbacks), decimal(person.expected_pushbacks), person.judged_on.title),
+            *(count(person.pushbacks), decimal(person.expected_pushbacks), person.rule, person.judged_on.title),
             *(day_name(person.onset) if person.onset else "", " ".join(person.reasons)),
         ]
         for person in report.verdict.approvers
     ]
     note = "Expected push-backs are what colleagues would have made on the same gates."
     return Table("Approvers", columns, rows, note, "No decision in this period names its approver.")
+
+
+def rules_applied(report: Report) -> Table:
+    people = report.verdict.approvers
+    rows: list[list[Cell]] = [
+        [rule.id, status(rule.status), rule.statement, listed(names, _MOST_NAMED)]
+        for rule in RULES
+        if (names := [person.approver for person in people if person.rule == rule.id])
+    ]
+    columns = [Column("Rule", 2.3), _STATUS, Column("What it says", 4), Column("Approvers", 3)]
+    return Table("The rule behind each status", columns, rows, when_empty="")
 
 
 def workload(report: Report) -> Table:

@@ -1,0 +1,69 @@
+"""Refusals that a timer or a service made, which many systems log as if a person had."""
+
+import polars as pl
+
+from oversight_health.analytics.accounts import accounts_where, is_service
+from oversight_health.connectors.record import SCHEMA
+
+# The whole reason must be about the lapse: "the timeout is too long" is a person's objection.
+_LEAD_IN = "the|request|approval|review|was|has|auto|automatically|rejected|denied|declined|due to|on|by|after|sla"
+_LAPSE = "timed?[ _-]?out|expired|expiry|no[ _](response|answer|reply|decision)|deadline (passed|exceeded|missed)"
+_TIMEOUT_REASON = (
+    rf"(?i)^\W*((({_LEAD_IN})[\W_]+)*({_LAPSE})(\W*$|\W+(\d|after|within|in \d|waiting|reached|exceeded|received))"
+    r"|auto(matically)?[ _-]?(reject|den[yi]|declin))"
+)
+
+_SHORTEST_DELAY_SECONDS = 30
+# From each delay on: how late a timer may fire, and how many refusals it takes to rule out chance. All in seconds.
+_DELAYS = ((3600, 120, 3), (600, 10, 3), (_SHORTEST_DELAY_SECONDS, 2, 5))
+
+col = pl.col
+
+
+def without_timers_refusals(records: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    """A refusal that a timer made becomes `expired`, and one by a service account `automatic`."""
+    refused = (col("outcome") == "rejected") & ~col("automatic")
+    said_so = col("comment").str.contains(_TIMEOUT_REASON).fill_null(False)
+    lapsed = refused & (said_so | _at_a_fixed_delay(records, timezone))
+    return records.with_columns(
+        outcome=pl.when(lapsed).then(pl.lit("expired", SCHEMA["outcome"])).otherwise("outcome"),
+        on_timeout=pl.when(lapsed).then(pl.lit("denied", SCHEMA["on_timeout"])).otherwise("on_timeout"),
+        automatic=col("automatic") | lapsed | (refused & accounts_where(records, is_service)),
+    )
+
+
+def _at_a_fixed_delay(records: pl.DataFrame, timezone: str) -> pl.Series:
+    """Whether each row's wait is one at which over a third of its gate's refusals came, and hardly any approval.
+
+    It counts the records up to the end of the row's month, so that later months never change it.
+    """
+    wait, precision = (col("decided_at") - col("requested_at")).dt.total_milliseconds() / 1000, col("time_precision")
+    exact_enough = (precision == "second") | ((precision == "minute") & (wait >= _DELAYS[0][0]))
+    delay = pl.coalesce(pl.when(wait + 0.5 >= least).then((wait + 0.5) // late * late) for least, late, _ in _DELAYS)
+    fewest = pl.coalesce(pl.when(col("delay") >= least).then(count) for least, _, count in _DELAYS)
+    gate, keys = ["source", "gate"], ["source", "gate", "delay", "month"]
+    rows = records.select(
+        *gate,
+        delay=pl.when(exact_enough).then(delay),
+        month=col("decided_at").dt.convert_time_zone(timezone).dt.date().dt.month_start(),
+        minute=col("decided_at").dt.truncate("1m"),
+        refused=(col("outcome") == "rejected") & ~col("automatic"),
+        approved=(col("outcome") == "approved") & ~col("automatic"),
+    )
+
+    def so_far(answers: pl.DataFrame, by: list[str], **counts: pl.Expr) -> pl.DataFrame:
+        monthly = answers.group_by(*by, "month").agg(**counts).sort("month")
+        return monthly.with_columns(col(*counts).cum_sum().over(by))
+
+    # One click can refuse several requests that came together, so it is the occasions that must be many.
+    at_delay = so_far(rows.filter("refused"), [*gate, "delay"], refusals=pl.len(), occasions=col("minute").n_unique())
+    in_all = so_far(rows, gate, all_refusals=pl.sum("refused"), all_approvals=pl.sum("approved"))
+    common = at_delay.join(in_all, on=[*gate, "month"], nulls_equal=True).filter(
+        col("occasions") >= fewest, 3 * col("refusals") > col("all_refusals")
+    )
+    there = rows.join(common, on=[*gate, "delay"], how="semi", nulls_equal=True)
+    fixed = common.join(
+        so_far(there, [*gate, "delay"], approvals=pl.sum("approved")), on=keys, nulls_equal=True
+    ).filter(10 * col("approvals") / col("all_approvals").clip(1) < col("refusals") / col("all_refusals"))
+    marked = rows.join(fixed.select(*keys, fixed=True), on=keys, how="left", nulls_equal=True, maintain_order="left")
+    return marked["fixed"].fill_null(False)
