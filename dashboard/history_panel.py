@@ -104,7 +104,10 @@ def _imports(visit: Visit, imports: Sequence[Listed]) -> None:
         standing = {it.number: f"{it.number}: {it.source}" for it in imports if not it.withdrawal}
         if visit.is_shared or not standing:
             return
-        with st.expander("Withdraw an import"), st.form(f"withdraw-{visit.resets}", border=False):
+        with (
+            st.expander("Withdraw an import"),
+            st.form(f"withdraw-{visit.resets}", border=False, enter_to_submit=False),
+        ):
             number = st.selectbox("Import", list(standing), format_func=standing.__getitem__)
             who, note = _signature(visit, "withdraw")
             if st.form_submit_button("Withdraw it"):
@@ -130,7 +133,7 @@ def _changes(visit: Visit, changes: Sequence[Change]) -> None:
         )
         if visit.is_shared:
             return
-        with st.form(f"changes-{visit.resets}", border=False):
+        with st.form(f"changes-{visit.resets}", border=False, enter_to_submit=False):
             who, note = _signature(visit, "changes")
             if st.form_submit_button("The later versions are right"):
                 review_changes(visit.workspace.settings.history, shown, who, visit.now(), note)

@@ -8,22 +8,11 @@ import polars as pl
 from playwright.sync_api import expect
 
 from tests.support.dashboard import checkpointer_in_use, log_rows, serving, untidy_export, workbook
-from tests.support.pages import choose, figure, go, settled, visiting
+from tests.support.pages import choose, figure, go, press, settled, upload, visiting
 
 MAKEFILE = Path(__file__).parents[2] / "Makefile"
 AS_MAKE_RUNS_IT = shlex.split(re.search(r"oversight dashboard(.*)", MAKEFILE.read_text(encoding="utf-8"))[1])
 ROSTER = "Name;Email;Role\nJörg;jorg@example.com;finance\nZoë;zoe@example.com;finance\nAna;ana@example.com;finance\n"
-
-
-def upload(page, files, then, place=0):
-    chosen = [{"name": name, "mimeType": "application/octet-stream", "buffer": data} for name, data in files.items()]
-    page.locator("input[type=file]").nth(place).set_input_files(chosen)
-    settled(page, then)
-
-
-def press(page, name, then):
-    page.get_by_role("button", name=name).first.click()
-    settled(page, then)
 
 
 def test_a_first_month_a_restart_and_a_second_month_with_a_mistake(chromium, tmp_path):

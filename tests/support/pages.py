@@ -54,3 +54,14 @@ def choose(page, label, option):
 
 def figure(page, name):
     return page.locator(".figures > div").filter(has_text=name).locator("dd")
+
+
+def upload(page, files, then, place=0):
+    chosen = [{"name": name, "mimeType": "application/octet-stream", "buffer": data} for name, data in files.items()]
+    page.locator("input[type=file]").nth(place).set_input_files(chosen)
+    settled(page, then)
+
+
+def press(page, name, then):
+    page.get_by_role("button", name=name).first.click()
+    settled(page, then)
