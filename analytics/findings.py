@@ -7,8 +7,8 @@ from typing import Literal
 
 import polars as pl
 
-from oversight_health.connectors.identity import digest
-from oversight_health.connectors.names import name_key
+from oversight_health.connectors.identity.digests import digest
+from oversight_health.connectors.identity.names import name_key
 
 Status = Literal["alert", "watch", "clear", "insufficient_data"]
 Severity = Literal["alert", "watch", "info"]

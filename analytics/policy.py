@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from oversight_health.connectors.settings import Section, TimeZone
+from oversight_health.connectors.source_settings import Section, TimeZone
 
 Share = Annotated[float, Field(gt=0, le=1)]
 Hour = Annotated[int, Field(ge=0, le=24)]

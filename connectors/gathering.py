@@ -9,13 +9,13 @@ from oversight_health.connectors.errors import MappingError, OversightError, Sou
 from oversight_health.connectors.history.bookmarks import Bookmark, circumstances
 from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.locations import safe_name, source_name
-from oversight_health.connectors.merge import account_of_import
+from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.reconciling.deliveries import Delivery, stream_of
 from oversight_health.connectors.reconciling.known import Known
+from oversight_health.connectors.reconciling.merge import account_of_import
 from oversight_health.connectors.record import no_records
-from oversight_health.connectors.settings import Progress, ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ def open_history(location: str, progress: Progress, *, rows: bool = True) -> tup
     """What a history holds at one moment, if there is one."""
     if not history_exists(location):
         return None, {}
-    from oversight_health.connectors.history.records import imports_in, with_rows
     from oversight_health.connectors.history.store import bookmarks_in, reading_history
+    from oversight_health.connectors.history.stored_rows import imports_in, with_rows
 
     with reading_history(location) as connection:
         if connection is None:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 
 _URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
 _SECRET_IN_QUERY = re.compile(r"[?&;]\w*(?:pass|pwd|secret|token|key|connect)\w*=", re.IGNORECASE)

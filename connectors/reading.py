@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from oversight_health.connectors.trace import plain_trace
+from oversight_health.connectors.identity.trace import plain_trace
 
 SourceKind = Literal["checkpoints", "server", "table", "events", "telemetry", "recorder", "history", "mixed"]
 

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import polars as pl
 
-from oversight_health.connectors.identity import parameters_digest
+from oversight_health.connectors.identity.digests import parameters_digest
 
 Channel = Literal["approval", "help", "detector"]
 Outcome = Literal[

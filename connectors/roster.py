@@ -12,9 +12,9 @@ from oversight_health.connectors.logs.cells.dates import read_times
 from oversight_health.connectors.logs.formats.kinds import tables_in
 from oversight_health.connectors.logs.formats.logfile import load
 from oversight_health.connectors.logs.headings import heading_key
+from oversight_health.connectors.logs.phrases import quoted
 from oversight_health.connectors.logs.table import Table, places_of
-from oversight_health.connectors.logs.wording import quoted
-from oversight_health.connectors.settings import ReadSettings, RosterFormat, require_variables
+from oversight_health.connectors.source_settings import ReadSettings, RosterFormat, require_variables
 
 # One row per person, role and term. `capacity` is decisions a day; both dates count as days in the role.
 ROSTER_SCHEMA = pl.Schema(

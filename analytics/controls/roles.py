@@ -3,7 +3,7 @@
 import polars as pl
 
 from oversight_health.analytics.scope import Scope
-from oversight_health.connectors.names import name_key
+from oversight_health.connectors.identity.names import name_key
 
 _TERM = pl.Schema({"gate": pl.String, "approver": pl.String, "valid_from": pl.Date, "valid_to": pl.Date})
 

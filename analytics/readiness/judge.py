@@ -12,7 +12,7 @@ from oversight_health.analytics.readiness.fields import FIELDS
 from oversight_health.analytics.readiness.measure import IS_THIN, THIN_WORDS, ReadinessMeasures
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import counted, listed
-from oversight_health.connectors.names import name_key
+from oversight_health.connectors.identity.names import name_key
 
 _FEWEST_THIN = 10
 

@@ -3,13 +3,13 @@
 import polars as pl
 from sqlalchemy import Connection
 
-from oversight_health.connectors.history.records import imports_in, with_rows
 from oversight_health.connectors.history.store import revision_of
+from oversight_health.connectors.history.stored_rows import imports_in, with_rows
+from oversight_health.connectors.identity.trace import ids_shown, trace_of
 from oversight_health.connectors.locations import source_name
-from oversight_health.connectors.merge import merge
 from oversight_health.connectors.reconciling.known import HistoryReading
-from oversight_health.connectors.settings import Progress, Source
-from oversight_health.connectors.trace import ids_shown, trace_of
+from oversight_health.connectors.reconciling.merge import merge
+from oversight_health.connectors.source_settings import Progress, Source
 
 
 def read_history(connection: Connection, source: Source, progress: Progress) -> HistoryReading:

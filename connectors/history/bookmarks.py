@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 
-from oversight_health.connectors.identity import digest
+from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.reconciling.deliveries import stream_of
 from oversight_health.connectors.reconciling.known import Known
-from oversight_health.connectors.settings import ReadSettings, Source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,10 +6,10 @@ from typing import TypeVar
 from pydantic import ValidationError
 from sqlalchemy import Connection, Text, column, select, table
 
+from oversight_health.connectors.entries import Entry
 from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.history.entries import Entry
+from oversight_health.connectors.history.schema import ENTRIES, JOURNALS_OF_REVISION_1
 from oversight_health.connectors.history.store import is_revision_1, last_entry
-from oversight_health.connectors.history.tables import ENTRIES, JOURNALS_OF_REVISION_1
 
 Kind = TypeVar("Kind", bound=Entry)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from oversight_health.connectors.locations import is_url
-from oversight_health.connectors.settings import require_variables
+from oversight_health.connectors.source_settings import require_variables
 
 
 def history_exists(location: str) -> bool:

@@ -10,13 +10,13 @@ from pathlib import Path
 from sqlalchemy import Connection, Table, func, inspect, select
 from sqlalchemy.exc import OperationalError
 
-from oversight_health.connectors.database import database_url, explaining_errors, open_engine, reading_snapshot
-from oversight_health.connectors.database_kinds import SQLITE_HEADER
+from oversight_health.connectors.databases.opening import database_url, explaining_errors, open_engine, reading_snapshot
+from oversight_health.connectors.databases.sqlite_file import SQLITE_HEADER
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.history.bookmarks import Bookmark
-from oversight_health.connectors.history.tables import BOOKMARKS, RECORDS, REVISIONS, VERSION
+from oversight_health.connectors.history.schema import BOOKMARKS, RECORDS, REVISIONS, VERSION
 from oversight_health.connectors.locations import safe_name
-from oversight_health.connectors.settings import Progress, require_variables
+from oversight_health.connectors.source_settings import Progress, require_variables
 
 WAIT_SECONDS = 600
 

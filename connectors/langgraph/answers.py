@@ -22,7 +22,7 @@ from oversight_health.connectors.langgraph.fields import (
 )
 from oversight_health.connectors.langgraph.payloads import Action, actions_in
 from oversight_health.connectors.record import ANSWERED, Outcome
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
 APPROVER_FIELDS = names(

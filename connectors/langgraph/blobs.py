@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 import ormsgpack
 
-from oversight_health.connectors.settings import MEGABYTE, Limits
+from oversight_health.connectors.source_settings import MEGABYTE, Limits
 
 KEY_VARIABLE = "LANGGRAPH_AES_KEY"
 

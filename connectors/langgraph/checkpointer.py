@@ -30,7 +30,7 @@ from oversight_health.connectors.langgraph.tables import Mark, Tables
 from oversight_health.connectors.langgraph.threads import Thread
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading
-from oversight_health.connectors.settings import Progress, ReadSettings, Source
+from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

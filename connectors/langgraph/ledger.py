@@ -11,7 +11,7 @@ import polars as pl
 from msgspec import Struct, field
 
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.identity import digest
+from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.langgraph.answers import Interpreter, Verdict, approver_in
 from oversight_health.connectors.langgraph.blobs import KEY_VARIABLE, NO_KEY, NOT_STORED, PICKLED, WRONG_KEY, Unreadable
 from oversight_health.connectors.langgraph.edits import alters
@@ -20,7 +20,7 @@ from oversight_health.connectors.langgraph.payloads import Action, actions_in
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import HARMLESS, Reading, SkippedRow, SourceAccount, SourceKind
 from oversight_health.connectors.record import SCHEMA, Origin, Outcome, complete
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 
 Row = dict[str, Any]
 Topic = Literal[

@@ -17,7 +17,7 @@ from oversight_health.connectors.langgraph.survey import Survey
 from oversight_health.connectors.langgraph.threads import SENDS, Checkpoint, Store, Thread, Write
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading
-from oversight_health.connectors.settings import ReadSettings, Source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 
 _SAMPLE_THREADS = 120
 

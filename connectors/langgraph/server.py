@@ -22,7 +22,7 @@ from oversight_health.connectors.langgraph.survey import Survey
 from oversight_health.connectors.langgraph.threads import Thread
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import DUPLICATE, Reading, SkippedRow
-from oversight_health.connectors.settings import Progress, ReadSettings, Source
+from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
 
 _REQUESTS_AT_ONCE = 4
 _THREADS_IN_MEMORY = 100

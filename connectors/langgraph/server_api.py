@@ -13,7 +13,7 @@ from langgraph_sdk.schema import ThreadStateSelectField
 
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.locations import source_name
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 
 Item = dict[str, Any]
 _Result = TypeVar("_Result")

@@ -11,7 +11,7 @@ from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
 from oversight_health.connectors.langgraph.static import static_pauses, suspected_gates, triggers_of
 from oversight_health.connectors.langgraph.threads import Thread, time_of
 from oversight_health.connectors.reading import DUPLICATE, Reading, SourceKind
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 
 _BATCH_CHECKPOINTS = 80
 _PRUNED = (

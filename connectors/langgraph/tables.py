@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 from oversight_health.connectors.langgraph.blobs import Decoder
 from oversight_health.connectors.langgraph.bookmark import Span
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Store, Thread, Write
-from oversight_health.connectors.settings import MEGABYTE
+from oversight_health.connectors.source_settings import MEGABYTE
 
 # A value up to this size costs little more than its row's keys. A larger one is fetched only if it is needed.
 SMALL_BYTES = 4_000

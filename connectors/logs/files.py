@@ -7,11 +7,11 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
-from oversight_health.connectors.database_kinds import is_sqlite, read_database
+from oversight_health.connectors.databases.recognising import read_database
+from oversight_health.connectors.databases.sqlite_file import is_sqlite
 from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs import own_files
-from oversight_health.connectors.logs.accounts import combine
 from oversight_health.connectors.logs.cells.dates import looks_dated
 from oversight_health.connectors.logs.formats.json_objects import JsonObject
 from oversight_health.connectors.logs.formats.kinds import first_objects, is_json, sheets_in, tables_in
@@ -21,11 +21,12 @@ from oversight_health.connectors.logs.paths import files_at
 from oversight_health.connectors.logs.recorded import is_recorded, read_recorded
 from oversight_health.connectors.logs.records.assembly import read_tables
 from oversight_health.connectors.logs.sheets import chosen_sheets, refuse_missing_sheets, with_sheets
+from oversight_health.connectors.logs.skips import combine
 from oversight_health.connectors.logs.table import Table
-from oversight_health.connectors.logs.telemetry.reader import read_telemetry
+from oversight_health.connectors.logs.telemetry.permissions import read_telemetry
 from oversight_health.connectors.logs.telemetry.signals import is_telemetry
 from oversight_health.connectors.reading import Reading
-from oversight_health.connectors.settings import Progress, ReadSettings, Source
+from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from io import BytesIO
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from oversight_health.connectors.identity import DIGEST
+from oversight_health.connectors.databases.sqlite_file import begin_snapshot, open_sqlite
+from oversight_health.connectors.identity.digests import DIGEST
 from oversight_health.connectors.logs.formats.json_objects import JsonObject
 from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.headings import is_own_export
 from oversight_health.connectors.logs.table import Table
-from oversight_health.connectors.sqlite_file import begin_snapshot, open_sqlite
 
 PACK_RECORDS = "records.jsonl"
 

@@ -11,12 +11,12 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.answers import Interpreter
 from oversight_health.connectors.langgraph.ledger import Ledger, Pause, Row
-from oversight_health.connectors.logs.accounts import UNREADABLE, Skips
 from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
+from oversight_health.connectors.logs.skips import UNREADABLE, Skips
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED, Reading
 from oversight_health.connectors.record import OnTimeout, word_count
-from oversight_health.connectors.settings import ReadSettings, Source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 
 _MARK = "oversight_recorder"
 _FORMAT = 1

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oversight_health.connectors.errors import MappingError
+from oversight_health.connectors.logs.phrases import quoted
 from oversight_health.connectors.logs.table import Table
-from oversight_health.connectors.logs.wording import quoted
 from oversight_health.connectors.reading import Reading
 
 

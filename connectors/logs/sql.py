@@ -12,14 +12,14 @@ from sqlalchemy.exc import SQLAlchemyError
 from oversight_health.connectors.errors import MappingError, NoApprovalsError, SettingsError
 from oversight_health.connectors.locations import safe_name, source_name
 from oversight_health.connectors.logs.formats.json_tables import with_nested_fields
+from oversight_health.connectors.logs.phrases import quoted
 from oversight_health.connectors.logs.records.assembly import read_tables
 from oversight_health.connectors.logs.roles.recognition import recognise
 from oversight_health.connectors.logs.sql_values import converted, prepare
 from oversight_health.connectors.logs.table import Table, as_text, distinct_headings, numbered
-from oversight_health.connectors.logs.wording import quoted
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.record import RECORD_TIME
-from oversight_health.connectors.settings import Progress, ReadSettings, Source
+from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
 
 _BATCH = 20_000
 _TRIAL_ROWS = 2000

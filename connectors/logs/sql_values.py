@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from oversight_health.connectors.database import MYSQL
+from oversight_health.connectors.databases.opening import MYSQL
 
 Conversion = Callable[[Any], object]
 

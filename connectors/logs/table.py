@@ -9,8 +9,8 @@ from typing import Any, Self
 import orjson
 import polars as pl
 
-from oversight_health.connectors.logs.accounts import Skips
 from oversight_health.connectors.logs.headings import roles_of
+from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.vocabulary import only_item
 
 HeadingScore = Callable[[Sequence[str]], int]

@@ -7,7 +7,7 @@ from hashlib import file_digest
 from pydantic import TypeAdapter
 from xxhash import xxh3_128
 
-from oversight_health.connectors.database_kinds import is_sqlite
+from oversight_health.connectors.databases.sqlite_file import is_sqlite
 from oversight_health.connectors.logs.paths import files_at
 from oversight_health.connectors.reading import Reading, SourceAccount
 from oversight_health.connectors.record import no_records

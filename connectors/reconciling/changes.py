@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oversight_health.connectors.identity import DIGEST, digests
+from oversight_health.connectors.identity.digests import DIGEST, digests
 from oversight_health.connectors.reconciling.folding import best_first
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.rows import (

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
-from oversight_health.connectors.identity import digest
+from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.locations import is_url, safe_name
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.reconciling.changes import changes_in, without_remapped
-from oversight_health.connectors.reconciling.copies import without_copies
 from oversight_health.connectors.reconciling.imports import Import, ranges_of, read_as
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.placing import placed
+from oversight_health.connectors.reconciling.repeats import without_copies
 from oversight_health.connectors.reconciling.rows import (
     AS_READ,
     COMES_LAST,
@@ -27,7 +27,7 @@ from oversight_health.connectors.reconciling.rows import (
     rows_of,
 )
 from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 
 # A file that is renamed, or a row that moves within it, says nothing new.
 _COMPARED = [name for name in AS_READ if name not in ("source", "part", "number")]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oversight_health.connectors.identity import are_distinct
+from oversight_health.connectors.identity.digests import are_distinct
 from oversight_health.connectors.reconciling.rows import IS_OPEN, IS_VAGUE, OUTCOME, PRECISION_SECONDS, is_shared
 from oversight_health.connectors.record import SCHEMA, TIME_COLUMNS
 

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import polars as pl
 from pydantic import AwareDatetime, model_validator
 
-from oversight_health.connectors.history.entries import Entry
-from oversight_health.connectors.identity import digest
+from oversight_health.connectors.entries import Entry
+from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.record import SCHEMA, TIME_COLUMNS
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 
 Ranges = tuple[tuple[int, int], ...]
 """Rows by their entries: the first and last of each run of them."""

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from oversight_health.connectors.names import folded_name
+from oversight_health.connectors.identity.names import folded_name
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.reconciling.imports import Import, Withdrawal
 from oversight_health.connectors.reconciling.rows import IS_OPEN, STARTED_AT, no_rows

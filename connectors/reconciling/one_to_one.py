@@ -5,10 +5,10 @@ from itertools import product
 
 import polars as pl
 
-from oversight_health.connectors.reconciling.copies import PAUSE
+from oversight_health.connectors.identity.trace import COUNTED
+from oversight_health.connectors.reconciling.repeats import PAUSE
 from oversight_health.connectors.reconciling.rows import IS_OPEN, STARTED_AT, Aliases, person
 from oversight_health.connectors.record import RECORD_TIME
-from oversight_health.connectors.trace import COUNTED
 
 _STEPS = ("1s", "1m", "1d")
 _TIMES = {"asked": pl.col("requested_at"), "decided": pl.col("decided_at"), "started": STARTED_AT}

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from oversight_health.connectors.identity import digests
-from oversight_health.connectors.reconciling.copies import PAUSE
+from oversight_health.connectors.identity.digests import digests
+from oversight_health.connectors.identity.trace import COUNTED
 from oversight_health.connectors.reconciling.folding import fold
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.matching import (
@@ -16,6 +16,7 @@ from oversight_health.connectors.reconciling.matching import (
     match_edits,
 )
 from oversight_health.connectors.reconciling.one_to_one import Pairs, keys_of
+from oversight_health.connectors.reconciling.repeats import PAUSE
 from oversight_health.connectors.reconciling.rows import (
     AS_READ,
     COMES_LAST,
@@ -27,7 +28,6 @@ from oversight_health.connectors.reconciling.rows import (
     Aliases,
 )
 from oversight_health.connectors.record import RECORD_TIME, SCHEMA
-from oversight_health.connectors.trace import COUNTED
 
 _ANY_ID = pl.coalesce("own_id", "own_request_id")
 _KEPT, _FILE, _TIME = pl.col("kept_as"), pl.col("file"), pl.col("time")

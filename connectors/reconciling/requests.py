@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from oversight_health.connectors.identity.trace import COUNTED
 from oversight_health.connectors.reconciling.rows import IS_OPEN, OUTCOME, STARTED_AT, Aliases, person
 from oversight_health.connectors.record import ANSWERED, RECORD_TIME
-from oversight_health.connectors.trace import COUNTED
 
 _KEY, _ASKED = pl.col("own_request_id"), pl.col("requested_at")
 _SIGNED = OUTCOME.is_in(["approved", "edited"])

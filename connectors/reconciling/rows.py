@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from oversight_health.connectors.names import folded_name
+from oversight_health.connectors.identity.names import folded_name
+from oversight_health.connectors.identity.trace import TRACE
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.record import SCHEMA
-from oversight_health.connectors.trace import TRACE
 
 # What the reader gave. A row with no outcome is a run whose request was not in its source.
 AS_READ = pl.Schema({**SCHEMA, **TRACE})

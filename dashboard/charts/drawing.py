@@ -9,7 +9,7 @@ import plotly.graph_objects as go  # type: ignore[import-untyped]
 import streamlit as st
 
 from oversight_health.analytics.findings import Severity, Status
-from oversight_health.dashboard.markup import Content, aside, method, tag, write
+from oversight_health.dashboard.components.markup import Content, aside, method, tag, write
 
 BLUE, GREY, AMBER, RED, PURPLE = "#4a80e0", "#87909f", "#d9920f", "#dd4343", "#b565d8"
 PALE_BLUE, PALE_GREY = "rgba(74, 128, 224, 0.18)", "rgba(135, 144, 159, 0.14)"

@@ -6,7 +6,7 @@ from itertools import groupby
 import polars as pl
 
 from oversight_health.dashboard.charts.drawing import BLUE, FLAGS, GREY
-from oversight_health.dashboard.markup import Html, tag
+from oversight_health.dashboard.components.markup import Html, tag
 
 _WIDTH, _HEIGHT, _EDGE = 200, 44, 5
 

@@ -10,9 +10,9 @@ from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.people.verdicts import ApproverVerdict
 from oversight_health.analytics.wording import day_name, duration, percent
 from oversight_health.dashboard.charts.drawing import panel, plot
-from oversight_health.dashboard.charts.people import month_chart
-from oversight_health.dashboard.finding_cards import show_causes
-from oversight_health.dashboard.markup import (
+from oversight_health.dashboard.charts.people_charts import month_chart
+from oversight_health.dashboard.components.finding_cards import show_causes
+from oversight_health.dashboard.components.markup import (
     Html,
     aside,
     bullets,
@@ -24,8 +24,14 @@ from oversight_health.dashboard.markup import (
     tag,
     write,
 )
-from oversight_health.dashboard.people import fatigue_panel, nobody, people_table, shares_table, unnamed
-from oversight_health.dashboard.view import View
+from oversight_health.dashboard.components.people_panels import (
+    fatigue_panel,
+    nobody,
+    people_table,
+    shares_table,
+    unnamed,
+)
+from oversight_health.dashboard.state.view import View
 
 
 def show(view: View) -> None:

@@ -7,10 +7,10 @@ import polars as pl
 from oversight_health.analytics.controls.pending import AGE_BANDS
 from oversight_health.analytics.findings import CONTROL_KINDS, Severity, Status
 from oversight_health.analytics.wording import counted, duration, listed, percent
-from oversight_health.dashboard.finding_cards import show_causes
-from oversight_health.dashboard.markup import Content, aside, link, pill, prose, section, table, tag, write
-from oversight_health.dashboard.paging import paged
-from oversight_health.dashboard.view import View
+from oversight_health.dashboard.components.finding_cards import show_causes
+from oversight_health.dashboard.components.markup import Content, aside, link, pill, prose, section, table, tag, write
+from oversight_health.dashboard.components.paging import paged
+from oversight_health.dashboard.state.view import View
 
 _TONES: dict[str, Status | Severity] = {"failed": "alert", "held": "clear", "partly_checked": "info"}
 

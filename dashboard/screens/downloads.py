@@ -5,11 +5,11 @@ from functools import partial
 import streamlit as st
 
 from oversight_health.connectors.errors import OversightError
-from oversight_health.dashboard.markup import aside, notice, pill, prose, tag, write
-from oversight_health.dashboard.view import View
-from oversight_health.evidence.report.signing import signing_key_in
-from oversight_health.evidence.review_states import sign_off_state
-from oversight_health.evidence.reviews import figures_of
+from oversight_health.dashboard.components.markup import aside, notice, pill, prose, tag, write
+from oversight_health.dashboard.state.view import View
+from oversight_health.evidence.pack.signing import signing_key_in
+from oversight_health.evidence.reviews.keeping import figures_of
+from oversight_health.evidence.reviews.review_states import sign_off_state
 from oversight_health.workspace import Workspace
 from oversight_health.workspace_edits.drafts import with_settings
 
@@ -86,7 +86,7 @@ def _key_problem(workspace: Workspace) -> str | None:
 
 def _build(view: View, workspace: Workspace, ending: str) -> bytes:
     # Imported here so that no page waits for Matplotlib and Typst.
-    from oversight_health.evidence.report.files import WRITERS
+    from oversight_health.evidence.pack.outputs import WRITERS
 
     dataset = view.visit.dataset
     try:

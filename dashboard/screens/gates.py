@@ -6,14 +6,25 @@ from oversight_health.analytics.causes import causes_of
 from oversight_health.analytics.findings import STATUS_WORDS
 from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.analytics.wording import counted, duration, listed, percent
-from oversight_health.dashboard.finding_cards import show_causes
-from oversight_health.dashboard.markup import Content, aside, link, notice, pill, prose, section, table, tag, write
-from oversight_health.dashboard.paging import paged
-from oversight_health.dashboard.people import shares_table
-from oversight_health.dashboard.status_grid import GRID_MONTHS, mark, status_grid
-from oversight_health.dashboard.tells import distribution_panel, no_requests, summary, tell_cards
-from oversight_health.dashboard.view import View
-from oversight_health.dashboard.words import STAKES
+from oversight_health.dashboard.components.finding_cards import show_causes
+from oversight_health.dashboard.components.markup import (
+    Content,
+    aside,
+    link,
+    notice,
+    pill,
+    prose,
+    section,
+    table,
+    tag,
+    write,
+)
+from oversight_health.dashboard.components.paging import paged
+from oversight_health.dashboard.components.people_panels import shares_table
+from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, status_grid
+from oversight_health.dashboard.components.tell_cards import distribution_panel, no_requests, summary, tell_cards
+from oversight_health.dashboard.components.words import STAKES
+from oversight_health.dashboard.state.view import View
 
 
 def show(view: View) -> None:

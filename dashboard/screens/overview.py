@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
-from oversight_health.dashboard.finding_cards import show_causes
-from oversight_health.dashboard.markup import Html, aside, link, notice, pill, section, tag, write
-from oversight_health.dashboard.paging import paged
-from oversight_health.dashboard.reviewing import sign_off
-from oversight_health.dashboard.status_grid import GRID_MONTHS, mark, status_grid
-from oversight_health.dashboard.tells import no_requests, summary, tell_cards
-from oversight_health.dashboard.view import FILTERS, View
+from oversight_health.dashboard.components.finding_cards import show_causes
+from oversight_health.dashboard.components.markup import Html, aside, link, notice, pill, section, tag, write
+from oversight_health.dashboard.components.paging import paged
+from oversight_health.dashboard.components.reviewing import sign_off
+from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, status_grid
+from oversight_health.dashboard.components.tell_cards import no_requests, summary, tell_cards
+from oversight_health.dashboard.state.view import FILTERS, View
 
 
 def show(view: View) -> None:

@@ -10,12 +10,12 @@ from oversight_health.analytics.gates.measure import COUNTS
 from oversight_health.analytics.periods import rows_in
 from oversight_health.analytics.wording import counted, duration
 from oversight_health.connectors.record import FREE_TEXT, SCHEMA
-from oversight_health.dashboard.filter_bar import choice
-from oversight_health.dashboard.markup import Content, link, notice, pill, prose, table, tag, write
-from oversight_health.dashboard.paging import paged
-from oversight_health.dashboard.record_story import record_dialog, time_of
-from oversight_health.dashboard.view import FILTERS, View
-from oversight_health.dashboard.words import OUTCOME_WORDS, about
+from oversight_health.dashboard.components.filter_bar import choice
+from oversight_health.dashboard.components.markup import Content, link, notice, pill, prose, table, tag, write
+from oversight_health.dashboard.components.paging import paged
+from oversight_health.dashboard.components.record_story import record_dialog, time_of
+from oversight_health.dashboard.components.words import OUTCOME_WORDS, about
+from oversight_health.dashboard.state.view import FILTERS, View
 from oversight_health.evidence.export import write_records
 
 _REAL = ~pl.col("planted")

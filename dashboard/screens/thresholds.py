@@ -8,12 +8,12 @@ from oversight_health.analytics.assessment import Assessment, judge
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.wording import counted
-from oversight_health.connectors.identity import digest
-from oversight_health.dashboard.markup import aside, notice, pill, saying_errors, section, table, tag, write
-from oversight_health.dashboard.paging import paged
-from oversight_health.dashboard.status_grid import GRID_MONTHS, mark, status_grid
-from oversight_health.dashboard.visit import Visit
-from oversight_health.dashboard.words import about
+from oversight_health.connectors.identity.digests import digest
+from oversight_health.dashboard.components.markup import aside, notice, pill, saying_errors, section, table, tag, write
+from oversight_health.dashboard.components.paging import paged
+from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, status_grid
+from oversight_health.dashboard.components.words import about
+from oversight_health.dashboard.state.visit import Visit
 from oversight_health.workspace_edits.saving import save_thresholds
 
 

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from oversight_health.analytics.gates.tells import TELLS
-from oversight_health.dashboard.filter_bar import choice
-from oversight_health.dashboard.markup import tag, write
-from oversight_health.dashboard.tells import chart_key, distribution_panel, tell_panel
-from oversight_health.dashboard.view import View
+from oversight_health.dashboard.components.filter_bar import choice
+from oversight_health.dashboard.components.markup import tag, write
+from oversight_health.dashboard.components.tell_cards import chart_key, distribution_panel, tell_panel
+from oversight_health.dashboard.state.view import View
 
 
 def show(view: View) -> None:

@@ -9,12 +9,18 @@ from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.periods import periods_between
 from oversight_health.analytics.wording import counted
 from oversight_health.dashboard.charts.drawing import panel, plot
-from oversight_health.dashboard.charts.people import load_chart, share_chart, week_chart
-from oversight_health.dashboard.filter_bar import choice
-from oversight_health.dashboard.finding_cards import show_causes
-from oversight_health.dashboard.markup import aside, section, tag, write
-from oversight_health.dashboard.people import fatigue_panel, funnel_panel, nobody, people_table, unnamed
-from oversight_health.dashboard.view import View
+from oversight_health.dashboard.charts.people_charts import load_chart, share_chart, week_chart
+from oversight_health.dashboard.components.filter_bar import choice
+from oversight_health.dashboard.components.finding_cards import show_causes
+from oversight_health.dashboard.components.markup import aside, section, tag, write
+from oversight_health.dashboard.components.people_panels import (
+    fatigue_panel,
+    funnel_panel,
+    nobody,
+    people_table,
+    unnamed,
+)
+from oversight_health.dashboard.state.view import View
 
 _MOST_ROWS = 15
 _WEEKS = 26

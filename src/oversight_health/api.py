@@ -14,7 +14,7 @@ from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.gathering import Attempt
 from oversight_health.connectors.reading import Reading, SourceAccount
 from oversight_health.connectors.record import RECORD_TIME, complete
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 from oversight_health.workspace import Gathered, Snapshot, Workspace
 
 if TYPE_CHECKING:

@@ -17,9 +17,9 @@ from tomlkit.exceptions import TOMLKitError
 from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.locations import holds_secret, is_url, source_name
-from oversight_health.connectors.settings import VARIABLE, ReadSettings, Source, require_variables
+from oversight_health.connectors.source_settings import VARIABLE, ReadSettings, Source, require_variables
+from oversight_health.evidence.evidence_settings import DEFAULT_HISTORY, EvidenceSettings
 from oversight_health.evidence.output import replacing
-from oversight_health.evidence.settings import DEFAULT_HISTORY, EvidenceSettings
 
 DEFAULT_FILE = Path("oversight.toml")
 

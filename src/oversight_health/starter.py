@@ -11,7 +11,7 @@ from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.locations import is_url, source_name
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.remarks import as_toml, outcomes_line
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 from oversight_health.settings import from_folder
 
 _HEAD = """\

@@ -16,23 +16,23 @@ from oversight_health.connectors.errors import OversightError, SettingsError, So
 from oversight_health.connectors.gathering import Attempt, attempt, deliveries_of, open_history
 from oversight_health.connectors.history.bookmarks import Bookmark
 from oversight_health.connectors.history.presence import history_exists
+from oversight_health.connectors.identity.names import alias_suggestions, unify_names
 from oversight_health.connectors.locations import is_url, source_name
-from oversight_health.connectors.merge import merge
-from oversight_health.connectors.names import alias_suggestions, unify_names
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
+from oversight_health.connectors.reconciling.merge import merge
 from oversight_health.connectors.remarks import notes_on, warnings_on
 from oversight_health.connectors.roster import no_roster, read_roster
-from oversight_health.connectors.settings import Progress, Source
-from oversight_health.evidence.pseudonyms import Disguise, Pseudonyms
+from oversight_health.connectors.source_settings import Progress, Source
+from oversight_health.evidence.privacy.pseudonyms import Disguise, Pseudonyms
 from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, settings_from
 
 if TYPE_CHECKING:
     from oversight_health.analytics.assessment import Assessment
-    from oversight_health.evidence.report.report import Report
-    from oversight_health.evidence.review_entries import Review
-    from oversight_health.evidence.sync import Synced
+    from oversight_health.evidence.importing import Synced
+    from oversight_health.evidence.pack.period_report import Report
+    from oversight_health.evidence.reviews.review_entries import Review
 
 
 # The folder beside the settings file in which the dashboard keeps uploads.
@@ -212,7 +212,7 @@ class Workspace:
         self, history: str, progress: Progress = lambda _: None, *, full: bool = False, earlier: Sequence[Attempt] = ()
     ) -> tuple["Synced", list[SourceAccount]]:
         """Add every source to a history, or none. Gives what that did, and the accounts of what was read."""
-        from oversight_health.evidence.sync import HistoryMovedOnError, refuse_as_history, sync_records
+        from oversight_health.evidence.importing import HistoryMovedOnError, refuse_as_history, sync_records
 
         settings = self.settings
         if not settings.sources:
@@ -249,7 +249,7 @@ class Workspace:
 
     def report(self, snapshot: Snapshot, period: str | None = None, as_of: datetime | str | None = None) -> "Report":
         """The evidence for one period. With `as_of`, reviews written after that moment are left out too."""
-        from oversight_health.evidence.report.report import report_on
+        from oversight_health.evidence.pack.period_report import report_on
 
         assessment = self.assess(snapshot, period, as_of=as_of)
         reviews = [review for review in self.reviews(snapshot) if not as_of or review.at <= assessment.as_of]
@@ -258,7 +258,7 @@ class Workspace:
 
     def reviews(self, snapshot: Snapshot) -> list["Review"]:
         """The history's reviews, as this view may see them. The sample data has none of its own."""
-        from oversight_health.evidence.reviews import load_reviews, pseudonymise_reviews
+        from oversight_health.evidence.reviews.keeping import load_reviews, pseudonymise_reviews
 
         reviews = [] if self.is_sample else load_reviews(self.settings.history)
         if not (disguise := snapshot.disguise):

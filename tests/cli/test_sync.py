@@ -21,7 +21,7 @@ HALTING = """
 import os, signal, threading
 # A job started in the background inherits an ignored Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-from oversight_health.connectors.history import records
+from oversight_health.connectors.history import stored_rows
 from oversight_health.cli.app import main
 def halting(write):
     def run(connection, rows):
@@ -33,8 +33,8 @@ def halting(write):
         while waiting.is_alive():
             waiting.join(0.05)
     return run
-records._BATCH = 3000
-records.write_stored = halting(records.write_stored)
+stored_rows._BATCH = 3000
+stored_rows.write_stored = halting(stored_rows.write_stored)
 main()
 """
 

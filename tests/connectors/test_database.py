@@ -13,7 +13,7 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
-from oversight_health.connectors.database import database_url, reading_snapshot
+from oversight_health.connectors.databases.opening import database_url, reading_snapshot
 from oversight_health.connectors.errors import SourceError
 from tests.support.postgres import PASSWORD, free_port
 
@@ -82,7 +82,7 @@ def test_a_folder_that_cannot_be_written_and_a_file_that_cannot_be_read():
     # Permissions do not bind root, so the process gives that up once its modules are loaded.
     script = """
 import os, sys, sqlalchemy.dialects.sqlite
-from oversight_health.connectors.database import SourceError, reading_snapshot
+from oversight_health.connectors.databases.opening import SourceError, reading_snapshot
 if os.geteuid() == 0:
     os.seteuid(65534)
 for path in sys.argv[1:]:

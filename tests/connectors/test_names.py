@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oversight_health.connectors.names import name_key, name_keys, unify_names
-from oversight_health.connectors.settings import ReadSettings
-from oversight_health.evidence.pseudonyms import Pseudonyms
+from oversight_health.connectors.identity.names import name_key, name_keys, unify_names
+from oversight_health.connectors.source_settings import ReadSettings
+from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
 from tests.support.logs import read, write
 from tests.support.records import records_of, roster_of
 

@@ -7,7 +7,7 @@ import pytest
 
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.roster import ROSTER_SCHEMA, RosterQuestionError, read_roster
-from oversight_health.connectors.settings import ReadSettings
+from oversight_health.connectors.source_settings import ReadSettings
 from tests.support.dashboard import workbook
 from tests.support.logs import write
 

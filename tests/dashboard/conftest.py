@@ -1,6 +1,6 @@
 import pytest
 
-from oversight_health.dashboard.dataset import Launch, Served
+from oversight_health.dashboard.state.dataset import Launch, Served
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from oversight_health.analytics.wording import duration, percent
-from oversight_health.dashboard.app import SCREENS
+from oversight_health.dashboard.frame import SCREENS
 from tests.support.dashboard import log_rows, serving, untidy_export
 from tests.support.pages import choose, figure, go, settled, visiting
 from tests.support.postgres import free_port

@@ -1,6 +1,6 @@
 import pytest
 
-from oversight_health.dashboard.charts.trends import distribution_chart
+from oversight_health.dashboard.charts.tell_charts import distribution_chart
 from tests.support.teams import assessment_of, month_of
 
 

@@ -6,7 +6,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlalchemy import make_url
 
-from oversight_health.dashboard import server
+from oversight_health.dashboard.server import serving as server
 from tests.support.dashboard import log_rows, response_to, serving, untidy_export
 from tests.support.postgres import free_port
 

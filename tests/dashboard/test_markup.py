@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oversight_health.dashboard.charts.drawing import chart_text
-from oversight_health.dashboard.markup import link, prose, tag
+from oversight_health.dashboard.components.markup import link, prose, tag
 
 texts = st.lists(st.sampled_from([*"<>&\"'`/= ab;#", "<b>", "&lt;", "</p>", "<!--"]), min_size=1).map("".join)
 

@@ -9,7 +9,7 @@ import pytest
 from oversight_health.analytics.findings import STATUS_WORDS
 from oversight_health.analytics.gates.tells import TELLS
 from oversight_health.analytics.wording import counted, duration, percent
-from oversight_health.dashboard.dataset import Launch, Served
+from oversight_health.dashboard.state.dataset import Launch, Served
 from oversight_health.workspace import Workspace
 from tests.support.dashboard import PAGES, Tab, log_rows
 

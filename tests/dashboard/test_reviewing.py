@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from oversight_health.analytics.findings import finding_id
-from oversight_health.evidence.reviews import load_reviews
+from oversight_health.evidence.reviews.keeping import load_reviews
 from tests.support.dashboard import Tab, log_rows
 
 ONE_PERSON = finding_id("concentration", "refund", None)

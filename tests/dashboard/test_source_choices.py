@@ -195,7 +195,7 @@ def test_a_shared_dashboard_offers_no_other_column_of_its_roster():
 
 
 def test_a_roster_that_only_needs_a_choice_does_not_stop_the_dashboard(oversight, monkeypatch):
-    monkeypatch.setattr("oversight_health.dashboard.server.serve", lambda *_: None)
+    monkeypatch.setattr("oversight_health.dashboard.server.serving.serve", lambda *_: None)
     log_rows().write_csv("log.csv")
     Path("people.csv").write_text(PEOPLE, encoding="utf-8")
     Path("oversight.toml").write_text("roster = 'people.csv'")

@@ -12,7 +12,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from sqlalchemy import create_engine, make_url, text
 
-from oversight_health.dashboard.dataset import Launch, Served
+from oversight_health.dashboard.state.dataset import Launch, Served
 from tests.support.dashboard import Tab, log_rows, untidy_export
 
 

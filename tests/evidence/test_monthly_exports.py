@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from oversight_health.evidence.corrections import withdraw
-from oversight_health.evidence.review_entries import Reviewer
+from oversight_health.evidence.reviews.review_entries import Reviewer
 from tests.support.history import workspace_in
 
 ZONE = "Europe/Berlin"

@@ -10,10 +10,10 @@ import oversight_health
 from oversight_health.analytics.findings import finding_id
 from oversight_health.connectors.reading import SkippedRow, SourceAccount
 from oversight_health.connectors.roster import no_roster
-from oversight_health.evidence.name_words import NameWords
-from oversight_health.evidence.pseudonyms import KEY_VARIABLE, Pseudonyms
-from oversight_health.evidence.review_entries import Reviewer
-from oversight_health.evidence.reviews import add_review, figures_of, review_of, sign_off_of
+from oversight_health.evidence.privacy.name_words import NameWords
+from oversight_health.evidence.privacy.pseudonyms import KEY_VARIABLE, Pseudonyms
+from oversight_health.evidence.reviews.keeping import add_review, figures_of, review_of, sign_off_of
+from oversight_health.evidence.reviews.review_entries import Reviewer
 from oversight_health.workspace import Workspace
 from tests.support.records import at, records_of
 from tests.support.reports import AS_OF, approvals, members_of, pages_of, report_of, write_log

@@ -7,10 +7,16 @@ import pytest
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.periods import Period
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.evidence.pseudonyms import Pseudonyms
-from oversight_health.evidence.review_entries import Figures, Reviewer
-from oversight_health.evidence.review_states import review_state, sign_off_state
-from oversight_health.evidence.reviews import add_review, load_reviews, pseudonymise_reviews, review_of, sign_off_of
+from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
+from oversight_health.evidence.reviews.keeping import (
+    add_review,
+    load_reviews,
+    pseudonymise_reviews,
+    review_of,
+    sign_off_of,
+)
+from oversight_health.evidence.reviews.review_entries import Figures, Reviewer
+from oversight_health.evidence.reviews.review_states import review_state, sign_off_state
 from tests.support.records import at
 
 FEBRUARY, MARCH, APRIL, MAY = (Period.parse(f"2026-0{month}") for month in range(2, 6))

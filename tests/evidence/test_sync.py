@@ -6,11 +6,11 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
+from oversight_health.connectors.history.schema import ENTRIES, RECORDS
 from oversight_health.connectors.history.store import reading_history
-from oversight_health.connectors.history.tables import ENTRIES, RECORDS
-from oversight_health.connectors.merge import merge
 from oversight_health.connectors.reconciling.deliveries import Delivery
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.reconciling.merge import merge
+from oversight_health.connectors.source_settings import Source
 from oversight_health.evidence.corrections import list_changes
 from tests.support.history import kept, reading_of, sync, sync_readings
 from tests.support.records import at

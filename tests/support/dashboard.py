@@ -18,8 +18,8 @@ from openpyxl import Workbook
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
-from oversight_health.dashboard.app import SCREENS
-from oversight_health.dashboard.dataset import Launch, Served
+from oversight_health.dashboard.frame import SCREENS
+from oversight_health.dashboard.state.dataset import Launch, Served
 from tests.support.command import OVERSIGHT
 from tests.support.postgres import free_port
 
@@ -99,7 +99,7 @@ class _Words(HTMLParser):
 
 
 def _script(served):
-    from oversight_health.dashboard.app import main
+    from oversight_health.dashboard.frame import main
 
     main(served)
 

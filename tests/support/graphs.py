@@ -17,8 +17,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
-from oversight_health.connectors.settings import Limits, ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.source_settings import Limits, ReadSettings, Source
 
 REFUND = {"action": "issue_refund", "args": {"order": "A-1", "amount": 120}}
 ASK = {"messages": [{"role": "user", "content": "Please deal with this."}]}

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 import pytest
 
 from oversight_health.connectors.gathering import Attempt
-from oversight_health.connectors.merge import merge
+from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.reading import Reading, SourceAccount
 from oversight_health.connectors.reconciling.deliveries import Delivery
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
-from oversight_health.evidence.sync import sync_records
+from oversight_health.connectors.reconciling.merge import merge
+from oversight_health.connectors.source_settings import ReadSettings, Source
+from oversight_health.evidence.importing import sync_records
 from oversight_health.settings import settings_from
 from oversight_health.workspace import Workspace
 from tests.support.records import at, records_of

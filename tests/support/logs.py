@@ -3,10 +3,10 @@
 import json
 from datetime import UTC, datetime
 
+from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.record import SCHEMA
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.history import merge_readings
 
 

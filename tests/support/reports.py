@@ -13,7 +13,7 @@ import pytest
 from openpyxl import load_workbook
 from pypdf import PdfReader
 
-from oversight_health.evidence.report.manifest import json_bytes
+from oversight_health.evidence.pack.manifest import json_bytes
 from oversight_health.workspace import Workspace
 from tests.support.records import at
 

@@ -12,8 +12,8 @@ from langgraph.types import Interrupt
 
 from oversight_health import Recorder
 from oversight_health.connectors.langgraph.saver import read_saver
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.desks import APPROVE, REJECT, LocalDesk, ServerDesk, refunds, thread_of
 from tests.support.history import sync_readings
 from tests.support.telemetry import START, claude, spans, write_otlp

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from oversight_health.connectors.history.tables import VERSION
+from oversight_health.connectors.history.schema import VERSION
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION.name)
 context.run_migrations()

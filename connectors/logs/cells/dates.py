@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from oversight_health.connectors.errors import MappingError
-from oversight_health.connectors.settings import DateOrder
+from oversight_health.connectors.source_settings import DateOrder
 
 # Coarseness, as the position of its name in the record's `time_precision`.
 SECOND, MINUTE, DAY = 0, 1, 2

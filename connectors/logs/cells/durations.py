@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from oversight_health.connectors.settings import DurationUnit
+from oversight_health.connectors.source_settings import DurationUnit
 
 _SECONDS = {"milliseconds": 0.001, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
 _SPELLINGS: dict[DurationUnit, str] = {

@@ -27,7 +27,7 @@ from oversight_health.connectors.logs.table import (
     places_of,
     without_empty_rows,
 )
-from oversight_health.connectors.settings import MEGABYTE
+from oversight_health.connectors.source_settings import MEGABYTE
 
 TOO_MANY_CELLS = "more cells than headings (a separator inside text that has no quotes?)"
 CUT_OFF = "the last line is cut off"

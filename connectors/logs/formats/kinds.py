@@ -35,7 +35,7 @@ def first_objects(file: LogFile) -> list[JsonObject]:
 def sheets_in(file: LogFile) -> list[str]:
     if file.container != "workbook":
         return []
-    from oversight_health.connectors.logs.formats.workbook import sheet_names
+    from oversight_health.connectors.logs.formats.excel import sheet_names
 
     return sheet_names(file)
 
@@ -47,7 +47,7 @@ def tables_in(
     if is_json(file, score):
         tables = [read_json(file, score, named)]
     elif file.container == "workbook":
-        from oversight_health.connectors.logs.formats.workbook import read_sheets
+        from oversight_health.connectors.logs.formats.excel import read_sheets
 
         tables = read_sheets(file, sheets, score)
     elif file.container == "parquet":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from oversight_health.connectors.errors import LimitError, MappingError, NoApprovalsError, SourceError
-from oversight_health.connectors.settings import MEGABYTE, Limits
+from oversight_health.connectors.source_settings import MEGABYTE, Limits
 
 Container = Literal["text", "parquet", "workbook"]
 

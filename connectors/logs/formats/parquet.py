@@ -9,7 +9,7 @@ from pyarrow.parquet import read_metadata  # type: ignore[import-untyped]
 from oversight_health.connectors.errors import LimitError, SourceError
 from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.table import Table, as_text, distinct_headings, numbered
-from oversight_health.connectors.settings import MEGABYTE
+from oversight_health.connectors.source_settings import MEGABYTE
 
 _BYTES_PER_VALUE = 16
 

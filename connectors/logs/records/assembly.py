@@ -7,21 +7,21 @@ from dataclasses import replace
 import polars as pl
 
 from oversight_health.connectors.errors import MappingError, NoApprovalsError
+from oversight_health.connectors.identity.trace import trace_of
 from oversight_health.connectors.locations import source_name
-from oversight_health.connectors.logs.accounts import NO_TIME, Skips, combine
 from oversight_health.connectors.logs.headings import roles_of
 from oversight_health.connectors.logs.records.events import events_of
 from oversight_health.connectors.logs.records.finishing import finish
 from oversight_health.connectors.logs.records.pairing import pair
-from oversight_health.connectors.logs.records.rows import rows_of
+from oversight_health.connectors.logs.records.table_rows import rows_of
 from oversight_health.connectors.logs.records.values import typed_values
 from oversight_health.connectors.logs.roles.layout import refuse_missing_fields
 from oversight_health.connectors.logs.roles.recognition import Recognised, recognise
+from oversight_health.connectors.logs.skips import NO_TIME, Skips, combine
 from oversight_health.connectors.logs.table import Table, stacked, without
 from oversight_health.connectors.reading import Reading, SourceAccount, SourceKind
 from oversight_health.connectors.record import RECORD_TIME
-from oversight_health.connectors.settings import COLUMN_KEYS, Source
-from oversight_health.connectors.trace import trace_of
+from oversight_health.connectors.source_settings import COLUMN_KEYS, Source
 from oversight_health.connectors.vocabulary import Vocabulary
 
 _AUTOMATIC = pl.col("automatic")

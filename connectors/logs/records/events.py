@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from oversight_health.connectors.identity import SEPARATOR, quick_digests
-from oversight_health.connectors.logs.cells.words import as_outcome, satisfying, translated
+from oversight_health.connectors.identity.digests import SEPARATOR, quick_digests
+from oversight_health.connectors.logs.cells.meanings import as_outcome, satisfying, translated
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.records.ids import contents
 from oversight_health.connectors.logs.roles.event_names import (

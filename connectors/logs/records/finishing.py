@@ -5,8 +5,8 @@ from typing import get_args
 import polars as pl
 
 from oversight_health.connectors.logs.cells.dates import SECOND
+from oversight_health.connectors.logs.phrases import quoted
 from oversight_health.connectors.logs.table import places_of
-from oversight_health.connectors.logs.wording import quoted
 from oversight_health.connectors.record import SCHEMA, TIME_COLUMNS, TimePrecision, complete
 
 _ASKED, _OPENED, _DECIDED = map(pl.col, TIME_COLUMNS)

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from oversight_health.connectors.identity import SEPARATOR, are_distinct, quick_digests, with_ordinals
+from oversight_health.connectors.identity.digests import SEPARATOR, are_distinct, quick_digests, with_ordinals
+from oversight_health.connectors.identity.names import folded_name
 from oversight_health.connectors.logs.headings import heading_key
 from oversight_health.connectors.logs.roles.layout import Layout, is_text
 from oversight_health.connectors.logs.table import Table
-from oversight_health.connectors.names import folded_name
 
 # An id such as 17 or REQ-0017, whose record id also rests on its time or thread.
 NUMBERED = r"^[^0-9]*[0-9]{1,9}$"

@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from oversight_health.connectors.identity import SEPARATOR, quick_digests, with_ordinals
-from oversight_health.connectors.logs.accounts import NO_TIME, Skips
-from oversight_health.connectors.logs.cells.words import as_outcome
+from oversight_health.connectors.identity.digests import SEPARATOR, quick_digests, with_ordinals
+from oversight_health.connectors.identity.names import folded_name
+from oversight_health.connectors.identity.trace import trace_of
+from oversight_health.connectors.logs.cells.meanings import as_outcome
+from oversight_health.connectors.logs.phrases import how_to_set, quoted
 from oversight_health.connectors.logs.records.ids import NUMBERED
 from oversight_health.connectors.logs.roles.event_names import CLOSING
+from oversight_health.connectors.logs.skips import NO_TIME, Skips
 from oversight_health.connectors.logs.table import places_of, without
-from oversight_health.connectors.logs.wording import how_to_set, quoted
-from oversight_health.connectors.names import folded_name
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
-from oversight_health.connectors.trace import trace_of
 
 NO_KEY = "no id to pair the event by"
 

@@ -7,7 +7,7 @@ import polars as pl
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells.dates import DAY, MINUTE, SECOND
 from oversight_health.connectors.logs.cells.durations import read_durations, unit_in
-from oversight_health.connectors.logs.cells.words import (
+from oversight_health.connectors.logs.cells.meanings import (
     CHOICES,
     by_machine,
     choice_of,
@@ -18,13 +18,13 @@ from oversight_health.connectors.logs.cells.words import (
     translated,
 )
 from oversight_health.connectors.logs.headings import is_own_export
+from oversight_health.connectors.logs.phrases import how_to_set, quoted
 from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.logs.roles.recognition import FLAGS
 from oversight_health.connectors.logs.roles.time_fields import TIME_ROLES
 from oversight_health.connectors.logs.table import places_of
-from oversight_health.connectors.logs.wording import how_to_set, quoted
 from oversight_health.connectors.record import SCHEMA, TIME
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
 _PEOPLE = ("approver", "requester", "actor", "user")

@@ -3,9 +3,9 @@
 import polars as pl
 
 from oversight_health.connectors.errors import MappingError
-from oversight_health.connectors.logs.accounts import Skips
-from oversight_health.connectors.logs.cells.words import read_outcomes, translated
+from oversight_health.connectors.logs.cells.meanings import read_outcomes, translated
 from oversight_health.connectors.logs.headings import roles_of
+from oversight_health.connectors.logs.phrases import how_to_set, quoted
 from oversight_health.connectors.logs.roles.event_names import (
     CLOSING,
     Meaning,
@@ -13,11 +13,11 @@ from oversight_health.connectors.logs.roles.event_names import (
     mentions_approval,
 )
 from oversight_health.connectors.logs.roles.layout import Layout, is_text
+from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.logs.table import Table, places_of
-from oversight_health.connectors.logs.wording import how_to_set, quoted
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import ANSWERED
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
 # A field with more distinct values than this holds messages, of which only those that mention approvals matter.

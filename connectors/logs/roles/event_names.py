@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from oversight_health.connectors.logs.cells.words import is_decisive
+from oversight_health.connectors.logs.cells.meanings import is_decisive
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
 _SUBJECTS = {

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from oversight_health.connectors.logs.cells.dates import looks_dated
-from oversight_health.connectors.logs.cells.words import (
+from oversight_health.connectors.logs.cells.meanings import (
     flag_of,
     is_decisive,
     read_outcomes,

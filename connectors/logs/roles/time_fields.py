@@ -12,7 +12,7 @@ from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.roles.clock_fields import is_clock, is_date_only, join_clocks
 from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.record import TIME, TIME_COLUMNS
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 
 TIME_ROLES = (*TIME_COLUMNS, "time")
 

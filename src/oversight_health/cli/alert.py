@@ -10,8 +10,8 @@ from oversight_health.cli.options import AsOf, Config, Pseudonymise, Sample
 from oversight_health.connectors.errors import SettingsError, SourceError
 
 if TYPE_CHECKING:
+    from oversight_health.evidence.alerts.alert_settings import AlertSettings
     from oversight_health.evidence.alerts.delivery import Delivery
-    from oversight_health.evidence.alerts.settings import AlertSettings
 
 NOT_DELIVERED = 1
 
@@ -55,7 +55,7 @@ def alert(
 
 def _report(deliveries: Iterable["Delivery"], settings: "AlertSettings", dry_run: bool) -> bool:
     """Say what became of each destination's news, and whether all of it arrived."""
-    from oversight_health.evidence.alerts.messages import link_line
+    from oversight_health.evidence.alerts.composing import link_line
 
     arrived = True
     for delivery in deliveries:

@@ -13,7 +13,7 @@ from oversight_health.cli.options import AsOf, Config, Pseudonymise, Sample, Sou
 from oversight_health.connectors.errors import NoApprovalsError, SettingsError
 
 if TYPE_CHECKING:
-    from oversight_health.dashboard.dataset import Dataset
+    from oversight_health.dashboard.state.dataset import Dataset
 
 
 def dashboard(
@@ -42,8 +42,8 @@ def dashboard(
 
     Example: oversight dashboard checkpoints.sqlite
     """
-    from oversight_health.dashboard.dataset import Launch, Served
-    from oversight_health.dashboard.server import free_port, is_loopback, load_libraries, serve
+    from oversight_health.dashboard.server.serving import free_port, is_loopback, load_libraries, serve
+    from oversight_health.dashboard.state.dataset import Launch, Served
 
     if not shared and (public_host or not is_loopback(host)):
         raise SettingsError(

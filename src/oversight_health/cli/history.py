@@ -38,7 +38,7 @@ def history(
     """
     from oversight_health.analytics.wording import counted
     from oversight_health.evidence import corrections
-    from oversight_health.evidence.review_entries import Reviewer
+    from oversight_health.evidence.reviews.review_entries import Reviewer
     from oversight_health.workspace import Workspace
 
     settings = Workspace.open(config=config, pseudonymise=pseudonymise).settings

@@ -20,9 +20,9 @@ def init(
     Example: oversight init checkpoints.sqlite exports/
     """
     from oversight_health.connectors.errors import MappingError
+    from oversight_health.connectors.readers import read_source
     from oversight_health.connectors.remarks import notes_on, warnings_on
-    from oversight_health.connectors.settings import Source
-    from oversight_health.connectors.sources import read_source
+    from oversight_health.connectors.source_settings import Source
     from oversight_health.evidence.output import replacing
     from oversight_health.settings import DEFAULT_FILE, Settings, variable_for
     from oversight_health.starter import Inspection, starter_settings

@@ -30,7 +30,7 @@ def report(
     Example: oversight report --period 2026-03 --output march.zip
     """
     from oversight_health.evidence.output import replacing
-    from oversight_health.evidence.report.files import WRITERS
+    from oversight_health.evidence.pack.outputs import WRITERS
     from oversight_health.workspace import Workspace
 
     ending = output.suffix.lower()

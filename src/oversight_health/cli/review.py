@@ -14,7 +14,7 @@ from oversight_health.connectors.errors import SettingsError
 if TYPE_CHECKING:
     from oversight_health.analytics.findings import Finding
     from oversight_health.analytics.verdicts import PeriodVerdict
-    from oversight_health.evidence.review_entries import Review
+    from oversight_health.evidence.reviews.review_entries import Review
 
 
 def review(
@@ -36,8 +36,8 @@ def review(
 
     Example: oversight review sign-off --period 2026-03 --reviewer "Dana Weiss"
     """
-    from oversight_health.evidence.review_entries import Reviewer
-    from oversight_health.evidence.reviews import add_review, figures_of, review_of, sign_off_of
+    from oversight_health.evidence.reviews.keeping import add_review, figures_of, review_of, sign_off_of
+    from oversight_health.evidence.reviews.review_entries import Reviewer
     from oversight_health.workspace import Workspace
 
     if finding and action in ("list", "sign-off"):
@@ -68,8 +68,8 @@ def review(
 
 def _list(verdict: "PeriodVerdict", reviews: Sequence["Review"], today: date) -> None:
     from oversight_health.analytics.findings import STATUS_WORDS
-    from oversight_health.evidence.review_states import review_state, sign_off_state
-    from oversight_health.evidence.reviews import figures_of
+    from oversight_health.evidence.reviews.keeping import figures_of
+    from oversight_health.evidence.reviews.review_states import review_state, sign_off_state
 
     say(f"{verdict.period.title}: {STATUS_WORDS[verdict.status]}")
     if verdict.period == verdict.period.month(verdict.period.first):

@@ -10,7 +10,7 @@ from oversight_health.cli.options import Config, History, Pseudonymise, Sample, 
 from oversight_health.connectors.errors import SettingsError
 
 if TYPE_CHECKING:
-    from oversight_health.evidence.sync import Synced
+    from oversight_health.evidence.importing import Synced
     from oversight_health.settings import Settings
 
 _MOST_CHANGES = 10

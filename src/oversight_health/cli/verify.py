@@ -29,8 +29,8 @@ def verify(
     Example: oversight verify march.zip --public-key sender.pem
     """
     from oversight_health.analytics.wording import listed
-    from oversight_health.evidence.report.signing import load_public_key
-    from oversight_health.evidence.report.verify import verify_pack
+    from oversight_health.evidence.pack.signing import load_public_key
+    from oversight_health.evidence.pack.verifying import verify_pack
     from oversight_health.workspace import Workspace
 
     settings = Workspace.open(config=config).settings

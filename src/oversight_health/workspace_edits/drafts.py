@@ -7,7 +7,7 @@ from typing import Any
 
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.locations import is_url, source_name
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 from oversight_health.settings import DEFAULT_FILE, settings_from
 from oversight_health.workspace import Workspace, named_apart
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 from oversight_health.connectors.errors import MappingError, OversightError
 from oversight_health.connectors.locations import is_url
+from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.reading import SourceAccount
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 
 # These are about one file, and say nothing of the next.
 _OWN = {"location", "name", "encoding"}

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterable, MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,10 @@ import tomlkit
 
 from oversight_health.analytics.policy import Policy, Thresholds
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 from oversight_health.evidence.output import replacing
+from oversight_health.evidence.reviews.keeping import add_review
+from oversight_health.evidence.reviews.review_entries import Review
 from oversight_health.settings import (
     Settings,
     editing_settings,
@@ -136,3 +138,9 @@ def save_thresholds(workspace: Workspace, before: Policy, policy: Policy) -> Wor
                 )
     saved = load_settings(workspace.settings_file)
     return with_settings(workspace, thresholds=saved.thresholds, gates=saved.gates)
+
+
+def keep_reviews(workspace: Workspace, reviews: Iterable[Review]) -> None:
+    settings = changeable(workspace).settings
+    for review in reviews:
+        add_review(settings.history, review)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import mkdtemp
 
-from oversight_health.connectors.database_kinds import SQLITE_HEADER
+from oversight_health.connectors.databases.sqlite_file import SQLITE_HEADER
 from oversight_health.connectors.errors import SourceError
 from oversight_health.evidence.output import replacing
 from oversight_health.workspace import unused_name

@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from sqlalchemy.exc import DBAPIError
 
-from oversight_health.connectors.database import open_engine
+from oversight_health.connectors.databases.opening import open_engine
 from oversight_health.connectors.errors import OversightError, SourceError
 from oversight_health.connectors.history import migrations, store
 from oversight_health.connectors.history.journal import append_stored
 from oversight_health.connectors.history.presence import history_exists
+from oversight_health.connectors.history.schema import METADATA, REVISIONS, VERSION
 from oversight_health.connectors.history.store import writing_history
-from oversight_health.connectors.history.tables import METADATA, REVISIONS, VERSION
-from oversight_health.evidence.reviews import load_reviews
+from oversight_health.evidence.reviews.keeping import load_reviews
 from tests.support.history import kept, reading_of, sync
 from tests.support.postgres import PASSWORD, free_port
 from tests.support.records import at
@@ -107,7 +107,7 @@ def test_reading_changes_no_byte(tmp_path):
 
 def test_a_missing_file_loads_no_sqlalchemy(tmp_path):
     script = (
-        "import sys; from oversight_health.evidence.reviews import load_reviews; "
+        "import sys; from oversight_health.evidence.reviews.keeping import load_reviews; "
         "print(load_reviews('none.sqlite'), 'sqlalchemy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == "[] False"

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.langgraph.ledger import Ledger, Pause
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 from tests.support.graphs import REFUND, decisions
 
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, SecretStr
 
 from oversight_health.connectors.langgraph.blobs import DAMAGED, PICKLED, Decoder, Unreadable
 from oversight_health.connectors.langgraph.fields import as_json, as_text
-from oversight_health.connectors.settings import Limits
+from oversight_health.connectors.source_settings import Limits
 
 
 class Choice(Enum):

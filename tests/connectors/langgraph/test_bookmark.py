@@ -10,9 +10,9 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.types import Command, interrupt
 
+from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.record import no_records
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.graphs import ASK, REFUND, agent, asking, config, in_line, saver_at, side_by_side, working
 
 CALLS = [("issue_refund", {"order": "A-1", "amount": 5}), ("send_email", {"to": "ben"})]

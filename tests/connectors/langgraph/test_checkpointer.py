@@ -16,8 +16,8 @@ from langgraph.types import Command
 
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph import tables
-from oversight_health.connectors.settings import Limits, ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.source_settings import Limits, ReadSettings, Source
 from tests.support.graphs import REFUND, asking, config, in_line, read, saver_at, working
 
 

@@ -11,8 +11,8 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from oversight_health import OversightError, read
 from oversight_health.connectors.langgraph.saver import read_saver
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.desks import LocalDesk, thread_of
 from tests.support.stories import STORIES, told
 

@@ -7,8 +7,8 @@ import pytest
 
 from oversight_health import Recorder
 from oversight_health.connectors.langgraph import server, server_api
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.desks import APPROVE, REJECT, ServerDesk, refunds, thread_of
 from tests.support.history import merge_readings
 from tests.support.stories import EXPECTED, STORIES, told

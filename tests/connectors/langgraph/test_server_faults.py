@@ -10,8 +10,8 @@ from xxhash import xxh3_128_hexdigest
 
 from oversight_health import OversightError
 from oversight_health.connectors.langgraph import server_api
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.postgres import free_port
 
 PAUSE_ID = xxh3_128_hexdigest(b"gate:task")

@@ -9,8 +9,8 @@ import uuid
 import pytest
 from langgraph.types import Command
 
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.graphs import REFUND, asking, config, in_line, read, saver_at, side_by_side, working
 
 NOTIFY = {"action": "notify", "args": {}}

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.remarks import warnings_on
-from oversight_health.connectors.settings import Source
+from oversight_health.connectors.source_settings import Source
 from tests.support.logs import read, utc, waits, write
 
 T0, T1, T2 = "2026-03-02T09:00:01Z", "2026-03-02T09:01:31Z", "2026-03-02T10:00:07Z"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells.dates import read_times
 from oversight_health.connectors.logs.cells.durations import read_durations
-from oversight_health.connectors.settings import ReadSettings
+from oversight_health.connectors.source_settings import ReadSettings
 from tests.support.logs import read, utc, waits, write
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from oversight_health.connectors.errors import MappingError, SourceError
 from oversight_health.connectors.logs.formats.delimited import CUT_OFF, TOO_MANY_CELLS, find_header, read_delimited
 from oversight_health.connectors.logs.formats.logfile import LogFile
-from oversight_health.connectors.settings import Limits
+from oversight_health.connectors.source_settings import Limits
 from tests.support.logs import read, utc, write
 
 CLEAN = """id,tool,decided_at,outcome,approver,comment

@@ -15,7 +15,7 @@ import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from oversight_health.connectors.errors import MappingError, SourceError
-from oversight_health.connectors.settings import ReadSettings
+from oversight_health.connectors.source_settings import ReadSettings
 from tests.support.logs import read, utc, waits, write
 
 

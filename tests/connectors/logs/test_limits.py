@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from oversight_health.connectors.errors import LimitError
-from oversight_health.connectors.settings import Limits, ReadSettings
+from oversight_health.connectors.source_settings import Limits, ReadSettings
 from tests.support.logs import read, write
 
 MEGABYTE = 1_000_000
@@ -21,8 +21,8 @@ import re, resource, sys
 from pathlib import Path
 from oversight_health.connectors.errors import LimitError
 from oversight_health.connectors.logs import files
-from oversight_health.connectors.logs.formats import parquet, workbook
-from oversight_health.connectors.settings import Limits, ReadSettings, Source
+from oversight_health.connectors.logs.formats import excel, parquet
+from oversight_health.connectors.source_settings import Limits, ReadSettings, Source
 
 used = int(re.search(r"VmData:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 resource.setrlimit(resource.RLIMIT_DATA, (used + 150_000_000,) * 2)

@@ -10,9 +10,9 @@ from langgraph.types import Interrupt
 
 from oversight_health import Recorder
 from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.record import IS_DECISION
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.desks import APPROVE, REJECT, LocalDesk, refunds, thread_of
 from tests.support.history import merge_readings
 from tests.support.stories import EXPECTED, STORIES, told

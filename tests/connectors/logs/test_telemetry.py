@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from oversight_health import OversightError
 from oversight_health.connectors.errors import NoApprovalsError
-from oversight_health.connectors.settings import ReadSettings, Source
-from oversight_health.connectors.sources import read_source
+from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.history import merge_readings
 from tests.support.telemetry import START, claude, codex, spans, write_otlp
 

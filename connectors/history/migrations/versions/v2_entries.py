@@ -4,7 +4,7 @@ from alembic import op
 from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Text
 
 from oversight_health.connectors.history.migrations.guards import guard
-from oversight_health.connectors.history.tables import JOURNALS_OF_REVISION_1
+from oversight_health.connectors.history.schema import JOURNALS_OF_REVISION_1
 
 revision = "2"
 down_revision = "1"

@@ -1,0 +1,99 @@
+"""The function calls and responses in ADK's `events` table."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+from sqlalchemy import Connection, Text, cast, column, select, table
+
+from oversight_health.connectors.errors import LimitError
+from oversight_health.connectors.logs.skips import Skips
+from oversight_health.connectors.source_settings import MEGABYTE, Limits
+
+CONFIRMATION = "adk_request_confirmation"
+
+_NOT_AN_EVENT = "not in the layout of an ADK event"
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+
+
+class Function(_Stored):
+    """A call, or the response to one."""
+
+    id: str | None = None
+    name: str | None = None
+    args: dict[str, Any] | None = None
+    response: dict[str, Any] | None = None
+
+
+class Confirmation(_Stored):
+    hint: str | None = None
+    confirmed: bool | None = None
+    payload: Any = None
+
+
+class Request(_Stored):
+    """The arguments of a call to `CONFIRMATION`. Its own `confirmed` is a placeholder, and always false."""
+
+    original_function_call: Function
+    tool_confirmation: Confirmation = Confirmation()
+
+
+class _Part(_Stored):
+    function_call: Function | None = None
+    function_response: Function | None = None
+
+
+class _Content(_Stored):
+    parts: list[_Part] = []
+
+
+class Event(_Stored):
+    id: str
+    session_id: str
+    user_id: str
+    author: str = ""
+    timestamp: AwareDatetime
+    """From the event itself. The table's column of that name has been local time in some releases."""
+    content: _Content = _Content()
+
+    @property
+    def place(self) -> str:
+        return f"session {self.session_id} event {self.id}"
+
+    @property
+    def calls(self) -> list[Function]:
+        return [part.function_call for part in self.content.parts if part.function_call]
+
+    @property
+    def responses(self) -> list[Function]:
+        return [part.function_response for part in self.content.parts if part.function_response]
+
+
+def events_like(connection: Connection, pattern: str, limits: Limits, skips: Skips) -> Iterator[Event]:
+    """The events whose JSON matches a LIKE pattern, so that the database leaves the conversations out."""
+    text = cast(column("event_data"), Text)
+    keys = column("id", Text), column("session_id", Text), column("user_id", Text)
+    statement = select(*keys, text).select_from(table("events"))
+    rows = connection.execute(statement.where(text.like(pattern)), execution_options={"stream_results": True})
+    for id, session, user, data in rows:
+        if len(data) > limits.blob_mb * MEGABYTE:
+            raise LimitError(f"The event {id}", "blob_mb", limits.blob_mb)
+        try:
+            yield Event.model_validate(orjson.loads(data) | {"id": id, "session_id": session, "user_id": user})
+        except (ValueError, TypeError):
+            skips.add(_NOT_AN_EVENT, [f"session {session} event {id}"])
+
+
+def confirmation_in(response: dict[str, Any] | None) -> Confirmation | None:
+    """An answer as ADK takes it: bare, or wrapped in `response` as its web client sends it. None if ADK would not."""
+    with suppress(ValidationError):
+        found = response["response"] if response and response.keys() == {"response"} else response
+        parse = Confirmation.model_validate_json if isinstance(found, str) else Confirmation.model_validate
+        return parse(found, extra="forbid")  # type: ignore[arg-type]
+    return None

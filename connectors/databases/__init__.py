@@ -1,0 +1,1 @@
+"""Opening a database without changing it, and telling which reader it needs."""

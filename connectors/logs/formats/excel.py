@@ -1,0 +1,95 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from io import BytesIO
+from zipfile import BadZipFile, ZipFile
+
+import fastexcel
+import polars as pl
+
+from oversight_health.connectors.errors import LimitError, NoApprovalsError, SourceError
+from oversight_health.connectors.logs.formats.logfile import LogFile
+from oversight_health.connectors.logs.table import (
+    HEAD_ROWS,
+    HeadingScore,
+    Table,
+    distinct_headings,
+    heading_row,
+    numbered,
+    without_empty_rows,
+)
+from oversight_health.connectors.source_settings import MEGABYTE
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+_BYTES_PER_CELL = 32
+# A cell that holds only a time of day is stored as that time on the first day of the workbook's calendar.
+_DAY_ZERO = "^(1899-12-31|1904-01-01) "
+
+
+def sheet_names(file: LogFile) -> list[str]:
+    with _opened(file) as workbook:
+        return workbook.sheet_names
+
+
+def read_sheets(file: LogFile, sheets: Sequence[str] | None, score: HeadingScore) -> list[Table]:
+    """Those sheets, or all, unless they are empty."""
+    with _opened(file) as workbook:
+        grids = {
+            name: workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in (workbook.sheet_names if sheets is None else sheets)
+        }
+    return [_table(file, name, grid, score) for name, grid in grids.items() if not grid.is_empty()]
+
+
+@contextmanager
+def _opened(file: LogFile) -> Iterator[fastexcel.ExcelReader]:
+    try:
+        if file.content.startswith(b"PK"):
+            _measure(file)
+        yield fastexcel.read_excel(file.content)
+    except (fastexcel.FastExcelError, BadZipFile, zlib.error, EOFError, RuntimeError):
+        raise SourceError(
+            f"{file.name} cannot be opened as a workbook: it is damaged, or protected by a password. "
+            "Save it again as .xlsx with no password."
+        ) from None
+
+
+def _measure(file: LogFile) -> None:
+    limit = file.limits.decompressed_mb
+    too_large = LimitError(f"The decompressed size of {file.name}", "decompressed_mb", limit)
+    with ZipFile(BytesIO(file.content)) as archive:
+        names = archive.namelist()
+        if not any(name.startswith("xl/") or name == "content.xml" for name in names):
+            raise NoApprovalsError(
+                f"{file.name} is an archive or a document, not a table. Unpack it first.", "location"
+            )
+        if sum(member.file_size for member in archive.infolist()) > limit * MEGABYTE:
+            raise too_large
+        for name in names:
+            # Reading to the end proves the declared size. A sheet is held as a full rectangle, however few its cells.
+            columns = rows = 0
+            with archive.open(name) as member:
+                for block in iter(partial(member.read, MEGABYTE), b""):
+                    if cells := _FILLED_CELL.findall(block):
+                        columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
+                        rows = max(rows, int(cells[-1][1]))
+            if columns * rows * _BYTES_PER_CELL > limit * MEGABYTE:
+                raise too_large
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * int(26**place) for place, letter in enumerate(reversed(letters)))
+
+
+def _table(file: LogFile, sheet: str, grid: pl.DataFrame, score: HeadingScore) -> Table:
+    head = [[cell or "" for cell in row] for row in grid.head(HEAD_ROWS).rows()]
+    index = heading_row(head, score)
+    cells = grid.slice(index + 1).select(pl.all().cast(pl.String).str.replace(_DAY_ZERO, ""))
+    cells.columns = distinct_headings(head[index])
+    rows = pl.int_range(cells.height, eager=True) + index + 2
+    name = f'{file.name} sheet "{sheet}"'
+    return without_empty_rows(Table(name, cells, numbered(f"{name} row", rows), sheet=sheet))

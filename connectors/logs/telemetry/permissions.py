@@ -1,0 +1,198 @@
+"""Permission decisions in the OpenTelemetry files of Claude Code and Codex, with people's apart from rules'."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+import orjson
+import polars as pl
+
+from oversight_health.connectors.errors import NoApprovalsError
+from oversight_health.connectors.locations import source_name
+from oversight_health.connectors.logs.formats.json_objects import json_objects
+from oversight_health.connectors.logs.formats.logfile import LogFile
+from oversight_health.connectors.logs.skips import UNREADABLE, Skips
+from oversight_health.connectors.logs.telemetry.calls import ABOUT_CALLS, CUT_FROM_CALL, Call, gather_calls
+from oversight_health.connectors.logs.telemetry.grants import reused_grants
+from oversight_health.connectors.logs.telemetry.signals import Signal, signals_in
+from oversight_health.connectors.reading import UNRELATED, Reading, SourceAccount
+from oversight_health.connectors.record import SCHEMA, Outcome, complete
+from oversight_health.connectors.source_settings import ReadSettings, Source
+from oversight_health.connectors.vocabulary import Vocabulary, word_key
+
+_Decider = Literal["person", "rule", "presumed_person", "unstated", "sdk_without_wait", "too_quick", "reused_grant"]
+
+_NOT_OTLP = "not in OpenTelemetry's layout"
+_GEMINI = "Gemini CLI event, which cannot tell a person's approval from a rule's"
+# A rule answers in a few hundredths of a second, and nobody reacts to a prompt this soon.
+_RULE_SPEED = timedelta(seconds=0.2)
+# The agent's own questions go through the permission prompt, but they ask for help and guard no action.
+_QUESTION_TOOLS = ("AskUserQuestion",)
+_QUESTION_OUTCOMES: dict[Outcome, Outcome] = {"approved": "responded", "rejected": "abandoned"}
+
+_WARNINGS: dict[str, str] = {
+    "presumed_person": "{:,} Claude Code decisions are counted as people's, although outside the terminal a saved "
+    "rule logs the same way. To tell them apart, set OTEL_METRICS_INCLUDE_ENTRYPOINT=true or export traces.",
+    "sdk_without_wait": "{:,} decisions in editor, desktop, Agent SDK or -p sessions are counted as automatic, because "
+    "a saved rule logs the same way as a person there. To tell them apart, export traces into the same folder.",
+    "too_quick": "{:,} decisions logged as a user's took under 0.2 seconds, and are counted as a saved rule's. If "
+    "those sessions were interactive, set OTEL_METRICS_INCLUDE_ENTRYPOINT=true to have them counted as people's.",
+    "unstated": "{:,} decisions do not say whether a person or a rule made them, and are counted as automatic. "
+    "Check that the collector keeps the `source` attribute.",
+    "reused_grant": "{:,} Codex approvals repeat an earlier approval for the session, and are counted as automatic. "
+    "Codex logs them as the user's, but asks nobody.",
+    "unnamed": "{:,} people's decisions name nobody, or only an installation (user.id). To name the person, set "
+    "OTEL_RESOURCE_ATTRIBUTES=enduser.id=NAME where the agent runs.",
+    "prompts_off": "permission prompts were switched off (bypassPermissions) in {:,} of the sessions, and nobody "
+    "was asked about what ran then. If that is not intended, disable the mode in the managed settings.",
+}
+
+
+def read_telemetry(files: Sequence[LogFile], source: Source, settings: ReadSettings) -> Reading:
+    """A row of the account is a log record, a span, or a line that holds neither."""
+    name, skips, noted = source_name(source), Skips(), Counter[str]()
+    activity: dict[str | None, list[datetime]] = defaultdict(list)
+    calls = gather_calls(_signals_about_calls(files, skips, noted, activity), skips)
+    if not calls:
+        raise NoApprovalsError(_no_decisions(name, skips), "location")
+    vocabulary = Vocabulary(source.outcomes)
+    reused = reused_grants(calls, activity)
+    deciders: list[_Decider] = ["reused_grant" if call.record_id in reused else _decider(call) for call in calls]
+    rows = [_record(call, decider, vocabulary) for call, decider in zip(calls, deciders, strict=True)]
+    noted.update(deciders)
+    noted["unnamed"] = sum(not (row["automatic"] or row["approver"]) for row in rows)
+    unknown = (
+        call.decision.get("decision") for call, row in zip(calls, rows, strict=True) if row["outcome"] == "unknown"
+    )
+    records = pl.DataFrame(rows, schema={column: SCHEMA[column] for column in rows[0]})
+    return Reading(
+        complete(records.with_columns(source=pl.lit(name), shown=pl.col("parameters"), shown_recorded=False)),
+        SourceAccount(
+            name=name,
+            kind="telemetry",
+            rows_read=len(calls) + skips.counts.total(),
+            records=len(calls),
+            skipped=dict(skips.counts),
+            first_skipped=tuple(skips.first),
+            unknown_answers=dict(Counter(filter(None, unknown))),
+            warnings=tuple(text.format(noted[what]) for what, text in _WARNINGS.items() if noted[what]),
+        ),
+    )
+
+
+def _signals_about_calls(
+    files: Sequence[LogFile], skips: Skips, noted: Counter[str], activity: dict[str | None, list[datetime]]
+) -> Iterator[Signal]:
+    sessions_without_prompts = set()
+    for file in files:
+        for line, found in json_objects(file):
+            place = f"{file.name} line {line}"
+            if found is None:
+                skips.add(UNREADABLE, [place])
+                continue
+            try:
+                signals = list(signals_in(found, place))
+            except (AttributeError, KeyError, TypeError):
+                skips.add(_NOT_OTLP, [place])
+                continue
+            for signal in signals:
+                if signal.at and signal.name.startswith("codex."):
+                    activity[signal.session].append(signal.at)
+                if signal.name in ABOUT_CALLS:
+                    yield signal
+                elif signal.name == "gemini_cli.tool_call":
+                    skips.add(_GEMINI, [place])
+                else:
+                    skips.add(UNRELATED)
+                    if signal.get("to_mode") == "bypassPermissions":
+                        sessions_without_prompts.add(signal.get("session.id"))
+    noted["prompts_off"] = len(sessions_without_prompts)
+
+
+def _no_decisions(name: str, skips: Skips) -> str:
+    if skips.counts[CUT_FROM_CALL]:
+        return f"{name} holds no whole decision, only {CUT_FROM_CALL}."
+    if skips.counts[_GEMINI]:
+        return (
+            f"{name} is Gemini CLI telemetry, which logs a call that a rule allowed just like one that a person "
+            "approved, so it cannot show how people decide. Log the approvals themselves, as CSV or JSON Lines."
+        )
+    return (
+        f"{name} is OpenTelemetry data with no readable tool_decision event from Claude Code or Codex. "
+        "Export their logs as well as metrics (for Claude Code, OTEL_LOGS_EXPORTER=otlp), and give the whole folder."
+    )
+
+
+def _record(call: Call, decider: _Decider, vocabulary: Vocabulary) -> dict[str, Any]:
+    outcome, wait = _outcome(call.decision, vocabulary), _wait(call)
+    by_person = decider in ("person", "presumed_person")
+    parts = [part for part in (call.decision, call.result, call.tool) if part]
+    parameters = next(filter(None, (part.get("tool_input", "tool_parameters", "arguments") for part in parts)), None)
+    # An application that serves many people runs under one account, and names each in enduser.id.
+    user = call.decision.get("enduser.id", "user.email", "user.account_uuid", "user.account_id")
+    gate = _gate(parts)
+    is_question = gate in _QUESTION_TOOLS
+    return {
+        "record_id": call.record_id,
+        "pause_id": None if call.from_codex else call.call_id,
+        "thread_id": call.session,
+        "gate": gate,
+        "channel": "help" if is_question else "approval",
+        "outcome": _QUESTION_OUTCOMES.get(outcome, outcome) if is_question else outcome,
+        "automatic": not by_person,
+        "approver": user if by_person else None,
+        "requested_at": None if wait is None else call.decided_at - wait,
+        "decided_at": call.decided_at,
+        "parameters": parameters,
+        "on_timeout": "denied" if outcome == "expired" else None,
+        "executed": None if is_question else _executed(call, outcome),
+    }
+
+
+def _outcome(decision: Signal, vocabulary: Vocabulary) -> Outcome:
+    # Claude Code logs a prompt that was dismissed unanswered as a rejection.
+    if word_key(decision.get("source") or "") == "userabort":
+        return "abandoned"
+    word = decision.get("decision") or ""
+    # Codex adds what else the answer did, such as amending a policy. The action itself is unchanged.
+    stem = next((stem for stem in ("approved", "denied") if word_key(word).startswith(stem)), "")
+    return vocabulary.outcome_of(word) or vocabulary.outcome_of(stem) or "unknown"
+
+
+def _decider(call: Call) -> _Decider:
+    source, wait = word_key(call.decision.get("source") or "unknown"), _wait(call)
+    if not source.startswith("user"):
+        return "unstated" if source == "unknown" else "rule"
+    entrypoint = call.decision.get("app.entrypoint") or ""
+    if call.from_codex or entrypoint == "cli" or source == "userabort":
+        return "person"
+    # Every other entry point, the editor's and the desktop's too, drives Claude Code through the Agent SDK.
+    if wait is None:
+        return "sdk_without_wait" if entrypoint else "presumed_person"
+    return "person" if wait >= _RULE_SPEED else "rule" if entrypoint else "too_quick"
+
+
+def _wait(call: Call) -> timedelta | None:
+    span = call.wait
+    return span.at - span.started_at if span and span.at and span.started_at else None
+
+
+def _gate(parts: Sequence[Signal]) -> str | None:
+    name = next(filter(None, (part.get("tool_name") for part in parts)), None)
+    if name != "mcp_tool":
+        return name
+    try:
+        details = orjson.loads(next(filter(None, (part.get("tool_parameters") for part in parts)), ""))
+        return f"mcp__{details['mcp_server_name']}__{details['mcp_tool_name']}"
+    except (ValueError, KeyError, TypeError):
+        return name
+
+
+def _executed(call: Call, outcome: Outcome) -> bool | None:
+    if outcome == "approved":
+        return True if call.result else None
+    if call.result and (call.result.get("success") or "").lower() == "true":
+        # Codex also logs a result when it tells the model of a refusal, so its success proves no run.
+        return None if call.from_codex else True
+    return None if outcome == "unknown" else False

@@ -1,0 +1,116 @@
+"""Findings, one item for each cause, each with its next step, its records and its review."""
+
+from collections.abc import Sequence
+
+from oversight_health.analytics.causes import Cause
+from oversight_health.analytics.findings import Finding, Severity, Status
+from oversight_health.analytics.wording import counted
+from oversight_health.dashboard.components.markup import (
+    Content,
+    Html,
+    aside,
+    bullets,
+    folded,
+    link,
+    pill,
+    prose,
+    tag,
+    write,
+)
+from oversight_health.dashboard.components.paging import paged
+from oversight_health.dashboard.components.reviewing import review_dialog
+from oversight_health.dashboard.components.words import about
+from oversight_health.dashboard.state.view import View
+from oversight_health.evidence.reviews.review_entries import STATE_WORDS
+from oversight_health.evidence.reviews.review_states import ReviewState, review_state
+
+_LEADING = 3
+_MOST_RELATED = 12
+
+
+def show_causes(view: View, causes: Sequence[Cause]) -> None:
+    """The first three in full, and the rest as lines that open."""
+    leading = [cause for cause in causes if cause.lead.severity != "info"][:_LEADING]
+    rest = causes[len(leading) :]
+    if leading:
+        write(tag("div.findings", (_card(view, cause) for cause in leading)))
+    if rest:
+        with paged(len(rest), view.address(review=None), size=10) as rows:
+            write(tag("div", (_line(view, cause) for cause in rest[rows])))
+    if finding := view.finding("review"):
+        review_dialog(view, finding, next((cause.related for cause in causes if cause.lead is finding), ()))
+
+
+def _card(view: View, cause: Cause) -> Html:
+    lead, review = cause.lead, _review(view, cause.lead)
+    return tag(
+        "article.card",
+        tag("div.row", pill(lead.severity), tag("strong", _about(view, lead)), _review_pill(review)),
+        tag("h3", lead.title),
+        _body(view, cause, review),
+    )
+
+
+def _line(view: View, cause: Cause) -> Html:
+    lead, review = cause.lead, _review(view, cause.lead)
+    summary = (pill(lead.severity), " ", tag("strong", lead.title), tag("span.muted", f" · {about(lead)} "))
+    return tag(
+        "details.folded", tag("summary", summary, _review_pill(review)), tag("div.stack", _body(view, cause, review))
+    )
+
+
+def _body(view: View, cause: Cause, review: ReviewState) -> Content:
+    lead, related = cause.lead, cause.related
+    others = [_related(view, other) for other in related[:_MOST_RELATED]]
+    if len(related) > _MOST_RELATED:
+        others.append(aside(f"And {len(related) - _MOST_RELATED:,} more. Filter by gate or approver to see them."))
+    reasons = [reason for reason in lead.reasons if reason not in lead.message]
+    return (
+        tag("p", prose(lead.message)),
+        tag("p.next", tag("strong", "Next step: "), prose(lead.next_step)),
+        folded("What this rests on", bullets(reasons)) if reasons else None,
+        folded("Innocent explanations to rule out", bullets(lead.innocent_explanations))
+        if lead.innocent_explanations
+        else None,
+        folded(f"{counted(len(related), 'more finding')} with the same cause", others) if related else None,
+        aside(review.sentence, f" “{review.latest.note}”" if review.latest.note else None) if review.latest else None,
+        tag(
+            "div.row.actions",
+            _records(view, lead, ".button"),
+            link(view.address(review=lead.id), "Review", classes=".button"),
+        ),
+    )
+
+
+def _related(view: View, finding: Finding) -> Html:
+    return tag(
+        "div",
+        tag("p", tag("strong", f"{finding.title}: {about(finding)}. "), prose(finding.message)),
+        tag(
+            "div.row",
+            _records(view, finding),
+            link(view.address(review=finding.id), "Review this one"),
+            _review_pill(_review(view, finding)),
+        ),
+    )
+
+
+def _about(view: View, finding: Finding) -> Content:
+    if finding.approver:
+        return link(view.address("approver", approver=finding.approver), about(finding))
+    return link(view.address("gates", gate=finding.gate), about(finding)) if finding.gate else about(finding)
+
+
+def _records(view: View, finding: Finding, classes: str = "") -> Html | None:
+    count = len(finding.record_ids)
+    address = view.records_address(finding=finding.id)
+    return link(address, f"See {counted(count, 'record')}", classes=classes) if count else None
+
+
+def _review(view: View, finding: Finding) -> ReviewState:
+    return review_state(finding, view.verdict.period, view.reviews, view.visit.now().date())
+
+
+def _review_pill(review: ReviewState) -> Html | None:
+    tone: Status | Severity = "watch" if review.state == "reopened" else "info"
+    return None if review.state == "open" else pill(tone, STATE_WORDS[review.state])

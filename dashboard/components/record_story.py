@@ -1,0 +1,148 @@
+"""One record in full: who decided, what they saw, what was at stake, how long it took and what happened next."""
+
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import streamlit as st
+
+from oversight_health.analytics.controls.measure import CHANNEL_WORDS
+from oversight_health.analytics.wording import counted, duration
+from oversight_health.dashboard.components.markup import Content, Html, aside, facts, link, notice, pill, tag, write
+from oversight_health.dashboard.components.words import OUTCOME_WORDS, STAKES
+from oversight_health.dashboard.state.view import View
+
+_TIMEOUTS = {"denied": "It was denied", "escalated": "It was escalated", "default_applied": "The default was applied"}
+_CLOCKS = {"second": " %H:%M:%S", "minute": " %H:%M", "day": ""}
+_NOT_RECORDED = "Not recorded"
+_LONGEST_TEXT = 20_000
+_MOST_LATER = 5
+
+Record = dict[str, Any]
+
+
+def time_of(record: Record, zone: ZoneInfo, *columns: str) -> str:
+    """The first of these times that the record has, no finer than its source gave it."""
+    moment = next((record[column].astimezone(zone) for column in columns if record[column]), None)
+    return f"{moment.day} {moment:%b %Y{_CLOCKS[record['time_precision']]}}" if moment else _NOT_RECORDED
+
+
+def _close() -> None:
+    st.query_params.pop("record", None)
+
+
+@st.dialog("Record", width="medium", position="right", on_dismiss=_close)
+def record_dialog(view: View, record_id: str) -> None:
+    records = view.assessment.records
+    place = records["record_id"].index_of(record_id)
+    if place is None:
+        write(notice("insufficient_data", "These sources have no record with that id. Close this and search for it."))
+        return
+    record = records.row(place, named=True)
+    flagged = [
+        finding for finding in view.verdict.findings if finding.severity != "info" and record_id in finding.record_ids
+    ]
+    parts = {
+        "Who decided": _who(view, record),
+        "What they were shown": _shown(view, record),
+        "What was at stake": _stakes(view, record),
+        "How long it took": _timing(record, view.visit.zone),
+        "What happened next": _sequel(view, record, records.slice(place + 1)),
+        "Where it comes from": facts(
+            {"Source": record["source"], "Thread": record["thread_id"], "Record id": record["record_id"]}
+        ),
+    }
+    write(
+        tag("p.headline", f"{record['gate']}: {OUTCOME_WORDS[record['outcome']].lower()}"),
+        notice("info", "A known-bad request, planted as a spot check.") if record["planted"] else None,
+        tag(
+            "div.row",
+            aside("Cited by"),
+            (pill(*found) for found in dict.fromkeys((it.severity, it.title) for it in flagged)),
+        )
+        if flagged
+        else None,
+        ((tag("div.section", tag("h3", title)), content) for title, content in parts.items()),
+    )
+
+
+def _who(view: View, record: Record) -> Html:
+    name = record["approver"]
+    unnamed = _NOT_RECORDED if record["outcome"] not in ("pending", "expired", "abandoned", "bypassed") else "Nobody"
+    person: Content = link(view.address("approver", approver=name), name) if name else unnamed
+    return facts(
+        {
+            "Approver": f"{name or 'A rule or timer'} (automatic)" if record["automatic"] else person,
+            "Outcome": OUTCOME_WORDS[record["outcome"]],
+            "Their comment": record["comment"] and record["comment"][:_LONGEST_TEXT],
+            "Asked by": record["requester"] or _NOT_RECORDED,
+        }
+    )
+
+
+def _text(view: View, text: str | None) -> Content:
+    if text is None:
+        return aside(
+            "Hidden along with the names." if view.visit.workspace.settings.pseudonymise else f"{_NOT_RECORDED}."
+        )
+    cut = aside("This is only the start. The CSV download has it whole.") if len(text) > _LONGEST_TEXT else None
+    return tag("pre", text[:_LONGEST_TEXT]), cut
+
+
+def _shown(view: View, record: Record) -> Content:
+    only_payload = record["shown"] is not None and not record["shown_recorded"]
+    caveat = aside("What was on screen was not recorded. This is the request that the agent sent.")
+    return caveat if only_payload else None, _text(view, record["shown"])
+
+
+def _stakes(view: View, record: Record) -> Content:
+    reversibility = view.assessment.policy.gate(record["gate"]).reversibility
+    about = {
+        "Action": record["gate"],
+        "If it is wrong": STAKES[reversibility] if reversibility else None,
+        "Why it was asked": record["policy_reason"] or CHANNEL_WORDS[record["channel"]],
+    }
+    return facts(about), _text(view, record["parameters"])
+
+
+def _timing(record: Record, zone: ZoneInfo) -> Html:
+    wait, review, words = record["wait_seconds"], record["review_seconds"], record["review_words"]
+    bound = "At most {}, which includes the run time of a node or tool" if record["wait_is_upper_bound"] else "{}"
+    length = f" for {counted(words, 'word')}" if words else ""
+    return facts(
+        {
+            "Requested": time_of(record, zone, "requested_at"),
+            "Opened": time_of(record, zone, "opened_at"),
+            "Decided": None if record["outcome"] == "pending" else time_of(record, zone, "decided_at"),
+            "Wait": None if wait is None else bound.format(duration(wait)),
+            "Review time": None
+            if review is None
+            else (f"At most {duration(review)} ", pill("watch", "Too fast to read") if record["fast"] else None),
+            "Time to skim it": None if review is None else f"{duration(record['skim_seconds'])}{length}",
+        }
+    )
+
+
+def _sequel(view: View, record: Record, later: pl.DataFrame) -> Html:
+    same = (pl.col("request_id") == record["request_id"]) | (
+        (pl.col("thread_id") == pl.lit(record["thread_id"], pl.String)) & (pl.col("source") == record["source"])
+    )
+    following = [
+        tag(
+            "p",
+            link(
+                view.address(record=other["record_id"]), time_of(other, view.visit.zone, "decided_at", "requested_at")
+            ),
+            f" {other['gate']}: {OUTCOME_WORDS[other['outcome']].lower()}",
+            other["approver"] and f" by {other['approver']}",
+        )
+        for other in later.filter(same).head(_MOST_LATER).iter_rows(named=True)
+    ]
+    ran = {True: "It ran", False: "It did not run", None: "Whether it ran is not recorded"}
+    return facts(
+        {
+            "The action": ran[record["executed"]],
+            "On timeout": _TIMEOUTS.get(record["on_timeout"]),
+            "Later in this case": following or None,
+        }
+    )

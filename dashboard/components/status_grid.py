@@ -1,0 +1,28 @@
+"""Statuses by month, as a grid."""
+
+from collections.abc import Iterable, Sequence
+
+from oversight_health.analytics.findings import STATUS_WORDS, Status
+from oversight_health.analytics.verdicts import PeriodVerdict
+from oversight_health.dashboard.components.markup import Content, Html, link, pill, tag
+
+GRID_MONTHS = 12
+_STATUSES: tuple[Status, ...] = ("alert", "watch", "clear", "insufficient_data")
+
+
+def mark(status: Status | None, address: str | None = None, chosen: bool = False) -> Html:
+    """One cell. Where there is no room for its words, the icon and the key beneath the grid say the same."""
+    if status is None:
+        return tag("span.muted", "·", title="No requests", aria_label="No requests")
+    words, classes = STATUS_WORDS[status], f".mark.{status}{'.chosen' * chosen}"
+    if address:
+        return link(address, tag("span", words), classes=classes, title=words, aria_label=words)
+    return tag(f"span{classes}", tag("span", words), title=words, role="img", aria_label=words)
+
+
+def status_grid(months: Sequence[PeriodVerdict], rows: Iterable[tuple[Content, Iterable[Html]]]) -> Html:
+    headings = tag("tr", tag("th"), (tag("th", f"{month.period.first:%b %Y}") for month in months))
+    body = (tag("tr", tag("td", name), (tag("td", cell) for cell in cells)) for name, cells in rows)
+    widest = f"max-width: {12 + 12 * len(months)}rem"
+    grid = tag("table.grid", tag("thead", headings), tag("tbody", body), style=widest)
+    return tag("div.stack", tag("div.scroll", grid), tag("div.row", map(pill, _STATUSES)))

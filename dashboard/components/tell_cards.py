@@ -1,0 +1,166 @@
+"""The five tells of a gate or the whole queue: as cards, and charted over time."""
+
+from collections.abc import Sequence
+
+import polars as pl
+import streamlit as st
+
+from oversight_health.analytics.assessment import trend
+from oversight_health.analytics.gates.tells import TELLS, Tell, TellName
+from oversight_health.analytics.gates.verdicts import GateVerdict
+from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SKIMMING_WORDS_A_MINUTE
+from oversight_health.analytics.verdicts import PeriodVerdict
+from oversight_health.analytics.wording import NOT_KNOWN, duration, percent
+from oversight_health.dashboard.charts.drawing import panel, plot
+from oversight_health.dashboard.charts.sparkline import sparkline
+from oversight_health.dashboard.charts.tell_charts import distribution_chart, tell_chart
+from oversight_health.dashboard.components.markup import (
+    Html,
+    aside,
+    figures,
+    folded,
+    link,
+    notice,
+    pill,
+    prose,
+    tag,
+    write,
+)
+from oversight_health.dashboard.state.view import View
+
+_SPARKLINE_MONTHS = 12
+
+# The choice on the Records page that lists the decisions which a tell counts.
+_RECORDS: dict[TellName, str] = {
+    "approval_rate": "approved",
+    "fast_share": "fast",
+    "review_time": "decisions",
+    "slow_share": "slow",
+    "top_approver_share": "decisions",
+}
+
+_SHAPES = {
+    "quick and slow": "Quick and slow reviews both occur. That fits careful work, and also one hurried colleague.",
+    "slow only": "Nearly all reviews took longer than reading the request.",
+    "quick only": "Almost no review took as long as reading the request.",
+}
+
+
+def summary(view: View, gate: GateVerdict) -> Html:
+    """The four figures that `oversight check` leads with."""
+    wait = duration(gate.median_wait_seconds)
+    return figures(
+        {
+            "Decisions": link(view.records_address(gate=gate.gate, show="decisions"), f"{gate.decisions:,}"),
+            "Approved unchanged": percent(gate.approval_rate),
+            "Median wait": f"at most {wait}" if gate.wait_is_upper_bound and wait != NOT_KNOWN else wait,
+            "Top approver's share": percent(gate.top_approver_share),
+        }
+    )
+
+
+def no_requests(view: View) -> Html:
+    sentence = f"{view.gate} had no request in {view.verdict.period.title}. Choose another period, or"
+    return notice("insufficient_data", sentence, link(view.address(gate=None), "show all gates."))
+
+
+def tell_cards(view: View, gate: GateVerdict) -> Html:
+    months = [month for month in view.months if month.period.first <= view.verdict.period.last][-_SPARKLINE_MONTHS:]
+    before = view.assessment.before(view.verdict)
+    return tag("div.tells", (_card(view, gate.gate, tell, months, before) for tell in gate.tells.values()))
+
+
+def _card(
+    view: View, gate: str | None, tell: Tell, months: Sequence[PeriodVerdict], before: PeriodVerdict | None
+) -> Html:
+    kind = tell.kind
+    if tell.value is None:
+        why = (tell.note or "").removeprefix("Cannot be computed: ")
+        return tag(
+            "div.card",
+            tag("h3", kind.title),
+            tag("p.value.muted", "Cannot be computed"),
+            aside(prose(why[:1].upper() + why[1:])),
+        )
+    records = view.records_address(gate=gate, show=_RECORDS[tell.name])
+    return tag(
+        "div.card",
+        tag("h3", link(view.address("trends", gate=gate), kind.title, title=kind.question)),
+        link(records, kind.format(tell.value), classes=".value", title="See the records"),
+        aside(_change(tell, gate, before)),
+        sparkline(trend(months, tell.name, gate), tell.threshold, f"{kind.title} by month"),
+        aside(_threshold(tell)),
+        tell.note
+        and (
+            folded("What is missing?", tag("p", prose(tell.note)))
+            if tell.status == "insufficient_data"
+            else aside(tell.note)
+        ),
+        tag("div.actions", pill(tell.status)),
+    )
+
+
+def _threshold(tell: Tell) -> str:
+    if tell.threshold is None:
+        return "No threshold without a baseline"
+    return f"Threshold: {tell.kind.worse} {tell.kind.format(tell.threshold)}"
+
+
+def _change(tell: Tell, gate: str | None, before: PeriodVerdict | None) -> str:
+    earlier = before and before.gate(gate)
+    was = earlier.tells[tell.name].value if earlier else None
+    if before is None or was is None or tell.value is None:
+        return "No earlier figure"
+    title = before.period.title
+    when = "the period before" if " to " in title else f"in {title.rpartition(' ')[0]}"
+    if tell.kind.format(was) == tell.kind.format(tell.value):
+        return f"The same as {when}"
+    return f"{'Up' if tell.value > was else 'Down'} from {tell.kind.format(was)} {when}"
+
+
+def chart_key() -> Html:
+    names = {"line": "Value", "range": "Likely range", "threshold": "Threshold", "watch": "Watch", "alert": "Alert"}
+    return tag("div.row.muted.small", (tag(f"span.key-{key}", name) for key, name in names.items()))
+
+
+def tell_panel(view: View, name: TellName, verdicts: Sequence[PeriodVerdict]) -> None:
+    kind, series = TELLS[name], trend(verdicts, name, view.gate)
+    tell = view.judged.tells[name] if view.judged else None
+    corner = tag("span.row", tag("strong", kind.format(tell.value)), pill(tell.status)) if tell else None
+    with panel(kind.title, kind.question, kind.method, corner):
+        if series["value"].count():
+            periods = [verdict.period for verdict in verdicts]
+            plot(tell_chart(series, kind, periods, view.verdict.period), f"{kind.title} over time")
+        if tell:
+            records = link(view.records_address(gate=view.gate, show=_RECORDS[name]), "See the records")
+            write(
+                None if tell.value is None else aside(f"{_threshold(tell)}. ", records),
+                tell.note and (aside(prose(tell.note)) if tell.value is not None else notice("info", tell.note)),
+            )
+
+
+def distribution_panel(view: View) -> None:
+    how = (
+        "Each bar is the share of this period's decisions whose review time fell in its range; the axis stretches "
+        "the short times. The baseline is the gate's first three months. "
+        f"Skimming is taken at {SKIMMING_WORDS_A_MINUTE} words a minute and reading at {READING_WORDS_A_MINUTE}, "
+        "for a request of the usual length. The curve is the bars, smoothed. No verdict rests on it."
+    )
+    gate = view.judged
+    bins = view.of_period(view.assessment.measures.gates.histogram).filter(pl.col("gate").eq_missing(view.gate))
+    with panel("Spread of review times", f"How long did each decision take in {view.verdict.period.title}?", how):
+        if gate is None:
+            write(no_requests(view))
+        elif bins.is_empty():
+            write(notice("info", gate.tells["review_time"].note or "No decision has a review time."))
+        else:
+            plot(distribution_chart(bins, gate), "The spread of review times")
+            st.html(aside(_shape_in_words(gate)))
+
+
+def _shape_in_words(gate: GateVerdict) -> str:
+    if gate.shape is None:
+        return "There are too few reviews to describe their shape."
+    if gate.new_quick_hump:
+        return "Since the first months, a hump of quick reviews has grown beside the slower ones."
+    return _SHAPES[gate.shape] + (" The times fall into separate humps." if gate.modes == 2 else "")

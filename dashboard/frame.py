@@ -1,0 +1,152 @@
+"""The frame around every page: navigation, the data's age, the filter bar, and errors in plain words."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+
+import streamlit as st
+
+from oversight_health.analytics.wording import counted
+from oversight_health.connectors.errors import OversightError
+from oversight_health.dashboard.charts.loading import plotly_address
+from oversight_health.dashboard.components.filter_bar import choose_view
+from oversight_health.dashboard.components.markup import aside, link, notice, pill, tag, write
+from oversight_health.dashboard.screens import (
+    approver,
+    controls,
+    downloads,
+    gates,
+    overview,
+    records,
+    thresholds,
+    trends,
+    workload,
+)
+from oversight_health.dashboard.screens.sources import page as sources_page
+from oversight_health.dashboard.state.dataset import Served
+from oversight_health.dashboard.state.view import HELD_ACROSS_PAGES, View
+from oversight_health.dashboard.state.visit import Visit
+
+
+@dataclass(frozen=True)
+class Screen:
+    path: str
+    title: str
+    icon: str
+    show: Callable[[Visit], None]
+
+
+def _of_period(path: str, title: str, icon: str, show: Callable[[View], None]) -> Screen:
+    """A page about one period, under the filter bar."""
+
+    def with_view(visit: Visit) -> None:
+        if visit.dataset.snapshot.records.is_empty():
+            sentence = "The sources hold no approval records yet, so there is nothing to judge."
+            write(notice("insufficient_data", sentence, link("./sources", "See what was read, or add a source.")))
+        else:
+            show(choose_view(visit, path))
+
+    return Screen(path, title, icon, with_view)
+
+
+SCREENS = {
+    "Monthly review": (
+        _of_period("", "Overview", "monitor_heart", overview.show),
+        _of_period("trends", "Trends", "show_chart", trends.show),
+        _of_period("gates", "Gates", "door_front", gates.show),
+        _of_period("controls", "Controls", "verified_user", controls.show),
+    ),
+    "People": (
+        _of_period("workload", "Workload", "groups", workload.show),
+        _of_period("approver", "Approver", "person", approver.show),
+    ),
+    "Evidence": (
+        _of_period("records", "Records", "table_rows", records.show),
+        _of_period("downloads", "Downloads", "download", downloads.show),
+    ),
+    "Set-up": (
+        Screen("sources", "Sources", "database", sources_page.show),
+        Screen("thresholds", "Thresholds", "tune", thresholds.show),
+    ),
+}
+
+
+def _asset(name: str) -> str:
+    return (files("oversight_health.dashboard") / "assets" / name).read_text(encoding="utf-8")
+
+
+def main(served: Served) -> None:
+    # Streamlit fetches an emoji or Material page icon from the internet.
+    icon = _asset("icon.svg")
+    st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
+    st.html(f"<style>{_asset('style.css')}</style>")
+    scripts = "".join(map(_asset, ("links.js", "theme.js", "unsaved.js", "plotly.js")))
+    scripts += f'loadPlotly("{plotly_address()}");'
+    st.container(key="script").html(f"<script>{scripts}</script>", unsafe_allow_javascript=True)
+
+    visit = Visit.of(served)
+    pages = {
+        screen.path: st.Page(
+            partial(_draw, screen, visit),
+            title=screen.title,
+            icon=f":material/{screen.icon}:",
+            url_path=screen.path or "overview",
+            default=not screen.path,
+        )
+        for group in SCREENS.values()
+        for screen in group
+    }
+    current = st.navigation(list(pages.values()), position="hidden")
+    st.set_page_config(page_title=f"{current.title} · Oversight Health")
+    if current.url_path != "sources":
+        visit.use_chosen()
+    held = {name: st.query_params[name] for name in HELD_ACROSS_PAGES if name in st.query_params}
+    with st.sidebar:
+        logo = tag("img", src=f"data:image/svg+xml;base64,{b64encode(icon.encode()).decode()}", width="26", alt="")
+        st.html(tag("div.brand", logo, "Oversight Health"))
+        with st.container(gap=6):
+            for title, group in SCREENS.items():
+                st.html(tag("p.group", title))
+                for screen in group:
+                    st.page_link(pages[screen.path], query_params=held, width="stretch")
+        _freshness(visit)
+    current.run()
+
+
+def _freshness(visit: Visit) -> None:
+    read_at, dataset = visit.dataset.read_at.astimezone(visit.zone), visit.dataset
+    what = "Sources" if dataset.error else counted(dataset.snapshot.records.height, "record")
+    user = visit.signed_in_as
+    write(
+        tag("div.section", aside(f"{what} read on {read_at.day} {read_at:%b} at {read_at:%H:%M %Z}.")),
+        aside(f"Signed in as {user}.") if user else None,
+    )
+    if st.button("Refresh", icon=":material/refresh:", size="small"):
+        try:
+            with st.spinner("Reading"):
+                visit.refresh()
+        except OversightError as error:
+            visit.news.append(("alert", f"{error} What was read earlier is still shown."))
+        st.rerun()
+
+
+def _draw(screen: Screen, visit: Visit) -> None:
+    workspace = visit.workspace
+    unsaved = partial(pill, "info", data_unsaved="")
+    marks = [
+        link("./sources", pill("info", "Simulated sample data · use your own")) if workspace.is_sample else None,
+        link("./sources", unsaved("With your unsaved sources or changes")) if visit.draft else None,
+        link("./thresholds", unsaved("Your changed thresholds are not in use"))
+        if visit.has_tried_thresholds and screen.path != "thresholds"
+        else None,
+        pill("info", "Names are pseudonyms") if workspace.settings.pseudonymise else None,
+    ]
+    write(tag("div.row", tag("h1", screen.title), marks), [notice(*news) for news in visit.news])
+    visit.news.clear()
+    try:
+        screen.show(visit)
+    except OversightError as error:
+        fixable = visit.dataset.error and screen.path != "sources"
+        write(notice("alert", str(error), link("./sources", "Put it right on the Sources page.") if fixable else None))

@@ -1,0 +1,1 @@
+"""Serving the pages, and who may reach them."""

@@ -1,0 +1,99 @@
+"""Serving the pages from this process, so that no address or password is handed to another."""
+
+import gc
+import signal
+import socket
+import tomllib
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import RedirectResponse
+from starlette.routing import Route
+
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.dashboard.charts.loading import load_plotly
+from oversight_health.dashboard.frame import main
+from oversight_health.dashboard.server.guard import Guard
+from oversight_health.dashboard.state.dataset import Served
+
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+_USUAL_PORTS = range(8501, 8521)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def free_port(host: str, port: int | None) -> int:
+    """The port asked for if it can be listened on; with none asked for, the first usual one that can."""
+    for candidate in _USUAL_PORTS if port is None else [port]:
+        try:
+            with socket.create_server((host, candidate), family=socket.AF_INET6 if ":" in host else socket.AF_INET):
+                return candidate
+        except OSError as error:
+            problem = (error.strerror or str(error)).partition(" (")[0]
+    raise SettingsError(
+        f"Cannot listen on {host}, port {candidate}: {problem}. "
+        "If another program has the port, stop it or choose another with --port. Otherwise check --host."
+    )
+
+
+def load_libraries() -> None:
+    """Call this before any records are read, since what exists by then is never freed."""
+    load_plotly()
+    # Streamlit searches for garbage after each page, and the page waits. Most of what it would search is libraries.
+    gc.freeze()
+
+
+def serve(served: Served, host: str, port: int, public_hosts: tuple[str, ...], ready: Callable[[str], None]) -> None:
+    """Serve until interrupted. `ready` is given the address once the port is open."""
+
+    @asynccontextmanager
+    async def announce(_: st.App) -> AsyncIterator[None]:
+        ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+        yield
+
+    # Ending as on Ctrl-C lets Python delete the visitors' uploads.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    header = served.launch.user_header
+    hosts = (
+        tuple(name.lower() for name in (*_LOOPBACK_NAMES, host, *public_hosts)) if public_hosts or not header else ()
+    )
+    routes, guard = [Route("/overview", _to_overview)], Middleware(Guard, hosts, header)
+    app = st.App(partial(main, served), routes=routes, middleware=[guard], lifespan=announce)
+    app.run(
+        config=dict(_options(_config()))
+        | {
+            "server.address": host,
+            "server.port": port,
+            "server.allowedHosts": list(hosts),
+            "server.trustedUserHeaders": {header: "name"} if header else {},
+        }
+    )
+
+
+def _to_overview(request: Request) -> RedirectResponse:
+    """Every other page is at its name. Streamlit serves the first at the root alone."""
+    return RedirectResponse(f"./?{request.url.query}".removesuffix("?"))
+
+
+def _config() -> dict[str, Any]:
+    """A wheel has the file inside this package, and a clone has it at the top."""
+    package = Path(__file__).resolve().parents[1]
+    file = next(filter(Path.exists, (folder / ".streamlit" / "config.toml" for folder in (package, package.parent))))
+    return tomllib.loads(file.read_text(encoding="utf-8"))
+
+
+def _options(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from _options(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]

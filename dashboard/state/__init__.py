@@ -1,0 +1,1 @@
+"""What was read, who is visiting, and what they have asked to see."""

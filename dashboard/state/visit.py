@@ -1,0 +1,114 @@
+"""One browser tab: who is there, and what they have uploaded or changed without saving."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from shutil import rmtree
+from tempfile import mkdtemp
+from typing import Self
+from weakref import finalize
+from zoneinfo import ZoneInfo
+
+import streamlit as st
+
+from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.findings import Severity, Status
+from oversight_health.connectors.roster import RosterQuestionError
+from oversight_health.dashboard.state.dataset import Dataset, Served
+from oversight_health.evidence.reviews.review_entries import Review
+from oversight_health.workspace import Workspace
+from oversight_health.workspace_edits.uploads import Arrivals
+
+
+@dataclass
+class Visit:
+    """It lives in the session's state and in no shared cache, which is what keeps an upload from other visitors."""
+
+    served: Served
+    draft: Dataset | None = None
+    """The visitor's own data, once they have added a source or changed how one is read."""
+    chosen: Workspace | None = None
+    """What the Sources page's drop-downs show, where it has not been read that way yet."""
+    arrivals: Arrivals = field(default_factory=Arrivals)
+    practice: list[Review] = field(default_factory=list)
+    """Reviews of the sample data, which are never stored."""
+    typed_name: str = ""
+    news: list[tuple[Status | Severity, str]] = field(default_factory=list)
+    """What to say, once, at the top of the next page drawn."""
+    trial: tuple[Assessment, Assessment] | None = None
+    """The months as saved, and as judged under the thresholds being tried."""
+    resets: int = 0
+    """Part of the key of widgets that must be emptied, which only a new key does."""
+    _folder: Path | None = None
+
+    @classmethod
+    def of(cls, served: Served) -> Self:
+        visit: Self = st.session_state.setdefault("visit", cls(served))
+        return visit
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.draft or self.served.dataset
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.dataset.workspace
+
+    @property
+    def is_shared(self) -> bool:
+        return self.served.launch.user_header is not None
+
+    @property
+    def has_tried_thresholds(self) -> bool:
+        return self.trial is not None and self.trial[0] is not self.trial[1]
+
+    @property
+    def signed_in_as(self) -> str | None:
+        """The name that the sign-in proxy vouches for. Outside shared mode no header is believed."""
+        name = st.user.get("name") if self.is_shared else None
+        # HTTP headers are read as Latin-1, and proxies send UTF-8.
+        return name.encode("latin-1", "replace").decode(errors="replace") if isinstance(name, str) else None
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.workspace.settings.timezone)
+
+    def now(self) -> datetime:
+        return datetime.now(self.zone)
+
+    @property
+    def folder(self) -> Path:
+        """Where this visitor's uploads are. Only the server's user can read it, and it goes with the session."""
+        if self._folder is None:
+            self._folder = Path(mkdtemp(prefix="oversight-upload-"))
+            finalize(self, rmtree, self._folder, ignore_errors=True)
+        return self._folder
+
+    def is_upload(self, location: str | None) -> bool:
+        return bool(location and self._folder and Path(location).is_relative_to(self._folder))
+
+    def try_out(self, workspace: Workspace) -> None:
+        """Show this workspace to this visitor alone."""
+        unchanged = workspace == self.served.dataset.workspace or not workspace.has_sources
+        self.draft = None if unchanged else Dataset(workspace, self.served.launch.as_of, self.dataset)
+        self.chosen = None
+
+    def use_chosen(self) -> None:
+        if self.chosen:
+            with st.spinner("Reading"):
+                self.try_out(self.chosen)
+
+    def discard(self) -> None:
+        self.draft, self.chosen, self.arrivals, self.resets = None, None, Arrivals(), self.resets + 1
+
+    def refresh(self) -> None:
+        """Read the sources again. If one is out of reach, this raises, and what was read before stays."""
+        launch = self.served.launch
+        fresh = Dataset(self.workspace if self.draft else launch.workspace(), launch.as_of)
+        asks = isinstance(fresh.error, RosterQuestionError) or any(attempt.can_be_mapped for attempt in fresh.attempts)
+        if fresh.error and not (self.dataset.error or (asks and not self.is_shared)):
+            raise fresh.error
+        if self.draft:
+            self.draft = fresh
+        else:
+            self.served.dataset = fresh

@@ -1,0 +1,57 @@
+"""The method and its limits, in the words of the report."""
+
+from oversight_health.analytics.gates.tells import TELLS
+from oversight_health.evidence.pack.cells import Column, Table
+
+_TERMS = {
+    "Gate": "A point where an AI agent must wait for a person before it acts.",
+    "Decision": "A person's answer to a request that policy required them to sign. Automatic answers, planted requests "
+    "and questions that the agent chose to ask are not decisions.",
+    "Push-back": "A decision that edits, rejects or replies to a request, instead of approving it unchanged.",
+    "Wait": "The time from request to decision, which includes time in the queue.",
+    **{kind.title: kind.method for kind in TELLS.values()},
+    "Likely from, to": "The range that chance alone could account for. It narrows as decisions add up.",
+    "Alert": "A control failed, answers came too fast to be a person's, or haste came together with little push-back.",
+    "Watch": "One warning sign, which may well have an innocent cause.",
+    "No signs found": "Nothing was flagged, and the records show push-back or time spent reading. It does not mean "
+    "that the decisions were right.",
+    "Not enough data": "The records can neither show a problem nor rule one out. It is not a pass.",
+}
+
+METHOD = Table("Terms and measures", [Column("Term", 1.8), Column("Meaning", 7.2)], list(_TERMS.items()))
+
+LIMITS = Table(
+    "Limits",
+    [Column("Limit", 1.8), Column("What follows", 7.2)],
+    [
+        (
+            "Records, not minds",
+            "A finding says that the records cannot show a request was read. It does not prove that it was not. "
+            "Someone who reads several requests elsewhere and then answers them in a row leaves the same trace.",
+        ),
+        (
+            "What can be missed",
+            "Rubber-stamping is hard to see where nearly every request deserves approval, where requests are very "
+            "short, or where someone pauses before each click. A long wait clears nobody.",
+        ),
+        (
+            "Comparing people",
+            "Colleagues on a gate are assumed to see similar requests. A second signer, or someone given the easy "
+            "cases, will look lenient. An account named as a role or a group is not judged, but a shared one "
+            "with a person's name cannot be recognised.",
+        ),
+        (
+            "Tested on simulations",
+            "The rules were tested on simulated approvers. Their error rates on real people are not known.",
+        ),
+        (
+            "Only what was recorded",
+            "An action that never reached a gate, or a record deleted before it was read, leaves nothing to measure.",
+        ),
+        (
+            "Quality of decisions",
+            "Nothing here says whether an approval was right. To find out, have someone review the random sample in "
+            "the workbook again.",
+        ),
+    ],
+)

@@ -1,0 +1,121 @@
+"""The Excel workbook. Text is only ever written as text, and what a sheet or cell cannot hold continues elsewhere."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from io import BytesIO
+from itertools import chain, islice
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+from xlsxwriter import Workbook  # type: ignore[import-untyped]
+from xlsxwriter.exceptions import FileCreateError  # type: ignore[import-untyped]
+
+from oversight_health.evidence.pack.cells import DECIMALS, Figure, Mark
+from oversight_health.evidence.pack.contents import SIMULATED, TITLE, Contents
+from oversight_health.evidence.pack.obligations import CAUTION, OBLIGATIONS
+from oversight_health.evidence.pack.record_sheets import record_sheets
+
+_HEADING_ROW = 3
+ROWS_A_SHEET = 1_048_576 - _HEADING_ROW - 1
+# A cell holds 32,767 UTF-16 units, and a character can take two.
+_LONGEST_CELL = 32_767
+_PART = 16_000
+_LONG_TEXT = "Long text"
+
+_WRAPPED = {"text_wrap": True, "valign": "top", "quote_prefix": True}
+_STYLES: dict[str, dict[str, Any]] = {
+    "title": {"bold": True, "font_size": 14, "font_color": "#1f3a5f"},
+    "heading": {"bold": True, "font_color": "white", "bg_color": "#1f3a5f", "text_wrap": True, "valign": "top"},
+    # The prefix keeps "=..." as text even after someone edits the cell.
+    "text": {"quote_prefix": True},
+    "wrapped": _WRAPPED,
+    "alert": _WRAPPED | {"bold": True, "font_color": "#b3261e"},
+    "watch": _WRAPPED | {"bold": True, "font_color": "#8f5a00"},
+    "clear": _WRAPPED | {"font_color": "#1e6b45"},
+    "time": {"num_format": "yyyy-mm-dd hh:mm:ss"},
+    "count": {"num_format": "#,##0", "valign": "top"},
+    "decimal": {"num_format": "#,##0.0", "valign": "top"},
+    "share": {"num_format": "0.00%", "valign": "top"},
+    "seconds": {"num_format": '#,##0.0" s"', "valign": "top"},
+    "seconds at most": {"num_format": '"≤ "#,##0.0" s"', "valign": "top"},
+}
+
+
+def workbook_of(contents: Contents) -> bytes:
+    report, file = contents.report, BytesIO()
+    inputs = report.inputs
+    caption = " · ".join(filter(None, [report.verdict.period.title, inputs.organisation, SIMULATED * inputs.simulated]))
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        # Rows go to disk as they are written: in memory, a million records would take gigabytes.
+        book = Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True, "remove_timezone": True})
+        book.set_properties({"title": TITLE, "created": inputs.as_of})
+        writer = _Writer(book, caption)
+        for table in contents.tables:
+            note = CAUTION if table is OBLIGATIONS else table.note if table.rows else table.when_empty
+            widths = {column.heading: 13 if column.numeric else 11 * (column.width or 4) for column in table.columns}
+            writer.add(table.title, note, widths, table.rows, "wrapped")
+        for sheet in record_sheets(report):
+            rows = sheet.rows.with_columns(pl.col(pl.Float64).round(DECIMALS))
+            writer.add(sheet.title, sheet.note, dict.fromkeys(rows.columns, 21), rows.iter_rows(), "text")
+        if writer.continued:
+            note = "Text too long for one cell. Join the parts of a number to get it whole."
+            writer.add(_LONG_TEXT, note, {"Number": 10, "Part": 8, "Text": 120}, writer.continued, "text")
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+    return file.getvalue()
+
+
+class _Writer:
+    def __init__(self, book: Workbook, caption: str) -> None:
+        self._book, self._caption = book, caption
+        self._styles = {name: book.add_format(style) for name, style in _STYLES.items()}
+        self.continued: list[tuple[int, int, str]] = []
+
+    def add(
+        self, title: str, note: str, widths: dict[str, float], rows: Iterable[Sequence[object]], style: str
+    ) -> None:
+        """Write rows to a sheet, and to as many more as they need."""
+        remaining, number = iter(rows), 1
+        while True:
+            sheet = self._book.add_worksheet(title if number == 1 else f"{title[:24]} ({number})")
+            self._write(sheet, 0, 0, f"{title}: {self._caption}", "title")
+            self._write(sheet, 1, 0, note or None, "text")
+            for column, (heading, width) in enumerate(widths.items()):
+                sheet.set_column(column, column, width)
+                self._write(sheet, _HEADING_ROW, column, heading, "heading")
+            row = _HEADING_ROW
+            for row, cells in enumerate(islice(remaining, ROWS_A_SHEET), _HEADING_ROW + 1):
+                for column, cell in enumerate(cells):
+                    if cell is not None:
+                        self._write(sheet, row, column, cell, style)
+            sheet.freeze_panes(_HEADING_ROW + 1, 0)
+            sheet.autofilter(_HEADING_ROW, 0, row, len(widths) - 1)
+            if (following := next(remaining, None)) is None:
+                return
+            remaining, number = chain([following], remaining), number + 1
+
+    def _write(self, sheet: Any, row: int, column: int, cell: object, style: str) -> None:
+        match cell:
+            case str():
+                sheet.write_string(row, column, self._within_a_cell(cell), self._styles[style])
+            case bool():
+                sheet.write_boolean(row, column, cell)
+            case int() | float():
+                sheet.write_number(row, column, cell)
+            case datetime():
+                sheet.write_datetime(row, column, cell, self._styles["time"])
+            case Figure():
+                sheet.write_number(row, column, cell.value, self._styles[cell.unit])
+            case Mark():
+                sheet.write_string(row, column, cell.text, self._styles.get(cell.tone, self._styles[style]))
+
+    def _within_a_cell(self, text: str) -> str:
+        if len(text) <= _PART or len(text.encode("utf-16-le")) <= 2 * _LONGEST_CELL:
+            return text
+        number = self.continued[-1][0] + 1 if self.continued else 1
+        starts = range(0, len(text), _PART)
+        self.continued += [(number, part, text[start : start + _PART]) for part, start in enumerate(starts, 1)]
+        return f'{text[:1000]}… [in full in the sheet "{_LONG_TEXT}", number {number}]'

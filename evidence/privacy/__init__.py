@@ -1,0 +1,1 @@
+"""Keeping people's names out of what is handed on."""

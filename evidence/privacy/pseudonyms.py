@@ -1,0 +1,135 @@
+"""Pseudonyms for people and for ids that may hold names. The same key always gives the same pseudonyms."""
+
+import hmac
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Self
+
+import polars as pl
+
+from oversight_health.analytics.policy import Policy
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.identity.names import name_key, name_keys
+from oversight_health.connectors.reading import SourceAccount
+from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME
+from oversight_health.evidence.privacy.name_words import NameWords
+
+KEY_VARIABLE = "OVERSIGHT_PSEUDONYM_KEY"
+
+# The digest of short arguments could be guessed, so it is keyed like the ids.
+_IDS = ("record_id", "request_id", "pause_id", "batch_id", "thread_id", "parameters_digest")
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+
+
+@dataclass(frozen=True)
+class Pseudonyms:
+    key: bytes = field(repr=False)
+    people: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """`name_keys` of the names in view, so that two people whose names differ only in spacing stay two."""
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        if not (key := os.environ.get(KEY_VARIABLE, "").strip()):
+            raise SettingsError(
+                f"Pseudonyms need a key. Set {KEY_VARIABLE} to a long random secret, and keep it: "
+                "the same key gives the same pseudonyms next month."
+            )
+        return cls(os.fsencode(key))
+
+    def person(self, name: str) -> str:
+        return self._replace("person", self.people.get(name) or name_key(name), 10)
+
+    def identifier(self, text: str) -> str:
+        return self._replace("id", text, 24)
+
+    def label(self, text: str) -> str:
+        return self._replace("name", text, 10)
+
+    def _replace(self, kind: str, text: str, length: int) -> str:
+        # Records from `read` go through again in `assess`, and must keep their pseudonyms.
+        if len(text) == len(kind) + 1 + length and re.fullmatch(f"{kind}-[0-9a-f]+", text):
+            return text
+        return f"{kind}-{hmac.digest(self.key, f'{kind}:{text}'.encode(), 'sha256').hex()[:length]}"
+
+    def disguise_for(
+        self, records: pl.DataFrame, roster: pl.DataFrame, aliases: Mapping[str, Sequence[str]]
+    ) -> "Disguise":
+        approvers = records.filter(~pl.col("automatic"))["approver"].drop_nulls().unique()
+        staff = chain(approvers, roster["approver"].drop_nulls(), aliases, *aliases.values())
+        names = NameWords.of(staff, records["requester"].drop_nulls().unique())
+        people = pl.concat([records["approver"], records["requester"], roster["approver"]]).drop_nulls().unique()
+        return Disguise(
+            replace(self, people=name_keys(people)), names, frozenset(records["gate"].drop_nulls().unique())
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Disguise:
+    """Pseudonyms that know who is in one set of records, and so can hide whatever is named after them too."""
+
+    pseudonyms: Pseudonyms
+    names: NameWords
+    gates: frozenset[str]
+
+    def records(self, records: pl.DataFrame) -> pl.DataFrame:
+        """People and ids replaced, and free text dropped. The order no longer tells of the ids."""
+        return records.with_columns(
+            *(_mapped(records[column], self.pseudonyms.person) for column in ("approver", "requester")),
+            *(_mapped(records[column], self.pseudonyms.identifier) for column in _IDS),
+            *(_mapped(records[column], self.label) for column in ("source", "gate")),
+            *(pl.lit(None, pl.String).alias(column) for column in FREE_TEXT),
+        ).sort(RECORD_TIME, "record_id")
+
+    def roster(self, roster: pl.DataFrame) -> pl.DataFrame:
+        return roster.with_columns(
+            _mapped(roster["approver"], self.pseudonyms.person),
+            _mapped(roster["role"], self._role),
+            _mapped(roster["team"], self.label),
+        ).sort(pl.all())
+
+    def policy(self, policy: Policy) -> Policy:
+        """The policy under the names that the gates and roles now have."""
+        gates = {
+            self._gate(name): gate.model_copy(update={"roles": list(map(self._role, gate.roles))})
+            for name, gate in policy.gates.items()
+        }
+        return policy.model_copy(update={"gates": gates})
+
+    def account(self, account: SourceAccount) -> SourceAccount:
+        warnings = [self.names.blanked(_QUOTED.sub('"…"', warning)) for warning in account.warnings]
+        if unknown := sum(account.unknown_answers.values()):
+            warnings.append(
+                f"answers that were not understood count as unknown ({unknown:,}). Pseudonyms hide their text."
+            )
+        return replace(
+            account,
+            name=self.label(account.name),
+            first_skipped=(),
+            columns={column: self.label(taken) for column, taken in account.columns.items()},
+            fields=(),
+            sheets={},
+            unknown_answers={},
+            suspected_static_gates=tuple(map(self.label, account.suspected_static_gates)),
+            warnings=tuple(warnings),
+        )
+
+    def label(self, text: str) -> str:
+        """The name of a source, gate or team: itself, unless it holds a person's."""
+        return self.pseudonyms.label(text) if self.names.are_in(text) else text
+
+    def _gate(self, name: str) -> str:
+        # Records that were pseudonymised before no longer say whose name the gate held.
+        hidden = self.pseudonyms.label(name)
+        return hidden if hidden in self.gates else self.label(name)
+
+    def _role(self, role: str) -> str:
+        return self.pseudonyms.label(name_key(role)) if self.names.are_in(role) else role
+
+
+def _mapped(column: pl.Series, replacement: Callable[[str], str]) -> pl.Series:
+    values = column.drop_nulls().unique()
+    replaced = pl.Series([replacement(value) for value in values], dtype=pl.String)
+    return column.replace_strict(values, replaced, default=None, return_dtype=pl.String)

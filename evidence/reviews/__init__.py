@@ -1,0 +1,1 @@
+"""What people said about findings, and the months that they signed off."""

@@ -1,0 +1,149 @@
+"""Reviews: what people said about findings, and the months they signed off. No review changes a status."""
+
+from collections.abc import Callable, Iterable
+from datetime import date, datetime
+from typing import TYPE_CHECKING
+
+from oversight_health.analytics.findings import CONTROL_KINDS, Finding, finding_id
+from oversight_health.analytics.periods import Period
+from oversight_health.analytics.wording import day_name
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.history.presence import history_exists
+from oversight_health.evidence.reviews.review_entries import Action, Cited, Figures, Review, Reviewer
+
+if TYPE_CHECKING:
+    from oversight_health.analytics.verdicts import PeriodVerdict
+
+_LONGEST_NOTE = 10_000
+
+
+def review_of(
+    finding: Finding,
+    period: Period,
+    action: Action,
+    reviewer: Reviewer,
+    at: datetime,
+    note: str = "",
+    until: date | None = None,
+    pseudonymised: bool = False,
+) -> Review:
+    """A checked entry about a finding. Give `at` in the configured time zone, which its date is then shown in."""
+    if action != "fix" and not note.strip():
+        raise SettingsError(f"To {action} a finding, write a note that gives the reason.")
+    if action == "accept" and (until is None or until < at.date()):
+        raise SettingsError("To accept a finding, give the last day of the acceptance: today or later.")
+    cited = Cited(
+        id=finding.id,
+        kind=finding.kind,
+        severity=finding.severity,
+        gate=finding.gate,
+        approver=finding.approver,
+        subject=finding.subject,
+        record_ids=tuple(finding.record_ids) if finding.kind in CONTROL_KINDS else (),
+    )
+    return Review(
+        action=action,
+        reviewer=named(reviewer),
+        at=at,
+        period=period,
+        note=checked_note(note),
+        finding=cited,
+        until=until if action == "accept" else None,
+        pseudonymised=pseudonymised,
+    )
+
+
+def figures_of(verdict: "PeriodVerdict") -> Figures:
+    return Figures(
+        status=verdict.status,
+        decisions=verdict.queue.decisions,
+        approval_rate=verdict.queue.approval_rate,
+        median_wait_seconds=verdict.queue.median_wait_seconds,
+        top_approver_share=verdict.queue.top_approver_share,
+        findings=sum(finding.severity != "info" for finding in verdict.findings),
+    )
+
+
+def sign_off_of(
+    month: Period, figures: Figures, reviewer: Reviewer, at: datetime, note: str = "", pseudonymised: bool = False
+) -> Review:
+    """A checked sign-off of a calendar month that has ended."""
+    if month != Period.month(month.first):
+        raise SettingsError(f"Only a calendar month can be signed off. Choose one, such as {month.first:%Y-%m}.")
+    if at.date() <= month.last:
+        raise SettingsError(f"{month.title} has not ended yet. Sign it off after {day_name(month.last)}.")
+    return Review(
+        action="sign_off",
+        reviewer=named(reviewer),
+        at=at,
+        period=month,
+        note=checked_note(note),
+        figures=figures,
+        pseudonymised=pseudonymised,
+    )
+
+
+def add_review(history: str, review: Review) -> None:
+    """Append an entry, creating the history if there is none."""
+    from oversight_health.connectors.history.journal import append_entry
+    from oversight_health.connectors.history.store import writing_history
+
+    with writing_history(history) as connection:
+        append_entry(connection, review)
+
+
+def load_reviews(history: str) -> list[Review]:
+    """Every entry, oldest first. There are none while there is no history."""
+    if not history_exists(history):
+        return []
+    from oversight_health.connectors.history.journal import entries_of
+    from oversight_health.connectors.history.store import reading_history
+
+    with reading_history(history) as connection:
+        return entries_of(connection, Review) if connection else []
+
+
+def pseudonymise_reviews(
+    reviews: Iterable[Review],
+    person: Callable[[str], str],
+    record_id: Callable[[str], str],
+    label: Callable[[str], str] = str,
+) -> list[Review]:
+    """The entries for a pseudonymised view: keyed as its findings are, without notes written in sight of names.
+
+    `label` hides the name of a gate or source that is named after a person.
+    """
+    hidden = []
+    for review in reviews:
+        changes: dict[str, object] = {
+            "reviewer": Reviewer(name=person(review.reviewer.name), verified=review.reviewer.verified)
+        }
+        if not review.pseudonymised:
+            changes |= {"note": "", "pseudonymised": True}
+            if cited := review.finding:
+                approver = cited.approver and person(cited.approver)
+                gate = cited.gate and label(cited.gate)
+                subject = cited.subject and ": ".join(map(label, cited.subject.split(": ")))
+                changes["finding"] = cited.model_copy(
+                    update={
+                        "id": finding_id(cited.kind, gate, approver, subject),
+                        "gate": gate,
+                        "subject": subject,
+                        "approver": approver,
+                        "record_ids": tuple(map(record_id, cited.record_ids)),
+                    }
+                )
+        hidden.append(review.model_copy(update=changes))
+    return hidden
+
+
+def named(reviewer: Reviewer) -> Reviewer:
+    if not reviewer.name.strip():
+        raise SettingsError("A review needs the reviewer's name. Enter yours.")
+    return Reviewer(name=" ".join(reviewer.name.split()), verified=reviewer.verified)
+
+
+def checked_note(note: str) -> str:
+    if len(note) > _LONGEST_NOTE:
+        raise SettingsError(f"A note can hold {_LONGEST_NOTE:,} characters. Shorten it, or refer to a document.")
+    return note.strip()
