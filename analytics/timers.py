@@ -25,10 +25,13 @@ def without_timers_refusals(records: pl.DataFrame, timezone: str) -> pl.DataFram
     refused = (col("outcome") == "rejected") & ~col("automatic")
     said_so = col("comment").str.contains(_TIMEOUT_REASON).fill_null(False)
     lapsed = refused & (said_so | _at_a_fixed_delay(records, timezone))
+    by_a_service = refused & accounts_where(records, is_service)
+    if not records.select((lapsed | by_a_service).any()).item():
+        return records
     return records.with_columns(
         outcome=pl.when(lapsed).then(pl.lit("expired", SCHEMA["outcome"])).otherwise("outcome"),
         on_timeout=pl.when(lapsed).then(pl.lit("denied", SCHEMA["on_timeout"])).otherwise("on_timeout"),
-        automatic=col("automatic") | lapsed | (refused & accounts_where(records, is_service)),
+        automatic=col("automatic") | lapsed | by_a_service,
     )
 
 
@@ -42,28 +45,44 @@ def _at_a_fixed_delay(records: pl.DataFrame, timezone: str) -> pl.Series:
     delay = pl.coalesce(pl.when(wait + 0.5 >= least).then((wait + 0.5) // late * late) for least, late, _ in _DELAYS)
     fewest = pl.coalesce(pl.when(col("delay") >= least).then(count) for least, _, count in _DELAYS)
     gate, keys = ["source", "gate"], ["source", "gate", "delay", "month"]
-    rows = records.select(
-        *gate,
-        delay=pl.when(exact_enough).then(delay),
-        month=col("decided_at").dt.convert_time_zone(timezone).dt.date().dt.month_start(),
-        minute=col("decided_at").dt.truncate("1m"),
-        refused=(col("outcome") == "rejected") & ~col("automatic"),
-        approved=(col("outcome") == "approved") & ~col("automatic"),
-    )
+    refused = (col("outcome") == "rejected") & ~col("automatic")
+    approved = (col("outcome") == "approved") & ~col("automatic")
 
-    def so_far(answers: pl.DataFrame, by: list[str], **counts: pl.Expr) -> pl.DataFrame:
-        monthly = answers.group_by(*by, "month").agg(**counts).sort("month")
-        return monthly.with_columns(col(*counts).cum_sum().over(by))
+    def timed(test: pl.Expr) -> pl.DataFrame:
+        return (
+            records.lazy()
+            .with_row_index("row")
+            .filter(test)
+            .select(
+                *("row", *gate),
+                delay=pl.when(exact_enough).then(delay),
+                month=col("decided_at").dt.convert_time_zone(timezone).dt.date().dt.month_start(),
+                minute=col("decided_at").dt.truncate("1m"),
+            )
+            .collect()
+        )
 
+    refusals = timed(refused)
     # One click can refuse several requests that came together, so it is the occasions that must be many.
-    at_delay = so_far(rows.filter("refused"), [*gate, "delay"], refusals=pl.len(), occasions=col("minute").n_unique())
-    in_all = so_far(rows, gate, all_refusals=pl.sum("refused"), all_approvals=pl.sum("approved"))
-    common = at_delay.join(in_all, on=[*gate, "month"], nulls_equal=True).filter(
-        col("occasions") >= fewest, 3 * col("refusals") > col("all_refusals")
+    common = (
+        _so_far(refusals, [*gate, "delay"], refusals=pl.len(), occasions=col("minute").n_unique())
+        .join(_so_far(refusals, gate, all_refusals=pl.len()), on=[*gate, "month"], nulls_equal=True)
+        .filter(col("occasions") >= fewest, 3 * col("refusals") > col("all_refusals"))
     )
-    there = rows.join(common, on=[*gate, "delay"], how="semi", nulls_equal=True)
-    fixed = common.join(
-        so_far(there, [*gate, "delay"], approvals=pl.sum("approved")), on=keys, nulls_equal=True
-    ).filter(10 * col("approvals") / col("all_approvals").clip(1) < col("refusals") / col("all_refusals"))
-    marked = rows.join(fixed.select(*keys, fixed=True), on=keys, how="left", nulls_equal=True, maintain_order="left")
-    return marked["fixed"].fill_null(False)
+    marks = pl.repeat(False, records.height, eager=True)
+    if common.is_empty():
+        return marks
+    # The refusals give each month and delay a row, though it may have no approval.
+    answers = pl.concat([refusals.with_columns(approval=False), timed(approved).with_columns(approval=True)])
+    fixed = (
+        common.join(_so_far(answers, [*gate, "delay"], approvals=pl.sum("approval")), on=keys, nulls_equal=True)
+        .join(_so_far(answers, gate, all_approvals=pl.sum("approval")), on=[*gate, "month"], nulls_equal=True)
+        .filter(10 * col("approvals") / col("all_approvals").clip(1) < col("refusals") / col("all_refusals"))
+    )
+    return marks.scatter(refusals.join(fixed, on=keys, how="semi", nulls_equal=True)["row"], True)
+
+
+def _so_far(answers: pl.DataFrame, by: list[str], **counts: pl.Expr) -> pl.DataFrame:
+    """Running totals, with a row for each month."""
+    monthly = answers.group_by(*by, "month").agg(**counts).sort("month")
+    return monthly.with_columns(col(*counts).cum_sum().over(by))

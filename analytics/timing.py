@@ -108,27 +108,26 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
 
 def _is_posting_time(records: pl.DataFrame) -> pl.Series:
     """Whether each `opened_at` only follows its request by a constant, as when it marks a card being posted."""
-    keys = ["source", "gate", "minute"]
-    openings = records.lazy().select(
-        "source",
-        "gate",
-        minute=pl.col("requested_at").dt.truncate("1m"),
-        delay=_seconds(pl.col("opened_at") - pl.col("requested_at")),
-    )
-    delay = pl.col("delay")
-    # Requests that came together may be opened together by a person, so each minute's requests count once.
-    usual = (
-        openings.drop_nulls("delay")
-        .unique(keys, keep="first", maintain_order=True)
-        .select(*keys, usual=delay.rolling_median(_RECENT_OPENINGS, min_samples=1).shift().over("source", "gate"))
-    )
-    posted = (delay <= _POSTING_SECONDS) | ((delay - pl.col("usual")).abs() <= _POSTING_SECONDS)
-    return (
-        openings.join(usual, on=keys, how="left", nulls_equal=True, maintain_order="left")
-        .select(posted.fill_null(False))
+    delay, gate = pl.col("delay"), ("source", "gate")
+    openings = (
+        records.select(*gate, "requested_at", "opened_at")
+        .lazy()
+        .with_row_index("row")
+        .drop_nulls(["requested_at", "opened_at"])
+        .select(
+            "row",
+            pl.col(gate).cast(pl.Categorical),
+            minute=pl.col("requested_at").dt.truncate("1m"),
+            delay=_seconds(pl.col("opened_at") - pl.col("requested_at")),
+        )
         .collect()
-        .to_series()
     )
+    # Requests that came together may be opened together by a person, so each minute's requests count once.
+    first = pl.col("minute").is_first_distinct()
+    usual = delay.filter(first).rolling_median(_RECENT_OPENINGS, min_samples=1).shift().gather(first.cum_sum() - 1)
+    posted = (delay <= _POSTING_SECONDS) | ((delay - usual).abs() <= _POSTING_SECONDS)
+    rows = [at_gate.filter(posted)["row"] for at_gate in openings.partition_by(gate)]
+    return pl.repeat(False, records.height, eager=True).scatter(pl.concat([openings["row"].clear(), *rows]), True)
 
 
 def _seconds_since(start: str) -> pl.Expr:
