@@ -104,7 +104,8 @@ _PATTERNS: dict[str, list[str]] = {
         "(elapsed|wait|waited|waiting|turnaround|timetaken|timeto(decision|decide|approve|approval|respond|response))"
         f"(time|duration)?({_UNIT})?"
         f"|(decision|approval|response|resolution)((time|duration|latency|wait)({_UNIT})?|{_UNIT})"
-        f"|{_UNIT}to(decision|decide|approve|respond)"
+        f"|{_UNIT}to(decision|decide|approve|respond)",
+        "secs|seconds",
     ],
     "attention": [f"(review|reading|dwell|view)((time|duration|latency)({_UNIT})?|{_UNIT})|timeonscreen({_UNIT})?"],
     "duration": [f"(duration|latency|took|timespent)({_UNIT})?"],

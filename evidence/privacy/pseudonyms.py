@@ -10,6 +10,7 @@ from typing import Self
 
 import polars as pl
 
+from oversight_health.analytics.accounts import is_shared
 from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_key, name_keys
@@ -40,7 +41,9 @@ class Pseudonyms:
         return cls(os.fsencode(key))
 
     def person(self, name: str) -> str:
-        return self._replace("person", self.people.get(name) or name_key(name), 10)
+        # The verdicts must still be able to tell an account that is not one person.
+        kind = "shared" if is_shared(name) else "person"
+        return self._replace(kind, self.people.get(name) or name_key(name), 10)
 
     def identifier(self, text: str) -> str:
         return self._replace("id", text, 24)

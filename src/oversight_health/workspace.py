@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from oversight_health.analytics.periods import Step
+from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.connectors.errors import OversightError, SettingsError, SourceError
 from oversight_health.connectors.gathering import Attempt, attempt, deliveries_of, open_history
 from oversight_health.connectors.history.bookmarks import Bookmark
@@ -203,6 +204,8 @@ class Workspace:
         records, earlier = versions.head(merged.records.height), versions.slice(merged.records.height)
         disguise = None
         if pseudonyms := self.pseudonyms:
+            # Pseudonyms hide the reasons and names that give a timer away.
+            records = without_timers_refusals(records, settings.timezone)
             disguise = pseudonyms.disguise_for(versions, roster, settings.aliases)
             records, earlier, roster = disguise.records(records), disguise.records(earlier), disguise.roster(roster)
             accounts = tuple(map(disguise.account, accounts))

@@ -12,6 +12,7 @@ from oversight_health.connectors.record import SCHEMA, TIME_COLUMNS, TimePrecisi
 _ASKED, _OPENED, _DECIDED = map(pl.col, TIME_COLUMNS)
 _LONGEST_ANSWER = 80
 _MOST_ANSWERS = 100
+_AN_INSTANT = pl.duration(microseconds=1)
 
 
 def finish(rows: pl.DataFrame, warnings: list[str]) -> tuple[pl.DataFrame, dict[str, int]]:
@@ -41,6 +42,8 @@ def _with_derived_times(rows: pl.DataFrame) -> pl.DataFrame:
     if not (rows["elapsed"].count() or rows["attention"].count()):
         return rows
     is_over = pl.col("outcome") != "pending"
+    # A wait stated as zero is an instant answer. Two equal times would be taken for one time written twice.
+    elapsed = pl.when(pl.col("elapsed") == 0, _DECIDED.dt.microsecond() > 0).then(_AN_INSTANT).otherwise(elapsed)
     # A "review time" as long as the whole wait is only the wait again.
     opened = pl.when((pl.col("attention") >= 0) & (_DECIDED - attention > _ASKED + pl.duration(seconds=1)))
     return rows.with_columns(
