@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 
-.PHONY: run test lint
+.PHONY: run test lint docs
 
 run: $(UV)
 	$(UV) run --locked --no-dev oversight dashboard
@@ -15,6 +15,9 @@ lint: $(UV)
 	$(UV) run --locked ruff format --check .
 	$(UV) run --locked mypy
 	$(UV) run --locked lint-imports
+
+docs: $(UV)
+	$(UV) run --locked python -m tests.support.reference
 
 $(UV):
 	$(PYTHON) -m venv .tools

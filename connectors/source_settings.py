@@ -11,7 +11,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt
 
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.record import SCHEMA, Outcome
+from oversight_health.connectors.record import LABELS, Outcome
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 MEGABYTE = 1_000_000
@@ -22,12 +22,22 @@ EventKind = Literal[
     "requested", "opened", "granted", "denied", "edited", "responded", "decided", "expired", "abandoned", "executed"
 ]
 
-# What `columns` can name: the record's columns, and every field that one of them is worked out from.
-COLUMN_KEYS = (
-    *(column for column in SCHEMA if column != "source"),
-    *("elapsed", "event", "time", "attention", "status", "row_type", "reason"),
-    *("edited", "expired", "manual", "decider_type", "executed_at"),
-)
+# What `columns` can name, with labels: the record's columns, and every field that one of them is worked out from.
+COLUMN_KEYS = {
+    **{column: label for column, label in LABELS.items() if column != "source"},
+    "elapsed": "How long it waited",
+    "event": "Event name",
+    "time": "Event time",
+    "attention": "How long it was on screen",
+    "status": "Its status",
+    "row_type": "Kind of row",
+    "reason": "A reason",
+    "edited": "Whether it was edited",
+    "expired": "Whether it expired",
+    "manual": "Whether a person decided",
+    "decider_type": "Person or program",
+    "executed_at": "When it ran",
+}
 
 Progress = Callable[[str], None]
 """Told in a few words what a long read is doing now."""

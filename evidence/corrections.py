@@ -14,11 +14,11 @@ from oversight_health.connectors.reconciling.imports import ChangeReview, Import
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.merge import Reconciled
 from oversight_health.connectors.reconciling.rows import Aliases
+from oversight_health.connectors.record import COLUMNS
 from oversight_health.evidence.reviews.keeping import checked_note, named
 from oversight_health.evidence.reviews.review_entries import Reviewer
 
-# Their values can name a person, or are too long to show.
-_PRIVATE = ("approver", "requester", "gate", "thread_id", "batch_id")
+# These are too long to show, or mean nothing to a reader.
 _UNSHOWN = {"parameters_digest": "the arguments differ", "comment": "the comment differs"}
 
 
@@ -108,7 +108,7 @@ def _in_words(change: dict[str, Any], anonymous: bool) -> str:
         return f"{value:%Y-%m-%d %H:%M:%S} UTC" if isinstance(value, datetime) else str(value)
 
     def difference(name: str) -> str:
-        if name in _UNSHOWN or (anonymous and name in _PRIVATE):
+        if name in _UNSHOWN or (anonymous and COLUMNS[name].holds != "harmless"):
             return _UNSHOWN.get(name, f"the {name} differs")
         return f"{name} was {shown(change[name])}, now {shown(change[f'{name}_now'])}"
 

@@ -13,8 +13,8 @@ from typer.main import get_command
 from oversight_health.analytics.findings import TITLES
 from oversight_health.analytics.people.rules import RULES
 from oversight_health.cli.app import app
-from oversight_health.connectors.record import SCHEMA
 from oversight_health.settings import Settings, settings_from
+from tests.support.reference import filled
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
@@ -59,8 +59,26 @@ def test_every_rule_on_people_is_documented_in_its_own_words():
     assert [rule.id for rule in RULES if f"| `{rule.id}` | `{rule.status}` | {rule.statement} |" not in page] == []
 
 
-def test_every_record_column_is_documented():
-    assert [column for column in SCHEMA if f"`{column}`" not in text_of("docs/sources.md")] == []
+@each_page
+def test_generated_regions_are_current(page):
+    text = page.read_text(encoding="utf-8")
+    assert text == filled(text), "Run `make docs`."
+
+
+def test_the_record_columns_are_documented():
+    assert "<!-- generated: columns -->" in text_of("docs/**/*.md")
+
+
+def test_a_stale_region_is_filled_again_and_an_unknown_one_is_refused():
+    page = filled("Before\n<!-- generated: commands -->\nstale\n<!-- end -->\nAfter")
+    assert re.fullmatch(
+        r"Before\n<!-- generated: commands -->\n.*`oversight check`.*month\\\|week.*\n<!-- end -->\nAfter",
+        page,
+        re.DOTALL,
+    )
+    assert "stale" not in page
+    with pytest.raises(LookupError, match="colums"):
+        filled("<!-- generated: colums -->\n<!-- end -->")
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -20,7 +20,8 @@ from oversight_health.connectors.source_settings import Progress
 _BATCH = 20_000
 # Polars parses ".%6f" several times quicker than "%.6f", which is the same text.
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S.%6fZ"
-_BODY = {name: STORED[name] for name in (*AS_READ, "kept_as", "rank")}
+# The id comes first, because blanks and text are removed along with the comma before them.
+_BODY = {name: STORED[name] for name in ("record_id", *AS_READ, "kept_as", "rank")}
 _TIMES = [name for name, dtype in _BODY.items() if dtype == TIME]
 _AS_JSON = {
     name: pl.String if isinstance(dtype, pl.Datetime | pl.Enum | pl.Categorical) else dtype
@@ -104,7 +105,7 @@ def append_rows(connection: Connection, rows: pl.DataFrame, keeps_text: bool, pr
 
 def _without_text(body: pl.Expr) -> pl.Expr:
     names = "|".join(FREE_TEXT)
-    return body.str.replace_all(rf',"({names})":"([^"\\]|\\.)*"', "")
+    return body.str.replace_all(rf',"({names})":("([^"\\]|\\.)*"|[^,}}]*)', "")
 
 
 def copy_rows(origin: Connection, target: Connection, keeps_text: bool, progress: Progress) -> None:

@@ -10,6 +10,8 @@ from itertools import pairwise
 
 import polars as pl
 
+from oversight_health.connectors.record import PEOPLE, names_in
+
 # Accounts that are a rule or a timer wherever they appear. The `bots` setting adds to them.
 _BOTS = (
     *("system", "system:*", "system/*", "bot", "bot:*", "*[[]bot]", "*-bot", "*_bot", "*-bot@*", "*_bot@*", "bot@*"),
@@ -99,8 +101,8 @@ def unify_names(
 
     The spelling is the one in `aliases`, else the roster's, else the most used. Row order makes no difference.
     """
-    used = pl.concat([records["approver"], records["requester"].alias("approver")]).drop_nulls().value_counts()
-    by_use = used.sort("count", "approver", descending=[True, False])["approver"]
+    used = names_in(records).value_counts()
+    by_use = used.sort("count", "name", descending=[True, False])["name"]
     names = [*roster["approver"].sort(), *by_use]
     keys = name_keys([*names, *_aliased(aliases)])
     preferred = {keys[alias]: name for alias, name in _aliased(aliases).items()}
@@ -118,8 +120,7 @@ def unify_names(
         return pl.col(column).replace_strict(spelling, default=None, return_dtype=pl.String)
 
     records = records.with_columns(
-        respelled("approver"),
-        respelled("requester"),
+        *map(respelled, PEOPLE),
         pl.col("automatic") | pl.col("approver").is_in(automatic).fill_null(False),
     )
     return records, roster.with_columns(respelled("approver"))

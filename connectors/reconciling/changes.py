@@ -16,7 +16,7 @@ from oversight_health.connectors.reconciling.rows import (
     is_shared,
     person,
 )
-from oversight_health.connectors.record import SCHEMA, TIME_COLUMNS
+from oversight_health.connectors.record import PEOPLE, SCHEMA, TIME_COLUMNS
 
 WATCHED = (
     *("outcome", "approver", "requester", "gate", "thread_id", "batch_id", "channel", "automatic", "planted"),
@@ -72,7 +72,7 @@ def changes_in(rows: pl.DataFrame, known: Known, aliases: Aliases) -> pl.DataFra
 
 
 def _differs(name: str, known: Known, aliases: Aliases) -> pl.Expr:
-    value = person(name, aliases) if name in ("approver", "requester") else pl.col(name)
+    value = person(name, aliases) if name in PEOPLE else pl.col(name)
     if name == "shown_words":
         value = pl.when("shown_recorded").then(value)
     now = pl.when(value.is_not_null()).then("place").min().over("record")

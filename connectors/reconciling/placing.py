@@ -27,14 +27,12 @@ from oversight_health.connectors.reconciling.rows import (
     STARTED_AT,
     Aliases,
 )
-from oversight_health.connectors.record import RECORD_TIME, SCHEMA
+from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME, SCHEMA
 
 _ANY_ID = pl.coalesce("own_id", "own_request_id")
 _KEPT, _FILE, _TIME = pl.col("kept_as"), pl.col("file"), pl.col("time")
 _DECIDED = pl.when(~IS_OPEN).then(RECORD_TIME)
-_VALUES = pl.struct(
-    name for name in SCHEMA if name not in ("source", "shown", "parameters", "policy_reason", "comment")
-)
+_VALUES = pl.struct(name for name in SCHEMA if name not in ("source", *FREE_TEXT))
 _ANSWER = ("outcome", "approver", "requested_at", "decided_at", "time_precision")
 _COLUMNS = (*AS_READ, "kept_as", "rank", "entry", "file", "is_leaving", "is_reread", "has_left")
 

@@ -8,6 +8,7 @@ import streamlit as st
 
 from oversight_health.analytics.controls.measure import CHANNEL_WORDS
 from oversight_health.analytics.wording import counted, duration
+from oversight_health.connectors.record import LABELS
 from oversight_health.dashboard.components.markup import Content, Html, aside, facts, link, notice, pill, tag, write
 from oversight_health.dashboard.components.words import OUTCOME_WORDS, STAKES
 from oversight_health.dashboard.state.view import View
@@ -49,7 +50,7 @@ def record_dialog(view: View, record_id: str) -> None:
         "How long it took": _timing(record, view.visit.zone),
         "What happened next": _sequel(view, record, records.slice(place + 1)),
         "Where it comes from": facts(
-            {"Source": record["source"], "Thread": record["thread_id"], "Record id": record["record_id"]}
+            {LABELS[column]: record[column] for column in ("source", "thread_id", "record_id")}
         ),
     }
     write(
@@ -72,10 +73,10 @@ def _who(view: View, record: Record) -> Html:
     person: Content = link(view.address("approver", approver=name), name) if name else unnamed
     return facts(
         {
-            "Approver": f"{name or 'A rule or timer'} (automatic)" if record["automatic"] else person,
-            "Outcome": OUTCOME_WORDS[record["outcome"]],
-            "Their comment": record["comment"] and record["comment"][:_LONGEST_TEXT],
-            "Asked by": record["requester"] or _NOT_RECORDED,
+            LABELS["approver"]: f"{name or 'A rule or timer'} (automatic)" if record["automatic"] else person,
+            LABELS["outcome"]: OUTCOME_WORDS[record["outcome"]],
+            LABELS["comment"]: record["comment"] and record["comment"][:_LONGEST_TEXT],
+            LABELS["requester"]: record["requester"] or _NOT_RECORDED,
         }
     )
 
@@ -98,9 +99,9 @@ def _shown(view: View, record: Record) -> Content:
 def _stakes(view: View, record: Record) -> Content:
     reversibility = view.assessment.policy.gate(record["gate"]).reversibility
     about = {
-        "Action": record["gate"],
+        LABELS["gate"]: record["gate"],
         "If it is wrong": STAKES[reversibility] if reversibility else None,
-        "Why it was asked": record["policy_reason"] or CHANNEL_WORDS[record["channel"]],
+        LABELS["policy_reason"]: record["policy_reason"] or CHANNEL_WORDS[record["channel"]],
     }
     return facts(about), _text(view, record["parameters"])
 
@@ -111,9 +112,9 @@ def _timing(record: Record, zone: ZoneInfo) -> Html:
     length = f" for {counted(words, 'word')}" if words else ""
     return facts(
         {
-            "Requested": time_of(record, zone, "requested_at"),
-            "Opened": time_of(record, zone, "opened_at"),
-            "Decided": None if record["outcome"] == "pending" else time_of(record, zone, "decided_at"),
+            LABELS["requested_at"]: time_of(record, zone, "requested_at"),
+            LABELS["opened_at"]: time_of(record, zone, "opened_at"),
+            LABELS["decided_at"]: None if record["outcome"] == "pending" else time_of(record, zone, "decided_at"),
             "Wait": None if wait is None else bound.format(duration(wait)),
             "Review time": None
             if review is None
@@ -142,7 +143,7 @@ def _sequel(view: View, record: Record, later: pl.DataFrame) -> Html:
     return facts(
         {
             "The action": ran[record["executed"]],
-            "On timeout": _TIMEOUTS.get(record["on_timeout"]),
+            LABELS["on_timeout"]: _TIMEOUTS.get(record["on_timeout"]),
             "Later in this case": following or None,
         }
     )

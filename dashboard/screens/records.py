@@ -9,7 +9,7 @@ import streamlit as st
 from oversight_health.analytics.gates.measure import COUNTS
 from oversight_health.analytics.periods import rows_in
 from oversight_health.analytics.wording import counted, duration
-from oversight_health.connectors.record import FREE_TEXT, SCHEMA
+from oversight_health.connectors.record import LABELS, SCHEMA, columns_holding
 from oversight_health.dashboard.components.filter_bar import choice
 from oversight_health.dashboard.components.markup import Content, link, notice, pill, prose, table, tag, write
 from oversight_health.dashboard.components.paging import paged
@@ -35,7 +35,7 @@ _KINDS = {
     "detector": ("Escalations", _REAL & (pl.col("channel") == "detector")),
 }
 _ORDERS = {"newest": "Newest first", "oldest": "Oldest first", "quickest": "Quickest review", "longest": "Longest wait"}
-_SEARCHED = ("approver", "requester", "gate", "thread_id", "record_id", "request_id", *FREE_TEXT)
+_SEARCHED = ("gate", "thread_id", "record_id", "request_id", *columns_holding("person", "text"))
 _GLIMPSE = 70
 
 
@@ -88,7 +88,9 @@ def _matching(records: pl.DataFrame, wanted: pl.Expr, text: str, order: str) -> 
     for word in text.split():
         pattern = f"(?i){pl.escape_regex(word)}"
         rows = rows.filter(
-            pl.any_horizontal(pl.col(_SEARCHED).str.contains(pattern), pl.col("outcome") == word.lower())
+            pl.any_horizontal(
+                pl.col(_SEARCHED).cast(pl.String).str.contains(pattern), pl.col("outcome") == word.lower()
+            )
         )
     keys = {
         "newest": -pl.col("place").cast(pl.Int64),
@@ -119,7 +121,8 @@ def _table(view: View, records: pl.DataFrame, places: pl.Series, text: str) -> N
         )
     with paged(len(places), view.address(record=None), text) as rows:
         lines = (_line(view, record) for record in records[places[rows]].iter_rows(named=True))
-        write(table(("When", "Gate", "Approver", "Outcome", "Review time, at most", "Request"), lines, numbers=(4,)))
+        labels = (LABELS[column] for column in ("gate", "approver", "outcome"))
+        write(table(("When", *labels, "Review time, at most", "Request"), lines, numbers=(4,)))
 
 
 def _line(view: View, record: dict[str, Any]) -> tuple[Content, ...]:

@@ -15,13 +15,11 @@ from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_key, name_keys
 from oversight_health.connectors.reading import SourceAccount
-from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME
+from oversight_health.connectors.record import FREE_TEXT, PEOPLE, RECORD_TIME, SCHEMA, columns_holding, names_in
 from oversight_health.evidence.privacy.name_words import NameWords
 
 KEY_VARIABLE = "OVERSIGHT_PSEUDONYM_KEY"
 
-# The digest of short arguments could be guessed, so it is keyed like the ids.
-_IDS = ("record_id", "request_id", "pause_id", "batch_id", "thread_id", "parameters_digest")
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
@@ -62,8 +60,9 @@ class Pseudonyms:
     ) -> "Disguise":
         approvers = records.filter(~pl.col("automatic"))["approver"].drop_nulls().unique()
         staff = chain(approvers, roster["approver"].drop_nulls(), aliases, *aliases.values())
-        names = NameWords.of(staff, records["requester"].drop_nulls().unique())
-        people = pl.concat([records["approver"], records["requester"], roster["approver"]]).drop_nulls().unique()
+        others = pl.concat(records[column] for column in PEOPLE if column != "approver")
+        names = NameWords.of(staff, others.drop_nulls().unique())
+        people = pl.concat([names_in(records), roster["approver"]]).drop_nulls().unique()
         return Disguise(
             replace(self, people=name_keys(people)), names, frozenset(records["gate"].drop_nulls().unique())
         )
@@ -78,12 +77,12 @@ class Disguise:
     gates: frozenset[str]
 
     def records(self, records: pl.DataFrame) -> pl.DataFrame:
-        """People and ids replaced, and free text dropped. The order no longer tells of the ids."""
+        """People and ids replaced, and free text dropped. Sorted again, as the old order gave the ids away."""
         return records.with_columns(
-            *(_mapped(records[column], self.pseudonyms.person) for column in ("approver", "requester")),
-            *(_mapped(records[column], self.pseudonyms.identifier) for column in _IDS),
-            *(_mapped(records[column], self.label) for column in ("source", "gate")),
-            *(pl.lit(None, pl.String).alias(column) for column in FREE_TEXT),
+            *(_mapped(records[column], self.pseudonyms.person) for column in PEOPLE),
+            *(_mapped(records[column], self.pseudonyms.identifier) for column in columns_holding("id")),
+            *(_mapped(records[column], self.label) for column in columns_holding("name")),
+            *(pl.lit(None, SCHEMA[column]).alias(column) for column in FREE_TEXT),
         ).sort(RECORD_TIME, "record_id")
 
     def roster(self, roster: pl.DataFrame) -> pl.DataFrame:

@@ -23,6 +23,7 @@ from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.merge import merge
+from oversight_health.connectors.record import names_in
 from oversight_health.connectors.remarks import notes_on, warnings_on
 from oversight_health.connectors.roster import no_roster, read_roster
 from oversight_health.connectors.source_settings import Progress, Source
@@ -197,7 +198,7 @@ class Workspace:
         roster = read_roster(settings.roster, settings) if settings.roster else no_roster()
         # Both are unified and disguised together, so that a person is spelled one way in each.
         versions, accounts = pl.concat([merged.records, merged.earlier]), merged.accounts
-        names = pl.concat([versions["approver"], versions["requester"], roster["approver"]]).drop_nulls().unique()
+        names = pl.concat([names_in(versions), roster["approver"]]).drop_nulls().unique()
         if accounts and (suggestions := alias_suggestions(names, settings.aliases)):
             accounts = (replace(accounts[0], warnings=(*accounts[0].warnings, *suggestions)), *accounts[1:])
         versions, roster = unify_names(versions, roster, settings.aliases, settings.bots)

@@ -102,10 +102,10 @@ def test_answers_pass_on_even_when_the_dashboard_was_started_on_the_sample():
 
 def test_a_chosen_column_that_has_gone_is_asked_about():
     march = uploaded("march.csv", log_rows().rename({"approver": "x1"}))
-    march.set("selectbox", "Who decided", "x1").press(SAVE)
+    march.set("selectbox", "Approver", "x1").press(SAVE)
     april = uploaded("april.csv", log_rows(start="2026-04-02T09:00:07").rename({"approver": "x2"}))
     assert 'april.csv has no field "x1"' in april.text
-    assert "april.csv Read" in april.set("selectbox", "Who decided", "x2").press(READ).text
+    assert "april.csv Read" in april.set("selectbox", "Approver", "x2").press(READ).text
 
 
 @pytest.mark.parametrize("order", [1, -1])

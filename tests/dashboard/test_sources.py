@@ -85,7 +85,7 @@ def test_an_upload_that_cannot_be_read_says_why_and_can_be_removed(sample):
 def test_a_named_source_that_needs_a_column_is_mended_and_saved(oversight, tmp_path):
     rows = log_rows().with_columns(x7=log_rows()["outcome"].replace({"approved": "A1", "rejected": "B2"}))
     rows.drop("outcome").write_csv(tmp_path / "log.csv")
-    tab = Tab.on("log.csv").open("sources").set("selectbox", "The answer", "x7").press("Read it this way")
+    tab = Tab.on("log.csv").open("sources").set("selectbox", "Outcome", "x7").press("Read it this way")
     tab.set("selectbox", "Meaning of answer 1", "approved").set("selectbox", "Meaning of answer 2", "rejected")
     tab.press("Read it this way").press("Save to settings")
     assert summary_by_check(oversight, "log.csv") == (240, 0.854)
@@ -96,8 +96,8 @@ def test_a_table_read_without_its_approver_asks_for_the_field(tmp_path):
     log_rows().rename({"approver": "Geprüft von"}).write_csv(tmp_path / "log.csv")
     tab = Tab.on("log.csv").open("sources")
     assert "log.csv Check it" in tab.text
-    assert "No field was recognised for “Who decided”" in tab.text
-    assert "log.csv Read" in tab.set("selectbox", "Who decided", "Geprüft von").press("Read it this way").text
+    assert "No field was recognised for “Approver”" in tab.text
+    assert "log.csv Read" in tab.set("selectbox", "Approver", "Geprüft von").press("Read it this way").text
 
 
 def test_a_saved_source_can_be_removed_and_its_file_stays(tmp_path):

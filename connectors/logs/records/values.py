@@ -23,11 +23,11 @@ from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.logs.roles.recognition import FLAGS
 from oversight_health.connectors.logs.roles.time_fields import TIME_ROLES
 from oversight_health.connectors.logs.table import places_of
-from oversight_health.connectors.record import SCHEMA, TIME
+from oversight_health.connectors.record import PEOPLE, SCHEMA, TIME
 from oversight_health.connectors.source_settings import Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
-_PEOPLE = ("approver", "requester", "actor", "user")
+_PEOPLE = (*PEOPLE, "actor", "user")
 _TEXT = (
     *(column for column, dtype in SCHEMA.items() if dtype == pl.String),
     "actor",

@@ -24,43 +24,11 @@ from oversight_health.dashboard.screens.sources.choices import (
     flattened,
 )
 
-COLUMN_WORDS = {
-    "outcome": "The answer",
-    "approver": "Who decided",
-    "gate": "Gate or action",
-    "requested_at": "When it was requested",
-    "opened_at": "When it was opened",
-    "decided_at": "When it was decided",
-    "elapsed": "How long it waited",
-    "requester": "Who asked",
-    "shown": "What was shown",
-    "parameters": "The action's details",
-    "executed": "Whether it ran",
-    "comment": "Approver's comment",
-    "policy_reason": "Why it was asked",
-    "request_id": "Request id",
-    "thread_id": "Thread or case",
-    "on_timeout": "What a timeout did",
-    "event": "Event name",
-    "time": "Event time",
-}
-# These get a drop-down only once a field has been taken for them.
-_RARER_WORDS = {
-    "record_id": "Id of the decision",
-    "batch_id": "Batch id",
-    "shown_words": "Words shown",
-    "attention": "How long it was on screen",
-    "status": "Its status",
-    "reason": "A reason",
-    "row_type": "Kind of row",
-    "edited": "Whether it was edited",
-    "expired": "Whether it expired",
-    "automatic": "Whether a program decided",
-    "manual": "Whether a person decided",
-    "decider_type": "Person or program",
-    "executed_at": "When it ran",
-    "planted": "Whether it was a planted test",
-}
+# These always get a drop-down. The others get one once a field has been taken for them.
+_USUAL = (
+    *("outcome", "approver", "gate", *TIME_COLUMNS, "elapsed", "requester", "shown", "parameters", "executed"),
+    *("comment", "policy_reason", "request_id", "thread_id", "on_timeout"),
+)
 _IN_LANGGRAPH = ("approver", "requester", "gate", "outcome", "comment", "policy_reason")
 _CLOCK_WORDS = dict(zip(TIME_COLUMNS, ("requested", "opened", "decided"), strict=True))
 _JOIN = " + "
@@ -69,7 +37,7 @@ _ADVISED_COLUMN = re.compile(r"columns = \{ (\w+) = ")
 
 
 def column_words(column: str) -> str:
-    return (COLUMN_WORDS | _RARER_WORDS).get(column, column.replace("_", " ").capitalize())
+    return COLUMN_KEYS.get(column, column.replace("_", " ").capitalize())
 
 
 def unmatched_columns(source: Source, account: SourceAccount) -> list[str]:
@@ -132,7 +100,7 @@ def _choices(source: Source, account: SourceAccount | None, error: MappingError 
     taken = {column: field for column, field in (account.columns if account else {}).items() if column in COLUMN_KEYS}
     is_graph = account is not None and account.kind in ("checkpoints", "server", "recorder")
     is_events = account is not None and account.kind == "events"
-    usual = [name for name in COLUMN_WORDS if is_events or name not in ("event", "time")]
+    usual = (*_USUAL, "event", "time") if is_events else _USUAL
     choices = {}
     for column in (
         _IN_LANGGRAPH if is_graph else dict.fromkeys([*usual, *taken, *source.columns, *_columns_in_doubt(account)])

@@ -1,0 +1,77 @@
+"""Fills the generated regions of the docs: `python -m tests.support.reference`, or `make docs`.
+
+A region is what stands between `<!-- generated: NAME -->` and `<!-- end -->`. To add a kind of region, write a function
+called NAME that returns Markdown, and mark it `@region`.
+"""
+
+import inspect
+import re
+from pathlib import Path
+
+from typer.main import get_command
+
+from oversight_health.cli.app import app
+from oversight_health.connectors.record import COLUMNS
+
+DOCS = Path(__file__).parents[2] / "docs"
+REGIONS = {}
+
+
+def region(function):
+    REGIONS[function.__name__] = function
+    return function
+
+
+def table(headings, rows):
+    def line(cells):
+        return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+    return "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])
+
+
+@region
+def columns():
+    hidden = {
+        "text": "Emptied",
+        "person": "Replaced",
+        "id": "Replaced",
+        "name": "Replaced if it names a person",
+        "harmless": "Kept",
+    }
+    rows = [(f"`{name}`", column.meaning, hidden[column.holds]) for name, column in COLUMNS.items()]
+    return table(("Column", "Meaning", "With pseudonyms"), rows)
+
+
+@region
+def commands():
+    """Each command with its own options. Those that several share are listed once, at the end."""
+    every = get_command(app).commands
+    options = {name: _options(command) for name, command in every.items()}
+    users = {row: [name for name in every if row in options[name]] for rows in options.values() for row in rows}
+    parts = []
+    for name, command in every.items():
+        summary, _, examples = inspect.cleandoc(command.help).partition("Example:")
+        parts += [f"### `oversight {name}`", summary.strip(), f"Example: `{' '.join(examples.split())}`"]
+        if own := [row for row in options[name] if len(users[row]) == 1]:
+            parts.append(table(("Option", "Meaning"), own))
+    shared = [(*row, ", ".join(f"`{name}`" for name in names)) for row, names in users.items() if len(names) > 1]
+    return "\n\n".join([*parts, "### Shared options", table(("Option", "Meaning", "Commands"), shared)])
+
+
+def _options(command):
+    """As `--help` lists them, without the Python types of arguments."""
+    context = command.make_context(command.name, [], resilient_parsing=True)
+    records = (option.get_help_record(context) for option in command.params)
+    return [(f"`{re.sub(r' <[^|]*>', '', usage)}`", " ".join(meaning.split())) for usage, meaning in records]
+
+
+def filled(page):
+    def fill(found):
+        return f"<!-- generated: {found[1]} -->\n{REGIONS[found[1]]()}\n<!-- end -->"
+
+    return re.sub(r"^<!-- generated: (\w+) -->$.*?^<!-- end -->", fill, page, flags=re.MULTILINE | re.DOTALL)
+
+
+if __name__ == "__main__":
+    for file in DOCS.rglob("*.md"):
+        file.write_text(filled(file.read_text(encoding="utf-8")), encoding="utf-8", newline="\n")
