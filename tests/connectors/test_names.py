@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oversight_health.connectors.identity.names import name_key, name_keys, unify_names
-from oversight_health.connectors.source_settings import ReadSettings
 from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
-from tests.support.logs import read, write
+from tests.support.history import workspace_in
+from tests.support.logs import write
 from tests.support.records import records_of, roster_of
 
 
@@ -81,9 +81,13 @@ def test_namesakes_get_pseudonyms_of_their_own_and_nobody_elses_changes():
 def test_names_that_are_kept_apart_get_an_alias_suggested_until_the_settings_decide(tmp_path):
     log = write(tmp_path / "log.csv", ["outcome,approver,requester,time", "approved,Ana Ruiz,anaruiz,1772442001"])
 
-    (warning,) = read(log).account.warnings
+    def warnings(**settings):
+        workspace = workspace_in(tmp_path, log, **settings)
+        return workspace.snapshot(workspace.gather()).accounts[0].warnings
+
+    (warning,) = warnings()
     suggested = tomllib.loads(warning.partition(" add ")[2].partition(" to oversight.toml")[0])["aliases"]
 
     assert suggested == {"Ana Ruiz": ["anaruiz"]}
     for aliases in (suggested, {"Ana Ruiz": [], "anaruiz": []}):
-        assert read(log, ReadSettings(aliases=aliases)).account.warnings == ()
+        assert warnings(aliases=aliases) == ()
