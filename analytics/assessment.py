@@ -11,28 +11,27 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from oversight_health.analytics.causes import by_urgency
-from oversight_health.analytics.controls.judge import judge_controls
-from oversight_health.analytics.controls.measure import ControlMeasures, measure_controls
+from oversight_health.analytics.controls.control_findings import judge_controls
+from oversight_health.analytics.controls.control_measures import ControlMeasures, measure_controls
 from oversight_health.analytics.findings import PERSON_KINDS, RANK, Finding
 from oversight_health.analytics.gaps import Gaps
-from oversight_health.analytics.gates.judge import gate_findings, judge_figures
-from oversight_health.analytics.gates.measure import GateMeasures, measure_gates
-from oversight_health.analytics.gates.rules import Figures
+from oversight_health.analytics.gates.gate_findings import gate_findings, judge_figures
+from oversight_health.analytics.gates.gate_measures import GateMeasures, measure_gates
+from oversight_health.analytics.gates.gate_rules import Figures
+from oversight_health.analytics.gates.gate_verdicts import gate_verdict
 from oversight_health.analytics.gates.tells import TellName
-from oversight_health.analytics.gates.verdicts import gate_verdict
 from oversight_health.analytics.json_form import json_form
-from oversight_health.analytics.people.measure import PeopleMeasures, measure_people
-from oversight_health.analytics.people.verdicts import judge_people
-from oversight_health.analytics.periods import ALL, Period, Step
+from oversight_health.analytics.people.approver_verdicts import judge_people
+from oversight_health.analytics.people.people_measures import PeopleMeasures, measure_people
+from oversight_health.analytics.periods import ALL, Period, Step, latest_month, months_up_to, select_periods
 from oversight_health.analytics.policy import Policy
-from oversight_health.analytics.readiness.judge import judge_readiness
-from oversight_health.analytics.readiness.measure import ReadinessMeasures, measure_readiness
+from oversight_health.analytics.readiness.readiness_findings import judge_readiness
+from oversight_health.analytics.readiness.readiness_measures import ReadinessMeasures, measure_readiness
 from oversight_health.analytics.scope import Scope, prepare
-from oversight_health.analytics.selection import latest_month, months_up_to, select_periods
 from oversight_health.analytics.verdicts import PeriodVerdict, with_worst_months
 from oversight_health.analytics.wording import counted
-from oversight_health.analytics.workload.judge import WorkloadJudgement, judge_workload
-from oversight_health.analytics.workload.measure import WorkloadMeasures, measure_workload
+from oversight_health.analytics.workload.overload import WorkloadJudgement, judge_workload
+from oversight_health.analytics.workload.workload_measures import WorkloadMeasures, measure_workload
 from oversight_health.connectors.reading import SourceAccount
 
 # Raise this with any change that can move a figure or a verdict: packs are recomputed only under their own version.

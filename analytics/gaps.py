@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from oversight_health.analytics.controls.measure import ControlMeasures
+from oversight_health.analytics.controls.control_measures import ControlMeasures
 from oversight_health.analytics.scope import MOST_MISSING, Scope
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.reading import SourceAccount

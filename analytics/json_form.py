@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import Any
 
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.gates.verdicts import GateVerdict
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.connectors.reading import SourceAccount

@@ -12,6 +12,8 @@ import polars as pl
 
 from oversight_health.connectors.errors import SettingsError
 
+_LONGEST_GAP_DAYS = 366
+
 Step = Literal["month", "week"]
 
 ALL = "all"
@@ -149,3 +151,34 @@ def each_period(
     For medians, which cannot be added up: one period at a time takes a fraction of the time and memory of all at once.
     """
     return pl.concat(query(by_period(frame, [period])) for period in periods).collect(engine="in-memory")
+
+
+def select_periods(records: pl.DataFrame, today: date, period: str | None, by: Step | None) -> list[Period]:
+    if period is None and by is None:
+        return [latest_month(records, today)]
+    if period is None or period.strip().lower() == ALL:
+        first, last = _span(records, today)
+        whole = Period(ALL, Period.month(first).first, Period.month(last).last)
+    else:
+        whole = Period.parse(period)
+        first, last = whole.first, whole.last
+    return (_near_records(records, periods_between(first, last, by)) if by else []) or [whole]
+
+
+def latest_month(records: pl.DataFrame, today: date) -> Period:
+    """The latest complete month with data, else the latest month with data."""
+    complete = records["day"].head(records["day"].search_sorted(today.replace(day=1)))
+    return Period.month(complete[-1] if len(complete) else _span(records, today)[1])
+
+
+def months_up_to(records: pl.DataFrame, today: date, last: date) -> list[Period]:
+    return _near_records(records, periods_between(_span(records, today)[0], last, "month"))
+
+
+def _span(records: pl.DataFrame, today: date) -> tuple[date, date]:
+    return (records["day"][0], records["day"][-1]) if records.height else (today, today)
+
+
+def _near_records(records: pl.DataFrame, periods: list[Period]) -> list[Period]:
+    """Empty periods stay, as gaps to be seen, unless one stray date has opened up years of them."""
+    return [period for period in periods if rows_in(records, period.trailing(_LONGEST_GAP_DAYS)).height]

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from oversight_health.analytics.causes import Cause, causes_of
 from oversight_health.analytics.findings import CONTROL_KINDS, RANK, Finding, Status, status_from
-from oversight_health.analytics.gates.verdicts import GateVerdict
-from oversight_health.analytics.people.verdicts import ApproverVerdict
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
+from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.scope import gate_in_words
 from oversight_health.analytics.wording import counted, listed

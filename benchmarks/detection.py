@@ -15,7 +15,7 @@ from simulated_approvers import CHANGE_DAY, Approver, Gate, Habit, simulated_rec
 
 import oversight_health
 from oversight_health.analytics.assessment import Assessment
-from oversight_health.analytics.people.rules import RULES, Rule, apply_rules
+from oversight_health.analytics.people.people_rules import RULES, Rule, apply_rules
 
 CAREFUL = Habit(reads_ahead=0.05)
 QUICK = replace(CAREFUL, pace=0.55)

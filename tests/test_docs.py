@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from typer.main import get_command
 
 from oversight_health.analytics.findings import TITLES
-from oversight_health.analytics.people.rules import RULES
+from oversight_health.analytics.people.people_rules import RULES
 from oversight_health.cli.app import app
 from oversight_health.settings import Settings, settings_from
 from tests.support.reference import filled

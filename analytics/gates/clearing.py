@@ -1,7 +1,7 @@
 """What earned a gate "no signs found", or what that would take."""
 
-from oversight_health.analytics.gates.rules import FEWEST_DECISIONS, FEWEST_PUSHBACKS, FEWEST_TIMED, Figures
-from oversight_health.analytics.gates.windows import RECENT_DAYS
+from oversight_health.analytics.gates.baselines import RECENT_DAYS
+from oversight_health.analytics.gates.gate_rules import FEWEST_DECISIONS, FEWEST_PUSHBACKS, FEWEST_TIMED, Figures
 from oversight_health.analytics.timing import UNKNOWN_LENGTH_SKIM_SECONDS
 from oversight_health.analytics.wording import counted, duration, percent
 

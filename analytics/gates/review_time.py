@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from oversight_health.analytics.gates.windows import KEY, over_baseline
+from oversight_health.analytics.gates.baselines import KEY, over_baseline
 from oversight_health.analytics.intervals import median_high, median_low
 from oversight_health.analytics.periods import Period, by_period, each_period
 from oversight_health.analytics.timing import TYPICAL_WORDS

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from oversight_health.analytics.gates.baselines import KEY, over_baseline
 from oversight_health.analytics.gates.review_time import FEWEST_REVIEWS
-from oversight_health.analytics.gates.windows import KEY, over_baseline
 from oversight_health.analytics.intervals import share
 from oversight_health.analytics.periods import Period, by_period
 from oversight_health.analytics.scope import with_queue

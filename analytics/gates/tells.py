@@ -8,8 +8,8 @@ import polars as pl
 
 from oversight_health.analytics.findings import RANK, Finding, Severity, Status
 from oversight_health.analytics.gates.clearing import why_pushback_falls_short
+from oversight_health.analytics.gates.gate_rules import FEWEST_NAMED, FEWEST_TIMED, LEAST_SLOW_SHARE, Figures
 from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
-from oversight_health.analytics.gates.rules import FEWEST_NAMED, FEWEST_TIMED, LEAST_SLOW_SHARE, Figures
 from oversight_health.analytics.intervals import share_with_bounds
 from oversight_health.analytics.wording import counted, duration, percent
 

@@ -1,7 +1,7 @@
 """The counts on which a person is judged in each window, taken only from data up to its end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import date
 
 import polars as pl
@@ -14,9 +14,11 @@ from oversight_health.analytics.people.expectation import (
     from_millionths,
     spread,
 )
-from oversight_health.analytics.people.windows import pool_of
-from oversight_health.analytics.periods import Period
-from oversight_health.analytics.scope import with_queue
+from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.scope import Scope, much_unknown, with_queue
+from oversight_health.analytics.windows import pool_of
+
+_FEWEST_UNNAMED = 3
 
 PERSON = ("window", "approver")
 
@@ -147,4 +149,31 @@ def _standards(people: pl.DataFrame) -> pl.DataFrame:
         usual_share=pl.when(shares.len() >= FEWEST_FOR_USUAL_SHARE)
         .then(shares.median().round(6).clip(upper_bound=HIGHEST_USUAL_SHARE))
         .otherwise(ASSUMED_USUAL_SHARE),
+    )
+
+
+def unnamed_pushbacks(scope: Scope, windows: Sequence[Period]) -> pl.DataFrame:
+    """`unnamed_pushbacks` per `window` and `gate`, in the months pooled with it, where it is push-back in particular
+    that lacks a name. Anyone who decides there may have made them.
+    """
+    unnamed = col("approver").is_null()
+    kinds = {
+        "unnamed_pushbacks": unnamed & col("pushback"),
+        "unnamed_approvals": unnamed & ~col("pushback"),
+        "named_pushbacks": ~unnamed & col("pushback"),
+    }
+    daily = scope.decisions.lazy().group_by("day", "gate").agg(**{name: test.sum() for name, test in kinds.items()})
+    pools = [replace(window, first=pool_of(window)[0].first) for window in windows]
+    lacking = col("unnamed_pushbacks")
+    return (
+        by_period(daily.sort("day").collect(), pools)
+        .group_by("gate", window="period")
+        .agg(col(*kinds).sum())
+        .filter(
+            lacking >= _FEWEST_UNNAMED,
+            lacking > col("unnamed_approvals"),
+            much_unknown(lacking, col("named_pushbacks")),
+        )
+        .select("window", "gate", lacking)
+        .collect()
     )

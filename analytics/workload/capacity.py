@@ -6,7 +6,7 @@ from oversight_health.analytics.controls.roles import entitlements, in_term
 from oversight_health.analytics.periods import Period, by_period, days_of
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
-from oversight_health.analytics.workload.measure import WorkloadMeasures
+from oversight_health.analytics.workload.workload_measures import WorkloadMeasures
 
 # Someone who stood in once or twice is not on the rota, and would make everyone else's share look unfair.
 _FEWEST_ON_ROTA = 3

@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from oversight_health.analytics.findings import STATUS_WORDS
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import TellKind
-from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted, duration, percent
 from oversight_health.dashboard.charts.axes import SHORTEST_SECONDS, duration_axis, period_axis, shading

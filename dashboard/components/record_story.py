@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 import streamlit as st
 
-from oversight_health.analytics.controls.measure import CHANNEL_WORDS
+from oversight_health.analytics.controls.control_measures import CHANNEL_WORDS
 from oversight_health.analytics.wording import counted, duration
 from oversight_health.connectors.record import LABELS
 from oversight_health.dashboard.components.markup import Content, Html, aside, facts, link, notice, pill, tag, write

@@ -6,8 +6,8 @@ import polars as pl
 import streamlit as st
 
 from oversight_health.analytics.assessment import trend
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import TELLS, Tell, TellName
-from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SKIMMING_WORDS_A_MINUTE
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import NOT_KNOWN, duration, percent

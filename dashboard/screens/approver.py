@@ -7,7 +7,7 @@ import streamlit as st
 
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import RANK
-from oversight_health.analytics.people.verdicts import ApproverVerdict
+from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.wording import day_name, duration, percent
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.people_charts import month_chart

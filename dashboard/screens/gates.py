@@ -4,7 +4,7 @@ import polars as pl
 
 from oversight_health.analytics.causes import causes_of
 from oversight_health.analytics.findings import STATUS_WORDS
-from oversight_health.analytics.gates.verdicts import GateVerdict
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.wording import counted, duration, listed, percent
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import (

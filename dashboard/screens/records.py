@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from oversight_health.analytics.gates.measure import COUNTS
+from oversight_health.analytics.gates.gate_measures import COUNTS
 from oversight_health.analytics.periods import rows_in
 from oversight_health.analytics.wording import counted, duration
 from oversight_health.connectors.record import LABELS, SCHEMA, columns_holding

@@ -10,7 +10,7 @@ import polars as pl
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import RANK, Finding
-from oversight_health.analytics.gates.verdicts import GateVerdict
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.periods import rows_in
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import listed

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from oversight_health.analytics.assessment import trend
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import TELLS, TellName
-from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import duration
 from oversight_health.evidence.pack.cells import DECIMALS

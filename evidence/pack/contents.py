@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from oversight_health.analytics.findings import CONTROL_KINDS, RANK
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import Tell, TellName
-from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.evidence.pack import completeness, figure_tables, reviewed_findings
 from oversight_health.evidence.pack.cells import Cell, Column, Mark, Table, numeric, share, status, text_of
 from oversight_health.evidence.pack.method import LIMITS, METHOD

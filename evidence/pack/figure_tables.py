@@ -3,9 +3,9 @@
 import polars as pl
 
 from oversight_health.analytics.findings import Severity, Status
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import Tell
-from oversight_health.analytics.gates.verdicts import GateVerdict
-from oversight_health.analytics.people.rules import RULES
+from oversight_health.analytics.people.people_rules import RULES
 from oversight_health.analytics.wording import day_name, listed
 from oversight_health.evidence.pack.cells import (
     Cell,

@@ -1,7 +1,7 @@
 """One person's month with no chance in it, so that a test can state its counts."""
 
-from oversight_health.analytics.people.measure import measure_people
-from oversight_health.analytics.people.verdicts import judge_people
+from oversight_health.analytics.people.approver_verdicts import judge_people
+from oversight_health.analytics.people.people_measures import measure_people
 from tests.support.records import at, records_of, scope_of
 
 MONTHS = ("2026-01", "2026-02", "2026-03")

@@ -11,8 +11,8 @@ from rich.text import Text
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import RANK, STATUS_WORDS, Severity, Status
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import Tell
-from oversight_health.analytics.gates.verdicts import GateVerdict
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import NOT_KNOWN, counted, duration, percent
 from oversight_health.cli.console import plain

@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from oversight_health.analytics.controls.judge import judge_controls
-from oversight_health.analytics.controls.measure import measure_controls
+from oversight_health.analytics.controls.control_findings import judge_controls
+from oversight_health.analytics.controls.control_measures import measure_controls
 from tests.support.records import at, records_of, scope_of
 
 POLICY = {

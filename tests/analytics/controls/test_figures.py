@@ -1,8 +1,8 @@
 import pytest
 from scipy.stats import binomtest
 
-from oversight_health.analytics.controls.judge import judge_controls
-from oversight_health.analytics.controls.measure import measure_controls
+from oversight_health.analytics.controls.control_findings import judge_controls
+from oversight_health.analytics.controls.control_measures import measure_controls
 from oversight_health.analytics.policy import Policy
 from tests.support.records import LATER, at, records_of, scope_of
 

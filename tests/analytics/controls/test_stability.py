@@ -9,13 +9,13 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from oversight_health.analytics.controls.judge import judge_controls
-from oversight_health.analytics.controls.measure import measure_controls
+from oversight_health.analytics.controls.control_findings import judge_controls
+from oversight_health.analytics.controls.control_measures import measure_controls
 from oversight_health.analytics.findings import CONTROL_KINDS
-from oversight_health.analytics.readiness.judge import judge_readiness
-from oversight_health.analytics.readiness.measure import measure_readiness
-from oversight_health.analytics.workload.judge import judge_workload
-from oversight_health.analytics.workload.measure import measure_workload
+from oversight_health.analytics.readiness.readiness_findings import judge_readiness
+from oversight_health.analytics.readiness.readiness_measures import measure_readiness
+from oversight_health.analytics.workload.overload import judge_workload
+from oversight_health.analytics.workload.workload_measures import measure_workload
 from oversight_health.connectors.record import OnTimeout, Outcome
 from tests.support.records import at, records_of, scope_of
 

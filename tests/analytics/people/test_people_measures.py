@@ -9,12 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import nbinom
 
+from oversight_health.analytics.people.approver_verdicts import judge_people
 from oversight_health.analytics.people.expectation import SMALL_TEAM_SPREAD
-from oversight_health.analytics.people.funnel import funnel_limits
-from oversight_health.analytics.people.measure import measure_people
-from oversight_health.analytics.people.verdicts import judge_people
-from oversight_health.analytics.people.windows import parts_of, pool_of, windows_of
+from oversight_health.analytics.people.people_measures import funnel_limits, measure_people
 from oversight_health.analytics.periods import Period
+from oversight_health.analytics.windows import parts_of, pool_of, windows_of
 from tests.support.approvers import colleagues, measured, stamped, worked
 from tests.support.records import at, records_of, scope_of
 

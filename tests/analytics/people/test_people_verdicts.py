@@ -2,8 +2,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from oversight_health.analytics.people.measure import measure_people
-from oversight_health.analytics.people.verdicts import judge_people
+from oversight_health.analytics.people.approver_verdicts import judge_people
+from oversight_health.analytics.people.people_measures import measure_people
 from oversight_health.analytics.policy import Policy
 from tests.support.approvers import MONTHS, colleagues, judged, stamped, verdict_on, worked
 from tests.support.records import records_of, scope_of

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import polars as pl
 
 from oversight_health.analytics.accounts import is_shared
+from oversight_health.analytics.gates.baselines import RECENT_DAYS
 from oversight_health.analytics.gates.clearing import CHECK_THE_ANSWERS, how_fast
-from oversight_health.analytics.gates.measure import COUNTS
-from oversight_health.analytics.gates.rules import Figures
-from oversight_health.analytics.gates.windows import RECENT_DAYS
+from oversight_health.analytics.gates.gate_measures import COUNTS
+from oversight_health.analytics.gates.gate_rules import Figures
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Reversibility
 from oversight_health.analytics.timing import ATTENDED_WAIT_SECONDS, MACHINE_SECONDS

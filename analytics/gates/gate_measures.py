@@ -6,9 +6,9 @@ from typing import get_args
 
 import polars as pl
 
+from oversight_health.analytics.gates.baselines import KEY, baseline_ends, just_before, over_baseline, recent
 from oversight_health.analytics.gates.review_time import against_baseline, medians, reviews_of
 from oversight_health.analytics.gates.shape import fit_shapes, histogram_of
-from oversight_health.analytics.gates.windows import KEY, baseline_ends, just_before, over_baseline, recent
 from oversight_health.analytics.periods import Period, by_period, rolled_up
 from oversight_health.analytics.scope import IS_REQUEST, Scope, with_queue
 from oversight_health.analytics.timing import SHORTEST_WORDS, skimming_seconds

@@ -7,8 +7,8 @@ from typing import Literal
 from oversight_health.analytics.findings import Finding, Status, status_from
 from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.clearing import what_cleared, what_clearing_takes
-from oversight_health.analytics.gates.messages import DIAGNOSES, Diagnosis, diagnose
-from oversight_health.analytics.gates.rules import LEAST_SLOW_SHARE, Figures
+from oversight_health.analytics.gates.gate_rules import LEAST_SLOW_SHARE, Figures
+from oversight_health.analytics.gates.signals import DIAGNOSES, Diagnosis, diagnose
 from oversight_health.analytics.gates.tells import Tell, TellName, tells_of
 from oversight_health.analytics.policy import Policy, Reversibility
 from oversight_health.analytics.wording import counted

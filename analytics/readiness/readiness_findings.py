@@ -8,8 +8,8 @@ import polars as pl
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Policy
-from oversight_health.analytics.readiness.fields import FIELDS
-from oversight_health.analytics.readiness.measure import IS_THIN, THIN_WORDS, ReadinessMeasures
+from oversight_health.analytics.readiness.evidence_fields import FIELDS
+from oversight_health.analytics.readiness.readiness_measures import IS_THIN, THIN_WORDS, ReadinessMeasures
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.identity.names import name_key

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.gates.measure import GateMeasures
-from oversight_health.analytics.gates.messages import WORDS, Case, WhoCouldShare
-from oversight_health.analytics.gates.rules import Figures, apply_rules
+from oversight_health.analytics.gates.gate_measures import GateMeasures
+from oversight_health.analytics.gates.gate_rules import Figures, apply_rules
+from oversight_health.analytics.gates.signals import WORDS, Case, WhoCouldShare
 from oversight_health.analytics.gates.tells import with_tell_values
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import IS_REQUEST, Scope

@@ -9,10 +9,10 @@ import polars as pl
 
 from oversight_health.analytics.findings import RANK, Finding, Status
 from oversight_health.analytics.people.evidence import FIELDS, Evidence
-from oversight_health.analytics.people.measure import PeopleMeasures
 from oversight_health.analytics.people.onset import Onsets
+from oversight_health.analytics.people.people_measures import PeopleMeasures
+from oversight_health.analytics.people.people_rules import RULE_BY_ID, Rule, apply_rules
 from oversight_health.analytics.people.reasons import INNOCENT_EXPLANATIONS, NEXT_STEPS, what_it_would_take
-from oversight_health.analytics.people.rules import RULE_BY_ID, Rule, apply_rules
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope, gate_in_words

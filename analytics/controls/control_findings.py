@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from oversight_health.analytics.controls.advice import ADVICE
-from oversight_health.analytics.controls.measure import ControlMeasures
+from oversight_health.analytics.controls.control_measures import ControlMeasures
 from oversight_health.analytics.controls.pending import DAY_SECONDS
 from oversight_health.analytics.controls.roles import entitlements, roles_are_known
 from oversight_health.analytics.findings import Finding

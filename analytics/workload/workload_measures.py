@@ -9,9 +9,9 @@ from oversight_health.analytics.controls.roles import in_term
 from oversight_health.analytics.intervals import share
 from oversight_health.analytics.periods import by_period, days_of, rolled_up
 from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.windows import periods_and_spans
 from oversight_health.analytics.workload.backlog import overnight, weekly_backlog
 from oversight_health.analytics.workload.fatigue import fatigue_curves
-from oversight_health.analytics.workload.spans import periods_and_spans
 
 _NAMED = pl.col("approver").is_not_null()
 

@@ -12,6 +12,7 @@ from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.windows import periods_and_spans, spans_of
 from oversight_health.analytics.wording import counted, day_name
 from oversight_health.analytics.workload.backlog import WEEKS
 from oversight_health.analytics.workload.capacity import (
@@ -26,9 +27,8 @@ from oversight_health.analytics.workload.capacity import (
     period_loads,
     rotas,
 )
-from oversight_health.analytics.workload.measure import WorkloadMeasures
 from oversight_health.analytics.workload.sharing import Sharing, find_sharing
-from oversight_health.analytics.workload.spans import periods_and_spans, spans_of
+from oversight_health.analytics.workload.workload_measures import WorkloadMeasures
 
 _LEAST_GROWTH = 10
 

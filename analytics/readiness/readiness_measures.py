@@ -7,7 +7,7 @@ import polars as pl
 
 from oversight_health.analytics.intervals import share
 from oversight_health.analytics.periods import by_period, rolled_up
-from oversight_health.analytics.readiness.fields import FIELDS
+from oversight_health.analytics.readiness.evidence_fields import FIELDS
 from oversight_health.analytics.scope import MOST_MISSING, Scope, with_queue
 
 # A sentence that names an action, its object and an amount takes about this many words.
