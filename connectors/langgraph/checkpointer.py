@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 
 _RECENT_THREADS = 5_000
 _SAMPLE_THREADS = 60
-_PROGRESS_THREADS = 1_000
 
 
 def is_checkpointer(tables: Set[str]) -> bool:
@@ -69,7 +68,7 @@ def read_checkpointer(
         )
     with _without_cycle_collection():
         marks = tables.marks()
-        sample = list(tables.threads(_sample(tables, marks)))
+        sample = _sample(tables, marks)
         triggers = {gate: sorted(channels) for gate, channels in Survey(source, sample).triggers.items()}
         context = context_of(key, name, source.columns, source.outcomes, triggers, settings.limits)
         return _Reader(tables, marks, sample, source, progress, context).read(Bookmark.opened(bookmark, context))
@@ -89,9 +88,12 @@ class _Reader:
         changed, unchanged = self._sorted_out(earlier)
         witnesses = witnesses_among(unchanged)
         wanted = self._wanted(changed) + [unchanged[tally][thread_id] for thread_id, tally in witnesses.items()]
-        with closing(self._tables.threads(sorted(wanted, key=attrgetter("place", "id")))) as threads:
-            survey.enter(self._with_progress(threads, len(wanted)))
         facts = survey.ledger.facts
+        with closing(self._tables.pages(sorted(wanted, key=attrgetter("place", "id")))) as pages:
+            for page in pages:
+                self._progress(f"Reading {source_name(self._source)}: {len(facts):,} of {len(wanted):,} threads")
+                survey.enter(page)
+        survey.ledger.settle()
         tallies = tallies_of(facts)
         if any(tallies.get(thread_id) != tally for thread_id, tally in witnesses.items()):
             # What changed gives other threads a new meaning, as the first yes does to free text at its gate.
@@ -122,12 +124,6 @@ class _Reader:
             return changed
         paused = self._tables.paused(changed if 2 * len(changed) < len(self._marks) else None)
         return [mark for mark in changed if mark.id in paused]
-
-    def _with_progress(self, threads: Iterator[Thread], total: int) -> Iterator[Thread]:
-        for done, thread in enumerate(threads):
-            if done % _PROGRESS_THREADS == 0:
-                self._progress(f"Reading {source_name(self._source)}: {done:,} of {total:,} threads")
-            yield thread
 
     def _bookmark(
         self,
@@ -160,9 +156,11 @@ def _without_cycle_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _sample(tables: Tables, marks: Sequence[Mark]) -> list[Mark]:
+def _sample(tables: Tables, marks: Sequence[Mark]) -> list[Thread]:
     """Threads spread over the recent ones. Those without an interrupt get their own share, however few they are."""
     recent = sorted(marks, key=attrgetter("newest", "id"), reverse=True)[:_RECENT_THREADS]
     paused = tables.paused(recent)
     groups = ([mark for mark in recent if (mark.id in paused) == is_paused] for is_paused in (False, True))
-    return [mark for group in groups for mark in group[:: len(group) // _SAMPLE_THREADS + 1]]
+    chosen = [mark for group in groups for mark in group[:: len(group) // _SAMPLE_THREADS + 1]]
+    threads = {thread.id: thread for page in tables.pages(chosen) for thread in page}
+    return [threads[mark.id] for mark in chosen]

@@ -95,8 +95,8 @@ def _action(item: Any, fields: Mapping[str, Any]) -> Action:
     # A provider's tool call wraps its function, and a payload wraps that.
     call_id = first(fields, _CALL_IDS)
     for _ in range(2):
-        wrappers = [inner[name] for name in present(inner, _WRAPPERS) if _name(by_name(inner[name]), is_call=True)]
-        if not wrappers:
+        maps = [inner[name] for name in present(inner, _WRAPPERS) if isinstance(inner[name], dict)]
+        if not (wrappers := [one for one in maps if _name(by_name(one), is_call=True)]):
             break
         call_id = call_id or (inner.get("id") if "function" in inner else None)
         call, inner = wrappers[0], by_name(wrappers[0])
@@ -130,7 +130,7 @@ def _name(fields: Mapping[str, Any], *, is_call: bool) -> str | None:
 def _loose_arguments(call: dict[Any, Any], name: str | None) -> dict[Any, Any] | None:
     """The fields beside the action's name. A bare question has none, so that two askings are not taken for one."""
     rest = {key: value for key, value in call.items() if not (name and value == name) and _is_shown(key)}
-    return rest if by_name(rest).keys() - _PROSE.keys() else None
+    return rest if any(value is not None and field_key(key) not in _PROSE for key, value in rest.items()) else None
 
 
 @lru_cache(maxsize=4096)

@@ -1,13 +1,12 @@
 """The tables of LangGraph's PostgreSQL savers."""
 
 from collections import defaultdict
-from collections.abc import Collection, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
 from oversight_health.connectors.langgraph.copies import note_copying
-from oversight_health.connectors.langgraph.tables import Mark, Page, PlacedWrite, Tables, ThreadRows
+from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Thread, Write
 
 if TYPE_CHECKING:
@@ -27,24 +26,12 @@ class PostgresTables(Tables):
         self._same_version = "AND version = v.value"
         [tables] = self._rows("SELECT to_regclass('thread'), to_regclass('run')")
         self._is_a_servers = all(tables) and "run_id" in self._columns("checkpoints")
+        self._origins: dict[str, list[Any]] = {}
         if "checkpoint_id" not in self._columns("checkpoints"):
             # The shallow saver keeps one checkpoint for each namespace, and one value for each channel.
             ids = "checkpoint ->> 'id' AS checkpoint_id, NULL AS parent_checkpoint_id"
             self.checkpoints = f"(SELECT *, xmin, {ids} FROM checkpoints) AS shallow"
             self._same_version = ""
-
-    def threads(self, wanted: Sequence[Mark]) -> Generator[Thread]:
-        query = (
-            "SELECT thread_id::text, created_at, ARRAY(SELECT run_id::text FROM run WHERE thread_id = t.thread_id) "
-            "FROM thread AS t WHERE thread_id = ANY(%s)"
-        )
-        made = self._rows(query, [mark.id for mark in wanted]) if self._is_a_servers else ()
-        origins = {thread_id: origin for thread_id, *origin in made}
-        with closing(super().threads(wanted)) as threads:
-            for thread in threads:
-                if thread.id in origins:
-                    note_copying(thread, *origins[thread.id])
-                yield thread
 
     def value(self, write: Write) -> Any:
         if (blob := write.stored[5]) is None:
@@ -62,7 +49,7 @@ class PostgresTables(Tables):
     def metadata(self, checkpoint: Checkpoint) -> Any:
         if checkpoint.stored is None:
             return NOT_STORED
-        return self._decoder.decode("json", (checkpoint.stored[4] or "").encode(), outline=True)
+        return self._decode_recurring("json", (checkpoint.stored[4] or "").encode(), outline=True)
 
     def body(self, checkpoint: Checkpoint) -> Any:
         if checkpoint.stored is None:
@@ -93,6 +80,12 @@ class PostgresTables(Tables):
         )
         return bool(self._rows(query, *checkpoint.writes[0].stored[:3]))
 
+    def _assembled(self, page: Iterator[ThreadRows]) -> Iterator[Thread]:
+        for thread in super()._assembled(page):
+            if origin := self._origins.pop(thread.id, None):
+                note_copying(thread, *origin)
+            yield thread
+
     def _versions(self) -> tuple[str, str]:
         """A row's `xmin` is the transaction that last wrote it. Its `xmax` is what `was_asked_again` goes by."""
         self._connection.exec_driver_sql("SET LOCAL work_mem = '64MB'")
@@ -117,10 +110,15 @@ class PostgresTables(Tables):
 
     def _fetch(self, page: Page) -> Iterator[ThreadRows]:
         in_page = "thread_id = ANY(%s)"
+        if self._is_a_servers:
+            runs = "ARRAY(SELECT run_id::text FROM run WHERE thread_id = t.thread_id)"
+            query = f"SELECT thread_id::text, created_at, {runs} FROM thread AS t WHERE {in_page}"
+            self._origins.update({thread_id: origin for thread_id, *origin in self._rows(query, page.thread_ids)})
         # Older releases copy each step's writes into its metadata. Only an update's are of use.
         checkpoints = self._rows(
             "SELECT thread_id::text, checkpoint_ns, checkpoint_id::text, parent_checkpoint_id::text, "
-            "(CASE WHEN metadata ->> 'source' <> 'update' THEN metadata - 'writes' ELSE metadata END)::text "
+            "(CASE WHEN metadata ->> 'source' <> 'update' THEN metadata - 'writes' ELSE metadata END)::text, "
+            f"CASE WHEN pg_column_size(checkpoint) <= {SMALL_BYTES} THEN checkpoint ->> 'ts' END "
             f"FROM {self.checkpoints} WHERE {in_page}",
             page.thread_ids,
         )
@@ -139,7 +137,7 @@ def _by_thread(page: Page, checkpoint_rows: list[Any], write_rows: list[Any]) ->
     checkpoints: dict[str, list[Checkpoint]] = defaultdict(list)
     writes: dict[str, list[PlacedWrite]] = defaultdict(list)
     for row in checkpoint_rows:
-        checkpoints[row[0]].append(Checkpoint(row[1], row[2], row[3], row))
+        checkpoints[row[0]].append(Checkpoint(row[1], row[2], row[3], row, ts=row[5]))
     # A step's writes would otherwise come in an order that changes with the query's plan.
     for row in sorted(write_rows):
         thread_id, namespace, checkpoint_id, task_id, idx, _, channel, path, order, kind = row

@@ -11,7 +11,7 @@ from msgspec import DecodeError, json
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
 from oversight_health.connectors.langgraph.bookmark import Span
 from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Tables, ThreadRows
-from oversight_health.connectors.langgraph.threads import INTERRUPT, Checkpoint, Write
+from oversight_health.connectors.langgraph.threads import INTERRUPT, RESUME, Checkpoint, Write
 
 # More writes than a database takes between one step and the pauses of the next.
 _MOST_ROWS_BETWEEN = 1_000
@@ -32,7 +32,8 @@ class SqliteTables(Tables):
 
     def value(self, write: Write) -> Any:
         if write.stored is not None:
-            return self._decoder.decode(write.kind, unhexlify(write.stored))
+            decode = self._decode_recurring if write.channel == RESUME else self._decoder.decode
+            return decode(write.kind, unhexlify(write.stored))
         query = "SELECT CAST(value AS BLOB) FROM writes WHERE rowid = ? AND length(value) <= ?"
         rows = self._rows(query, write.order, self._decoder.most_bytes)
         return self._decoder.decode(write.kind, rows[0][0]) if rows else self._decoder.too_big
@@ -42,7 +43,7 @@ class SqliteTables(Tables):
 
     def metadata(self, checkpoint: Checkpoint) -> Any:
         if checkpoint.stored and checkpoint.stored[1]:
-            return self._decoder.decode("json", unhexlify(checkpoint.stored[1]), outline=True)
+            return self._decode_recurring("json", unhexlify(checkpoint.stored[1]), outline=True)
         return self._column(checkpoint, "'json'", "metadata")
 
     def body(self, checkpoint: Checkpoint) -> Any:
@@ -112,34 +113,32 @@ class SqliteTables(Tables):
             f"{place}, json_array({_texts('task_id channel')}, {value}, CAST(idx AS INTEGER), {_texts(self._path)}, "
             f"rowid, {_texts('type')})"
         )
-        checkpoints_of = self._by_thread(checkpoint, "checkpoints", in_page, page)
-        writes_of = self._by_thread(write, "writes", self._wanted_writes(in_page), page)
-        return (
-            (
-                thread_id,
-                _parsed(_parse_checkpoints, checkpoints_of.get(thread_id, b"[]")),
-                _parsed(_parse_writes, writes_of.get(thread_id, b"[]")),
-            )
-            for thread_id in page.thread_ids
-        )
-
-    def _by_thread(self, columns: str, table: str, condition: str, page: Page) -> dict[str, memoryview]:
-        """Each thread's rows as JSON. All come as one row: the driver waits for the interpreter lock after each."""
-        threads = f"SELECT thread_id, json_group_array(json_array({columns})) AS line FROM {table} WHERE {condition}"
-        query = f"SELECT json_group_array(thread_id), group_concat(line, char(10)) FROM ({threads} GROUP BY thread_id)"
+        checkpoints = _by_thread(checkpoint, "checkpoints", in_page)
+        writes = _by_thread(write, "writes", self._wanted_writes(in_page))
+        # The driver waits for the interpreter lock several times for each query and each row, so there are few.
         with self._one_query_at_a_time:
             self._file.text_factory = bytes
-            [(thread_ids, lines)] = self._file.execute(query, page.thread_ids)
-        return dict(zip(json.decode(_text(thread_ids)), _lines(lines or b""), strict=True))
+            rows = self._file.execute(f"{checkpoints} UNION ALL {writes}", page.thread_ids).fetchall()
+        saved, written = (_lines(thread_ids, text or b"") for thread_ids, text in rows)
+        return (
+            (one, _parsed(_parse_checkpoints, saved.get(one, b"[]")), _parsed(_parse_writes, written.get(one, b"[]")))
+            for one in page.thread_ids
+        )
 
 
-def _lines(text: bytes) -> Iterator[memoryview]:
+def _by_thread(columns: str, table: str, condition: str) -> str:
+    """A query for a list of thread ids, and a line of JSON with the rows of each."""
+    threads = f"SELECT thread_id, json_group_array(json_array({columns})) AS line FROM {table} WHERE {condition}"
+    return f"SELECT json_group_array(thread_id), group_concat(line, char(10)) FROM ({threads} GROUP BY thread_id)"
+
+
+def _lines(thread_ids: bytes, text: bytes) -> dict[str, memoryview]:
     """Views: copying a page's megabytes would hold the interpreter lock while the page before is being read."""
-    view, start = memoryview(text), 0
-    while start < len(text):
+    view, start, lines = memoryview(text), 0, {}
+    for thread_id in json.decode(_text(thread_ids)):
         end = text.find(b"\n", start) + 1 or len(text)
-        yield view[start:end]
-        start = end
+        lines[thread_id], start = view[start:end], end
+    return lines
 
 
 def _parsed(parse: Callable[[Any], list[Any]], line: bytes | memoryview) -> list[Any]:

@@ -45,7 +45,6 @@ class Survey:
             ]
             for thread, rows in zip(batch, entered, strict=True):
                 mark_executions(thread, rows)
-        ledger.settle()
 
     def reading(self, kind: SourceKind, passed_over: Mapping[Fact, int] | None = None) -> Reading:
         reading, gates = self.ledger.reading(kind, passed_over), self._source.static_gates

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import starmap
+from functools import lru_cache
 from threading import Lock
 from typing import Any
 
@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from oversight_health.connectors.langgraph.blobs import Decoder
 from oversight_health.connectors.langgraph.bookmark import Span
-from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Store, Thread, Write
+from oversight_health.connectors.langgraph.threads import INTERRUPT, RESUME, SENDS, Checkpoint, Store, Thread, Write
 from oversight_health.connectors.source_settings import MEGABYTE
 
 # A value up to this size costs little more than its row's keys. A larger one is fetched only if it is needed.
@@ -64,6 +64,8 @@ class Tables(Store, ABC):
         self._one_query_at_a_time = Lock()
         self._with_routing = with_routing
         self._decoder = decoder
+        # For answers and metadata, most of which say what many before them said.
+        self._decode_recurring = lru_cache(maxsize=256)(decoder.decode)
         self._path = "task_path" if "task_path" in self._columns(self.writes) else "NULL"
         self.spans: dict[str, list[Span]] = {}
         """By thread, the runs of rows that its pauses were judged by, and that were whole."""
@@ -93,26 +95,37 @@ class Tables(Store, ABC):
         """The keys of the spans that have since lost a row."""
         return set()
 
-    def threads(self, wanted: Sequence[Mark]) -> Generator[Thread]:
+    def pages(self, wanted: Sequence[Mark]) -> Generator[Iterator[Thread]]:
         """The database fetches each page while the one before is in use. Close this before the connection."""
         with ThreadPoolExecutor(1) as fetcher:
-            ready: Iterator[Thread] = iter(())
-            for page in _pages(wanted):
-                fetched = fetcher.submit(self._fetch, page)
-                yield from ready
-                ready = starmap(self._assemble, fetched.result())
-            yield from ready
+            fetches = (fetcher.submit(self._fetch, page) for page in _pages(wanted))
+            following = next(fetches, None)
+            while fetched := following:
+                following = next(fetches, None)
+                yield self._assembled(fetched.result())
 
-    def _assemble(self, thread_id: str, checkpoints: list[Checkpoint], writes: list[PlacedWrite]) -> Thread:
-        steps: dict[tuple[str, str], list[Write]] = {}
-        for namespace, checkpoint_id, write in writes:
-            steps.setdefault((namespace, checkpoint_id), []).append(write)
-        for checkpoint in checkpoints:
-            checkpoint.writes = steps.pop((checkpoint.namespace, checkpoint.id), checkpoint.writes)
-        # A write can outlive its checkpoint's row, or be saved ahead of it.
-        for place, made in steps.items():
-            checkpoints.append(Checkpoint(*place, None, None, made))
-        return Thread(thread_id, checkpoints, self)
+    def _assembled(self, page: Iterator[ThreadRows]) -> Iterator[Thread]:
+        """Unanswered and parallel pauses can need a query, which would wait for the next page's. So they go last."""
+        last = []
+        for thread_id, checkpoints, writes in page:
+            steps: dict[tuple[str, str], list[Write]] = {}
+            asked, answered = [], set()
+            for namespace, checkpoint_id, write in writes:
+                steps.setdefault((namespace, checkpoint_id), []).append(write)
+                if write.channel == INTERRUPT:
+                    asked.append(checkpoint_id)
+                elif write.channel == RESUME:
+                    answered.add(checkpoint_id)
+            for checkpoint in checkpoints:
+                checkpoint.writes = steps.pop((checkpoint.namespace, checkpoint.id), checkpoint.writes)
+            # A write can outlive its checkpoint's row, or be saved ahead of it.
+            for place, made in steps.items():
+                checkpoints.append(Checkpoint(*place, None, None, made))
+            if len(asked) > len(answered.intersection(asked)):
+                last.append(Thread(thread_id, checkpoints, self))
+            else:
+                yield Thread(thread_id, checkpoints, self)
+        yield from last
 
     def _wanted_writes(self, in_page: str) -> str:
         if self._with_routing:

@@ -43,6 +43,8 @@ class Checkpoint(Struct, array_like=True, eq=False, gc=False):
     """Whatever the thread's `Store` needs to give the metadata and the body."""
     writes: list[Write] = field(default_factory=list)
     children: list["Checkpoint"] = field(default_factory=list)
+    ts: str | None = None
+    """The time in its body, where the store gives that without the body."""
 
 
 class Store:
@@ -187,8 +189,9 @@ class Thread:
             if write.channel == RESUME:
                 return self.time(checkpoint)
         parent = self.parent(checkpoint)
-        saves_each_step = parent and any(write.channel not in CONTROL for write in parent.writes)
-        state = None if saves_each_step else self.state(checkpoint)
+        if parent and any(write.channel not in CONTROL for write in parent.writes):
+            return self.time(checkpoint)
+        state = _state({"ts": checkpoint.ts}) if checkpoint.ts else self.state(checkpoint)
         return (state and state.saved_at) or self.time(checkpoint)
 
     def written_by_hand(self, checkpoint: Checkpoint, write: Write) -> bool:

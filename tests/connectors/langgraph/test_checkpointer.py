@@ -104,6 +104,15 @@ def test_ctrl_c_leaves_no_page_being_fetched(location, saver, monkeypatch):
     assert [fetcher.is_alive() for fetcher in fetchers] == [False]
 
 
+def test_a_pause_that_may_need_another_query_is_read_last_in_its_page(location, saver):
+    graph = in_line(saver, gate=asking(REFUND))
+    graph.invoke({"notes": []}, config("a"), durability="exit")
+    for thread in "bc":
+        decide(graph, thread)
+    records = read_source(Source(location=location), ReadSettings(), lambda _: None).records
+    assert records["thread_id"].to_list() == ["b", "c", "a"]
+
+
 def test_broken_rows_are_counted_and_the_rest_is_read(tmp_path):
     location = tmp_path / "agent.sqlite"
     with saver_at(location) as saver:
