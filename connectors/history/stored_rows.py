@@ -10,11 +10,11 @@ from sqlalchemy.exc import DBAPIError
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.history.journal import dated_entries, entries_of
 from oversight_health.connectors.history.schema import RECORDS
-from oversight_health.connectors.identity.trace import ids_shown
+from oversight_health.connectors.identity.trace import DEFAULTED, ids_shown
 from oversight_health.connectors.reconciling.imports import ChangeReview, Import, Withdrawal
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.rows import AS_READ, STORED, no_rows
-from oversight_health.connectors.record import FREE_TEXT, TIME
+from oversight_health.connectors.record import DEFAULTS, FREE_TEXT, TIME
 from oversight_health.connectors.source_settings import Progress
 
 _BATCH = 20_000
@@ -76,6 +76,8 @@ def _from_revision_1(
     entry, is_old = pl.col("entry"), pl.col("import") <= imports
     final = pl.col("record_id").gather(entry.search_sorted(entry.replace(last)))
     shown = {name: pl.when(is_old).then(value).otherwise(name) for name, value in ids_shown().items()}
+    # Defaults were filled in, and must not contradict a later export that has the column.
+    shown |= {name: pl.when(~is_old | (pl.col(name) != DEFAULTS[name])).then(name) for name in DEFAULTED}
     # The id of a row that had none was a digest of its cells.
     has_no_id = (pl.col("origin") == "log") & pl.all_horizontal(pl.col("own_id", "own_request_id").is_null())
     key = pl.when(entry.is_in(edited)).then(entry.cast(pl.String)).when(is_old & has_no_id).then("record_id")

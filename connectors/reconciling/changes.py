@@ -86,8 +86,8 @@ def _differs(name: str, known: Known, aliases: Aliases) -> pl.Expr:
     elif name == "outcome":
         differs &= ~IS_VAGUE
     elif name == "executed":
-        # An approved action that has run since is no news.
-        differs &= value | ~OUTCOME.is_in(["approved", "edited"])
+        # An approved action that has run since is no news, and a later checkpoint that shows a run is no edit.
+        differs &= value | (_IS_LOG & ~OUTCOME.is_in(["approved", "edited"]))
     if name in ("outcome", *TIME_COLUMNS) and len({it.read_as.get(name) for it in known.imports}) > 1:
         differs &= ~_is_read_otherwise(name, known)
     return differs & (~IS_OPEN | ((name in _OF_THE_REQUEST) & _IS_LOG))

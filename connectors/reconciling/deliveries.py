@@ -26,7 +26,7 @@ from oversight_health.connectors.reconciling.rows import (
     Aliases,
     rows_of,
 )
-from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME
+from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME, SCHEMA
 from oversight_health.connectors.source_settings import Source
 
 # A file that is renamed, or a row that moves within it, says nothing new.
@@ -155,7 +155,7 @@ def _counts(
     )
     decided = set(waiting.join(still_waiting, on="kept_as", how="anti")["kept_as"]) - changed
     # A row that was read before, and now gives other values.
-    values = ("row_key", pl.struct(_COMPARED).hash().alias("values"))
+    values = ("row_key", pl.struct(name for name in SCHEMA if name in _COMPARED).hash().alias("values"))
     reread = fresh.select("kept_as", *values).join(was.select(values), on="row_key")
     reread_ids = set(reread.filter(pl.col("values") != pl.col("values_right"))["kept_as"]) - changed - decided
     return {

@@ -31,11 +31,13 @@ def look_alikes(records: pl.DataFrame, aliases: Aliases, kept: int) -> Iterator[
     if records.select(pl.struct("import", "part").n_unique()).item() < 2:
         return
     minute, wait = pl.col("minute"), pl.col("wait")
+    # Beside a file with one time column, a wait would only make copies look different.
+    all_have_waits = pl.col("requested_at").is_not_null().any().over("import", "part").all()
     rows = (
         records.lazy()
         .filter(~IS_OPEN, pl.col("origin") == "log")
         .with_columns(minute=RECORD_TIME.dt.epoch("s") // 60)
-        .with_columns(wait=pl.when(~_BY_DAY).then(minute - pl.col("requested_at").dt.epoch("s") // 60))
+        .with_columns(wait=pl.when(~_BY_DAY & all_have_waits).then(minute - pl.col("requested_at").dt.epoch("s") // 60))
         # Time zones differ by quarters of an hour. A name can be spelled another way, so a wait stands in if it can.
         .select(
             *_FILE,
@@ -106,13 +108,13 @@ def loose_matches(rows: pl.DataFrame) -> Iterator[Doubt]:
     is_vague = (_BY_DAY | ((pl.col("time_precision") == "minute") & pl.col("approver").is_null())) & ~IS_OPEN
     if not rows.select((is_vague & ~_HAS_ID).any()).item():
         return
+    # Revision 1 did not keep a row's `part`.
+    in_several_files = (pl.col("source").n_unique() > 1) | (pl.col("part").drop_nulls().n_unique() > 1)
     found = (
         rows.filter("stands", ~pl.col("is_replaced"))
         .filter(is_shared(pl.col("kept_as")))
         .group_by("kept_as")
-        .agg(
-            pl.col("import").max(), is_loose=(is_vague & ~_HAS_ID).any() & (pl.struct("source", "part").n_unique() > 1)
-        )
+        .agg(pl.col("import").max(), is_loose=(is_vague & ~_HAS_ID).any() & in_several_files)
         .filter("is_loose")
     )
     for number, count in found["import"].value_counts().sort("import").rows():

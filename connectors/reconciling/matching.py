@@ -43,9 +43,8 @@ def match_by_id(pairs: Pairs, renumbered: pl.Series) -> None:
     usable = _LOG & ~(pl.col("is_counted") & pl.col("file").is_in(renumbered.implode()))
     part, context = pl.col("asked").is_null(), [*_IDS, "who", "gate", "thread_id"]
     is_latest = pl.struct("any_id", *context, _OPEN).is_last_distinct()
-    pairs.match(
-        ["any_id"], context, new=_LOG & part, old=usable & _OPEN & is_latest, check=pl.col("started_right") <= _TIME
-    )
+    is_later = pl.col("started_right") <= _TIME
+    pairs.match(["any_id"], context, new=_LOG & part, old=usable & _OPEN & is_latest, check=is_later)
     pairs.match(
         ["any_id"], context, new=_LOG & _OPEN, old=usable & part, check=pl.col("started") <= pl.col("time_right")
     )
@@ -53,6 +52,10 @@ def match_by_id(pairs: Pairs, renumbered: pl.Series) -> None:
     # An id of a record that is never used again.
     unique = _LOG & ~pl.col("is_counted")
     pairs.match(["own_id"], ["who", "gate", "thread_id"], new=unique, old=unique)
+    # A waiting row names the person who was asked, and someone else may answer.
+    anyone = [*_IDS, "gate", "thread_id"]
+    pairs.match(["any_id", "asked"], anyone, new=_ANSWERED, old=usable & _OPEN)
+    pairs.match(["any_id"], anyone, new=_ANSWERED & part, old=usable & _OPEN & is_latest, check=is_later)
 
 
 def match_edits(pairs: Pairs) -> None:
@@ -84,3 +87,7 @@ def match_edits(pairs: Pairs) -> None:
         match(["any_id"], ["gate", "thread_id"], agrees & covered)
         match(["any_id", "started"], [], agrees & covered)
     match(["asked"], list(_ACTION), agrees, _OPEN)
+    # A row's only time moves when it is answered, so with no id only its thread or arguments still show the request.
+    answer, is_later = _ANSWERED & pl.col("asked").is_null(), pl.col("started_right") <= _TIME
+    for name in ("thread_id", "arguments"):
+        pairs.match([name], [*_IDS, *_ACTION], new=answer, old=_LOG & _OPEN & familiar, check=is_later)

@@ -168,7 +168,7 @@ def _remarks(reconciled: Reconciled, kept: int) -> Iterator[Doubt]:
             number,
             0,
             f"{requests} gone from the source with no answer seen, so no longer waiting, and counted as abandoned. "
-            "If the answers are in another file, add that file.",
+            "If the answers are in another file, add that file. If rows have no id, export one.",
         )
 
 

@@ -147,7 +147,9 @@ class _File:
         )
         key = pl.coalesce("row_key", pl.col("entry").cast(pl.String)).alias("key")
         was_there = ~pl.col("has_left")
-        earlier = earlier.select(key, "kept_as", was=_VALUES.hash(), had_rank=pl.when(was_there).then("rank"))
+        # Revision 1 kept no `part`, and doubled records. Matching its rows anew brings those together.
+        was = pl.when(pl.col("part").is_not_null()).then(_VALUES.hash())
+        earlier = earlier.select(key, "kept_as", was=was, had_rank=pl.when(was_there).then("rank"))
         rows = rows.with_columns(key).join(
             earlier.unique("key", keep="last"), on="key", how="left", maintain_order="left"
         )
@@ -159,7 +161,7 @@ class _File:
         )
         return rows.with_columns(
             kept_as=pl.when(pl.col("row").is_in(is_first["row"].implode())).then("kept_as"),
-            is_same=(pl.col("values") == pl.col("was")) | ~pl.col("is_new"),
+            is_same=pl.col("values").eq_missing(pl.col("was")) | ~pl.col("is_new"),
         )
 
     def _candidates(self, loose: pl.DataFrame, claimed: pl.Series) -> pl.DataFrame:
@@ -173,12 +175,12 @@ class _File:
             rows.select(_ANY_ID.drop_nulls()).to_series().implode() for rows in (loose, loose.filter(IS_OPEN))
         )
         is_near = (since - margin <= RECORD_TIME) & (until + margin >= STARTED_AT)
-        shares_id = _ANY_ID.is_in(ids) & (IS_OPEN | ~_ANY_ID.str.contains(COUNTED) | _ANY_ID.is_in(waiting_ids))
+        shares_id = _ANY_ID.is_in(ids) & (~_ANY_ID.str.contains(COUNTED) | _ANY_ID.is_in(waiting_ids))
         shares_pause = pl.col("pause_id").is_in(loose["pause_id"].drop_nulls().implode())
         # Checkpoints are matched by id alone.
         could_be = (
             pl.when(pl.col("origin") == "log")
-            .then(is_near | shares_id | pl.col("is_leaving"))
+            .then(is_near | shares_id | IS_OPEN | pl.col("is_leaving"))
             .otherwise(pl.col("record_id").is_in(loose["record_id"].implode()))
         )
         free = self.others.lazy().filter(~IS_RUN, could_be | shares_pause, ~_KEPT.is_in(claimed.drop_nulls().implode()))

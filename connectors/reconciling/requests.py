@@ -99,28 +99,23 @@ def with_their_runs(records: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
 def with_namesakes_apart(records: pl.DataFrame) -> pl.DataFrame:
     """Give requests ids of their own where another file uses the same numbers for other requests, as two offices do."""
     request = ("request_id", "gate", "thread_id")
-    shared = records.select(
-        "entry",
-        *request,
-        "stream",
-        "part",
-        "import",
-        "left",
-        asked=STARTED_AT.dt.truncate("1m"),
-        is_timed=_ASKED.is_not_null(),
-    )
+    shared = records.select("entry", *request, "stream", "part", "import", "left", asked=STARTED_AT.dt.truncate("1m"))
     shared = shared.with_columns(size=pl.len().over("import", "part")).filter(
         pl.col("request_id").hash().is_duplicated()
     )
     shared = shared.filter(pl.col("request_id").str.contains(COUNTED))
     if shared.is_empty():
         return records
-    firsts = shared.sort("asked", "entry").unique(request, keep="first")
-    later = shared.join(firsts, on=request, nulls_equal=True).filter(
-        pl.col("asked") != pl.col("asked_right"), ~were_together("", "_right")
-    )
-    # A few such rows are later stages of requests that a rotation cut in two.
+
+    def later_uses(*key: str) -> pl.DataFrame:
+        firsts = shared.sort("asked", "entry").unique(key, keep="first")
+        return shared.join(firsts, on=key, nulls_equal=True).filter(
+            pl.col("asked") != pl.col("asked_right"), ~were_together("", "_right")
+        )
+
+    # A few such rows are later stages of requests that a rotation cut in two. Numbering runs across all gates.
     clashes = pl.len().over("import", "part")
-    later = later.filter(clashes > 1, clashes * 2 >= pl.min_horizontal("size", "size_right"))
+    renumbered = later_uses("request_id").filter(clashes > 1, clashes * 2 >= pl.min_horizontal("size", "size_right"))
+    later = later_uses(*request).join(renumbered, on=["import", "part"], how="semi", nulls_equal=True)
     since = pl.col("asked").min().over(*request, "import", "part").dt.strftime("%Y-%m-%dT%H:%M")
     return records.update(later.select("entry", request_id=pl.format("{} {}", "request_id", since)), on="entry")

@@ -237,3 +237,20 @@ def test_a_doubled_history_of_revision_1_opens_whole_and_is_mended(oversight):
     with closing(sqlite3.connect("oversight-history.sqlite")) as migrated:
         kinds = [kind for (kind,) in migrated.execute("SELECT kind FROM oversight_entries ORDER BY entry")]
     assert kinds == ["import", "import", "review", "withdrawal", "import"]
+
+
+def test_a_history_of_revision_1_is_mended_by_syncing_the_rows_that_had_no_id(oversight):
+    shutil.copytree(FIXTURES / "doubled", ".", dirs_exist_ok=True)
+    write(Path("log.csv"), [line.partition(",")[2] for line in Path("log.csv").read_text().splitlines()])
+
+    assert "0 new, 6 known, 0 changed (import 3)" in oversight("sync").stdout
+    assert len(held()) == 6
+
+
+def test_a_column_gained_since_revision_1_is_no_change(oversight):
+    shutil.copytree(FIXTURES / "doubled", ".", dirs_exist_ok=True)
+    headings, *rows = Path("log.csv").read_text().splitlines()
+    write(Path("log.csv"), [f"{headings},planted", *(f"{row},true" for row in rows)])
+
+    assert "0 new, 6 known, 0 changed (import 3)" in oversight("sync").stdout
+    assert sum(held("planted")) == 6

@@ -267,3 +267,48 @@ def test_a_second_stage_is_no_duplicate(second, decisions, deliver):
     first = [event(0, "approval_requested"), event(9, "approval_granted", approver="STAFF", stage="lead")]
 
     assert deliver([[*map(json.dumps, first), second]], "named").records.height == decisions
+
+
+@pytest.mark.parametrize("way", ["named", "folder", "rotated"])
+def test_numbers_that_start_again_join_no_requests_where_there_are_several_gates(way, deliver):
+    april = month(4, ["Ben"])
+    april[3:] = [line.replace("refund", "payout") for line in april[3:]]
+
+    records = deliver([month(3, ["Ana"]), april], way).records
+
+    assert records.n_unique(["gate", "request_id"]) == records.height == 12
+
+
+@pytest.mark.parametrize("way", ["named", "named backwards", "folder", "synced", "rotated"])
+@pytest.mark.parametrize(
+    ("headings", "waiting", "answer"),
+    [
+        (f"id,{NO_ID}", f"7,refund,pending,Zoe,{ASKED},", f"7,{BY_ANA}"),
+        ("id,status,approver,time", f"7,pending,Zoe,{ASKED}", "7,approved,Ana,2026-03-04 10:00:01"),
+    ],
+    ids=["two times", "one time"],
+)
+def test_a_request_stops_waiting_when_someone_else_answers_it(headings, waiting, answer, way, deliver):
+    records = deliver([[headings, waiting], [headings, answer]], way).records
+
+    assert records.select("outcome", "approver").rows() == [("approved", "Ana")]
+
+
+@pytest.mark.parametrize("way", ["named", "rotated"])
+@pytest.mark.parametrize("column", ["thread_id", "arguments"])
+def test_with_one_time_and_no_id_an_answer_finds_its_request_by_thread_or_arguments(column, way, deliver):
+    both = [f"{column},status,approver,time", *(f"t{day},approved,Ben,2026-03-0{day} 08:00:01" for day in (1, 2))]
+    waiting = [f"{name},pending,,{ASKED}" for name in ("t3", "t4")]
+
+    records = deliver([[*both, *waiting], [*both, waiting[1], "t3,rejected,Ana,2026-03-09 10:00:01"]], way).records
+
+    assert records["outcome"].to_list() == ["approved", "approved", "pending", "rejected"]
+
+
+def test_an_overlap_under_other_ids_is_named_though_a_time_column_was_lost(deliver):
+    later = [",".join([*cells[:4], cells[5]]) for cells in (line.split(",") for line in month(3, ["Ana"], first_id=50))]
+
+    (warning,) = deliver([month(3, ["Ana"]), later], "named").warnings
+
+    assert "6 decisions in" in warning
+    assert "Their ids differ" in warning
