@@ -128,6 +128,7 @@ class _File:
             rows = rows.join(pairs.found, on="row", how="anti", maintain_order="left")
         match_copies(pairs)
         match_answers(pairs)
+        self._match_vacated(pairs, rows, loose)
         pairs.new = pairs.new.filter(~pl.col("was_known"))
         if pairs.new.height and pairs.old.height:
             copies = pl.concat([settled.select("row", "kept_as"), pairs.found])
@@ -137,6 +138,15 @@ class _File:
             match_edits(pairs)
         rows = rows.filter("is_new").update(pairs.found, on="row", maintain_order="left")
         return _with_new_ids(self._ranked(rows), taken)
+
+    def _match_vacated(self, pairs: Pairs, rows: pl.DataFrame, loose: pl.DataFrame) -> None:
+        """Misread, two signatures can take each other's records. When one moves out, the other can move in."""
+        staying = pairs.new.filter("was_known")
+        if 0 < staying.height < loose["kept_as"].count():
+            free = self._candidates(loose, rows.update(pairs.found, on="row")["kept_as"])
+            again = Pairs(staying, keys_of(free, self.zone, self.aliases))
+            match_copies(again)
+            pairs.take(again.found)
 
     def _with_earlier_readings(self) -> pl.DataFrame:
         """Add each row's number, and the `kept_as` of its record where the very same row is known."""

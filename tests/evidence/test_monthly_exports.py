@@ -94,7 +94,8 @@ def found_in(snapshot):
     return as_counted(snapshot.records.select("outcome", "approver", "requested_at", "decided_at").rows())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 10))))
+# With seeds 37 and 57, a wrong time zone makes two signatures take each other's records.
+@pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("SEEDS", 10))), 37, 57}))
 def test_the_history_equals_the_true_list(tmp_path, seed):
     chance = random.Random(seed)
     decisions = true_decisions(chance)

@@ -206,3 +206,11 @@ def test_the_history_holds_one_record_for_each_ever_seen(tmp_path_factory, expor
         assert not sync(history, rows).adds_something
     seen = {(row["record_id"], row["gate"]) for rows in exports for row in rows}
     assert sorted(kept(history).records.select(pl.col("record_id").str.head(1), "gate").rows()) == sorted(seen)
+
+
+def test_a_run_that_only_a_later_checkpoint_shows_is_no_edit(file):
+    refused = {"record_id": "1", "origin": "checkpoints", "outcome": "rejected"}
+    sync(file, [refused | {"executed": False}])
+
+    assert sync(file, [refused | {"executed": True}]).changed == 0
+    assert kept(file).records["executed"].to_list() == [True]
