@@ -10,7 +10,6 @@ import streamlit as st
 
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import OversightError
-from oversight_health.dashboard.charts.loading import plotly_address
 from oversight_health.dashboard.components.filter_bar import choose_view
 from oversight_health.dashboard.components.markup import aside, link, notice, pill, tag, write
 from oversight_health.dashboard.screens import (
@@ -82,8 +81,7 @@ def main(served: Served) -> None:
     icon = _asset("icon.svg")
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.html(f"<style>{_asset('style.css')}</style>")
-    scripts = "".join(map(_asset, ("links.js", "theme.js", "unsaved.js", "plotly.js")))
-    scripts += f'loadPlotly("{plotly_address()}");'
+    scripts = "".join(map(_asset, ("links.js", "theme.js", "unsaved.js")))
     st.container(key="script").html(f"<script>{scripts}</script>", unsafe_allow_javascript=True)
 
     visit = Visit.of(served)

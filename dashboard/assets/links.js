@@ -1,5 +1,6 @@
 // Loading a link afresh would start a new session and lose the visitor's upload.
 // Streamlit follows the back and forward buttons within the session, so links are handed to it the same way.
+// Its public st.switch_page adds two steps to the browser's history, so Back would show a view that nobody chose.
 window.followLink ??= (event) => {
   const link = event.target.closest("a[data-inside]");
   if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey) return;

@@ -18,7 +18,7 @@ from starlette.responses import RedirectResponse
 from starlette.routing import Route
 
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.dashboard.charts.loading import load_plotly
+from oversight_health.dashboard.charts.drawing import figure
 from oversight_health.dashboard.frame import main
 from oversight_health.dashboard.server.guard import Guard
 from oversight_health.dashboard.state.dataset import Served
@@ -50,7 +50,8 @@ def free_port(host: str, port: int | None) -> int:
 
 def load_libraries() -> None:
     """Call this before any records are read, since what exists by then is never freed."""
-    load_plotly()
+    # Plotly imports its classes when a figure first uses them.
+    figure([{"type": kind} for kind in ("scatter", "bar", "heatmap")], {}, {}, shapes=[{}]).to_json()
     # Streamlit searches for garbage after each page, and the page waits. Most of what it would search is libraries.
     gc.freeze()
 

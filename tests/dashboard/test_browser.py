@@ -65,11 +65,22 @@ def test_a_compliance_lead_reviews_the_month_and_signs_it_off(chromium, company)
         settled(page, "Signed off by Dana Ito")
 
 
-def test_the_overview_opens_at_its_name_and_fetches_plotly_ahead_of_the_first_chart(chromium, company):
+def test_the_overview_opens_at_its_name(chromium, company):
     with visiting(chromium, company, "overview?period=2026-02") as page:
         settled(page, "No signs of rubber-stamping were found")
         expect(page.get_by_text("Page not found")).to_have_count(0)
-        page.wait_for_function("performance.getEntriesByType('resource').some(it => it.name.includes('Plotly'))")
+
+
+def test_a_link_is_one_step_back_and_opens_its_page_at_the_top(chromium, company):
+    with visiting(chromium, company, "?period=2026-02") as page:
+        page.set_viewport_size({"width": 1440, "height": 400})
+        page.locator(".grid tr").filter(has_text="deploy_release").get_by_role("link", name="Alert").first.click()
+        settled(page, "deploy_release, March 2026")
+        expect(page).to_have_url(re.compile(r"/gates\?.*period=2026-03"))
+        expect(page.get_by_role("heading", level=1)).to_be_in_viewport()
+        page.go_back()
+        expect(page).to_have_url(re.compile(r"/\?period=2026-02$"))
+        settled(page, "No signs of rubber-stamping were found")
 
 
 def test_charts_follow_the_month_the_theme_and_the_window(chromium, company):
