@@ -5,7 +5,7 @@ UV := .tools/bin/uv
 .PHONY: run test lint docs
 
 run: $(UV)
-	$(UV) run --locked --no-dev oversight dashboard
+	$(UV) run --locked --no-dev --all-extras oversight dashboard
 
 test: $(UV)
 	$(UV) run --locked pytest -n auto --dist loadfile

@@ -1,6 +1,7 @@
 """The errors a user can act on. Each message names the input, the problem and the next step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 
 class OversightError(Exception):
@@ -43,3 +44,15 @@ class MappingError(SourceError):
 
 class NoApprovalsError(MappingError):
     """Nothing suggests that a file or table holds approvals. Beside others that do, it is left out and named."""
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Goes around the import of an optional library."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SourceError(
+            f'{purpose} needs the "{extra}" extra, which is not installed (no module {error.name}). Install Oversight '
+            f'Health again with it: in a clone, pip install ".[{extra}]" or uv tool install ".[{extra}]".'
+        ) from None

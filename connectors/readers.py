@@ -7,7 +7,7 @@ from pathlib import Path
 
 from oversight_health.connectors.databases.recognising import read_database
 from oversight_health.connectors.databases.sqlite_file import is_sqlite
-from oversight_health.connectors.errors import MappingError
+from oversight_health.connectors.errors import MappingError, needing_extra
 from oversight_health.connectors.locations import is_url
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.source_settings import Progress, ReadSettings, Source, require_variables
@@ -30,7 +30,8 @@ def read_source(
 def _read(source: Source, settings: ReadSettings, progress: Progress, bookmark: bytes | None) -> Reading:
     location = require_variables(source.location)
     if location.startswith(("http://", "https://")):
-        from oversight_health.connectors.langgraph.server import read_server
+        with needing_extra("langgraph", "Reading a LangGraph Server"):
+            from oversight_health.connectors.langgraph.server import read_server
 
         return read_server(source, settings, progress)
     if is_url(location) or is_sqlite(Path(location)):

@@ -6,6 +6,8 @@ from typing import Any
 import orjson
 import ormsgpack
 
+from oversight_health.connectors.errors import needing_extra
+
 from oversight_health.connectors.source_settings import MEGABYTE, Limits
 
 KEY_VARIABLE = "LANGGRAPH_AES_KEY"
@@ -83,7 +85,8 @@ class Decoder:
             return PICKLED if kind == "pickle" else FOREIGN
         if not self._key:
             return NO_KEY
-        from Crypto.Cipher import AES
+        with needing_extra("langgraph", "Reading encrypted checkpoints"):
+            from Crypto.Cipher import AES
 
         try:
             opened = AES.new(self._key.encode(), AES.MODE_EAX, nonce=blob[:16]).decrypt_and_verify(
