@@ -7,7 +7,7 @@ from importlib.resources import files
 import pytest
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 
-from tests.support.graphs import REFUND, asking, decide, in_line, saver_at
+from tests.support.graphs import REFUND, asking, config, in_line, saver_at
 from tests.support.postgres import free_port
 
 PLAIN_INSTALL = """
@@ -36,7 +36,7 @@ def test_checkpoints_are_read_without_langgraph(plain):
 def test_a_server_and_encrypted_checkpoints_name_their_extra(plain, tmp_path, monkeypatch):
     monkeypatch.setenv("LANGGRAPH_AES_KEY", "k" * 32)
     with saver_at(str(tmp_path / "locked.sqlite"), EncryptedSerializer.from_pycryptodome_aes()) as saver:
-        decide(in_line(saver, gate=asking(REFUND)), "t")
+        in_line(saver, gate=asking(REFUND)).invoke({"notes": []}, config("t"))
     for source in ("locked.sqlite", f"http://127.0.0.1:{free_port()}"):
         done = plain("records", source)
         assert done.returncode == 2

@@ -31,7 +31,7 @@ _EAST_ASIAN = {
 
 
 class MissingFontError(SettingsError):
-    """Letters in the report are in no font that can be found."""
+    """The report needs a font that cannot be found or read."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,24 @@ def typefaces_for(characters: Iterable[str], font_folder: str | None) -> Typefac
     wanted = {character for character in characters if not character.isspace() and not _is_joiner(character)}
     lacking = set().union(*(wanted - _covered(wanted, file, 0) for file in _BUNDLED))
     files, families = list(_BUNDLED), []
+    problems = []
     for font in _installed(font_folder) if lacking else ():
-        if found := _covered(lacking, Path(str(font.path)), font.index):
-            files.append(Path(str(font.path)))
+        file = Path(str(font.path))
+        try:
+            found = _covered(lacking, file, font.index)
+        except MissingFontError as error:
+            # The system's fonts are only searched, so a damaged one matters only if a letter is left without any.
+            if font_folder and file.is_relative_to(font_folder):
+                raise
+            problems.append(str(error))
+            continue
+        if found:
+            files.append(file)
             families.append(font.family)
             if not (lacking := lacking - found):
                 break
     if letters := sorted(character for character in lacking if unicodedata.category(character).startswith("L")):
-        raise MissingFontError(_advice(letters))
+        raise MissingFontError(" ".join([_advice(letters), *dict.fromkeys(problems)]))
     return Typefaces(tuple(dict.fromkeys(files)), tuple(dict.fromkeys(families)), frozenset(lacking))
 
 
@@ -69,8 +79,12 @@ def _covered(characters: set[str], file: Path, index: int) -> set[str]:
     try:
         font = FT2Font(str(file), face_index=index)
     except (OSError, RuntimeError):
-        return set()
+        raise _unreadable(file) from None
     return {character for character in characters if font.get_char_index(ord(character))}
+
+
+def _unreadable(file: Path) -> MissingFontError:
+    return MissingFontError(f"The font {file} cannot be read. Replace it with a sound copy.")
 
 
 def _installed(font_folder: str | None) -> Iterator[typst.FontInfo]:
@@ -78,8 +92,14 @@ def _installed(font_folder: str | None) -> Iterator[typst.FontInfo]:
     if font_folder:
         if not Path(require_variables(font_folder)).is_dir():
             raise SettingsError(f"The font_folder {font_folder} is not a folder. Correct it under [report].")
-        yield from sorted(typst.Fonts(False, False, [font_folder]).fonts(), key=_preference)
-    # The font of last resort has a box for every character.
+        own = typst.Fonts(False, False, [font_folder]).fonts()
+        # Typst passes over a file that it cannot read, and a system font would take its place unnoticed.
+        read = {Path(str(font.path)).resolve() for font in own}
+        for file in sorted(Path(font_folder).rglob("[!.]*")):
+            if file.suffix.lower() in (".ttf", ".otf", ".ttc", ".otc") and file.resolve() not in read:
+                raise _unreadable(file)
+        yield from sorted(own, key=_preference)
+    # The "Last Resort" font claims every character but draws only boxes.
     system = (
         font for font in typst.Fonts(True, False).fonts() if "lastresort" not in font.family.lower().replace(" ", "")
     )

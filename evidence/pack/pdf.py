@@ -14,6 +14,7 @@ from typing import Any
 import typst
 
 from oversight_health.analytics.wording import counted
+from oversight_health.connectors.errors import OversightError
 from oversight_health.evidence.pack.cells import Cell, Mark, Table, status, text_of
 from oversight_health.evidence.pack.charts import MOST_MONTHS, gate_charts, queue_charts
 from oversight_health.evidence.pack.completeness import blind_spots, moment_name
@@ -24,7 +25,7 @@ from oversight_health.evidence.pack.reviewed_findings import Item, Reviewed
 
 _TEMPLATE = Path(__file__).with_name("report.typ")
 
-# The workbook has whatever goes past these.
+# Limits that keep the PDF readable. The workbook holds everything.
 _MOST_ROWS = 1000
 _MOST_ITEMS = 200
 _MOST_RELATED = 30
@@ -50,11 +51,16 @@ def pdf_of(contents: Contents) -> Pdf:
     with TemporaryDirectory() as folder:
         for number, file in enumerate(typefaces.files):
             shutil.copyfile(file, Path(folder, f"{number}{file.suffix}"))
-        pdf = typst.compile(
+        pdf, warnings = typst.compile_with_warnings(
             _TEMPLATE,
             font_paths=typst.Fonts(include_system_fonts=False, font_paths=[folder]),
             sys_inputs={"report": data},
             timestamp=max(int(report.inputs.as_of.timestamp()), 0),
+        )
+    if warnings:
+        raise OversightError(
+            f"The PDF could not be laid out as intended ({warnings[0].message}), so it was not written. "
+            "The workbook (.xlsx) has the same figures."
         )
     return Pdf(pdf, {file.name: sha256(file.read_bytes()).hexdigest() for file in typefaces.files})
 
@@ -148,7 +154,7 @@ def _item(item: Item) -> dict[str, Any]:
 
 def _finding(reviewed: Reviewed) -> dict[str, Any]:
     finding = reviewed.finding
-    rule = finding.rule and f"rule {finding.rule}"
+    rule = f"rule {finding.rule}" if finding.rule else None
     return {
         "status": _cell(status(finding.severity)),
         "title": finding.title,

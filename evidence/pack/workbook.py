@@ -43,29 +43,33 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def workbook_of(contents: Contents) -> bytes:
-    report, file = contents.report, BytesIO()
-    inputs = report.inputs
-    caption = " · ".join(filter(None, [report.verdict.period.title, inputs.organisation, SIMULATED * inputs.simulated]))
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        # Rows go to disk as they are written: in memory, a million records would take gigabytes.
-        book = Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True, "remove_timezone": True})
-        book.set_properties({"title": TITLE, "created": inputs.as_of})
-        writer = _Writer(book, caption)
-        for table in contents.tables:
-            note = CAUTION if table is OBLIGATIONS else table.note if table.rows else table.when_empty
-            widths = {column.heading: 13 if column.numeric else 11 * (column.width or 4) for column in table.columns}
-            writer.add(table.title, note, widths, table.rows, "wrapped")
-        for sheet in record_sheets(report):
-            rows = sheet.rows.with_columns(pl.col(pl.Float64).round(DECIMALS))
-            writer.add(sheet.title, sheet.note, dict.fromkeys(rows.columns, 21), rows.iter_rows(), "text")
-        if writer.continued:
-            note = "Text too long for one cell. Join the parts of a number to get it whole."
-            writer.add(_LONG_TEXT, note, {"Number": 10, "Part": 8, "Text": 120}, writer.continued, "text")
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None
+    file = BytesIO()
+    # Rows go to disk as they are written: in memory, a million records would take gigabytes.
+    options = {"constant_memory": True, "use_zip64": True, "remove_timezone": True}
+    try:
+        with TemporaryDirectory() as folder, Workbook(file, options | {"tmpdir": folder}) as book:
+            _fill(book, contents)
+    except FileCreateError as error:
+        raise error.args[0] from None
     return file.getvalue()
+
+
+def _fill(book: Workbook, contents: Contents) -> None:
+    report, inputs = contents.report, contents.report.inputs
+    simulated = SIMULATED if inputs.simulated else None
+    caption = " · ".join(filter(None, [report.verdict.period.title, inputs.organisation, simulated]))
+    book.set_properties({"title": TITLE, "created": inputs.as_of})
+    writer = _Writer(book, caption)
+    for table in contents.tables:
+        note = CAUTION if table is OBLIGATIONS else table.note if table.rows else table.when_empty
+        widths = {column.heading: 13 if column.numeric else 11 * (column.width or 4) for column in table.columns}
+        writer.add(table.title, note, widths, table.rows, "wrapped")
+    for sheet in record_sheets(report):
+        rows = sheet.rows.with_columns(pl.col(pl.Float64).round(DECIMALS))
+        writer.add(sheet.title, sheet.note, dict.fromkeys(rows.columns, 21), rows.iter_rows(), "text")
+    if writer.continued:
+        note = "Text too long for one cell. Join the parts of a number to get it whole."
+        writer.add(_LONG_TEXT, note, {"Number": 10, "Part": 8, "Text": 120}, writer.continued, "text")
 
 
 class _Writer:
@@ -82,7 +86,8 @@ class _Writer:
         while True:
             sheet = self._book.add_worksheet(title if number == 1 else f"{title[:24]} ({number})")
             self._write(sheet, 0, 0, f"{title}: {self._caption}", "title")
-            self._write(sheet, 1, 0, note or None, "text")
+            if note:
+                self._write(sheet, 1, 0, note, "text")
             for column, (heading, width) in enumerate(widths.items()):
                 sheet.set_column(column, column, width)
                 self._write(sheet, _HEADING_ROW, column, heading, "heading")
@@ -100,17 +105,23 @@ class _Writer:
     def _write(self, sheet: Any, row: int, column: int, cell: object, style: str) -> None:
         match cell:
             case str():
-                sheet.write_string(row, column, self._within_a_cell(cell), self._styles[style])
+                failed = sheet.write_string(row, column, self._within_a_cell(cell), self._styles[style])
             case bool():
-                sheet.write_boolean(row, column, cell)
+                failed = sheet.write_boolean(row, column, cell)
             case int() | float():
-                sheet.write_number(row, column, cell)
+                failed = sheet.write_number(row, column, cell)
             case datetime():
-                sheet.write_datetime(row, column, cell, self._styles["time"])
+                failed = sheet.write_datetime(row, column, cell, self._styles["time"])
             case Figure():
-                sheet.write_number(row, column, cell.value, self._styles[cell.unit])
+                failed = sheet.write_number(row, column, cell.value, self._styles[cell.unit])
             case Mark():
-                sheet.write_string(row, column, cell.text, self._styles.get(cell.tone, self._styles[style]))
+                tone = self._styles.get(cell.tone, self._styles[style])
+                failed = sheet.write_string(row, column, self._within_a_cell(cell.text), tone)
+            case _:
+                raise TypeError(f"The workbook cannot hold a {type(cell).__name__}")
+        # XlsxWriter raises nothing when it drops or cuts a cell. It returns a code.
+        if failed:
+            raise ValueError(f"Row {row + 1}, column {column + 1} does not fit the sheet {sheet.name}")
 
     def _within_a_cell(self, text: str) -> str:
         if len(text) <= _PART or len(text.encode("utf-16-le")) <= 2 * _LONGEST_CELL:

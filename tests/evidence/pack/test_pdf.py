@@ -7,7 +7,7 @@ import pytest
 import typst
 from pypdf import PdfReader
 
-from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.errors import OversightError, SettingsError
 from oversight_health.evidence.pack import fonts, pdf
 from oversight_health.evidence.pack.contents import contents_of
 from oversight_health.evidence.pack.outputs import pdf_bytes
@@ -174,3 +174,16 @@ def test_a_font_can_come_from_a_folder(tmp_path, thai_font):
     (tmp_path / "fonts").mkdir()
     copy(thai_font, tmp_path / "fonts")
     assert "สมชาย" in " ".join(pages_of(pdf_bytes(report)))
+
+
+def test_a_damaged_font_in_the_folder_is_named(tmp_path):
+    (tmp_path / "House.ttf").write_bytes(b"not a font")
+    with pytest.raises(SettingsError, match=r"House\.ttf cannot be read"):
+        fonts.typefaces_for("ส", str(tmp_path))
+
+
+def test_a_warning_from_the_typesetter_stops_the_pdf(tmp_path, monkeypatch):
+    (tmp_path / "report.typ").write_text('#text(font: "No Such Face")[Approvals]')
+    monkeypatch.setattr(pdf, "_TEMPLATE", tmp_path / "report.typ")
+    with pytest.raises(OversightError, match="unknown font family"):
+        pdf_bytes(report_of(tmp_path, approvals()))

@@ -1,11 +1,14 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import sha256
 from io import BytesIO
 
+import polars as pl
+import pytest
 from openpyxl import load_workbook
 
 from oversight_health.evidence.pack import workbook
 from oversight_health.evidence.pack.outputs import workbook_bytes
+from oversight_health.evidence.pack.record_sheets import RecordSheet
 from tests.support.reports import approvals, members_of, report_of, sheets_of
 
 
@@ -72,3 +75,16 @@ def test_a_finding_leads_to_all_of_its_records(tmp_path):
     cited = [row["record_id"] for row in sheets["Finding records"] if row["finding_id"] == finding.id]
     assert len(cited) == 120
     assert {row["approver"] for row in sheets["Records"] if row["record_id"] in cited} == {"Ana Ruiz"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "error"),
+    [
+        (pl.DataFrame({"wait": [timedelta(days=1)]}), "cannot hold a timedelta"),
+        (pl.DataFrame({str(number): [1] for number in range(16_385)}), "column 16385 does not fit"),
+    ],
+)
+def test_a_cell_that_cannot_be_written_is_never_left_out_in_silence(tmp_path, monkeypatch, rows, error):
+    monkeypatch.setattr(workbook, "record_sheets", lambda _: [RecordSheet("Odd", "", rows)])
+    with pytest.raises((TypeError, ValueError), match=error):
+        workbook_bytes(report_of(tmp_path, approvals()))
