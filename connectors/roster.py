@@ -86,7 +86,7 @@ def read_roster(location: str, settings: ReadSettings) -> pl.DataFrame:
             problem, "role" if any("approver" in found for found in fields) else "approver", headings
         )
     if len(rosters) > 1 and format.sheet is None:
-        # A sheet of leavers or applicants would entitle them.
+        # Ask which sheet: reading one of leavers or applicants would give them the right to approve.
         sheets = [table.sheet or "" for table, _ in rosters]
         raise RosterQuestionError(
             f"The roster {name} lists people on the sheets {quoted(sheets)}. "

@@ -79,7 +79,7 @@ def sync_records(
 
 def _bookmark(attempt: Attempt, settings: ReadSettings, known: Known, keeps_text: bool) -> Bookmark | None:
     reading, valid_for = attempt.reading, circumstances(attempt.source, settings, known)
-    # A bookmark can hold the source's warnings, and those can quote it.
+    # A bookmark holds the source's warnings, which can quote records. A history that keeps no text must not store it.
     if not (reading and reading.bookmark and valid_for) or (not keeps_text and warnings_on(reading.account)):
         return None
     return Bookmark(valid_for, attempt.since.compared_at if attempt.since else attempt.at, reading.bookmark)
@@ -106,7 +106,7 @@ def _with_histories_moved(
         known = set(there)
         missing = [entry for entry in entries if entry not in known]
         for entry in missing:
-            # Imports are known by their numbers, which would no longer be the same.
+            # Imports and withdrawals refer to import numbers, which stay valid only if the whole history is copied.
             if is_whole or entry[0] not in (Import.kind, Withdrawal.kind):
                 append_stored(connection, *entry)
         if is_whole:

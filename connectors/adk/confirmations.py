@@ -60,7 +60,7 @@ class _Exchange:
     def outcome(self) -> Outcome:
         if self.answered is None:
             return "pending"
-        # With only a payload, the meaning is the tool's own.
+        # An answer that is only a payload means whatever its tool takes it to mean.
         if self.answer is None or (self.answer.confirmed is None and self.answer.payload is not None):
             return "unknown"
         return "approved" if self.answer.confirmed else "rejected"

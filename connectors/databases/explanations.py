@@ -31,7 +31,7 @@ _EXPLANATIONS = {
     r"terminating connection|closed the connection|connection is (lost|closed)|lost connection|consuming input": (
         "the connection was lost part of the way through. Check the server and run the command again."
     ),
-    # Whatever else a driver says while connecting can repeat any part of the URL.
+    # Any other message from a connection attempt may quote the URL, and so its password.
     r"connection (failed|is bad)": "the server refused the connection. Check the URL and its SSL options.",
 }
 

@@ -108,7 +108,7 @@ def reading_snapshot(location: str) -> Iterator[Connection]:
                 open_sqlite(Path(url.database or "")) as file,
                 create_engine("sqlite://", creator=lambda: file, poolclass=NullPool).connect() as connection,
             ):
-                # Only now, because SQLAlchemy rolls a new connection back.
+                # SQLAlchemy rolls a new connection back, which would end a snapshot begun any earlier.
                 begin_snapshot(file)
                 yield connection
             return

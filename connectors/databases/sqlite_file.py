@@ -57,7 +57,8 @@ def _read_only_uri(path: Path, stack: ExitStack) -> str:
     """In WAL mode even a read-only connection creates the -wal and -shm files it misses, and leaves them behind."""
     log, index = (path.with_name(f"{path.name}-{ending}") for ending in ("wal", "shm"))
     options = "mode=ro"
-    # Closing a file drops every lock this process has on it, so one that an agent may have open is left to SQLite.
+    # Opening and closing the file here would drop this process's locks on it. A log means that an agent may hold some,
+    # so the header is read only when there is no log.
     if not log.exists():
         with path.open("rb") as file:
             in_wal_mode = file.read(20)[18:] == b"\2\2"
@@ -70,7 +71,7 @@ def _read_only_uri(path: Path, stack: ExitStack) -> str:
             try:
                 shutil.copyfile(log, folder / log.name)
             except FileNotFoundError:
-                # An agent that closes the file removes the index first, and then the log.
+                # The agent closed the database during the copy: SQLite removes the index and then the log.
                 raise ChangedDuringReadError(path) from None
             path = shutil.copyfile(path, folder / path.name)
     # SQLite takes no host in a URI, so a Windows network path goes after an empty one.
@@ -84,7 +85,7 @@ def _staying_unchanged(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception:
-        # Pages from before and after a write can fail in any way.
+        # A read that overlapped a write can raise anything, so the error counts only if the file is unchanged.
         if _version(path) == before:
             raise
     if _version(path) != before:

@@ -7,7 +7,7 @@ import orjson
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-# Between the parts of an id or key. Ids rest on it, so it can never change.
+# Separates the parts of an id or key. Changing it would change every stored id.
 SEPARATOR = "\x1f"
 _LENGTH = 24
 _BATCH = 20_000

@@ -7,7 +7,6 @@ import orjson
 import ormsgpack
 
 from oversight_health.connectors.errors import needing_extra
-
 from oversight_health.connectors.source_settings import MEGABYTE, Limits
 
 KEY_VARIABLE = "LANGGRAPH_AES_KEY"

@@ -59,7 +59,7 @@ _PATTERNS: dict[str, list[str]] = {
     ],
     "rejected": ["(is|was)?(rejected|denied|declined|refused|blocked|reject|deny)(yn|flag)?"],
     "edited": ["(is|was)?edited(yn|flag)?|(args|arguments|params|parameters|action)(edited|modified|amended|changed)"],
-    # Of a row as often as of the action in it.
+    # Kept apart from "edited", because "modified" often means that the row changed, not the action.
     "changed": ["(is|was)?(modified|amended|changed)(yn|flag)?"],
     "expired": ["(is|was|has)?(expired|timedout)(yn|flag)?"],
     "automatic": [
@@ -83,7 +83,7 @@ _PATTERNS: dict[str, list[str]] = {
         "requeste?[eo]?r|(requested|submitted|raised|initiated|proposed|asked|request|proposal)by"
         "|submitter|reporter|initiator|proposer|(requesting|request)user"
     ),
-    # The AI agent, or the person who owns the ticket or saved the row.
+    # Kept apart from "requester": it may be the AI agent, the ticket's owner or whoever saved the row.
     "owner": _who("agent|(created|triggered)by"),
     "requested_at": [
         _when("(approval|review)?requested|request|submitted|submission|asked|raised|proposed|proposal|prompted"),
@@ -162,7 +162,7 @@ def roles_of(field: str) -> dict[str, tuple[int, int]]:
     for depth in range(len(path)):
         in_envelope = all(map(_ENVELOPE.fullmatch, path[:depth]))
         name = "".join(path[depth:])
-        # No pattern has a digit, which spares trying them all on the cells of every row that could be the headings.
+        # For speed: no pattern matches a digit, and most cells tried as headings have one.
         for role, patterns in _ROLES.items() if name.isalpha() else ():
             tier = next((tier for tier, pattern in enumerate(patterns) if pattern.fullmatch(name)), None)
             if tier is not None and (in_envelope or role not in _TOP_LEVEL_ONLY):

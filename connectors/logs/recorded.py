@@ -129,7 +129,8 @@ def _course(
     timeouts = [line for line in expiries.values() if end is None or line.at < end.at]
     if request and end:
         skips.add(JOINED)
-    skips.add(DUPLICATE, count=len(lines) - bool(request) - bool(end) - len(timeouts))
+    used = [line for line in (request, end, *timeouts) if line]
+    skips.add(DUPLICATE, count=len(lines) - len(used))
     return request, end, timeouts
 
 
@@ -177,4 +178,4 @@ def _share_words(screens: Sequence[Sequence[Row]]) -> None:
     for rows, words in zip(screens, pl.select(word_count(pl.lit(texts))).to_series(), strict=True):
         each, extra = divmod(words, len(rows))
         for number, row in enumerate(rows):
-            row["shown_words"] = each + (number < extra)
+            row["shown_words"] = each + 1 if number < extra else each

@@ -136,7 +136,9 @@ def _likeness(connection: Connection, name: str, source: Source) -> int:
     except NoApprovalsError:
         return 0
     except MappingError as error:
-        return 1 if error.setting == "columns.outcome" else 4 + ("approval" in name.lower())
+        if error.setting == "columns.outcome":
+            return 1
+        return 5 if "approval" in name.lower() else 4
     signs = (
         layout.has("approver", "actor"),
         layout.has("requested_at") and layout.has("decided_at"),

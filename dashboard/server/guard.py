@@ -10,7 +10,7 @@ from starlette.websockets import WebSocketClose
 
 HEALTH_PATH = "/_stcore/health"
 
-# Behind the escaping, the browser is also told to fetch nothing from anywhere else.
+# A second defence, should escaping fail: the browser may fetch nothing from any other site.
 _RESPONSE_HEADERS = {
     "Content-Security-Policy": "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'self'",
     "Referrer-Policy": "same-origin",

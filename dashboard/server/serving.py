@@ -52,7 +52,7 @@ def load_libraries() -> None:
     """Call this before any records are read, since what exists by then is never freed."""
     # Plotly imports its classes when a figure first uses them.
     figure([{"type": kind} for kind in ("scatter", "bar", "heatmap")], {}, {}, shapes=[{}]).to_json()
-    # Streamlit searches for garbage after each page, and the page waits. Most of what it would search is libraries.
+    # Streamlit collects garbage after each page, which delays it. Freezing spares it the libraries' objects.
     gc.freeze()
 
 

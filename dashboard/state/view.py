@@ -53,7 +53,8 @@ class View:
         """A link that keeps the period and filters, or with no `page`, everything. None removes a parameter."""
         kept = {name: value for name, value in self.query.items() if page is None or name in HELD_ACROSS_PAGES}
         query = urlencode({name: value for name, value in {**kept, **changes}.items() if value is not None})
-        return f"./{self.page if page is None else page}{'?' * bool(query)}{query}"
+        path = f"./{self.page if page is None else page}"
+        return f"{path}?{query}" if query else path
 
     def records_address(self, **only: str | None) -> str:
         """A link to the records behind a figure. Filters that did not narrow the figure must not narrow them."""
@@ -114,11 +115,8 @@ class View:
     def not_narrowed(self, what: str, *, by: tuple[str, ...] = ()) -> Html | None:
         """Says which of the filters in force a figure ignores. `by` are the ones it follows."""
         ignored = [name for name in self.filters if name not in by]
-        return (
-            aside(f"{what} not narrowed by the {listed(ignored)} filter{'s' * (len(ignored) > 1)}.")
-            if ignored
-            else None
-        )
+        filters = "filters" if len(ignored) > 1 else "filter"
+        return aside(f"{what} not narrowed by the {listed(ignored)} {filters}.") if ignored else None
 
     @cached_property
     def reviews(self) -> list[Review]:

@@ -18,7 +18,8 @@ _CHANGE_WORDS: dict[Change, str] = {
 }
 _LONGEST_NAME = 100
 
-# Services differ in what they escape, and all of them link a bare address. Look-alikes work in every one.
+# Chat services escape markup in different ways, so it is replaced with look-alike characters, which are inert in all of
+# them. Addresses are broken up too, or they would become links.
 _FULL_WIDTH = {ord(sign): ord(sign) + 0xFEE0 for sign in "<>@#[]*~|\\"} | {ord("`"): ord("'")}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _ADDRESS_DOT = re.compile(r"(?<=\w)\.(?=[^\W\d]|\d+\.\d)")

@@ -59,7 +59,7 @@ def finding_concerns(verdict: PeriodVerdict, records: pl.DataFrame, reviews: Seq
             _concern(finding, verdict, records),
             finding.message,
             finding.next_step,
-            # Each control failure has records of its own to report.
+            # Control failures are not grouped under a cause, because each has its own records to report.
             "" if finding.kind in CONTROL_KINDS else cause.lead.id,
             review_state(finding, verdict.period, reviews, verdict.period.last).state == "accepted",
         )

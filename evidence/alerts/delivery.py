@@ -95,7 +95,7 @@ def _for_each_recipient(settings: AlertSettings, act: Callable[[Recipient, Deliv
 def _tell(history: str, situation: Situation, recipient: Recipient, delivery: Delivery) -> None:
     """Send each message while holding the history, so that two runs at once cannot both send it."""
     settings = recipient.settings
-    # Another run that saw different data could undo each of this one's messages, and neither would ever finish.
+    # Each notice is tried once. Two runs that see different data could otherwise undo each other's without end.
     tried: set[str] = set()
     longest = None
 
@@ -114,7 +114,7 @@ def _tell(history: str, situation: Situation, recipient: Recipient, delivery: De
             try:
                 recipient.send(message)
             except RefusedError as refusal:
-                # The service may take less than Apprise knows, or object to one item among several.
+                # Try shorter messages: the service's limit may be below Apprise's, or one item may be at fault.
                 is_one_item = message == next(messages_for(notices, situation, settings, lambda _: False))
                 if refusal.may_be_too_long and not is_one_item:
                     longest = len(message.body) // 2

@@ -17,9 +17,9 @@ from oversight_health.evidence.alerts.alert_settings import AlertSettings
 from oversight_health.evidence.alerts.composing import Message, link_line
 
 _CLUE = re.compile(r"error=(?P<status>\d{3})\b|(?P<slow>Read timed out|closed: timed out)|(?P<mail>Sending email to)")
-# Apprise waits four seconds. A service that takes longer has the message all the same, and would get it again.
+# Apprise's own four seconds are too few: a slow service would get the message, seem to fail, and get it again.
 _PATIENCE_SECONDS = 30
-# For what Apprise puts around a title that shares the body's room: a line break, markup, or a count of parts.
+# Characters left free for what Apprise adds to a title: a line break, markup, or a count of parts.
 _TITLE_MARGIN = 20
 
 # Without an image, nobody's chat program fetches one from Apprise's site.

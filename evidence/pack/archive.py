@@ -51,7 +51,7 @@ class Archive:
 
     @contextmanager
     def _opening(self, name: str) -> Iterator[IO[bytes]]:
-        # Other methods unpack without a bound on memory, whatever size is declared.
+        # bzip2 and LZMA can unpack to any size in memory, whatever size the zip declares.
         if self._entries[name].compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise DamagedError(f"{name} is compressed in a way that no pack uses.")
         try:

@@ -136,7 +136,10 @@ def _mark_fast(decisions: list[Row]) -> None:
     for number, row in enumerate(decisions):
         answer = row["answer"] or _Answer(None, None, None, 0, 0)
         opened_ahead = number > 0 and answer.open is not None and _under(answer.gap, answer.open)
-        to_skim = to_skim * opened_ahead + round(answer.skim * 1000) * (row["leads"] and answer.timed)
+        if not opened_ahead:
+            to_skim = 0
+        if row["leads"] and answer.timed:
+            to_skim += round(answer.skim * 1000)
         row["timed"] = row["leads"] and answer.by_hand and answer.skim >= 3
         row["fast"] = row["timed"] and answer.fast and (answer.open is None or answer.open * 1000 < to_skim)
 

@@ -72,7 +72,9 @@ WRITERS: dict[str, Callable[[Report], bytes]] = {".zip": pack_bytes, ".pdf": pdf
 
 
 def readme_of(report: Report) -> bytes:
-    lines = [f"{TITLE}: evidence pack for {report.verdict.period.title}", *[SIMULATED] * report.inputs.simulated]
+    lines = [f"{TITLE}: evidence pack for {report.verdict.period.title}"]
+    if report.inputs.simulated:
+        lines.append(SIMULATED)
     return "\n".join([*lines, _GUIDE]).encode()
 
 

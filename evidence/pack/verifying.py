@@ -38,7 +38,7 @@ from oversight_health.evidence.pack.workbook import workbook_of
 
 Model = TypeVar("Model", bound=BaseModel)
 
-# A released method joins these when the next one replaces it.
+# When a release changes the method, the old counting is kept here, so that packs made with it still verify.
 EARLIER_METHODS = {1: method_1.recount}
 
 _MOST_LISTED = 5
@@ -81,7 +81,9 @@ def _intact_manifest(pack: Archive) -> Manifest:
         )
     if listing.to_bytes() != pack.read(manifest.MANIFEST) or set(listing.sha256) != set(manifest.CONTENTS):
         raise DamagedError(f"{manifest.MANIFEST} has been changed.")
-    expected = {*listing.sha256, manifest.MANIFEST, *[manifest.SIGNATURE] * bool(listing.signed_by)}
+    expected = {*listing.sha256, manifest.MANIFEST}
+    if listing.signed_by:
+        expected.add(manifest.SIGNATURE)
     present = Counter(pack.names)
     faults = {
         "Missing": expected - set(present),
@@ -145,7 +147,7 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
     _refuse(differences(_json(pack, manifest.ASSESSMENT), report.assessment.to_dict(), same_release=same_release))
     if same_release and pack.read(manifest.README) != readme_of(report):
         raise DamagedError(f"{manifest.README} is not the one that goes with these inputs.")
-    simulated = "simulated " * report.inputs.simulated
+    simulated = "simulated " if report.inputs.simulated else ""
     yield Check(
         "Figures",
         "passed",
@@ -163,7 +165,9 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
 
 def _recounted(pack: Archive, method: int, release: str) -> Check:
     """Count as the pack's method did. One that this release does not know is held to this release's counting."""
-    later = f" A later method may count differently, so verify it with {release} too." * (method > METHOD_VERSION)
+    later = (
+        f" A later method may count differently, so verify it with {release} too." if method > METHOD_VERSION else ""
+    )
     try:
         inputs = _parsed(pack, manifest.INPUTS, Inputs)
         stated = _parsed(pack, manifest.ASSESSMENT, Figures)
@@ -179,7 +183,7 @@ def _recounted(pack: Archive, method: int, release: str) -> Check:
             [period] = inputs.assess(records).to_dict()["periods"]
         computed = Figures.model_validate({"sources": list(map(vars, inputs.sources)), "periods": [period]})
     _refuse(differences(stated.comparable(), computed.comparable()), later)
-    counted_from = counted(records.height, f"{'simulated ' * inputs.simulated}record")
+    counted_from = counted(records.height, "simulated record" if inputs.simulated else "record")
     return Check("Figures", "passed", f"The counts, rates and medians were recomputed from {counted_from}, and agree.")
 
 
@@ -255,9 +259,10 @@ def _document(subject: Literal["Workbook", "PDF"], same: bool, theirs: Software,
         return Check(subject, "passed", "It was made again from the records, and is the same.")
     if theirs == ours:
         return Check(subject, "failed", "It is not the one that the enclosed records give.")
-    others = [f"release {theirs.product_version}"] * (theirs.product_version != ours.product_version)
+    others = [f"release {theirs.product_version}"] if theirs.product_version != ours.product_version else []
     others += [f"{name} {used}" for name, used in theirs.libraries.items() if ours.libraries.get(name) != used]
-    others += ["other fonts"] * (theirs.fonts != ours.fonts)
+    if theirs.fonts != ours.fonts:
+        others.append("other fonts")
     return Check(
         subject,
         "not checked",

@@ -152,7 +152,7 @@ def _utc(moment: datetime) -> str:
 def _plain(value: Any) -> Any:
     """A value as JSON can hold it. Whatever a graph can pause on must be recordable, so the last resort is its text."""
     if isinstance(value, Enum):
-        # A member's number could pass for a yes. This is how the checkpoint reader gives it too.
+        # An integer member is written with its class, as the checkpoint reader does, so that 1 is not read as "yes".
         return {"enum": f"{type(value).__name__}({value.value})"} if type(value.value) is int else _plain(value.value)
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and isfinite(value)):
         return value

@@ -322,5 +322,5 @@ def named_apart(sources: Iterable[Source]) -> list[Source]:
 
 def unused_name(stem: str, taken: Container[str], ending: str = "") -> str:
     """The stem and ending, with " (2)", " (3)" and so on between them if that is `taken`."""
-    names = (f"{stem}{f' ({number})' * (number > 1)}{ending}" for number in count(1))
+    names = (f"{stem} ({number}){ending}" if number > 1 else stem + ending for number in count(1))
     return next(name for name in names if name not in taken)

@@ -9,7 +9,7 @@ import polars as pl
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.source_settings import DateOrder
 
-# Coarseness, as the position of its name in the record's `time_precision`.
+# How coarse a time is. Each number is the index of its name in `TimePrecision`.
 SECOND, MINUTE, DAY = 0, 1, 2
 
 _WALL = pl.Datetime("us")

@@ -61,7 +61,8 @@ def read_durations(cells: pl.Series, unit: DurationUnit | None) -> pl.DataFrame:
         units = (pl.when(amount.is_not_null()).then(size) for size, amount in parts.items())
         finest = finest.fill_null(pl.min_horizontal(*units, pl.when(pl.col("s").is_not_null()).then(1)))
     rows = rows.select(seconds=pl.when(seconds.abs() < _TEN_YEARS).then(seconds).cast(pl.Float64), finest=finest)
-    # Tenths of an hour are no finer than whole minutes, but a wait worked out from two exact times has many decimals.
+    # A duration rounded to tenths of its unit counts as coarse. One with more decimals was worked out from exact times,
+    # and counts as a hundred times finer.
     size = pl.col("finest").min()
     is_exact = ((pl.col("seconds") / size * 10).pipe(lambda tenths: (tenths - tenths.round()).abs()) > 1e-6).any()
     return rows.select("seconds", step=pl.when(is_exact).then(size / 100).otherwise(size))

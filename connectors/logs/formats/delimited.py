@@ -39,7 +39,7 @@ _SNIFFED_LINES = 10
 _HEAD_BYTES = 200_000
 # `oversight records` puts one ' before a cell that a spreadsheet would run.
 _ESCAPED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
-# As many as a spreadsheet holds.
+# Excel's limit on columns.
 _MOST_COLUMNS = 16_384
 
 
@@ -86,7 +86,7 @@ def _separator(head: str, score: HeadingScore) -> str:
     try:
         return sniffer.sniff("\n".join(lines[:_SNIFFED_LINES]), _SEPARATORS).delimiter
     except csv.Error:
-        # Rows of unequal length, or one column.
+        # The sniffer gives up on rows of unequal length, and on a file with one column.
         return sniffer.preferred[0]
 
 

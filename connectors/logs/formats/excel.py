@@ -70,7 +70,8 @@ def _measure(file: LogFile) -> None:
         if sum(member.file_size for member in archive.infolist()) > limit * MEGABYTE:
             raise too_large
         for name in names:
-            # Reading to the end proves the declared size. A sheet is held as a full rectangle, however few its cells.
+            # Reading each part to its end checks the size that the zip declares. The furthest row and column are found
+            # too, because a sheet takes memory for its whole rectangle, however few cells are filled.
             columns = rows = 0
             with archive.open(name) as member:
                 for block in iter(partial(member.read, MEGABYTE), b""):

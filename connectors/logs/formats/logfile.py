@@ -34,7 +34,8 @@ class LogFile:
 
     @cached_property
     def lines(self) -> int:
-        return self.content.count(b"\n") + (not self.content.endswith(b"\n"))
+        breaks = self.content.count(b"\n")
+        return breaks if self.content.endswith(b"\n") else breaks + 1
 
 
 def load(path: Path, name: str, encoding: str, limits: Limits) -> LogFile:

@@ -18,7 +18,7 @@ def read_parquet(file: LogFile) -> Table:
     try:
         _refuse_past(_declared_size(file), file)
         frame = pl.read_parquet(file.content)
-        # A long text that repeats is stored once, so the footer does not show it.
+        # Parquet stores a repeated text once, so the footer understates the size. Measure it again.
         _refuse_past(
             sum(int(text.str.len_bytes().cast(pl.Int64).sum()) for text in frame.select(pl.col(pl.String))), file
         )

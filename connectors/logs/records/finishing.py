@@ -44,7 +44,7 @@ def _with_derived_times(rows: pl.DataFrame) -> pl.DataFrame:
     is_over = pl.col("outcome") != "pending"
     # A wait stated as zero is an instant answer. Two equal times would be taken for one time written twice.
     elapsed = pl.when(pl.col("elapsed") == 0, _DECIDED.dt.microsecond() > 0).then(_AN_INSTANT).otherwise(elapsed)
-    # A "review time" as long as the whole wait is only the wait again.
+    # A "review time" that equals the whole wait does not show when the request was opened, so it is ignored.
     opened = pl.when((pl.col("attention") >= 0) & (_DECIDED - attention > _ASKED + pl.duration(seconds=1)))
     return rows.with_columns(
         requested_at=_ASKED.fill_null(_DECIDED - elapsed),

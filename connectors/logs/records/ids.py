@@ -86,7 +86,7 @@ def _signatures(rows: pl.DataFrame) -> pl.DataFrame:
         waiting=pl.col("outcome") == "pending",
         who=folded_name(pl.col("approver")),
     )
-    # Within a minute, one person's rows differ by exact time and arguments. With no names, any difference counts.
+    # Tells apart rows of the same minute: by their arguments if a person is named, else by all their cells.
     detail = pl.when(pl.col("who").is_null()).then("content").otherwise("parameters").fill_null("")
     slot = ["id", "waiting", "minute", "asked", "who"]
     rows = rows.with_columns(

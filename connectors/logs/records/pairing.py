@@ -20,7 +20,7 @@ _ASKS = _KIND == "requested"
 _CLOSES = _KIND.is_in(list(CLOSING)) & (_OUTCOME != "pending")
 _ECHO = pl.duration(minutes=1)
 _ORDER = {"requested": 0, "opened": 1, "edited": 2, "executed": 4}
-# What any of a request's events can tell, with the request's own word first.
+# Columns that any of a request's events may fill. Where they disagree, the request event wins.
 _SHARED = (
     *("thread_id", "pause_id", "position", "gate", "channel", "requester", "shown", "shown_words", "shown_recorded"),
     *("refusable", "parameters", "parameters_digest", "policy_reason", "on_timeout", "planted"),
@@ -147,7 +147,8 @@ def _records(rows: pl.DataFrame) -> pl.DataFrame:
     opened = pl.coalesce("opened", "opened_by_anyone", pl.when(pl.col("who").is_null() | ~closed).then("first_opened"))
     # A run after a later approval belongs to that approval.
     overtaken = ~_OUTCOME.is_in(["approved", "edited"]) & (pl.col("last_approval") > _TIME)
-    # An answer seldom repeats its request's gate or thread, and has to have the same id when it is read alone.
+    # The id leaves out the gate, and the thread where it can. An answer seldom repeats them, and must get the same id
+    # when it is read without its request.
     key = pl.col("request_id")
     thread = pl.when(key.str.contains(NUMBERED)).then("thread_id")
     rows = rows.with_columns(

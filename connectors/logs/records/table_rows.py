@@ -33,7 +33,7 @@ def rows_of(values: pl.DataFrame, layout: Layout, vocabulary: Vocabulary, skips:
     rows = rows.with_columns(row_key=row_keys(rows, table), own_id="record_id", own_request_id="request_id")
     rows = rows.with_columns(record_id=row_ids(rows, table))
 
-    # A row's only time is when it was asked while it waits, and when it was decided once it has been.
+    # A row with one time: it is the request's if the row is pending, and otherwise the decision's.
     waiting = _OUTCOME == "pending"
     times = {}
     for ending in ("", "_later", "_coarseness", "_unreadable"):
@@ -63,7 +63,8 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
         events = layout.table.column(field)
         deciding = events.filter(values["outcome"].is_not_null() | values["approver"].is_not_null()).drop_nulls()
         others = events.set(events.is_in(deciding.implode()).fill_null(False), None)
-        # Other events have a `status` too, but an answer in a `decision` must never vanish.
+        # A general field such as `status` is filled on unrelated events too, so it proves no answer. A field such as
+        # `decision` does, and its rows are always kept.
         is_shared = "outcome" not in roles_of(layout.field("outcome")) and "outcome" not in layout.configured
         is_unanswered = pl.col("answer").is_null() | (is_shared and roles_of(field).get("event", (0, 0)) == (0, 0))
         if deciding.len():
@@ -88,7 +89,8 @@ def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -
         status = pl.lit(read_outcomes(rows["status"], layout.field("status"), vocabulary))
     unanswered = status.is_in(UNANSWERED)
 
-    # A yes-or-no column is often "no" until someone answers. But `approved_at` stays empty after a refusal too.
+    # A "no" with no time of decision usually means "not answered yet". That does not hold when the time is called
+    # `approved_at`, which a refusal leaves empty too.
     times_refusals = layout.has("decided_at") and not re.fullmatch(
         r"(?i)[^+]*(approv|grant)[^+]*", layout.field("decided_at")
     )

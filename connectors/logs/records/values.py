@@ -131,10 +131,12 @@ def _times(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:
             f"columns.{role}",
             layout.fields,
         )
-    # An export states its precision, which only a spreadsheet that saved it again can have lowered.
+    # Our own export states its precision. Only the way a time is written can lower it, as when a spreadsheet drops the
+    # seconds.
     is_as_spelled = is_own_export(layout.fields)
     if role in ("requested_at", "opened_at") and layout.has("decided_at") and not layout.has("event"):
-        # Scheduled agents ask on the minute. Were their times cut short instead, a wait could only seem longer.
+        # Requests on the whole minute beside exact decisions are taken as exact: scheduled agents do ask then. If the
+        # seconds were cut off instead, waits seem longer, which accuses nobody.
         is_as_spelled |= layout.times("decided_at", source)["coarseness"].max() == SECOND
     coarseness = times["spelled" if is_as_spelled else "coarseness"]
     details = {f"{role}_{name}": times[name] for name in ("later", "written", "unreadable")}

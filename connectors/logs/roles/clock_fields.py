@@ -32,7 +32,7 @@ def join_clocks(layout: Layout) -> None:
     """Give each date its time of day, whether it was recognised or named in the settings. Ask where that is unclear."""
     for role in _ROLES:
         _add_date(layout, role)
-    # The surest way first, so that no date takes another's time of day.
+    # Match dates with times of day by the most reliable rule first, so that a weaker one cannot mismatch them.
     for clocks_for in (_named_alike, _named_for_role, _next_to):
         for role in _ROLES:
             if (date := _bare_date(layout, role)) and (clocks := clocks_for(layout, role, date)):
@@ -58,7 +58,7 @@ def _add_date(layout: Layout, role: str) -> None:
     if date := next(iter(alike or general), None):
         layout.taken[role] = (date, clocks[0])
     elif dates:
-        # The date of the request need not be that of the decision.
+        # Ask, because the decision may have come on a later day than the request.
         raise _unclear(layout, role, f'"{clocks[0]}" is a time of day with no date of its own', dates, clocks[:1])
     elif "elapsed" not in layout.taken and roles_of(clocks[0]).keys() & {"elapsed", "attention"}:
         raise MappingError(

@@ -20,7 +20,8 @@ _SUBJECTS = {
     "help",
     "interrupt",
 }
-# `tool_rejected` is a decision when its id is an approval's, and `access_denied` is not even then.
+# Words that leave an event's subject open. `tool_rejected` counts as a decision if it has an approval's id.
+# `access_denied` never does, since "access" is not listed.
 _NEUTRAL = {"tool", "call", "action", "agent", "user", "proposal", "permission", "decision"}
 _VERBS = {
     "requested": "requested request required needed created submitted asked raised proposed queued pending prompted",

@@ -26,7 +26,7 @@ def take_times(layout: Layout) -> None:
         if role not in layout.taken:
             _take_time(layout, role)
     join_clocks(layout)
-    # A date that served only the clock readings beside it is no time of its own.
+    # A date column already joined to a time of day must not be used again as the row's own time.
     if "time" not in layout.configured and any(
         layout.field("time") in layout.taken.get(role, ()) for role in TIME_COLUMNS
     ):
@@ -74,7 +74,7 @@ def settle_times(layout: Layout, source: Source) -> None:
         if name != "openedat" and re.match("(date|time)?open", name):
             taken["requested_at"] = taken.pop("opened_at")
     if layout.is_off("decided_at") and "time" not in layout.configured:
-        # A row's one time would stand in for the decision's.
+        # The user switched `decided_at` off, and a general time column would otherwise be used in its place.
         taken.pop("time", None)
     if "time" in taken and "time" not in layout.configured and layout.has("requested_at", "decided_at"):
         missing = "requested_at" if layout.has("decided_at") else "decided_at"

@@ -78,7 +78,7 @@ def gather_calls(signals: Iterable[Signal], skips: Skips) -> list[Call]:
             skips.add(UNRELATED)
             continue
         elif own.call_id is None and wait.parent not in tools:
-            # The call's id is on its tool's span, which is written later. Any other id would count it twice then.
+            # The span with the call's id is not written yet. Under a made-up id the call would count twice later.
             skips.add(CUT_FROM_CALL, [wait.place])
             continue
         else:

@@ -47,6 +47,6 @@ def _subjects(call: Call) -> set[str]:
 
 
 def _follows_activity(call: Call, moments: Sequence[datetime]) -> bool:
-    # The decision's own event is among the moments.
+    # `moments` includes the decision itself, so the activity before it is one place further back.
     position = bisect_right(moments, call.decided_at) - 1
     return position > 0 and call.decided_at - moments[position - 1] <= _LONGEST_TURN

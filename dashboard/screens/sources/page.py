@@ -29,7 +29,7 @@ _ROSTER_ENDINGS = (".csv", ".xlsx")
 
 
 def show(visit: Visit) -> None:
-    # What is at the top acts on every choice beneath it, so it is filled in last.
+    # Saving and adding need the choices made further down the page, so their places are reserved and filled last.
     saving, adding = st.container(), st.container()
     sources, read_now = _what_was_read(visit)
     history = st.container()
@@ -103,7 +103,7 @@ def _save(visit: Visit) -> None:
     with st.spinner("Reading"):
         visit.served.reopen(visit.dataset, given)
     visit.draft = None
-    kept = f" Uploads are kept beside it, in the folder {UPLOADS}." * had_uploads
+    kept = f" Uploads are kept beside it, in the folder {UPLOADS}." if had_uploads else ""
     visit.news.append(("clear", f"Saved to {saved.settings_file}.{kept}"))
     if launch.sample or launch.locations:
         sentence = "To see what is saved after a restart, start the dashboard with no source named and no `--sample`."
@@ -117,7 +117,7 @@ def _own(visit: Visit) -> Workspace:
     """The workspace that a new source joins. Real records never join the simulated ones."""
     if not visit.workspace.is_sample:
         return visit.workspace
-    # Whoever shares the sample has not shared whatever else is in the working folder.
+    # A shared dashboard on the sample must not show visitors the settings in its working folder.
     return blank_workspace(visit.folder, visit.workspace) if visit.is_shared else visit.served.launch.own_workspace()
 
 
@@ -173,7 +173,7 @@ def _join(visit: Visit, location: str | None) -> None:
     if not (new := new + [Source(location=str(file)) for file in files]):
         return
     if visit.workspace.is_sample:
-        # Saved sources that the sample was hiding have answers to pass on.
+        # Leave the sample first, so that a new file can take its answers from the saved sources.
         visit.try_out(workspace)
     new = [_like_an_earlier_export(visit, source) for source in new]
     visit.try_out(with_settings(workspace, sources=[*sources, *new]))
@@ -240,6 +240,6 @@ def _zone_and_roster(visit: Visit) -> Workspace:
             roster = str(place_upload(visit.folder, upload.name, upload.getvalue()))
     format = roster_card(visit, settings.roster) if settings.roster else settings.roster_format
     if roster != settings.roster:
-        # The columns are asked about again if they have gone. The other answers were about the last file.
+        # A new roster keeps only the choice of columns, which is asked again if they are missing.
         format = RosterFormat(columns=format.columns if roster else {})
     return with_settings(workspace, timezone=zone, date_order=order, roster=roster, roster_format=format)

@@ -45,7 +45,7 @@ def alert(
     try:
         situation = situation_at(workspace, moment, warn)
     except SourceError:
-        # Only the history fails like this. Without it nothing can be remembered, so this is said on every run.
+        # The history is unreadable, so there is no record of what was sent. This alert repeats on every run.
         if not dry_run:
             _report(broadcast(Situation([unreadable(safe_name(history))]), settings), settings, dry_run)
         raise

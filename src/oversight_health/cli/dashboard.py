@@ -94,5 +94,6 @@ def _remarks_on(dataset: "Dataset", can_map: bool) -> list[str]:
     has_static_pauses = any(account.suspected_static_gates for account in snapshot.accounts)
     if dataset.attempts and not (can_map and has_static_pauses):
         snapshot.require_approvals()
-    sample = ["Showing simulated sample data. Name a source, or add one on the Sources page, to see your own."]
-    return [*sample * dataset.workspace.is_sample, *snapshot.warnings, *dataset.monthly.warnings]
+    warnings = [*snapshot.warnings, *dataset.monthly.warnings]
+    sample = "Showing simulated sample data. Name a source, or add one on the Sources page, to see your own."
+    return [sample, *warnings] if dataset.workspace.is_sample else warnings

@@ -27,7 +27,7 @@ class Arrivals:
     def add(self, name: str, content: bytes) -> None:
         if name.endswith(WAL) and content and not content.startswith(_WAL_HEADERS):
             raise SourceError(f"{name} is damaged, or is not SQLite's. Copy it again, along with its database.")
-        # SQLite makes this index again from the other two.
+        # The -shm file is not kept: SQLite rebuilds it from the database and its -wal file.
         if not name.endswith("-shm"):
             self.files[name] = content
 
