@@ -115,7 +115,10 @@ def with_namesakes_apart(records: pl.DataFrame) -> pl.DataFrame:
 
     # A few such rows are later stages of requests that a rotation cut in two. Numbering runs across all gates.
     clashes = pl.len().over("import", "part")
-    renumbered = later_uses("request_id").filter(clashes > 1, clashes * 2 >= pl.min_horizontal("size", "size_right"))
+    pairs = later_uses("request_id").with_columns(size=pl.min_horizontal("size", "size_right"))
+    # Of two offices, either can reach a number first.
+    sides = (pairs.select("size", **{name: name + side for name in ("import", "part")}) for side in ("", "_right"))
+    renumbered = pl.concat(sides).filter(clashes > 1, clashes * 2 >= pl.col("size"))
     later = later_uses(*request).join(renumbered, on=["import", "part"], how="semi", nulls_equal=True)
     since = pl.col("asked").min().over(*request, "import", "part").dt.strftime("%Y-%m-%dT%H:%M")
     return records.update(later.select("entry", request_id=pl.format("{} {}", "request_id", since)), on="entry")

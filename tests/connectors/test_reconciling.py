@@ -312,3 +312,9 @@ def test_an_overlap_under_other_ids_is_named_though_a_time_column_was_lost(deliv
 
     assert "6 decisions in" in warning
     assert "Their ids differ" in warning
+
+
+def test_two_offices_stay_apart_when_one_overtakes_the_other(deliver):
+    offices = [month(3, ["Ana"], days=range(5, 11)), month(3, ["Dev"], days=range(2, 20, 3), hour=11)]
+
+    assert deliver(offices, "named").records["request_id"].n_unique() == 12
