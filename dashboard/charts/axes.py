@@ -9,7 +9,7 @@ from oversight_health.analytics.wording import duration
 from oversight_health.dashboard.charts.drawing import PALE_GREY, short
 
 _ROUND_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 60, 180, 600, 1800, 3600, 10_800, 28_800, 86_400, 259_200, 864_000)
-# A log axis has no zero.
+# A log axis cannot show zero, so shorter times are drawn at this one.
 SHORTEST_SECONDS = _ROUND_SECONDS[0]
 _MOST_TICKS = 6
 

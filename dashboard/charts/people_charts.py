@@ -98,10 +98,11 @@ def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> Chart:
     for rank, colour in enumerate(_RANK_COLOURS):
         part = rows.filter(rank=rank)
         people = part.select("approver", "share", "decisions").rows()
+        labels = [f"{short(name)} {percent(share)}" if share >= _ROOM_FOR_A_NAME else "" for name, share, _ in people]
         traces.append(
             bars
             | {"x": part["share"].to_list(), "y": part["y"].to_list(), "marker_color": colour, "textangle": 0}
-            | {"text": [f"{short(name)} {percent(share)}" * (share >= _ROOM_FOR_A_NAME) for name, share, _ in people]}
+            | {"text": labels}
             | {"textfont_color": "#1c2330" if rank else "#ffffff"}
             | hover(f"{name}\n{counted(count, 'decision')} ({percent(share)})" for name, share, count in people)
         )
@@ -120,7 +121,7 @@ def share_chart(shares: pl.DataFrame, gates: Sequence[str]) -> Chart:
 def funnel_chart(points: pl.DataFrame, limits: pl.DataFrame, statuses: Mapping[str, Status]) -> Chart:
     traces: list[Trace] = []
     expected = limits["expected_pushbacks"].to_list()
-    for level, name, colour in (("998", "Outer range", PALE_GREY), ("95", "Usual range", PALE_BLUE)):
+    for level, name, colour in (("998", "Outer range", PALE_GREY), ("95", "Likely range", PALE_BLUE)):
         outline = {"x": expected + expected[::-1], "y": [*limits[f"high_{level}"], *limits[f"low_{level}"].reverse()]}
         traces.append(
             outline | {"name": name, "fill": "toself", "fillcolor": colour, "mode": "none", "hoverinfo": "skip"}

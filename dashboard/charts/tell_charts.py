@@ -26,7 +26,7 @@ from oversight_health.dashboard.charts.drawing import (
     margin,
 )
 
-# The labels of these axes are all short. Left to find room for them, Plotly would draw each chart again.
+# Automatic margins make Plotly draw a chart twice. These axes have short labels, so fixed margins will do.
 _FIXED = {"automargin": False}
 
 
@@ -112,7 +112,7 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
     if bins["baseline_share"].count():
         steps = [share for share in bins["baseline_share"] for _ in range(2)]
         traces.append(
-            {"name": "Baseline", "x": edges, "y": steps, "mode": "lines", "line_color": GREY, "hoverinfo": "skip"}
+            {"name": "First months", "x": edges, "y": steps, "mode": "lines", "line_color": GREY, "hoverinfo": "skip"}
         )
     if gate.modes:
         middles = (bins["low_seconds"] * bins["high_seconds"]).sqrt().to_list()

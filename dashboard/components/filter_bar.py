@@ -6,7 +6,7 @@ import streamlit as st
 
 from oversight_health.analytics.periods import ALL, Period
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.identity.names import name_key
+from oversight_health.connectors.identity.names import name_keys
 from oversight_health.dashboard.components.markup import notice, write
 from oversight_health.dashboard.state.view import FILTERS, View
 from oversight_health.dashboard.state.visit import Visit
@@ -89,12 +89,15 @@ def _known(name: str, options: list[str]) -> str | None:
     wanted = st.query_params.get(name)
     if wanted is None or wanted in options:
         return wanted
-    if found := next((option for option in options if name_key(option) == name_key(wanted)), None):
-        st.query_params[name] = found
-    else:
-        write(notice("watch", f'These records have no {name} called "{wanted}", so that filter was dropped.'))
-        del st.query_params[name]
-    return found
+    # Two people can differ only in where their names part, as "Lin An" and "Li Nan" do.
+    keys = name_keys([wanted, *options])
+    alike = [option for option in options if keys[option] == keys[wanted]]
+    if len(alike) == 1:
+        st.query_params[name] = alike[0]
+        return alike[0]
+    write(notice("watch", f'These records have no {name} called "{wanted}", so that filter was dropped.'))
+    del st.query_params[name]
+    return None
 
 
 def _mirror(name: str, value: str | None) -> str:

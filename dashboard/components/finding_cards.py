@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import Finding, Severity, Status
+from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading, same_cause
 from oversight_health.analytics.wording import counted
 from oversight_health.dashboard.components.markup import (
     Content,
     Html,
     aside,
-    bullets,
     folded,
     link,
     pill,
@@ -19,13 +19,13 @@ from oversight_health.dashboard.components.markup import (
 )
 from oversight_health.dashboard.components.paging import paged
 from oversight_health.dashboard.components.reviewing import review_dialog
-from oversight_health.dashboard.components.words import about
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.reviews.review_entries import STATE_WORDS
 from oversight_health.evidence.reviews.review_states import ReviewState, review_state
 
 _LEADING = 3
 _MOST_RELATED = 12
+_FOLD = "More about this finding"
 
 
 def show_causes(view: View, causes: Sequence[Cause]) -> None:
@@ -53,7 +53,7 @@ def _card(view: View, cause: Cause) -> Html:
 
 def _line(view: View, cause: Cause) -> Html:
     lead, review = cause.lead, _review(view, cause.lead)
-    summary = (pill(lead.severity), " ", tag("strong", lead.title), tag("span.muted", f" · {about(lead)} "))
+    summary = (pill(lead.severity), " ", tag("strong", lead.title), tag("span.muted", f" · {lead.about} "))
     return tag(
         "details.folded", tag("summary", summary, _review_pill(review)), tag("div.stack", _body(view, cause, review))
     )
@@ -64,15 +64,16 @@ def _body(view: View, cause: Cause, review: ReviewState) -> Content:
     others = [_related(view, other) for other in related[:_MOST_RELATED]]
     if len(related) > _MOST_RELATED:
         others.append(aside(f"And {len(related) - _MOST_RELATED:,} more. Filter by gate or approver to see them."))
-    reasons = [reason for reason in lead.reasons if reason not in lead.message]
+    if related:
+        others.insert(0, tag("p", tag("strong", f"{counted(len(related), 'more finding')} with the same cause")))
+    more = [*_details(lead), *others]
+    warning = caution(cause.findings, f"“{_FOLD}”")
     return (
         tag("p", prose(lead.message)),
-        tag("p.next", tag("strong", "Next step: "), prose(lead.next_step)),
-        folded("What this rests on", bullets(reasons)) if reasons else None,
-        folded("Innocent explanations to rule out", bullets(lead.innocent_explanations))
-        if lead.innocent_explanations
-        else None,
-        folded(f"{counted(len(related), 'more finding')} with the same cause", others) if related else None,
+        tag("p.next", _next_step(lead)),
+        aside(warning) if warning else None,
+        aside(same_cause(related)) if related else None,
+        folded(_FOLD, more) if more else None,
         aside(review.sentence, f" “{review.latest.note}”" if review.latest.note else None) if review.latest else None,
         tag(
             "div.row.actions",
@@ -82,10 +83,23 @@ def _body(view: View, cause: Cause, review: ReviewState) -> Content:
     )
 
 
+def _next_step(finding: Finding) -> Content:
+    return tag("strong", f"{NEXT_STEP}: "), prose(finding.next_step)
+
+
+def _details(finding: Finding) -> list[Html]:
+    return [
+        tag("p", tag("strong", f"{label}: "), prose(" ".join(sentences)))
+        for label, sentences in details(finding).items()
+    ]
+
+
 def _related(view: View, finding: Finding) -> Html:
     return tag(
-        "div",
-        tag("p", tag("strong", f"{finding.title}: {about(finding)}. "), prose(finding.message)),
+        "div.stack.related",
+        tag("p", tag("strong", f"{heading(finding)}. "), prose(finding.message)),
+        tag("p", _next_step(finding)),
+        _details(finding),
         tag(
             "div.row",
             _records(view, finding),
@@ -97,8 +111,8 @@ def _related(view: View, finding: Finding) -> Html:
 
 def _about(view: View, finding: Finding) -> Content:
     if finding.approver:
-        return link(view.address("approver", approver=finding.approver), about(finding))
-    return link(view.address("gates", gate=finding.gate), about(finding)) if finding.gate else about(finding)
+        return link(view.address("approver", approver=finding.approver), finding.about)
+    return link(view.address("gates", gate=finding.gate), finding.about) if finding.gate else finding.about
 
 
 def _records(view: View, finding: Finding, classes: str = "") -> Html | None:

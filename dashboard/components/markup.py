@@ -15,7 +15,7 @@ import streamlit as st
 from oversight_health.analytics.findings import STATUS_WORDS, Severity, Status
 from oversight_health.connectors.errors import OversightError
 
-# These could reverse the words around a name.
+# A name that holds one of these Unicode marks would reverse the order of the text around it.
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _SETTING = re.compile(r'`([\w .=\[\]"()-]+)`')
 

@@ -7,10 +7,10 @@ import polars as pl
 import streamlit as st
 
 from oversight_health.analytics.controls.control_measures import CHANNEL_WORDS
+from oversight_health.analytics.presentation.words import OUTCOME_WORDS, STAKES
 from oversight_health.analytics.wording import counted, duration
 from oversight_health.connectors.record import LABELS
 from oversight_health.dashboard.components.markup import Content, Html, aside, facts, link, notice, pill, tag, write
-from oversight_health.dashboard.components.words import OUTCOME_WORDS, STAKES
 from oversight_health.dashboard.state.view import View
 
 _TIMEOUTS = {"denied": "It was denied", "escalated": "It was escalated", "default_applied": "The default was applied"}
@@ -108,7 +108,7 @@ def _stakes(view: View, record: Record) -> Content:
 
 def _timing(record: Record, zone: ZoneInfo) -> Html:
     wait, review, words = record["wait_seconds"], record["review_seconds"], record["review_words"]
-    bound = "At most {}, which includes the run time of a node or tool" if record["wait_is_upper_bound"] else "{}"
+    bound = "At most {}, which includes time that the agent spent running" if record["wait_is_upper_bound"] else "{}"
     length = f" for {counted(words, 'word')}" if words else ""
     return facts(
         {

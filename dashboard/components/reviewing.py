@@ -7,6 +7,7 @@ import streamlit as st
 
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.periods import Period
+from oversight_health.analytics.presentation.words import details, heading
 from oversight_health.analytics.wording import counted
 from oversight_health.dashboard.components.markup import (
     aside,
@@ -20,7 +21,6 @@ from oversight_health.dashboard.components.markup import (
     tag,
     write,
 )
-from oversight_health.dashboard.components.words import about
 from oversight_health.dashboard.state.view import View
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.evidence.reviews.keeping import figures_of, review_of, sign_off_of
@@ -50,8 +50,9 @@ def review_dialog(view: View, finding: Finding, related: Sequence[Finding]) -> N
         f"{entry.sentence} {entry.note}" for entry in review_state(finding, period, view.reviews, now.date()).entries
     ]
     write(
-        tag("div.row", pill(finding.severity), tag("strong", f"{finding.title}: {about(finding)}")),
+        tag("div.row", pill(finding.severity), tag("strong", heading(finding))),
         tag("p", prose(finding.message)),
+        (folded(label, bullets(sentences)) for label, sentences in details(finding).items()),
         folded(f"Earlier reviews ({len(earlier):,})", bullets(earlier)) if earlier else None,
     )
     if _refuses(visit):
@@ -123,7 +124,7 @@ def sign_off(view: View) -> None:
 
 
 def _refuses(visit: Visit) -> bool:
-    """A review repeats names and figures, so one made on a visitor's own upload would show it to the others."""
+    """Everyone sees reviews, which quote names and figures. So a visitor's private upload cannot be reviewed."""
     if refused := bool(visit.is_shared and visit.draft):
         write(
             notice("info", "Reviews are of the shared data. Discard your upload or changes on the Sources page first.")

@@ -14,7 +14,7 @@ def mark(status: Status | None, address: str | None = None, chosen: bool = False
     """One cell. Where there is no room for its words, the icon and the key beneath the grid say the same."""
     if status is None:
         return tag("span.muted", "·", title="No requests", aria_label="No requests")
-    words, classes = STATUS_WORDS[status], f".mark.{status}{'.chosen' * chosen}"
+    words, classes = STATUS_WORDS[status], f".mark.{status}.chosen" if chosen else f".mark.{status}"
     if address:
         return link(address, tag("span", words), classes=classes, title=words, aria_label=words)
     return tag(f"span{classes}", tag("span", words), title=words, role="img", aria_label=words)

@@ -8,13 +8,15 @@ import streamlit as st
 from oversight_health.analytics.assessment import trend
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import TELLS, Tell, TellName
+from oversight_health.analytics.presentation import gate_tables
 from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SKIMMING_WORDS_A_MINUTE
 from oversight_health.analytics.verdicts import PeriodVerdict
-from oversight_health.analytics.wording import NOT_KNOWN, duration, percent
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.sparkline import sparkline
 from oversight_health.dashboard.charts.tell_charts import distribution_chart, tell_chart
+from oversight_health.dashboard.components.figure_table import drawn
 from oversight_health.dashboard.components.markup import (
+    Content,
     Html,
     aside,
     figures,
@@ -40,23 +42,16 @@ _RECORDS: dict[TellName, str] = {
 }
 
 _SHAPES = {
-    "quick and slow": "Quick and slow reviews both occur. That fits careful work, and also one hurried colleague.",
+    "quick and slow": "Some reviews are quick and some slow. Careful work looks like this, but so does a team "
+    "with one hurried person.",
     "slow only": "Nearly all reviews took longer than reading the request.",
     "quick only": "Almost no review took as long as reading the request.",
 }
 
 
-def summary(view: View, gate: GateVerdict) -> Html:
-    """The four figures that `oversight check` leads with."""
-    wait = duration(gate.median_wait_seconds)
-    return figures(
-        {
-            "Decisions": link(view.records_address(gate=gate.gate, show="decisions"), f"{gate.decisions:,}"),
-            "Approved unchanged": percent(gate.approval_rate),
-            "Median wait": f"at most {wait}" if gate.wait_is_upper_bound and wait != NOT_KNOWN else wait,
-            "Top approver's share": percent(gate.top_approver_share),
-        }
-    )
+def summary(view: View, gate: GateVerdict) -> Content:
+    shown = figures({heading: drawn(view, cell) for heading, cell in gate_tables.summary(gate).items()})
+    return shown, aside(note) if (note := gate_tables.wait_note([gate])) else None
 
 
 def no_requests(view: View) -> Html:
@@ -89,7 +84,7 @@ def _card(
         link(records, kind.format(tell.value), classes=".value", title="See the records"),
         aside(_change(tell, gate, before)),
         sparkline(trend(months, tell.name, gate), tell.threshold, f"{kind.title} by month"),
-        aside(_threshold(tell)),
+        aside(gate_tables.threshold_sentence(tell)),
         tell.note
         and (
             folded("What is missing?", tag("p", prose(tell.note)))
@@ -98,12 +93,6 @@ def _card(
         ),
         tag("div.actions", pill(tell.status)),
     )
-
-
-def _threshold(tell: Tell) -> str:
-    if tell.threshold is None:
-        return "No threshold without a baseline"
-    return f"Threshold: {tell.kind.worse} {tell.kind.format(tell.threshold)}"
 
 
 def _change(tell: Tell, gate: str | None, before: PeriodVerdict | None) -> str:
@@ -134,15 +123,15 @@ def tell_panel(view: View, name: TellName, verdicts: Sequence[PeriodVerdict]) ->
         if tell:
             records = link(view.records_address(gate=view.gate, show=_RECORDS[name]), "See the records")
             write(
-                None if tell.value is None else aside(f"{_threshold(tell)}. ", records),
+                None if tell.value is None else aside(f"{gate_tables.threshold_sentence(tell)}. ", records),
                 tell.note and (aside(prose(tell.note)) if tell.value is not None else notice("info", tell.note)),
             )
 
 
 def distribution_panel(view: View) -> None:
     how = (
-        "Each bar is the share of this period's decisions whose review time fell in its range; the axis stretches "
-        "the short times. The baseline is the gate's first three months. "
+        "Each bar is the share of this period's decisions with that review time. Short times get more room on the "
+        "axis. The outline is the gate's first three months. "
         f"Skimming is taken at {SKIMMING_WORDS_A_MINUTE} words a minute and reading at {READING_WORDS_A_MINUTE}, "
         "for a request of the usual length. The curve is the bars, smoothed. No verdict rests on it."
     )
@@ -162,5 +151,5 @@ def _shape_in_words(gate: GateVerdict) -> str:
     if gate.shape is None:
         return "There are too few reviews to describe their shape."
     if gate.new_quick_hump:
-        return "Since the first months, a hump of quick reviews has grown beside the slower ones."
-    return _SHAPES[gate.shape] + (" The times fall into separate humps." if gate.modes == 2 else "")
+        return "Since the first months, a group of quick reviews has grown beside the slower ones."
+    return _SHAPES[gate.shape] + (" The times fall into separate groups." if gate.modes == 2 else "")

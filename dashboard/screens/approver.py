@@ -6,11 +6,12 @@ import polars as pl
 import streamlit as st
 
 from oversight_health.analytics.causes import Cause
-from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
+from oversight_health.analytics.presentation import people_tables
 from oversight_health.analytics.wording import day_name, duration, percent
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.people_charts import month_chart
+from oversight_health.dashboard.components.figure_table import show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import (
     Html,
@@ -27,8 +28,6 @@ from oversight_health.dashboard.components.markup import (
 from oversight_health.dashboard.components.people_panels import (
     fatigue_panel,
     nobody,
-    people_table,
-    shares_table,
     unnamed,
 )
 from oversight_health.dashboard.state.view import View
@@ -46,8 +45,11 @@ def show(view: View) -> None:
         return
     load = view.of_period(view.assessment.workload.people).filter(pl.col("approver") == name).row(0, named=True)
     write(_status(view, person, load), view.not_narrowed("A person's status and figures are", by=("approver",)))
-    write(section("Reasons for this status"), bullets(person.reasons), aside(f"Rule: {person.rule}"))
-    if findings := [finding for finding in view.verdict.findings if finding.approver == name]:
+    findings = [finding for finding in view.verdict.findings if finding.approver == name]
+    # A flagged person's reasons are in their finding.
+    if person.status not in ("alert", "watch"):
+        write(section("Reasons for this status"), bullets(person.reasons), aside(f"Rule: {person.rule}"))
+    if findings:
         write(section("Findings and advice"))
         show_causes(view, [Cause(finding, ()) for finding in findings])
     write(section("Over time"))
@@ -55,22 +57,20 @@ def show(view: View) -> None:
         _months(view, name)
         fatigue_panel(view, name)
     shares = view.of_period(view.assessment.measures.workload.shares).filter(pl.col("approver") == name)
-    write(section("Where they decide"))
-    shares_table(view, shares.sort("decisions", descending=True), "gate")
+    show_table(view, people_tables.gate_shares(shares.sort("decisions", descending=True), "gate"), size=10)
 
 
 def _choose(view: View) -> None:
-    people = view.narrowed(view.assessment.workload.people)
-    if people.is_empty():
+    people = [person for person in view.verdict.approvers if view.shows(approver=person.approver)]
+    if not people:
         write(nobody(view))
         return
-    ranks = {person.approver: RANK[person.status] for person in view.verdict.approvers}
     write(
         tag("p.muted", "Choose a name for the reasons behind their status."),
         unnamed(view),
         view.not_narrowed("The filters choose who is listed. A person's status and figures are"),
     )
-    people_table(view, people.sort(pl.col("approver").replace_strict(ranks), maintain_order=True))
+    show_table(view, people_tables.approvers(people), titled=False)
 
 
 def _status(view: View, person: ApproverVerdict, load: dict[str, Any]) -> Html:
@@ -87,21 +87,19 @@ def _status(view: View, person: ApproverVerdict, load: dict[str, Any]) -> Html:
         figures(
             {
                 "Decisions": link(view.records_address(approver=name, show="decisions"), f"{person.decisions:,}"),
-                "Approved": percent(person.approval_rate),
+                "Approval rate": percent(person.approval_rate),
                 "Push-backs": (
                     link(view.records_address(approver=name, show="pushback"), f"{person.pushbacks:,}"),
-                    None if expected is None else aside(f"colleagues: {expected:,.0f}"),
+                    None if expected is None else aside(f"expected: {expected:,.0f}"),
                 ),
                 "Review time": duration(person.median_review_seconds),
-                "A day": (f"{load['per_day']:.1f}", aside(f"capacity: {load['capacity']:g}")),
+                "A working day": (f"{load['per_day']:.1f}", aside(f"capacity: {load['capacity']:g}")),
                 "Busiest day": (f"{load['peak_decisions']:,}", aside(day_name(load["peak_day"]))),
                 "After hours": percent(load["after_hours_share"]),
             }
         ),
         aside(f"The status is that of {person.judged_on.title}.") if person.judged_on.title != period.title else None,
-        aside("This is a pattern in the records, not proof. Talk to them before drawing a conclusion.")
-        if person.status in ("alert", "watch")
-        else None,
+        aside(people_tables.NOT_PROOF) if person.status in ("alert", "watch") else None,
     )
 
 
@@ -112,13 +110,17 @@ def _months(view: View, name: str) -> None:
     how = "Decisions divided by the days on which they made any, against their capacity."
     with panel("Decisions a day", "Has their load changed?", how):
         plot(month_chart(loads, months, chosen, "per_day", ("capacity", "Capacity")), "Decisions a day by month")
-    how = "The longest they can have spent on a typical timed request. A long time does not prove care."
+    how = "How long a typical request can have been in front of them. A long time does not prove that they read it."
     with panel("Review time", "Has the time they give each request changed?", how):
         if activity["median_review_seconds"].count():
             plot(month_chart(activity, months, chosen, "median_review_seconds"), "Review time by month")
         else:
-            write(notice("info", "None of their decisions could be timed. Record `opened_at` to time them all."))
-    how = "Edits, rejections and replies, against how many colleagues would have made on the same gates."
+            write(
+                notice(
+                    "info", "None of their decisions could be timed. Record when each request was opened (`opened_at`)."
+                )
+            )
+    how = "Edits, rejections and replies, against how many colleagues would have made at the same gates."
     with panel("Push-backs", "Do they still say no?", how):
         against = ("expected_pushbacks", "Expected from colleagues")
         plot(month_chart(activity, months, chosen, "pushbacks", against), "Push-backs by month")

@@ -69,7 +69,7 @@ def show(view: View) -> None:
 
 
 def _workspace(view: View) -> Workspace:
-    """The organisation's key must not vouch for whatever a visitor uploads."""
+    """A pack of a visitor's own upload is not signed, since the organisation has not checked that data."""
     workspace = view.visit.workspace
     if view.visit.is_shared and view.visit.draft:
         return with_settings(workspace, report=workspace.settings.report.model_copy(update={"signing_key": None}))
@@ -92,6 +92,6 @@ def _build(view: View, workspace: Workspace, ending: str) -> bytes:
     try:
         return WRITERS[ending](workspace.report(dataset.snapshot, view.verdict.label, dataset.as_of))
     except OversightError as error:
-        # The browser is told only that the download failed.
+        # Streamlit tells the browser only that the download failed, so the next page gives the reason.
         view.visit.news.append(("alert", str(error)))
         raise

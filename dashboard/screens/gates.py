@@ -5,25 +5,23 @@ import polars as pl
 from oversight_health.analytics.causes import causes_of
 from oversight_health.analytics.findings import STATUS_WORDS
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.wording import counted, duration, listed, percent
+from oversight_health.analytics.presentation import gate_tables, people_tables
+from oversight_health.analytics.presentation.words import STAKES, WHAT_A_GATE_IS
+from oversight_health.analytics.wording import counted, listed
+from oversight_health.dashboard.components.figure_table import show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import (
-    Content,
     aside,
     link,
     notice,
     pill,
     prose,
     section,
-    table,
     tag,
     write,
 )
-from oversight_health.dashboard.components.paging import paged
-from oversight_health.dashboard.components.people_panels import shares_table
 from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, status_grid
 from oversight_health.dashboard.components.tell_cards import distribution_panel, no_requests, summary, tell_cards
-from oversight_health.dashboard.components.words import STAKES
 from oversight_health.dashboard.state.view import View
 
 
@@ -42,37 +40,10 @@ def _all_gates(view: View) -> None:
         write(notice("insufficient_data", "No gate had a request here. Choose another period, or clear the filters."))
         return
     write(
-        tag("p.muted", "A gate is a kind of action that waits for a person's approval. Choose one for its story."),
+        tag("p.muted", f"{WHAT_A_GATE_IS} Choose one for its story."),
         view.not_narrowed("The filters choose which gates are listed. Each gate's figures are"),
     )
-    headings = ("Gate", "Status", "Decisions", "Approved unchanged", "Median wait", "Top approver")
-    with paged(len(gates), view.address()) as rows:
-        write(
-            table(headings, (_row(view, gate) for gate in gates[rows]), numbers=range(2, 6)),
-            aside("≤ marks an upper bound: that wait includes the run time of a node or tool.")
-            if any(gate.wait_is_upper_bound for gate in gates[rows])
-            else None,
-        )
-
-
-def _row(view: View, gate: GateVerdict) -> tuple[Content, ...]:
-    bound = gate.wait_is_upper_bound and gate.median_wait_seconds is not None
-    return (
-        (
-            link(view.address(gate=gate.gate), tag("strong", gate.gate)),
-            aside(_seen(view, gate) or prose(" ".join(gate.notes[:1]))),
-        ),
-        pill(gate.status),
-        link(view.records_address(gate=gate.gate, show="decisions"), f"{gate.decisions:,}"),
-        percent(gate.approval_rate),
-        f"{'≤ ' * bound}{duration(gate.median_wait_seconds)}",
-        percent(gate.top_approver_share),
-    )
-
-
-def _seen(view: View, gate: GateVerdict) -> str:
-    found = (finding for finding in view.verdict.findings if finding.gate == gate.gate and finding.severity != "info")
-    return " ".join(dict.fromkeys(f"{finding.title}." for finding in found))
+    show_table(view, gate_tables.gates(view.verdict, gates), titled=False)
 
 
 def _story(view: View, name: str, gate: GateVerdict) -> None:
@@ -93,7 +64,7 @@ def _story(view: View, name: str, gate: GateVerdict) -> None:
                 link(view.address(gate=None), "All gates"),
             ),
             tag("p.headline", f"{name}, {view.verdict.period.title}"),
-            tag("p", tag("strong", seen)) if (seen := _seen(view, gate)) else None,
+            tag("p", tag("strong", seen)) if (seen := gate_tables.what_was_seen(view.verdict, gate)) else None,
             tag(
                 "p",
                 f"{counted(gate.requests, 'request')}{f', with {others}' if others else ''}. ",
@@ -124,11 +95,9 @@ def _story(view: View, name: str, gate: GateVerdict) -> None:
 
 def _who_decides(view: View, name: str) -> None:
     shares = view.of_period(view.assessment.measures.workload.shares).filter(pl.col("gate") == name)
-    write(section("Who decides"))
+    show_table(view, people_tables.gate_shares(shares, "approver"), size=10)
     if shares.is_empty():
-        write(notice("info", "No decision here says who made it. Record an `approver` with each decision to see this."))
         return
-    shares_table(view, shares, "approver")
     busiest = shares["approver"][0]
     if any(finding.kind == "overload" and finding.approver == busiest for finding in view.verdict.findings):
         advice = view.assessment.workload.who_could_share(view.verdict.label, name, busiest)

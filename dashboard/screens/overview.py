@@ -27,9 +27,9 @@ def show(view: View) -> None:
         _data_warnings(view),
     )
     write(
-        tag("h2", f"The tells at {view.gate}") if view.gate else None,
+        tag("h2", f"Measures at {view.gate}") if view.gate else None,
         tell_cards(view, view.judged) if view.judged else no_requests(view),
-        view.not_narrowed("The tells are", by=("gate",)),
+        view.not_narrowed("These five measures are", by=("gate",)),
     )
     _findings(view)
     _grid(view)
@@ -50,7 +50,7 @@ def _findings(view: View) -> None:
     write(
         section(
             "What needs attention",
-            "Most urgent first. Findings with one cause are shown together. " * bool(causes),
+            "Most urgent first. Findings with one cause are shown together. " if causes else None,
             None if causes or hidden else "No finding was raised.",
             (f"The filters hide {counted(hidden, 'finding')}. ", everything) if hidden else None,
         )

@@ -8,13 +8,13 @@ import streamlit as st
 
 from oversight_health.analytics.gates.gate_measures import COUNTS
 from oversight_health.analytics.periods import rows_in
+from oversight_health.analytics.presentation.words import OUTCOME_WORDS
 from oversight_health.analytics.wording import counted, duration
 from oversight_health.connectors.record import LABELS, SCHEMA, columns_holding
 from oversight_health.dashboard.components.filter_bar import choice
 from oversight_health.dashboard.components.markup import Content, link, notice, pill, prose, table, tag, write
 from oversight_health.dashboard.components.paging import paged
 from oversight_health.dashboard.components.record_story import record_dialog, time_of
-from oversight_health.dashboard.components.words import OUTCOME_WORDS, about
 from oversight_health.dashboard.state.view import FILTERS, View
 from oversight_health.evidence.export import write_records
 
@@ -42,7 +42,7 @@ _GLIMPSE = 70
 def show(view: View) -> None:
     finding = view.finding("finding")
     if finding:
-        heading = tag("strong", f"The records behind “{finding.title}”: {about(finding)}. ")
+        heading = tag("strong", f"The records behind “{finding.title}”: {finding.about}. ")
         write(
             tag(
                 "div.card",
@@ -113,7 +113,7 @@ def _table(view: View, records: pl.DataFrame, places: pl.Series, text: str) -> N
         st.download_button(
             "CSV",
             as_csv,
-            f"{'simulated-' * view.visit.workspace.is_sample}records.csv",
+            "simulated-records.csv" if view.visit.workspace.is_sample else "records.csv",
             "text/csv",
             on_click="ignore",
             icon=":material/download:",
@@ -128,7 +128,9 @@ def _table(view: View, records: pl.DataFrame, places: pl.Series, text: str) -> N
 def _line(view: View, record: dict[str, Any]) -> tuple[Content, ...]:
     request = record["shown"] or record["parameters"] or ""
     review = None if record["review_seconds"] is None else duration(record["review_seconds"])
-    outcome = OUTCOME_WORDS[record["outcome"]] + " by a rule" * (record["automatic"] and record["outcome"] != "expired")
+    outcome = OUTCOME_WORDS[record["outcome"]]
+    if record["automatic"] and record["outcome"] != "expired":
+        outcome += " by a rule"
     when = time_of(record, view.visit.zone, "decided_at", "requested_at", "opened_at")
     return (
         link(view.address(record=record["record_id"]), when, classes=".opens"),

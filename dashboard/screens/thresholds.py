@@ -1,38 +1,18 @@
 """Try other thresholds, overall or for one gate, see which months would have alerted, and save them."""
 
-from dataclasses import dataclass
-
 import streamlit as st
 
 from oversight_health.analytics.assessment import Assessment, judge
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.presentation.words import THRESHOLDS
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.dashboard.components.markup import aside, notice, pill, saying_errors, section, table, tag, write
 from oversight_health.dashboard.components.paging import paged
 from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, status_grid
-from oversight_health.dashboard.components.words import about
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.workspace_edits.saving import save_thresholds
-
-
-@dataclass(frozen=True)
-class _Field:
-    label: str
-    meaning: str
-    scale: int = 1
-    """100 for a share, which is entered as a percentage."""
-
-
-_FIELDS = {
-    "approval_rate": _Field("Approval rate (%)", "Flag when more than this is approved unchanged.", 100),
-    "fast_share": _Field("Too fast to read (%)", "Flag when more than this is decided quicker than a skim.", 100),
-    "top_approver_share": _Field("Top approver's share (%)", "Flag when one person decides more than this.", 100),
-    "unanswered_share": _Field("Unanswered (%)", "Flag when more than this times out or is abandoned.", 100),
-    "decisions_per_day": _Field("Decisions a day", "One person's capacity, unless the roster gives theirs."),
-    "pending_days": _Field("Days a request may wait", "Flag a request that has waited longer."),
-}
 
 
 def show(visit: Visit) -> None:
@@ -62,25 +42,25 @@ def _edit(policy: Policy, gate: str | None, key: str) -> Policy:
     held = policy.thresholds if gate is None else policy.gate(gate)
     changes: dict[str, float | None] = {}
     with st.grid(3, min_column_width=220):
-        for name, field in _FIELDS.items():
-            value = getattr(held, name)
-            shown = None if value is None else float(round(value * field.scale, 6))
-            # A widget keeps the value that it started with, so that an edit is not taken for a new widget.
+        for name, words in THRESHOLDS.items():
+            value, scale = getattr(held, name), 100 if words.is_share else 1
+            shown = None if value is None else float(round(value * scale, 6))
+            # Streamlit resets a widget whose `value` changes, so the starting value goes through the session state.
             st.session_state.setdefault(f"{name}-{key}", shown)
             with st.container(gap="xxsmall"):
                 entered = st.number_input(
-                    field.label,
+                    f"{words.title} (%)" if words.is_share else words.title,
                     min_value=min(0.1, shown or 0.1),
-                    max_value=100.0 if field.scale == 100 else None,
+                    max_value=100.0 if words.is_share else None,
                     value="min" if gate is None else None,
                     step=1.0,
                     format="%g",
-                    placeholder=f"{getattr(policy.thresholds, name) * field.scale:g}, as for all gates",
+                    placeholder=f"{getattr(policy.thresholds, name) * scale:g}, as for all gates",
                     key=f"{name}-{key}",
                 )
-                st.html(aside(field.meaning))
+                st.html(aside(words.meaning))
             if entered != shown and (entered is not None or gate is not None):
-                changes[name] = entered and round(entered / field.scale, 8)
+                changes[name] = entered and round(entered / scale, 8)
     if not changes:
         return policy
     edited = held.model_copy(update=changes)
@@ -115,9 +95,9 @@ def _buttons(visit: Visit, policy: Policy, changed: bool) -> None:
 
 def _own_thresholds(policy: Policy) -> None:
     rows = [
-        (gate, field.label, f"{value * field.scale:g}")
+        (gate, words.title, words.cell(value).text)
         for gate, own in policy.gates.items()
-        for name, field in _FIELDS.items()
+        for name, words in THRESHOLDS.items()
         if (value := getattr(own, name)) is not None
     ]
     if rows:
@@ -133,7 +113,7 @@ def _effect(current: Assessment, tried: Assessment) -> None:
         section(
             "What past months would have shown",
             said,
-            f" With your changes, {alerts[-1]:,} would have." * (tried is not current),
+            None if tried is current else f" With your changes, {alerts[-1]:,} would have.",
         ),
         status_grid(current.months[-GRID_MONTHS:], grid),
     )
@@ -147,7 +127,7 @@ def _effect(current: Assessment, tried: Assessment) -> None:
     for before, after in zip(reversed(current.months), reversed(tried.months), strict=True):
         was, now = ({finding.id: finding for finding in month.findings} for month in (before, after))
         rows += [
-            (before.period.title, finding.title, about(finding), words(was.get(key)), words(now.get(key)))
+            (before.period.title, finding.title, finding.about, words(was.get(key)), words(now.get(key)))
             for key, finding in (was | now).items()
             if words(was.get(key)) != words(now.get(key))
         ]

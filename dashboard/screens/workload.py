@@ -7,9 +7,11 @@ import streamlit as st
 
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.periods import periods_between
+from oversight_health.analytics.presentation import people_tables
 from oversight_health.analytics.wording import counted
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.people_charts import load_chart, share_chart, week_chart
+from oversight_health.dashboard.components.figure_table import show_table
 from oversight_health.dashboard.components.filter_bar import choice
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import aside, section, tag, write
@@ -17,7 +19,6 @@ from oversight_health.dashboard.components.people_panels import (
     fatigue_panel,
     funnel_panel,
     nobody,
-    people_table,
     unnamed,
 )
 from oversight_health.dashboard.state.view import View
@@ -28,8 +29,7 @@ _CHARTS = {"load": "Load", "shares": "Share of each gate", "care": "Push-back an
 
 
 def show(view: View) -> None:
-    people = view.narrowed(view.assessment.workload.people)
-    people = people.sort("overloaded", "load", "approver", descending=[True, True, False], nulls_last=True)
+    people = people_tables.heaviest_first(view.narrowed(view.assessment.workload.people))
     overloads = [
         Cause(finding, ())
         for cause in view.causes
@@ -41,13 +41,13 @@ def show(view: View) -> None:
         show_causes(view, overloads)
         return
     heavy = int(people["overloaded"].sum())
-    among = f"{counted(people.height, 'approver')}{' shown' * bool(view.filters)}"
+    among = counted(people.height, "approver") + (" shown" if view.filters else "")
     said = f"{heavy:,} of {among} had" if heavy else f"None of the {among} had"
     write(
         tag(
             f"div.verdict.{'watch' if overloads else 'neutral'}",
             tag("p.headline", f"{said} a heavy workload in {view.verdict.period.title}."),
-            tag("p.muted", "This is about how the work is shared out. It accuses nobody."),
+            tag("p.muted", people_tables.ACCUSES_NOBODY),
         ),
         unnamed(view),
         view.not_narrowed("The filters choose who is listed. A person's load is all their work, and is"),
@@ -56,7 +56,7 @@ def show(view: View) -> None:
 
     _charts(view, people)
     write(section("Everyone", "Choose a name for the reasons behind their status."))
-    people_table(view, people)
+    show_table(view, people_tables.workload(view.verdict, people), titled=False)
 
 
 def _charts(view: View, people: pl.DataFrame) -> None:

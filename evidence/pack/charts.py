@@ -15,9 +15,9 @@ from matplotlib.figure import Figure
 from oversight_health.analytics.assessment import trend
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import TELLS, TellName
+from oversight_health.analytics.presentation.cells import DECIMALS
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import duration
-from oversight_health.evidence.pack.cells import DECIMALS
 from oversight_health.evidence.pack.period_report import Report
 
 MOST_MONTHS = 24

@@ -4,21 +4,13 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from oversight_health.analytics.policy import Thresholds
+from oversight_health.analytics.presentation.cells import Column, Table, count, numeric
+from oversight_health.analytics.presentation.words import STAKES, THRESHOLDS
 from oversight_health.analytics.wording import counted, day_name
 from oversight_health.connectors.reading import HARMLESS, SourceAccount
 from oversight_health.connectors.record import RECORD_TIME
 from oversight_health.connectors.remarks import warnings_on
-from oversight_health.evidence.pack.cells import Cell, Column, Table, count, decimal, numeric, share, text_of
 from oversight_health.evidence.pack.period_report import Report, product_version
-
-_THRESHOLDS = {
-    "approval_rate": ("Share approved unchanged", share),
-    "fast_share": ("Share decided too fast to read", share),
-    "top_approver_share": ("Share decided by one person", share),
-    "unanswered_share": ("Share left unanswered", share),
-    "decisions_per_day": ("Decisions for one person in a day", decimal),
-    "pending_days": ("Days a request may wait", decimal),
-}
 
 
 def moment_name(moment: datetime, report: Report) -> str:
@@ -33,12 +25,14 @@ def blind_spots(report: Report) -> list[str]:
     fields = [title.lower() for title in gaps.sort("field")["title"].unique(maintain_order=True)]
     unchecked = report.of_period(measures.controls.checks).filter(state="unchecked").height
     lost = sum(source.rows_lost for source in report.inputs.sources)
-    sentences = {
-        f"Not recorded, or only in part: {'; '.join(fields)} (see Evidence readiness).": fields,
-        f"{counted(unchecked, 'control')} could not be checked (see Controls).": unchecked,
-        f"{counted(lost, 'row')} in the sources could not be used (see Completeness).": lost,
-    }
-    return [sentence for sentence, applies in sentences.items() if applies]
+    sentences = []
+    if fields:
+        sentences.append(f"Not recorded, or only in part: {'; '.join(fields)} (see Evidence readiness).")
+    if unchecked:
+        sentences.append(f"{counted(unchecked, 'control')} could not be checked (see Controls).")
+    if lost:
+        sentences.append(f"{counted(lost, 'row')} in the sources could not be used (see Completeness).")
+    return sentences
 
 
 def sources(report: Report) -> Table:
@@ -77,38 +71,35 @@ def warnings(report: Report) -> Table:
 
 
 def thresholds(report: Report) -> Table:
-    overall = report.inputs.policy.thresholds
-    rows = [[_words(name), name, _threshold(name, getattr(overall, name))] for name in Thresholds.model_fields]
-    return Table("Thresholds in force", [Column("Flagged above", 4), Column("Setting", 3), *numeric("Value")], rows)
+    rows = [
+        [THRESHOLDS[name].title, THRESHOLDS[name].meaning, name, THRESHOLDS[name].cell(value)]
+        for name, value in report.inputs.policy.thresholds
+    ]
+    columns = [Column("Threshold", 2.2), Column("Meaning", 4.4), Column("Setting", 2), *numeric("Value", width=0.7)]
+    return Table("Thresholds in force", columns, rows)
 
 
 def gate_rules(report: Report) -> Table:
     rows = []
     for name, gate in sorted(report.inputs.policy.gates.items()):
         own = gate.model_dump(include=set(Thresholds.model_fields), exclude_none=True)
-        changed = "; ".join(f"{_words(key)}: {text_of(_threshold(key, value))}" for key, value in own.items())
+        changed = "; ".join(
+            f"{THRESHOLDS[key].title}: {THRESHOLDS[key].cell(value).text}" for key, value in own.items()
+        )
         rows.append(
             [
                 name,
-                gate.reversibility or "not set",
+                STAKES[gate.reversibility] if gate.reversibility else "not set",
                 " or ".join(gate.roles) or "any",
                 count(gate.signatures),
                 changed or "none",
             ]
         )
     columns = [
-        *(Column("Gate", 2.4), Column("Its actions are", 1.4), Column("Role required", 1.5)),
+        *(Column("Gate", 2.4), Column("If it is wrong", 1.6), Column("Role required", 1.5)),
         *(*numeric("Signatures", width=1.1), Column("Thresholds of its own", 3)),
     ]
     return Table("What each gate demands", columns, rows, when_empty="No gate has rules of its own in the settings.")
-
-
-def _words(threshold: str) -> str:
-    return _THRESHOLDS[threshold][0]
-
-
-def _threshold(name: str, value: float) -> Cell:
-    return _THRESHOLDS[name][1](value)
 
 
 def particulars(report: Report) -> Table:
@@ -117,7 +108,7 @@ def particulars(report: Report) -> Table:
     facts = {
         "Period": f"{day_name(period.first)} to {day_name(period.last)}, in the time zone {inputs.policy.timezone}",
         "As of": moment_name(inputs.as_of, report),
-        "Records assessed": f"{report.records.height:,}, counting earlier ones that baselines and trends need",
+        "Records assessed": f"{report.records.height:,}, counting the earlier ones that it is compared with",
         "Records left out": f"{inputs.later_records:,}, all later than the period" if inputs.later_records else "None",
         "Oldest record": moment_name(oldest, report) if oldest else "None",
         "Roster": counted(len({term.approver for term in inputs.roster}), "person", "people")

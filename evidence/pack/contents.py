@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from oversight_health.analytics.findings import CONTROL_KINDS, RANK
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.gates.tells import Tell, TellName
-from oversight_health.evidence.pack import completeness, figure_tables, reviewed_findings
-from oversight_health.evidence.pack.cells import Cell, Column, Mark, Table, numeric, share, status, text_of
+from oversight_health.analytics.gates.tells import TellName
+from oversight_health.analytics.presentation import control_tables, gate_tables, people_tables
+from oversight_health.analytics.presentation.cells import Cell, Column, Mark, Table, numeric, share, status
+from oversight_health.analytics.presentation.words import WHAT_A_GATE_IS
+from oversight_health.evidence.pack import completeness, reviewed_findings
 from oversight_health.evidence.pack.method import LIMITS, METHOD
 from oversight_health.evidence.pack.obligations import CAUTION, OBLIGATIONS
 from oversight_health.evidence.pack.period_report import Report
@@ -36,6 +40,7 @@ class Charts:
 class Items:
     items: list[Item]
     when_empty: str = ""
+    in_detail: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,10 +73,17 @@ class Contents:
             f"{status(self.report.verdict.status).text}. {self.report.verdict.headline}",
         )
         shown = (part for section in self.sections for part in section.parts if isinstance(part, Table))
-        return [summary, reviewed_findings.findings(self.items), *shown, figure_tables.gate_tells(self.report)]
+        return [
+            summary,
+            reviewed_findings.findings(self.items),
+            *shown,
+            gate_tables.gate_tells(self.report.verdict.gates),
+        ]
 
 
 def contents_of(report: Report) -> Contents:
+    verdict, measures, of_period = report.verdict, report.assessment.measures, report.of_period
+    controls = measures.controls
     items = reviewed_findings.items_of(report)
     of_controls = [item for item in items if item.lead.finding.kind in CONTROL_KINDS]
     of_evidence = [item for item in items if item.lead.finding.kind == "missing_evidence"]
@@ -80,23 +92,32 @@ def contents_of(report: Report) -> Contents:
         Section(
             "Trends",
             "All gates together, month by month. A fault at one gate can hide in these totals.",
-            [Charts(of_gates=False), figure_tables.months(report), figure_tables.queue_tells(report)],
+            [
+                Charts(of_gates=False),
+                gate_tables.periods(report.assessment.months),
+                gate_tables.queue_tells(verdict.queue),
+            ],
         ),
         Section(
             "Gates",
-            "A gate is a point where an agent must wait for a person. Each is judged on its own, worst first.",
-            [figure_tables.gates(report), figure_tables.gate_notes(report), Charts(of_gates=True)],
+            f"{WHAT_A_GATE_IS} Each is judged on its own, worst first.",
+            [gate_tables.gates(verdict, verdict.gates), gate_tables.gate_notes(verdict.gates), Charts(of_gates=True)],
         ),
         Section(
             "Approvers",
-            "A person gets an alert only when two kinds of evidence agree: decisions too quick to have been read, and "
-            "little push-back. A flag is a reason to talk to them. It is not proof of neglect.",
-            [figure_tables.approvers(report), figure_tables.rules_applied(report), figure_tables.workload(report)],
+            "A person gets an alert only when two kinds of evidence agree: decisions too fast to have been read, and "
+            f"little push-back. {people_tables.NOT_PROOF}",
+            [
+                people_tables.approvers(verdict.approvers),
+                people_tables.rules_applied(verdict.approvers),
+                people_tables.workload(verdict, of_period(report.assessment.workload.people)),
+            ],
         ),
         Section(
             "Findings",
             "What was seen about gates, people and workload. Findings with one cause are one item, and items are "
-            "numbered by urgency across the whole report. A review never changes a status.",
+            "numbered by urgency across the whole report. The appendix says what each rests on. A review never "
+            "changes a status.",
             [Items(others, "Nothing was flagged about gates, people or workload.")],
         ),
         Section(
@@ -104,14 +125,22 @@ def contents_of(report: Report) -> Contents:
             "Whether the approval step did its job: refusals held, and the right people signed. A check that the "
             "records cannot support is shown as such, and never as passed.",
             [
-                *(figure_tables.control_checks(report), Items(of_controls)),
-                *(figure_tables.pending(report), figure_tables.spot_checks(report), figure_tables.channels(report)),
+                control_tables.control_checks(of_period(controls.checks)),
+                Items(of_controls),
+                control_tables.spot_checks(of_period(controls.planted)),
+                control_tables.pending(
+                    of_period(controls.queue), of_period(controls.queue_by_age), verdict.is_complete
+                ),
+                control_tables.channels(of_period(controls.channels)),
             ],
         ),
         Section(
             "Evidence readiness",
             "What the records can prove. Where something is not recorded, this report cannot see it.",
-            [figure_tables.readiness(report), Items(of_evidence)],
+            [
+                control_tables.readiness(of_period(measures.readiness.gates).filter(pl.col("gate").is_null())),
+                Items(of_evidence),
+            ],
         ),
         Section(
             "Sign-off",
@@ -131,6 +160,9 @@ def contents_of(report: Report) -> Contents:
             "Method and limits", "How the figures are worked out, and what they cannot tell you.", [METHOD, LIMITS]
         ),
     ]
+    if items:
+        about = "What each finding rests on, what could explain it innocently, and the findings that share its cause."
+        sections.append(Section("Appendix", about, [Items(items, in_detail=True)]))
     return Contents(report, _headlines(report), items, sections)
 
 
@@ -144,11 +176,13 @@ def _headlines(report: Report) -> list[Headline]:
 def _share(queue: GateVerdict, before: GateVerdict | None, name: TellName) -> Headline:
     tell = queue.tells[name]
     earlier = share(before.tells[name].value) if before else "no records"
-    return Headline(tell.kind.title, share(tell.value), status(tell.status), f"Flagged {_limit(tell)}", earlier)
+    return Headline(
+        tell.kind.title, share(tell.value), status(tell.status), gate_tables.threshold_sentence(tell), earlier
+    )
 
 
 def _wait(queue: GateVerdict, before: GateVerdict | None) -> Headline:
-    """A wait includes the queue, so no threshold suits it. Its status is that of haste, and says so."""
+    """A wait includes time in the queue, so it has no threshold. It shows the status of the measures of speed."""
     fast, review = queue.tells["fast_share"], queue.tells["review_time"]
     if review.status in ("alert", "watch") and RANK[review.status] < RANK[fast.status]:
         tell, about = review, f"review time fell to {review.kind.format(review.value)}"
@@ -157,13 +191,9 @@ def _wait(queue: GateVerdict, before: GateVerdict | None) -> Headline:
         about = "speed of review" if fast.value is None else f"{fast.kind.format(fast.value)} too fast to read"
     mark = status(tell.status)
     return Headline(
-        "Median wait",
-        figure_tables.wait_cell(queue),
+        gate_tables.MEDIAN_WAIT,
+        gate_tables.wait(queue),
         replace(mark, text=f"{mark.text}: {about}"),
-        f"{tell.kind.title} is flagged {_limit(tell)}",
-        figure_tables.wait_cell(before) if before else "no records",
+        f"{tell.kind.title} is flagged {gate_tables.flagged_when(tell)}",
+        gate_tables.wait(before) if before else "no records",
     )
-
-
-def _limit(tell: Tell) -> str:
-    return f"{tell.kind.worse} {text_of(figure_tables.tell_cell(tell, tell.threshold))}"

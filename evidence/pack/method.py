@@ -1,17 +1,19 @@
 """The method and its limits, in the words of the report."""
 
 from oversight_health.analytics.gates.tells import TELLS
-from oversight_health.evidence.pack.cells import Column, Table
+from oversight_health.analytics.presentation.cells import Column, Table
+from oversight_health.analytics.presentation.words import WHAT_A_GATE_IS
 
 _TERMS = {
-    "Gate": "A point where an AI agent must wait for a person before it acts.",
-    "Decision": "A person's answer to a request that policy required them to sign. Automatic answers, planted requests "
+    "Gate": WHAT_A_GATE_IS,
+    "Decision": "A person's answer to a request that needed their approval. Automatic answers, planted requests "
     "and questions that the agent chose to ask are not decisions.",
     "Push-back": "A decision that edits, rejects or replies to a request, instead of approving it unchanged.",
-    "Wait": "The time from request to decision, which includes time in the queue.",
+    "Wait": "The time from request to decision, including time in the queue, when nobody was looking at it.",
     **{kind.title: kind.method for kind in TELLS.values()},
-    "Likely from, to": "The range that chance alone could account for. It narrows as decisions add up.",
-    "Alert": "A control failed, answers came too fast to be a person's, or haste came together with little push-back.",
+    "Likely range": "Where the true figure probably lies, allowing for chance. It narrows as decisions add up.",
+    "Alert": "A control failed, answers came too fast to be a person's, or someone decided too fast "
+    "and seldom pushed back.",
     "Watch": "One warning sign, which may well have an innocent cause.",
     "No signs found": "Nothing was flagged, and the records show push-back or time spent reading. It does not mean "
     "that the decisions were right.",
@@ -36,7 +38,7 @@ LIMITS = Table(
         ),
         (
             "Comparing people",
-            "Colleagues on a gate are assumed to see similar requests. A second signer, or someone given the easy "
+            "Colleagues at a gate are assumed to see similar requests. A second signer, or someone given the easy "
             "cases, will look lenient. An account named as a role or a group is not judged, but a shared one "
             "with a person's name cannot be recognised.",
         ),

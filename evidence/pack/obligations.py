@@ -1,6 +1,6 @@
 """Which measurement speaks to which obligation. It points to evidence, and never says that a duty was met."""
 
-from oversight_health.evidence.pack.cells import Column, Table
+from oversight_health.analytics.presentation.cells import Column, Table
 
 CAUTION = (
     "This table shows a reviewer where to look. It is not legal advice, and no figure here shows compliance with any "

@@ -13,9 +13,11 @@ from typing import Any
 
 import typst
 
+from oversight_health.analytics.presentation.cells import Cell, Mark, Table, status, text_of
+from oversight_health.analytics.presentation.gate_tables import period_title
+from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading, same_cause
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import OversightError
-from oversight_health.evidence.pack.cells import Cell, Mark, Table, status, text_of
 from oversight_health.evidence.pack.charts import MOST_MONTHS, gate_charts, queue_charts
 from oversight_health.evidence.pack.completeness import blind_spots, moment_name
 from oversight_health.evidence.pack.contents import SIMULATED, TITLE, Charts, Contents, Items
@@ -71,7 +73,7 @@ def _document(contents: Contents) -> dict[str, Any]:
     actions = [item for item in contents.items if item.lead.finding.severity != "info"]
     return {
         "title": TITLE,
-        "period": verdict.period.title + ("" if verdict.is_complete else " so far"),
+        "period": period_title(verdict),
         "organisation": inputs.organisation,
         "as_of": moment_name(inputs.as_of, report),
         "simulated": SIMULATED if inputs.simulated else None,
@@ -81,7 +83,8 @@ def _document(contents: Contents) -> dict[str, Any]:
         "basis": f"{counted(verdict.queue.decisions, 'decision')} at {counted(len(verdict.gates), 'gate')}",
         "previous": contents.previous_title,
         "headlines": [{key: _cell(cell) for key, cell in vars(line).items()} for line in contents.headlines],
-        "actions": [_finding(item.lead) | {"number": item.number} for item in actions[:_MOST_ACTIONS]],
+        "actions": [_item(item) for item in actions[:_MOST_ACTIONS]],
+        "next_step": NEXT_STEP,
         "action_count": len(actions),
         "no_action": _NO_ACTION.get(verdict.status),
         "blind_spots": blind_spots(report),
@@ -117,7 +120,7 @@ def _part(part: Table | Charts | Items, report: Report) -> dict[str, Any]:
         return _table(part)
     if isinstance(part, Items):
         return {
-            "kind": "items",
+            "kind": "details" if part.in_detail else "items",
             "items": [_item(item) for item in part.items[:_MOST_ITEMS]],
             "note": _the_rest(len(part.items), _MOST_ITEMS, "items") if part.items else part.when_empty,
         }
@@ -125,13 +128,13 @@ def _part(part: Table | Charts | Items, report: Report) -> dict[str, Any]:
 
 
 def _table(table: Table) -> dict[str, Any]:
-    shown = [place for place, column in enumerate(table.columns) if column.width]
+    shown = table.with_only([column for column in table.columns if column.width])
     notes = [_the_rest(len(table.rows), _MOST_ROWS, "rows"), table.note] if table.rows else [table.when_empty]
     return {
         "kind": "table",
         "title": table.title,
-        "columns": [asdict(table.columns[place]) for place in shown],
-        "rows": [[_cell(row[place]) for place in shown] for row in table.rows[:_MOST_ROWS]],
+        "columns": [asdict(column) for column in shown.columns],
+        "rows": [list(map(_cell, row)) for row in shown.rows[:_MOST_ROWS]],
         "note": " ".join(filter(None, notes)),
     }
 
@@ -145,8 +148,11 @@ def _the_rest(total: int, most: int, things: str) -> str:
 
 
 def _item(item: Item) -> dict[str, Any]:
+    others = [reviewed.finding for reviewed in item.related]
     return _finding(item.lead) | {
         "number": item.number,
+        "caution": caution([item.lead.finding, *others], "the appendix"),
+        "same_cause": same_cause(others),
         "related": [_finding(related) for related in item.related[:_MOST_RELATED]],
         "note": _the_rest(len(item.related), _MOST_RELATED, "findings with the same cause"),
     }
@@ -154,18 +160,15 @@ def _item(item: Item) -> dict[str, Any]:
 
 def _finding(reviewed: Reviewed) -> dict[str, Any]:
     finding = reviewed.finding
-    rule = f"rule {finding.rule}" if finding.rule else None
     return {
         "status": _cell(status(finding.severity)),
-        "title": finding.title,
-        "about": finding.about,
+        "heading": heading(finding),
         "message": finding.message,
-        "reasons": list(finding.reasons),
-        "innocent": " ".join(finding.innocent_explanations),
+        "details": [[label, " ".join(sentences)] for label, sentences in details(finding).items()],
         "next_step": finding.next_step,
         "review": reviewed.state,
         "remarks": reviewed.remarks,
-        "reference": " · ".join(filter(None, [counted(len(finding.record_ids), "record"), rule, finding.id])),
+        "reference": f"{counted(len(finding.record_ids), 'record')} · {finding.id}",
     }
 
 

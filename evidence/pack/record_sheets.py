@@ -54,7 +54,7 @@ def record_sheets(report: Report) -> list[RecordSheet]:
 
 
 def _sample(records: pl.DataFrame, seed: str) -> RecordSheet:
-    """The seed is the period's label, so that nobody can draw again until the sample suits them."""
+    """The seed is the period's label, so the same records always give the same sample and nobody can pick it."""
     approvals = records.filter("decision", outcome="approved")
     drawn = approvals.sort(digests(pl.lit(seed), pl.col("record_id")), "record_id").head(SAMPLE_SIZE)
     note = (

@@ -110,37 +110,46 @@
 }
 
 #let labelled(name, words) = if words != "" { par[#text(weight: "semibold", name + ".") #advice(words)] }
-#let reviewed(finding) = if finding.remarks == () { labelled("Review", finding.review + ".") } else {
+#let reviewed(finding) = {
   labelled("Review", finding.review + ".")
-  list(..finding.remarks)
+  if finding.remarks != () { list(..finding.remarks) }
 }
+#let headed(finding, number: "", size: 8.2pt) = block(sticky: true, below: 6pt, sans(size: size)[
+  #mark(finding.status) #h(4pt) *#number#finding.heading*
+])
+#let said(finding) = {
+  par(advice(finding.message))
+  labelled(report.next_step, finding.next_step)
+}
+#let numbered(finding, body) = block(above: 14pt, together(panel(finding.status, breaking({
+  headed(finding, number: str(finding.number) + ". ")
+  set text(size: 10pt)
+  set par(spacing: 0.7em)
+  body
+}))))
 
-#let item(finding) = {
-  let drawn = breaking({
-    block(sticky: true, below: 6pt, sans(size: 8.2pt)[
-      #mark(finding.status) #h(4pt) *#finding.number. #finding.title:* #finding.about
-    ])
-    set text(size: 10pt)
-    set par(spacing: 0.7em)
-    par(advice(finding.message))
-    if finding.reasons != () { list(..finding.reasons) }
-    labelled("Rule out first", finding.innocent)
-    labelled("Next step", finding.next_step)
-    reviewed(finding)
-    par(aside(finding.reference))
-    for other in finding.related {
-      block(above: 9pt, inset: (left: 10pt), together({
-        block(sticky: true, below: 5pt, sans[#mark(other.status) #h(3pt) Same cause: *#other.title:* #other.about])
-        set text(size: 9.5pt)
-        par(advice(other.message))
-        if other.remarks != () { reviewed(other) }
-        par(aside[#other.review · #other.reference])
-      }))
-    }
-    note(finding.note)
-  })
-  block(above: 14pt, together(panel(finding.status, drawn)))
-}
+#let item(finding) = numbered(finding, {
+  said(finding)
+  if finding.caution != "" { par(emph(finding.caution)) }
+  reviewed(finding)
+  if finding.same_cause != "" { par(aside(finding.same_cause)) }
+})
+
+#let in-detail(finding) = numbered(finding, {
+  for (label, words) in finding.details { labelled(label, words) }
+  par(aside(finding.reference))
+  for other in finding.related {
+    block(above: 11pt, inset: (left: 10pt), together({
+      headed(other, size: 7.2pt)
+      set text(size: 9.5pt)
+      said(other)
+      for (label, words) in other.details { labelled(label, words) }
+      reviewed(other)
+      par(aside(other.reference))
+    }))
+  }
+  note(finding.note)
+})
 
 #let summary(shown) = {
   aside(fitted((report.organisation, "As of " + report.as_of).filter(part => part != none).join(" · ")))
@@ -163,11 +172,11 @@
   if report.actions == () { par(report.no_action) }
   for action in report.actions.slice(0, shown) {
     panel(action.status, spacing: 7pt, inset: (left: 9pt, y: 2pt), breaking({
-      block(below: 5pt, sans(size: 7.6pt)[#mark(action.status) #h(3pt) *#action.number. #action.title:* #action.about #h(3pt) #box(aside[(#action.review)])])
-      text(size: 9.5pt)[#action.message #text(weight: "semibold")[Next:] #advice(action.next_step)]
+      block(below: 5pt, sans(size: 7.6pt)[#mark(action.status) #h(3pt) *#action.number. #action.heading* #h(3pt) #box(aside[(#action.review)])])
+      text(size: 9.5pt)[#action.message #text(weight: "semibold", report.next_step + ".") #advice(action.next_step) #emph(action.caution)]
     }))
   }
-  if report.action_count > shown { note(str(report.action_count - shown) + " more, and the detail of these, under Findings and Controls.") }
+  if report.action_count > shown { note(str(report.action_count - shown) + " more under Findings and Controls.") }
   if report.blind_spots != () {
     heading(level: 2)[What this report cannot see]
     text(size: 9.5pt, report.blind_spots.join(" "))
@@ -184,7 +193,8 @@
   summary(if fitting == none { 0 } else { fitting })
 }))
 #align(bottom, block(width: 100%, stroke: (top: 0.4pt + rule), inset: (top: 7pt), context aside(grid(
-  columns: (1fr,) * 5,
+  columns: (auto,) * 6,
+  column-gutter: 1fr,
   row-gutter: 6pt,
   ..query(heading.where(level: 1)).map(found => link(found.location())[#found.body, p. #found.location().page()]),
 ))))
@@ -195,7 +205,7 @@
   block(sticky: true, advice(section.introduction))
   for part in section.parts {
     if part.kind == "table" { figures(part, section.title) } else if part.kind == "charts" { charts(part) } else {
-      for finding in part.items { item(finding) }
+      for finding in part.items { if part.kind == "details" { in-detail(finding) } else { item(finding) } }
       if part.note != "" { block(above: 12pt, part.note) }
     }
   }

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from oversight_health.analytics.findings import Finding, Severity, Status
-from oversight_health.evidence.pack.cells import Cell, Column, Mark, Table, count, numeric, status
+from oversight_health.analytics.presentation.cells import Cell, Column, Mark, Table, count, numeric, status
+from oversight_health.analytics.presentation.words import DETAILS, NEXT_STEP, details
 from oversight_health.evidence.pack.period_report import Report
 from oversight_health.evidence.reviews.review_entries import STATE_WORDS
 from oversight_health.evidence.reviews.review_states import ReviewState
@@ -53,7 +54,7 @@ def items_of(report: Report) -> list[Item]:
 def findings(items: list[Item]) -> Table:
     columns = [
         *(*numeric("Item", width=0.6), Column("Status", 1.2), Column("Finding", 3), Column("About", 3)),
-        *(Column("What was seen", 6), Column("Innocent explanations", 5), Column("Next step", 5)),
+        *(Column("What was seen", 6), Column(NEXT_STEP, 5), *(Column(label, 5) for label in DETAILS)),
         *(Column("Review", 1.6), Column("Reviewers' entries", 5), *numeric("Records"), Column("Finding id", 3)),
     ]
     rows = []
@@ -63,9 +64,9 @@ def findings(items: list[Item]) -> Table:
             rows.append(
                 [
                     *(count(item.number), status(finding.severity), finding.title, finding.about),
-                    " ".join([finding.message, *finding.reasons]),
-                    *(" ".join(finding.innocent_explanations), finding.next_step, reviewed.state),
-                    *("\n".join(reviewed.remarks), count(len(finding.record_ids)), finding.id),
+                    *(finding.message, finding.next_step),
+                    *(" ".join(details(finding).get(label, ())) for label in DETAILS),
+                    *(reviewed.state, "\n".join(reviewed.remarks), count(len(finding.record_ids)), finding.id),
                 ]
             )
     return Table("Findings", columns, rows, "Findings with one cause share an item number.")

@@ -11,7 +11,7 @@ import polars as pl
 from xlsxwriter import Workbook  # type: ignore[import-untyped]
 from xlsxwriter.exceptions import FileCreateError  # type: ignore[import-untyped]
 
-from oversight_health.evidence.pack.cells import DECIMALS, Figure, Mark
+from oversight_health.analytics.presentation.cells import DECIMALS, Figure, Mark
 from oversight_health.evidence.pack.contents import SIMULATED, TITLE, Contents
 from oversight_health.evidence.pack.obligations import CAUTION, OBLIGATIONS
 from oversight_health.evidence.pack.record_sheets import record_sheets

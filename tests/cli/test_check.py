@@ -25,7 +25,7 @@ def test_an_alert_exits_with_1_and_gives_its_next_step(oversight, tmp_path, care
     stamped = oversight("check", write_log(tmp_path / "stamped.csv", month_of("2026-04", review=2, pushback=0)))
     assert stamped.exit_code == 1
     assert stamped.stdout.startswith("Alert  Approvals in April 2026 need action")
-    assert "Next: Ask the approvers" in stamped.stdout
+    assert "Next step: Ask the approvers" in stamped.stdout
     assert oversight("check", careful).exit_code == 0
 
 

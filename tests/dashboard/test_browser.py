@@ -113,7 +113,7 @@ def test_a_manager_finds_the_overloaded_approver_and_who_could_help(chromium, co
         expect(card).to_contain_text(re.compile("issue_refund .*Priya Raman"))
         card.get_by_role("link", name="Marta Lindgren").click()
         settled(page, "Marta Lindgren (Support), June 2026")
-        expect(page.get_by_role("listitem").first).to_contain_text("faster than the request can be skimmed")
+        expect(page.locator("article").first).to_contain_text("faster than the request can be skimmed")
         expect(page.locator(".verdict .pill").first).to_have_text("Alert")
         expect(page).to_have_url(re.compile(r"/approver\?team=Support&approver=Marta"))
 
@@ -168,7 +168,7 @@ def test_an_untidy_upload_is_read_through_to_its_figures_for_its_visitor_alone(c
         settled(page, "120 used and 1 skipped")
         page.get_by_role("link", name="See the verdict").click()
         expect(figure(page, "Decisions")).to_have_text("120")
-        expect(figure(page, "Approved unchanged")).to_have_text("83%")
+        expect(figure(page, "Approval rate")).to_have_text("83%")
         page.on("dialog", lambda question: question.dismiss())
         with page.expect_event("dialog"):
             page.evaluate("setTimeout(() => location.reload())")
@@ -187,7 +187,7 @@ def test_a_checkpoint_database_shows_the_figures_that_check_gives(chromium, over
     with serving(tmp_path, "checkpoints.sqlite") as port, visiting(chromium, port) as page:
         expect(page.locator(".headline")).to_have_text(checked["headline"])
         expect(figure(page, "Decisions")).to_have_text(f"{summary['decisions']:,}")
-        expect(figure(page, "Approved unchanged")).to_have_text(percent(summary["approval_rate"]))
+        expect(figure(page, "Approval rate")).to_have_text(percent(summary["approval_rate"]))
         expect(figure(page, "Median wait")).to_contain_text(duration(summary["median_wait_seconds"]))
         expect(figure(page, "Top approver")).to_have_text(percent(summary["top_approver_share"]))
 
@@ -216,7 +216,7 @@ def test_markup_in_names_stays_text_on_every_page_and_chart(chromium, tmp_path):
     with serving(tmp_path, "log.csv") as port, visiting(chromium, port, bypass_csp=True) as page:
         expect(page.locator(".grid")).to_contain_text(gate)
         choose(page, "Gate", "<b>G")
-        settled(page, f"The tells at {gate}")
+        settled(page, f"Measures at {gate}")
         choose(page, "Approver", "<a href")
         settled(page, "not narrowed by the approver filter")
         for screen in (screen for group in SCREENS.values() for screen in group):

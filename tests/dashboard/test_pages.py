@@ -78,7 +78,7 @@ def test_the_figures_are_those_of_the_check_command(sample, oversight, period):
 
     overview = tab.open(period=period).text
     assert f"{STATUS_WORDS[checked['status']]} {checked['headline']}" in overview
-    assert f"Decisions {summary['decisions']:,} Approved unchanged {percent(summary['approval_rate'])}" in overview
+    assert f"Decisions {summary['decisions']:,} Approval rate {percent(summary['approval_rate'])}" in overview
     assert f"{duration(summary['median_wait_seconds'])} Top approver's share " in overview
     for name, tell in checked["queue"]["tells"].items():
         assert f"{TELLS[name].title} {TELLS[name].format(tell['value'])}" in overview
@@ -95,7 +95,7 @@ def test_the_figures_are_those_of_the_check_command(sample, oversight, period):
     people = tab.open("approver", period=period).text
     for person in checked["approvers"]:
         status = STATUS_WORDS[person["status"]]
-        assert re.search(f"{person['approver']} (\\w+ )+?{status} (Heavy )?{person['decisions']:,} ", people)
+        assert re.search(f"{person['approver']} {status} {person['decisions']:,} ", people)
 
 
 def test_the_trend_charts_draw_each_months_value_and_threshold(sample, oversight):
@@ -121,11 +121,11 @@ def test_a_count_that_is_a_link_leads_to_that_many_records(sample, page, query):
 
 def test_a_filter_hides_people_and_changes_no_verdict(sample):
     tab = Tab(sample)
-    everyone = tab.open("approver").text
+    everyone = tab.open("workload").text
     assert "Yuki Tanabe" in everyone
-    narrowed = tab.open("approver", gate="send_customer_email", team="Support").text
+    narrowed = tab.open("workload", gate="send_customer_email", team="Support").text
     assert "Yuki Tanabe" not in narrowed
-    rows = re.findall(r"[A-Z]\w+ [A-Z]\w+ Support .*? \d+ s", narrowed)
+    rows = re.findall(r"[A-Z]\w+ [A-Z]\w+ Support .*? \d+%", narrowed)
     assert rows
     assert all(row in everyone for row in rows)
 
@@ -133,6 +133,21 @@ def test_a_filter_hides_people_and_changes_no_verdict(sample):
     assert "Approvals in June 2026 need action" in overview
     assert "not narrowed by the approver filter" in overview
     assert "Marta Lindgren" not in overview
+
+
+@pytest.mark.parametrize(
+    ("people", "wanted", "shown"),
+    [
+        (["Li Nan", "Lin An"], "lin  AN", "Lin An, March 2026"),
+        (["Li Nan", "Lin An"], "li nan", "Li Nan, March 2026"),
+        (["Li Nan", "Lin An"], "linan", 'no approver called "linan"'),
+        (["Li Nan", "Ben"], "Lin An", 'no approver called "Lin An"'),
+        (["Li Nan", "Ben"], "linan", "Li Nan, March 2026"),
+    ],
+)
+def test_the_approver_filter_never_takes_one_person_for_another(tmp_path, people, wanted, shown):
+    log_rows(approvers=people).write_csv(tmp_path / "log.csv")
+    assert shown in Tab.on("log.csv").open("approver", approver=wanted).text
 
 
 def test_a_period_or_filter_that_cannot_be_used_is_dropped_aloud(sample):

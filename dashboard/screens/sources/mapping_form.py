@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from oversight_health.analytics.presentation.words import OUTCOME_WORDS
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.gathering import Attempt
@@ -14,7 +15,6 @@ from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import TIME_COLUMNS, Outcome
 from oversight_health.connectors.source_settings import COLUMN_KEYS, DurationUnit, Source
 from oversight_health.dashboard.components.markup import aside, tag, write
-from oversight_health.dashboard.components.words import OUTCOME_WORDS
 from oversight_health.dashboard.screens.sources.choices import (
     DATE_ORDER,
     ENCODING,

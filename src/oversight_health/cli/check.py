@@ -19,6 +19,9 @@ def check(
     config: Config = None,
     sample: Sample = False,
     pseudonymise: Pseudonymise = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Add what each finding rests on, its innocent explanations and its rule.")
+    ] = False,
 ) -> None:
     """Assess the sources and print the verdict. Exits with 1 when there is an alert.
 
@@ -34,6 +37,6 @@ def check(
     if format == "json":
         typer.echo(assessment.to_json())
     else:
-        print_assessment(assessment)
+        print_assessment(assessment, by, verbose)
     if any(verdict.status == "alert" for verdict in assessment.periods):
         raise typer.Exit(FOUND_AN_ALERT)

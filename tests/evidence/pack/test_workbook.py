@@ -21,9 +21,7 @@ def test_figures_are_numbers(tmp_path):
         "Threshold": "Flagged above 95%",
         "February 2026": 0.75,
     }
-    assert [(row["Gate"], row["Decisions"], row["Approved unchanged"]) for row in sheets["Gates"]] == [
-        ("refund", 36, 0.75)
-    ]
+    assert [(row["Gate"], row["Decisions"], row["Approval rate"]) for row in sheets["Gates"]] == [("refund", 36, 0.75)]
     assert [(row["Rows read"], row["Used"], row["Skipped"]) for row in sheets["Sources"]] == [(72, 72, 0)]
     assert len(sheets["Records"]) == 36
     assert sheets["Records"][0]["requested_at"] == datetime.fromisoformat("2026-03-02T09:00:00")

@@ -1,7 +1,7 @@
-"""Tables that the PDF and the workbook both show: a figure is worded for one and stays a number in the other."""
+"""What a table is made of. A figure carries its words for people and its number for a spreadsheet."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from oversight_health.analytics.findings import STATUS_WORDS, Severity, Status
@@ -18,6 +18,9 @@ class Figure:
     text: str
     value: float
     unit: Unit
+    records: Mapping[str, str | None] | None = None
+    """The records that it counts, for an output that can link to them: which to `show`, of what `gate` or
+    `approver`."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,14 @@ class Mark:
     tone: Status | Severity
 
 
+class GateName(str):
+    """Text that the dashboard links to the gate's page."""
+
+
+class PersonName(str):
+    """Text that the dashboard links to the person's page."""
+
+
 Cell = str | Figure | Mark
 
 
@@ -35,8 +46,10 @@ Cell = str | Figure | Mark
 class Column:
     heading: str
     width: float = 1
-    """Relative to the other columns. The PDF leaves out a column whose width is 0."""
+    """Relative to the other columns. Only the workbook has room for a column whose width is 0."""
     numeric: bool = False
+    beneath: bool = False
+    """The dashboard shows it in small type, beneath the column before."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +61,21 @@ class Table:
     note: str = ""
     when_empty: str = "None in this period."
 
+    def with_only(self, columns: Sequence[Column]) -> "Table":
+        places = [self.columns.index(column) for column in columns]
+        return replace(self, columns=columns, rows=[[row[place] for place in places] for row in self.rows])
+
 
 def numeric(*headings: str, width: float = 1) -> list[Column]:
     return [Column(heading, width, numeric=True) for heading in headings]
 
 
-def count(number: int | None) -> Cell:
-    return NOT_KNOWN if number is None else Figure(f"{number:,}", number, "count")
+def count(number: int | None, **records: str | None) -> Cell:
+    return NOT_KNOWN if number is None else Figure(f"{number:,}", number, "count", records or None)
+
+
+def part_of(number: int, total: int, otherwise: str = "") -> Cell:
+    return Figure(f"{number:,} of {total:,}", number, "count") if total else otherwise
 
 
 def decimal(number: float | None) -> Cell:
@@ -79,3 +100,12 @@ def status(tone: Status | Severity) -> Mark:
 
 def text_of(cell: Cell) -> str:
     return cell if isinstance(cell, str) else cell.text
+
+
+STATUS = Column("Status", 1.75)
+LIKELY_RANGE = [*numeric("Likely range", width=1.9), *numeric("Likely from", "Likely to", width=0)]
+
+
+def likely_range(low: Cell, high: Cell) -> list[Cell]:
+    """The cells under `LIKELY_RANGE`."""
+    return ["" if NOT_KNOWN in (low, high) else f"{text_of(low)} to {text_of(high)}", low, high]

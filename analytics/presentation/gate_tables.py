@@ -1,0 +1,124 @@
+"""Tables of gates, of periods, and of the measures taken of each."""
+
+from collections.abc import Iterable, Sequence
+
+from oversight_health.analytics.gates.gate_verdicts import GateVerdict
+from oversight_health.analytics.gates.tells import TELLS, Tell
+from oversight_health.analytics.presentation.cells import (
+    LIKELY_RANGE,
+    STATUS,
+    Cell,
+    Column,
+    GateName,
+    Table,
+    count,
+    likely_range,
+    numeric,
+    seconds,
+    share,
+    status,
+)
+from oversight_health.analytics.presentation.words import ALL_GATES
+from oversight_health.analytics.verdicts import PeriodVerdict
+
+MEDIAN_WAIT = "Median wait"
+
+_FIGURES = [
+    *numeric("Decisions", TELLS["approval_rate"].title),
+    *numeric(MEDIAN_WAIT, width=1.25),
+    *numeric(TELLS["top_approver_share"].title, TELLS["fast_share"].title, width=1.1),
+]
+_TELL = [
+    *(Column("Measure", 2), STATUS, *numeric("Value"), *LIKELY_RANGE, *numeric("Flagged", width=1.4)),
+    *(*numeric("Threshold", width=0), *numeric("Decisions"), Column("Note", 0)),
+]
+
+
+def _figures(gate: GateVerdict) -> list[Cell]:
+    return [
+        count(gate.decisions, gate=gate.gate, show="decisions"),
+        share(gate.approval_rate),
+        wait(gate),
+        share(gate.top_approver_share),
+        share(gate.tells["fast_share"].value),
+    ]
+
+
+def summary(gate: GateVerdict) -> dict[str, Cell]:
+    """The four figures that lead a verdict, by heading."""
+    return {column.heading: cell for column, cell in zip(_FIGURES[:4], _figures(gate), strict=False)}
+
+
+def wait(gate: GateVerdict) -> Cell:
+    return seconds(gate.median_wait_seconds, gate.wait_is_upper_bound)
+
+
+def wait_note(gates: Iterable[GateVerdict]) -> str:
+    if any(gate.wait_is_upper_bound and gate.median_wait_seconds is not None for gate in gates):
+        return "≤ means at most: that wait includes time that the agent spent running."
+    return ""
+
+
+def period_title(verdict: PeriodVerdict) -> str:
+    return verdict.period.title if verdict.is_complete else f"{verdict.period.title} so far"
+
+
+def periods(verdicts: Sequence[PeriodVerdict], step: str = "Month") -> Table:
+    rows = [[period_title(verdict), status(verdict.status), *_figures(verdict.queue)] for verdict in verdicts]
+    note = wait_note(verdict.queue for verdict in verdicts)
+    columns = [Column(step, 2), STATUS, *_FIGURES]
+    return Table(f"{step} by {step.lower()}", columns, rows, note, f"No {step.lower()} has a record.")
+
+
+def gates(verdict: PeriodVerdict, shown: Sequence[GateVerdict]) -> Table:
+    columns = [
+        *(Column("Gate", 2.4), Column("In brief", 0, beneath=True), STATUS, *_FIGURES),
+        *numeric("Requests", "Unanswered", "Automatic", "Unknown answers", "Approvers", width=0),
+    ]
+    rows = [
+        [
+            *(GateName(gate.gate), what_was_seen(verdict, gate) or " ".join(gate.notes[:1])),
+            *(status(gate.status), *_figures(gate)),
+            *map(count, (gate.requests, gate.unanswered, gate.automatic, gate.unknown, gate.approvers)),
+        ]
+        for gate in shown
+    ]
+    return Table("Gates", columns, rows, wait_note(shown), "No gate had a request.")
+
+
+def what_was_seen(verdict: PeriodVerdict, gate: GateVerdict) -> str:
+    found = (finding for finding in verdict.findings if finding.gate == gate.gate and finding.severity != "info")
+    return " ".join(dict.fromkeys(f"{finding.title}." for finding in found))
+
+
+def gate_notes(shown: Iterable[GateVerdict]) -> Table:
+    rows = [[GateName(gate.gate), " ".join(gate.notes)] for gate in shown if gate.notes]
+    return Table("Notes on gates", [Column("Gate", 2.4), Column("What its status rests on", 7)], rows, when_empty="")
+
+
+def flagged_when(tell: Tell) -> str:
+    """Such as "above 95%". Empty when the threshold depends on earlier months, and there are none."""
+    return "" if tell.threshold is None else f"{tell.kind.worse} {tell.kind.format(tell.threshold)}"
+
+
+def threshold_sentence(tell: Tell) -> str:
+    return f"Flagged {when}" if (when := flagged_when(tell)) else "No earlier months to compare with"
+
+
+def _tell(tell: Tell) -> list[Cell]:
+    cell = share if tell.kind.unit == "share" else seconds
+    return [
+        *(tell.kind.title, status(tell.status), cell(tell.value), *likely_range(cell(tell.low), cell(tell.high))),
+        *(flagged_when(tell), cell(tell.threshold), count(tell.decisions), tell.note or ""),
+    ]
+
+
+def queue_tells(queue: GateVerdict) -> Table:
+    tells = queue.tells.values()
+    note = "\n".join(f"{tell.kind.title}: {tell.note}" for tell in tells if tell.note and queue.decisions)
+    return Table(ALL_GATES, _TELL, [_tell(tell) for tell in tells], note)
+
+
+def gate_tells(shown: Iterable[GateVerdict]) -> Table:
+    rows = [[GateName(gate.gate), *_tell(tell)] for gate in shown for tell in gate.tells.values()]
+    return Table("Measures by gate", [Column("Gate", 2), *_TELL], rows)

@@ -1,0 +1,112 @@
+"""Tables of people: their statuses, their workloads, and how they share the gates."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import polars as pl
+
+from oversight_health.analytics.gates.tells import TELLS
+from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
+from oversight_health.analytics.people.people_rules import RULES
+from oversight_health.analytics.presentation.cells import (
+    STATUS,
+    Cell,
+    Column,
+    GateName,
+    Mark,
+    PersonName,
+    Table,
+    count,
+    decimal,
+    numeric,
+    part_of,
+    seconds,
+    share,
+    status,
+)
+from oversight_health.analytics.verdicts import PeriodVerdict
+from oversight_health.analytics.wording import day_name, listed
+
+NOT_PROOF = "A flag is a pattern in the records, not proof. Talk to the person before drawing a conclusion."
+ACCUSES_NOBODY = "A heavy workload is about how the work is shared out. It accuses nobody."
+
+_MOST_NAMED = 12
+_TOO_FAST = TELLS["fast_share"].title
+
+
+def approvers(people: Sequence[ApproverVerdict]) -> Table:
+    columns = [
+        *(Column("Approver", 2.4), STATUS, *numeric("Decisions", TELLS["approval_rate"].title)),
+        *numeric(TELLS["review_time"].title, _TOO_FAST, width=1.3),
+        *numeric("Out of timed", width=0),
+        *numeric("Push-backs", width=0.8),
+        *numeric("Expected push-backs"),
+        *(Column("Rule", 0), Column("Judged on", 0), Column("Too fast since", 0), Column("Reasons", 0)),
+    ]
+    rows = [
+        [
+            *(PersonName(person.approver), status(person.status)),
+            *(count(person.decisions, approver=person.approver, show="decisions"), share(person.approval_rate)),
+            *(seconds(person.median_review_seconds), part_of(person.fast, person.timed, "not timed")),
+            *(count(person.timed), count(person.pushbacks, approver=person.approver, show="pushback")),
+            *(decimal(person.expected_pushbacks), person.rule, person.judged_on.title),
+            *(day_name(person.onset) if person.onset else "", " ".join(person.reasons)),
+        ]
+        for person in people
+    ]
+    note = (
+        "A push-back is an edit, a rejection or a reply. Expected push-backs are how many colleagues would have made "
+        "at the same gates."
+    )
+    return Table("Approvers", columns, rows, note, "No decision in this period names its approver.")
+
+
+def rules_applied(people: Sequence[ApproverVerdict]) -> Table:
+    rows: list[list[Cell]] = [
+        [rule.id, status(rule.status), rule.statement, listed(names, _MOST_NAMED)]
+        for rule in RULES
+        if (names := [person.approver for person in people if person.rule == rule.id])
+    ]
+    columns = [Column("Rule", 2.3), STATUS, Column("What it says", 4), Column("Approvers", 3)]
+    return Table("The rule behind each status", columns, rows, when_empty="")
+
+
+def heaviest_first(loads: pl.DataFrame) -> pl.DataFrame:
+    return loads.sort("overloaded", "load", "approver", descending=[True, True, False], nulls_last=True)
+
+
+def workload(verdict: PeriodVerdict, loads: pl.DataFrame) -> Table:
+    """`loads` are the period's rows of the workload judgement's `people`."""
+    statuses = {person.approver: person.status for person in verdict.approvers}
+    columns = [
+        *(Column("Approver", 2.2), Column("Team", 0, beneath=True), Column("Workload", 1.4)),
+        *(Column("Rubber-stamping", 1.9), *numeric("Decisions", width=1.1), *numeric("Share of decisions", width=0)),
+        *numeric("A working day", "Daily capacity", "Days over", "Busiest day", "After hours", width=0.94),
+    ]
+    rows = [
+        [
+            *(PersonName(row["approver"]), row["team"] or ""),
+            *(Mark("Heavy", "watch") if row["overloaded"] else "Not flagged", status(statuses[row["approver"]])),
+            *(count(row["decisions"], approver=row["approver"], show="decisions"), share(row["share"])),
+            *(decimal(row["per_day"]), decimal(row["capacity"]), count(row["days_over"])),
+            *(count(row["peak_decisions"]), share(row["after_hours_share"])),
+        ]
+        for row in heaviest_first(loads).to_dicts()
+    ]
+    return Table("Workload", columns, rows, f"Work is counted in decisions. {ACCUSES_NOBODY}", when_empty="")
+
+
+def gate_shares(shares: pl.DataFrame, by: Literal["gate", "approver"]) -> Table:
+    """One person's gates, or one gate's people, from the workload measures' `shares`."""
+    rows = [
+        [
+            GateName(row["gate"]) if by == "gate" else PersonName(row["approver"]),
+            count(row["decisions"], gate=row["gate"], approver=row["approver"], show="decisions"),
+            share(row["share"]),
+            part_of(row["fast"], row["timed"], "not timed"),
+        ]
+        for row in shares.to_dicts()
+    ]
+    columns = [Column(by.capitalize(), 2), *numeric("Decisions", "Share of the gate", _TOO_FAST)]
+    empty = "No decision here says who made it. Record an `approver` with each decision to see this."
+    return Table("Where they decide" if by == "gate" else "Who decides", columns, rows, when_empty=empty)
