@@ -89,7 +89,7 @@ def channels(asked: pl.DataFrame) -> Table:
         for row in asked.sort("channel").to_dicts()
     ]
     columns = [
-        *(Column("Reason", 2.6), *numeric("Requests", "Approved", "Push-backs", "Automatic")),
+        *(Column("Reason", 2.6), *numeric("Requests", "Approved", "Other reply", "Automatic")),
         *numeric("Unanswered", "Unknown", MEDIAN_WAIT, width=1.2),
     ]
     return Table("Why people were asked", columns, rows, "Only the first row counts towards signs of rubber-stamping.")
@@ -121,4 +121,4 @@ def _coverage(recorded: int, applies: int, has_gap: bool, essential: bool) -> Ce
         return "Did not arise"
     if not has_gap:
         return Mark("Recorded" if recorded == applies else "Mostly recorded", "clear")
-    return Mark("Partly recorded" if recorded else "Not recorded", "watch" if essential else "info")
+    return Mark("Partly recorded" if recorded else "Not recorded", "info" if essential else "insufficient_data")

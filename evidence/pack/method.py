@@ -9,11 +9,11 @@ _TERMS = {
     "Decision": "A person's answer to a request that needed their approval. Automatic answers, planted requests "
     "and questions that the agent chose to ask are not decisions.",
     "Push-back": "A decision that edits, rejects or replies to a request, instead of approving it unchanged.",
-    "Wait": "The time from request to decision, including time in the queue, when nobody was looking at it.",
+    "Wait": "The time from request to decision, including time in the queue.",
     **{kind.title: kind.method for kind in TELLS.values()},
     "Likely range": "Where the true figure probably lies, allowing for chance. It narrows as decisions add up.",
-    "Alert": "A control failed, answers came too fast to be a person's, or someone decided too fast "
-    "and seldom pushed back.",
+    "Alert": "A control failed, answers came too fast to be a person's, or decisions were too fast and "
+    "push-back was rare.",
     "Watch": "One warning sign, which may well have an innocent cause.",
     "No signs found": "Nothing was flagged, and the records show push-back or time spent reading. It does not mean "
     "that the decisions were right.",

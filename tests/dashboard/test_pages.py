@@ -142,7 +142,7 @@ def test_a_filter_hides_people_and_changes_no_verdict(sample):
         (["Li Nan", "Lin An"], "li nan", "Li Nan, March 2026"),
         (["Li Nan", "Lin An"], "linan", 'no approver called "linan"'),
         (["Li Nan", "Ben"], "Lin An", 'no approver called "Lin An"'),
-        (["Li Nan", "Ben"], "linan", "Li Nan, March 2026"),
+        (["Li Nan", "Lin An"], "LiNan", "Li Nan, March 2026"),
     ],
 )
 def test_the_approver_filter_never_takes_one_person_for_another(tmp_path, people, wanted, shown):

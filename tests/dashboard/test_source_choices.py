@@ -45,7 +45,7 @@ def test_a_choice_on_screen_is_offered_for_saving_and_holds_on_other_pages():
     own_words().write_csv("log.csv")
     tab = Tab.on("log.csv").open("sources").set("selectbox", "Meaning of answer 1", "rejected").run()
     assert "Not saved yet" in tab.text
-    assert "Decisions 240 Approved unchanged 85%" in tab.open().text
+    assert "Decisions 240 Approval rate 85%" in tab.open().text
     assert "“Code 7” (35)" in tab.open("sources").press("Discard").text
     assert not tab.has("button", SAVE)
 
@@ -153,7 +153,7 @@ def test_a_guess_that_the_reader_would_not_make_is_asked_once(answer):
     tab = uploaded("log.csv", log_rows().with_columns(Changed=pl.int_range(pl.len()) % 7 == 1))
     assert "so it was not taken for “Whether it was edited”. Choose below" in tab.text
     assert "log.csv Read" in tab.set("selectbox", "Whether it was edited", answer).press(SAVE).text
-    assert f"Approved unchanged {71 if answer else 85}%" in tab.open().text
+    assert f"Approval rate {71 if answer else 85}%" in tab.open().text
 
 
 def test_a_date_and_its_time_of_day_can_be_chosen_from_any_two_fields():

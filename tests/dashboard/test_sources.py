@@ -45,7 +45,7 @@ def test_saved_choices_serve_the_command_line_and_next_months_upload(oversight, 
     next_month.set("selectbox", "Encoding", "cp1252").press("Read it this way")
     assert "has the fields of freigaben.csv, so your answers for that were used again." in next_month.text
     assert "April 2026" in next_month.open().text
-    assert "Decisions 120 Approved unchanged 83%" in next_month.text
+    assert "Decisions 120 Approval rate 83%" in next_month.text
     next_month.open("sources").press("Save to settings")
     assert summary_by_check(oversight, "--period", "all") == (240, 0.833)
 
@@ -210,4 +210,4 @@ def test_static_pauses_are_counted_once_they_are_chosen(tmp_path):
     tab = Tab.on("agent.sqlite").open("sources")
     assert "seem to be static pauses" in tab.text
     tab.set("multiselect", "Static pauses to count as gates", ["pay"]).press("Read it this way")
-    assert "Decisions 3 Approved unchanged not known" in tab.open().text
+    assert "Decisions 3 Approval rate not known" in tab.open().text

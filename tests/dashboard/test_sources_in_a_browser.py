@@ -37,7 +37,7 @@ def test_a_first_month_a_restart_and_a_second_month_with_a_mistake(chromium, tmp
         untidy_export(4, "utf-8-sig").replace(b"Approved;", b"Code 7;", 12).replace(b"Decided at", b"Decided at;Region")
     )
     with serving(tmp_path, *AS_MAKE_RUNS_IT) as port, visiting(chromium, port) as page:
-        expect(figure(page, "Approved unchanged")).to_have_text("83%")
+        expect(figure(page, "Approval rate")).to_have_text("83%")
         go(page, "Sources")
         upload(page, {"april.csv": april}, "april.csv has the fields of march.csv")
         choose(page, "Meaning of answer 1", "Approved")
@@ -45,7 +45,7 @@ def test_a_first_month_a_restart_and_a_second_month_with_a_mistake(chromium, tmp
         expect(page.get_by_text("It lacks")).to_have_count(0)
         go(page, "Overview")
         settled(page, "April 2026")
-        expect(figure(page, "Approved unchanged")).to_have_text("83%")
+        expect(figure(page, "Approval rate")).to_have_text("83%")
 
         go(page, "Sources")
         page.get_by_text("Change how it is read").first.click()
@@ -53,7 +53,7 @@ def test_a_first_month_a_restart_and_a_second_month_with_a_mistake(chromium, tmp
         settled(page, "Not saved yet")
         press(page, "Save to settings", "Saved to")
         go(page, "Overview")
-        expect(figure(page, "Approved unchanged")).to_have_text("73%")
+        expect(figure(page, "Approval rate")).to_have_text("73%")
 
 
 def test_a_database_in_use_is_asked_for_whole(chromium, tmp_path, tmp_path_factory):

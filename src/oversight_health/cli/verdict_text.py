@@ -20,7 +20,7 @@ from oversight_health.cli.console import plain
 _COLOURS = {"alert": "bold red", "watch": "bold yellow", "clear": "green"}
 _MOST_APPROVERS = 20
 # A terminal narrower than this would break words in a wide table, so it gets only the first columns.
-_WIDE = 110
+_WIDE = 135
 _COLUMNS_WHEN_NARROW = 6
 
 Part = RenderableType | Table
@@ -61,7 +61,7 @@ def _in_full(verdict: PeriodVerdict, verbose: bool) -> Iterator[Part]:
 def _in_brief(verdicts: Sequence[PeriodVerdict], by: str, verbose: bool) -> Iterator[Part]:
     yield gate_tables.periods(verdicts, by.capitalize())
     for verdict in verdicts:
-        yield plain(f"\n{verdict.headline}", "bold")
+        yield Text.assemble(plain(f"\n{verdict.label}  ", "dim"), plain(verdict.headline, "bold"))
         for cause in verdict.causes:
             if verbose:
                 yield from _cause(cause, verbose)
@@ -115,10 +115,16 @@ def _cell(cell: Cell) -> Text:
 
 def _table(shown: Table, width: int) -> Iterator[RenderableType]:
     columns = [column for column in shown.columns if column.width]
-    shown = shown.with_only(columns if width >= _WIDE else columns[:_COLUMNS_WHEN_NARROW])
-    drawn = table.Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
-    for column in shown.columns:
-        drawn.add_column(column.heading, justify="right" if column.numeric else "left", overflow="fold")
+    is_wide = width >= _WIDE
+    shown = shown.with_only(columns if is_wide else columns[:_COLUMNS_WHEN_NARROW])
+    drawn = table.Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1) if is_wide else 0)
+    for place, column in enumerate(shown.columns):
+        if column.numeric:
+            # Long headings wrap, to leave room for the names.
+            longest = max(map(len, [*column.heading.split(), *(text_of(row[place]) for row in shown.rows)]))
+            drawn.add_column(column.heading, justify="right", width=None if is_wide else longest)
+        else:
+            drawn.add_column(column.heading, overflow="fold")
     for row in shown.rows:
         drawn.add_row(*map(_cell, row))
     yield plain(f"\n{shown.title}", "bold")
