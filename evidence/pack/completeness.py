@@ -4,7 +4,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from oversight_health.analytics.policy import Thresholds
-from oversight_health.analytics.presentation.cells import Column, Table, count, numeric
+from oversight_health.analytics.presentation.cells import Cell, Column, Table, count, numeric
 from oversight_health.analytics.presentation.words import STAKES, THRESHOLDS
 from oversight_health.analytics.wording import counted, day_name
 from oversight_health.connectors.reading import HARMLESS, SourceAccount
@@ -71,7 +71,7 @@ def warnings(report: Report) -> Table:
 
 
 def thresholds(report: Report) -> Table:
-    rows = [
+    rows: list[list[Cell]] = [
         [THRESHOLDS[name].title, THRESHOLDS[name].meaning, name, THRESHOLDS[name].cell(value)]
         for name, value in report.inputs.policy.thresholds
     ]
