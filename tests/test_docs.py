@@ -17,7 +17,7 @@ from oversight_health.settings import Settings, settings_from
 from tests.support.reference import filled
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 COMMANDS = get_command(app).commands
 
 
