@@ -13,6 +13,7 @@ from oversight_health.connectors.record import RECORD_TIME
 _FEWEST = 3
 _FILE = ("source", "stream", "part", "import", "left")
 _HAS_ID = pl.any_horizontal(pl.col("own_id", "own_request_id").is_not_null())
+_MINUTE = pl.col("minute")
 _BY_DAY = pl.col("time_precision") == "day"
 _ASK_FOR_ID = "Export each decision with its id, in every file."
 
@@ -30,32 +31,48 @@ def look_alikes(records: pl.DataFrame, aliases: Aliases, kept: int) -> Iterator[
     """Files that seem to hold the same decisions, and were not matched. Imports up to `kept` are in the history."""
     if records.select(pl.struct("import", "part").n_unique()).item() < 2:
         return
-    minute, wait = pl.col("minute"), pl.col("wait")
-    # Beside a file with one time column, a wait would only make copies look different.
-    all_have_waits = pl.col("requested_at").is_not_null().any().over("import", "part").all()
-    rows = (
+    answers = (
         records.lazy()
         .filter(~IS_OPEN, pl.col("origin") == "log")
-        .with_columns(minute=RECORD_TIME.dt.epoch("s") // 60)
-        .with_columns(wait=pl.when(~_BY_DAY & all_have_waits).then(minute - pl.col("requested_at").dt.epoch("s") // 60))
-        # Time zones differ by quarters of an hour. A name can be spelled another way, so a wait stands in if it can.
-        .select(
-            *_FILE,
-            "minute",
-            has_id=_HAS_ID,
-            who=person("approver", aliases),
-            looks=pl.struct(
-                "outcome", minute % 15, wait, pl.when(wait.is_null()).then(person("approver", aliases))
-            ).hash(),
+        .with_columns(
+            minute=RECORD_TIME.dt.epoch("s") // 60, has_id=_HAS_ID, who=person("approver", aliases), by_day=_BY_DAY
         )
-        .with_columns(place=pl.col("minute").rank("min").over("import", "part"))
-        .sort("looks", "minute", "import")
     )
+    yield from _doubts(_by_time(answers.filter(~_BY_DAY)), kept)
+    if records.select(_BY_DAY.any()).item():
+        yield from _doubts(_by_date(answers), kept)
+
+
+def _by_time(answers: pl.LazyFrame) -> pl.LazyFrame:
+    # Beside a file with one time column, a wait would only make copies look different.
+    all_have_waits = pl.col("requested_at").is_not_null().any().over("import", "part").all()
+    wait = pl.when(all_have_waits).then(_MINUTE - pl.col("requested_at").dt.epoch("s") // 60)
+    # Time zones differ by quarters of an hour. A name can be spelled another way, so a wait stands in if it can.
+    looks = pl.struct("outcome", _MINUTE % 15, wait.alias("wait"), pl.when(wait.is_null()).then("who"))
+    return answers.with_columns(looks=looks.hash(), is_rough_enough=True)
+
+
+def _by_date(answers: pl.LazyFrame) -> pl.LazyFrame:
+    """Every time as its date, for comparing with a file that has no more than that."""
+    day = 24 * 60
+    midnight = (_MINUTE % day).filter("by_day").mode().min()
+    # A date is taken at its noon, which summer time cannot move into another day.
+    dated = answers.with_columns(minute=(_MINUTE - midnight + pl.col("by_day") * (day // 2)) // day * day)
+    same = ("outcome", "who", "minute")
+    looks = pl.struct(*same, turn=pl.int_range(pl.len()).over(*same, "import", "part"))
+    return dated.with_columns(looks=looks.hash(), is_rough_enough="by_day")
+
+
+def _doubts(answers: pl.LazyFrame, kept: int) -> Iterator[Doubt]:
+    rows = answers.select(
+        *_FILE, "minute", "has_id", "who", "looks", "is_rough_enough", place=_MINUTE.rank("min").over("import", "part")
+    ).sort("looks", "minute", "import")
     # Each record beside the next one that looks the same, with the earlier import's first.
     pairs = rows.with_columns(pl.all().shift(-1).name.suffix("_next")).filter(
         pl.col("looks") == pl.col("looks_next"),
-        pl.duration(minutes=pl.col("minute_next") - minute) <= ZONES_APART,
-        (minute == pl.col("minute_next")) | (pl.col("who") == pl.col("who_next")).fill_null(True),
+        pl.duration(minutes=pl.col("minute_next") - _MINUTE) <= ZONES_APART,
+        (pl.col("minute_next") == _MINUTE) | (pl.col("who") == pl.col("who_next")).fill_null(True),
+        pl.any_horizontal("is_rough_enough", "is_rough_enough_next"),
         ~were_together("", "_next"),
     )
     in_order = (pl.col("import") < pl.col("import_next")) | (
@@ -77,7 +94,7 @@ def look_alikes(records: pl.DataFrame, aliases: Aliases, kept: int) -> Iterator[
             "source_later",
             "part_later",
             "import_later",
-            shift=pl.col("minute_later") - minute,
+            shift=pl.col("minute_later") - _MINUTE,
         )
         .agg(
             count=pl.len(),

@@ -152,8 +152,8 @@ def _remarks(reconciled: Reconciled, kept: int) -> Iterator[Doubt]:
     )
     for _, number, count, waiting, fields in changes.rows():
         sentence = (
-            f"{count:,} {'decision was' if count == 1 else 'decisions were'} changed at the source, or differ between "
-            f"exports ({', '.join(fields)}). The figures use the later version. "
+            f"{count:,} {'decision was' if count == 1 else 'decisions were'} changed at the source or in a later "
+            f"export ({', '.join(fields)}). The figures use the later version. "
         )
         if waiting:
             sentence += "A control failure in the earlier one stands until someone reviews the change. "

@@ -5,6 +5,7 @@ Each case is delivered in every way: named together in either order, as one fold
 
 import json
 import random
+import re
 from dataclasses import replace
 from itertools import count, pairwise
 
@@ -133,7 +134,7 @@ def test_the_export_that_reaches_further_wins_and_the_user_is_told(way, deliver)
     assert snapshot.records["outcome"].to_list() == ["approved"] * 3 + ["rejected"] + ["approved"] * 6
     assert snapshot.earlier.select("request_id", "outcome").rows() == [("4", "approved")]
     assert [
-        "1 decision was changed at the source, or differ between exports (outcome)" in it for it in snapshot.warnings
+        "1 decision was changed at the source or in a later export (outcome)" in it for it in snapshot.warnings
     ] == [True]
 
 
@@ -149,6 +150,7 @@ def test_a_file_of_corrections_wins_by_being_imported_later(deliver):
     ("other", "said"),
     [
         (month(3, ["Ana"], first_id=101), "Their ids differ"),
+        ([re.sub(r" [0-9:]{8}", "", line) for line in month(3, ["Ana"], first_id=101)], "Their ids differ"),
         (month(3, ["Ana"], "note", hour=11), "2 h apart: check the time zone"),
     ],
 )

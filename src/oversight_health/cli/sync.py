@@ -68,7 +68,7 @@ def _report(synced: "Synced", location: str, settings: "Settings") -> None:
         say(f"{name}: {brought_by(entry)} (import {number})." if number else f"{name}: nothing new.")
     say(f"{safe_name(location)} holds {counted(synced.held, 'record')}.")
     if numbers := [number for number, entry in synced.imports if entry.changed]:
-        warn("These decisions changed at their source, or differ between exports. The history holds both versions.")
+        warn("These decisions changed at their source or in a later export. The history holds both versions.")
         changes = list_changes(existing_history(location), settings.aliases, settings.pseudonymise)
         for change in [change for change in changes if change.number in numbers][:_MOST_CHANGES]:
             warn(f"  {change.sentence}")
