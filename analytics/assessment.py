@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -17,8 +17,8 @@ from oversight_health.analytics.findings import PERSON_KINDS, RANK, Finding
 from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.gate_findings import gate_findings, judge_figures
 from oversight_health.analytics.gates.gate_measures import GateMeasures, measure_gates
-from oversight_health.analytics.gates.gate_rules import Figures
 from oversight_health.analytics.gates.gate_verdicts import gate_verdict
+from oversight_health.analytics.gates.signals import GateFigures
 from oversight_health.analytics.gates.tells import TellName
 from oversight_health.analytics.json_form import json_form
 from oversight_health.analytics.people.approver_verdicts import judge_people
@@ -173,18 +173,19 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
     gaps = Gaps(scope, measures.sources, measures.controls)
     people = judge_people(measures.people, scope, policy, gaps.people)
     workload = judge_workload(measures.workload, scope, policy)
-    figures: dict[str, list[Figures]] = defaultdict(list)
+    figures: dict[str, list[GateFigures]] = defaultdict(list)
     for row in judge_figures(measures.gates, scope, policy):
-        figures[row["period"]].append(row)
+        figures[row.period].append(row)
     found: dict[str, list[Finding]] = defaultdict(list)
     for finding in (
-        *gate_findings((row for rows in figures.values() for row in rows), scope, policy, workload.who_could_share),
+        *gate_findings((row for rows in figures.values() for row in rows), scope, workload.who_could_share),
         *judge_controls(measures.controls, scope, policy),
         *judge_readiness(measures.readiness, scope, policy),
         *workload.findings,
         *people.findings,
     ):
-        found[finding.period].append(finding)
+        namesakes = scope.namesakes.get(finding.approver or "")
+        found[finding.period].append(replace(finding, namesakes=namesakes) if namesakes else finding)
 
     verdicts = {}
     for period in scope.periods:
@@ -194,9 +195,9 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             if finding.kind not in PERSON_KINDS:
                 about[finding.gate].append(finding)
         queue, *gates = (
-            gate_verdict(row, about[row["gate"]], policy, gaps)
+            gate_verdict(row, about[row.gate], gaps)
             for row in figures[period.label]
-            if row["requests"] or row["gate"] is None or about[row["gate"]]
+            if row.now["requests"] or row.gate is None or about[row.gate]
         )
         gates.sort(key=lambda gate: (RANK[gate.status], -gate.decisions))
         complete = period.end(policy.timezone) <= scope.as_of

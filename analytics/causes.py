@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from oversight_health.analytics.findings import CONTROL_KINDS, PERSON_KINDS, RANK, TITLES, Finding
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.findings import PERSON_KINDS, RANK, Finding
+from oversight_health.analytics.gates.gate_rules import SIGNALS, STAMPING_SIGNALS
 from oversight_health.analytics.policy import Policy
 
-_STAMPING = {"too_fast", "time_collapse", "no_slow_reviews", "machine_speed", "pushback_lost", "approval_rate"}
-_KIND_ORDER = {kind: place for place, kind in enumerate(TITLES)}
+# Every kind of finding. Where all else is equal, the earlier is the more urgent.
+KINDS = (*CONTROL_KINDS, *PERSON_KINDS, *SIGNALS, "missing_evidence")
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ def by_urgency(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ..
 
     def urgency(finding: Finding) -> tuple[int, int, bool, int, int, str]:
         stakes = {"irreversible": 0, "costly": 1}.get(policy.gate(finding.gate).reversibility or "", 2)
-        order = _KIND_ORDER[finding.kind]
+        order = KINDS.index(finding.kind)
         return RANK[finding.severity], stakes, _is_of_queue(finding), order, -len(finding.record_ids), finding.id
 
     return tuple(sorted(findings, key=urgency))
@@ -39,7 +41,7 @@ def causes_of(findings: Sequence[Finding]) -> tuple[Cause, ...]:
     keys = {finding.id: _key(finding) for finding in findings}
     for finding in findings:
         if finding.kind == "too_fast" and (person := _mostly_by(finding, deciders)):
-            # The gate's tells are then one person's story.
+            # One flagged person caused the gate's stamping signals, so they are shown under that person.
             keys |= {other.id: ("person", person) for other in findings if _key(other) == _key(finding)}
     for finding in filter(_is_of_queue, findings):
         # The whole queue repeats what its gates show, so it joins the most urgent gate that shows the same.
@@ -58,7 +60,7 @@ def _is_of_queue(finding: Finding) -> bool:
 def _key(finding: Finding) -> tuple[str, str | None]:
     if finding.kind in PERSON_KINDS:
         return "person", finding.approver
-    if finding.kind in _STAMPING:
+    if finding.kind in STAMPING_SIGNALS:
         return "stamping", finding.gate
     if finding.kind in CONTROL_KINDS:
         return finding.kind, None

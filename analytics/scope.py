@@ -1,5 +1,6 @@
 """What every measure starts from: the records with their timing, and the periods to cover."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -13,11 +14,12 @@ from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.analytics.timing import as_they_stood, with_timing
+from oversight_health.connectors.identity.names import name_key
 from oversight_health.connectors.record import IS_DECISION, PUSHBACK, RECORD_TIME
 
 NO_GATE = "(no gate recorded)"
 
-# With a larger share of answers unknown, rows unreadable or fields blank, the rest cannot speak for them.
+# With a larger share of answers unknown, rows unreadable or fields blank, what is missing could change a verdict.
 MOST_MISSING = 0.05
 
 # A request that policy put to a person, whatever became of it.
@@ -82,6 +84,15 @@ class Scope:
     @cached_property
     def decisions(self) -> pl.DataFrame:
         return self.records if self.records["decision"].all() else self.records.filter("decision")
+
+    @cached_property
+    def namesakes(self) -> dict[str, tuple[str, ...]]:
+        """For each approver who has any, the others whose names differ from theirs only in spacing."""
+        alike = defaultdict(list)
+        for name in self.records["approver"].drop_nulls().unique().sort():
+            alike[name_key(name)].append(name)
+        groups = [names for names in alike.values() if len(names) > 1]
+        return {name: tuple(other for other in names if other != name) for names in groups for name in names}
 
     @property
     def today(self) -> date:

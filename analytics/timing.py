@@ -60,8 +60,8 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
     - `wait_seconds`: decided minus requested; null when that is negative, or one time is a copy of the other.
     - `gap_seconds`: since the same person's previous answer on any gate or channel; null on a shared account.
     - `open_seconds`: decided minus opened; null when the opening only follows the request by a constant.
-    - `review_seconds`: the least of those three, which is the most attention the decision can have had; null at
-      machine speed.
+    - `review_seconds`: the least of those three, which is the longest that the approver can have looked; null
+      at machine speed.
     - `review_words`, `skim_seconds`, `reading_seconds`: the length of all that the answer covered, the time to
       skim it, and the time past which a review counts as slow.
     - `leads_answer`: the one row that stands for its answer on its gate, so that a batch counts once.

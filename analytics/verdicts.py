@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from oversight_health.analytics.causes import Cause, causes_of
-from oversight_health.analytics.findings import CONTROL_KINDS, RANK, Finding, Status, status_from
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.findings import RANK, Finding, Status, status_from
+from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.periods import Period
@@ -61,7 +63,7 @@ class PeriodVerdict:
 
     def _unjudged(self) -> str:
         there = sum(gate.decisions for gate in self.gates if gate.status == "insufficient_data")
-        # A green light that rests on a corner of the queue must not read as if it covered the rest.
+        # When most decisions were at unjudged gates, "no signs found" would mislead without their number.
         mostly = self.status == "clear" and 2 * there > self.queue.decisions
         extent = f", where {there:,} of the {self.queue.decisions:,} decisions were made" if mostly else ""
         return f"Not enough data to judge {listed([*map(gate_in_words, self.unjudged_gates)])}{extent}."
@@ -84,6 +86,9 @@ class PeriodVerdict:
             parts.append(f"a script seems to be answering {scripted}")
         if controls:
             parts.append(f"{counted(controls, 'control')} failed")
+        for kind, signal in SIGNALS.items():
+            if kind not in ("too_fast", "machine_speed") and (place := _places(alerts, kind)):
+                parts.append(f'there is an alert {place} ("{signal.title}")')
         return f"Approvals {when} need action: {', and '.join(parts)}."
 
 

@@ -60,7 +60,7 @@ TEAMS: dict[str, tuple[list[Habit], set[str]]] = {
     "Stamps in sittings, a team": ([STAMPS] * 3, set()),
     "Stamps in sittings, no names": ([STAMPS] * 3, {"nameless"}),
     "Stamps chat pings": ([STAMPS_PINGS] * 3, set()),
-    "Stamps chat pings, opening times": ([STAMPS_PINGS] * 3, {"opening"}),
+    "Stamps chat pings, time on screen": ([STAMPS_PINGS] * 3, {"opening"}),
 }
 VOLUMES = (30, 100, 300)
 TEAMS_OF_A_KIND = 40

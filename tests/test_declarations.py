@@ -1,17 +1,8 @@
 """One declaration is enough. Each test adds some to a copy of the package, and runs the copy as a user would."""
 
 import json
-import os
-import shutil
 import sqlite3
-import subprocess
 from contextlib import closing
-from pathlib import Path
-
-import pytest
-
-import oversight_health
-from tests.support.command import OVERSIGHT
 
 NEW_COLUMNS = """COLUMNS = {
     "address": Column(pl.String, "Network address", "Where the approver was"),
@@ -29,29 +20,6 @@ SETTINGS = """history_keeps_text = false
 location = "log.csv"
 columns = { address = "address", salary = "salary", witness = "witness", office = "office" }
 """
-
-
-@pytest.fixture
-def edited_package(tmp_path):
-    """Give it `{module: (old text, new text)}`, and get the `oversight` command of a package so edited."""
-
-    def edit(changes):
-        copy = tmp_path / "edited" / "oversight_health"
-        shutil.copytree(Path(oversight_health.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
-        for module, (old, new) in changes.items():
-            source = (copy / module).read_text(encoding="utf-8")
-            assert source.count(old) == 1
-            (copy / module).write_text(source.replace(old, new), encoding="utf-8")
-        environment = os.environ | {"PYTHONPATH": str(copy.parent), "OVERSIGHT_PSEUDONYM_KEY": "a-long-random-secret"}
-
-        def run(*args):
-            done = subprocess.run([*OVERSIGHT, *args], cwd=tmp_path, env=environment, capture_output=True, text=True)
-            assert done.returncode in (0, 1), done.stderr
-            return done.stdout
-
-        return run
-
-    return edit
 
 
 def test_a_new_column_is_read_and_exported_and_is_private_unless_it_says_otherwise(edited_package, tmp_path):

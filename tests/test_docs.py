@@ -10,7 +10,7 @@ import pytest
 from pydantic import BaseModel
 from typer.main import get_command
 
-from oversight_health.analytics.findings import TITLES
+from oversight_health.analytics.causes import KINDS
 from oversight_health.analytics.people.people_rules import RULES
 from oversight_health.cli.app import app
 from oversight_health.settings import Settings, settings_from
@@ -51,7 +51,7 @@ def test_every_setting_is_documented():
 
 
 def test_every_finding_kind_is_documented():
-    assert [kind for kind in TITLES if f"`{kind}`" not in text_of("docs/methods/*.md")] == []
+    assert [kind for kind in KINDS if f"`{kind}`" not in text_of("docs/methods/*.md")] == []
 
 
 def test_every_rule_on_people_is_documented_in_its_own_words():

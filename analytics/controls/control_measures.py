@@ -5,12 +5,12 @@ from functools import cached_property
 
 import polars as pl
 
-from oversight_health.analytics.controls.coverage import check_states, unchecked_demands
-from oversight_health.analytics.controls.failures import OUTCOME, REAL, find_failures
+from oversight_health.analytics.controls.audit import OUTCOME, REAL, Audit
+from oversight_health.analytics.controls.checks import catch_rates
+from oversight_health.analytics.controls.coverage import CONTROLS, check_states, unchecked_demands
 from oversight_health.analytics.controls.pending import age_band, pending_at_ends
-from oversight_health.analytics.intervals import share_with_bounds
 from oversight_health.analytics.periods import by_period
-from oversight_health.analytics.scope import Scope, prepare, with_queue
+from oversight_health.analytics.scope import Scope, prepare
 from oversight_health.connectors.record import ANSWERED, PUSHBACK, SCHEMA
 
 _FAILURE = ("kind", "record_id", "gate", "approver", "day")
@@ -40,7 +40,7 @@ class ControlMeasures:
 
     @cached_property
     def checks(self) -> pl.DataFrame:
-        """A row per `kind` but `stale_pending`: `title`, `failures`, the records it `applies` to and how many were
+        """A row per control, by `kind`: `title`, `failures`, the records it `applies` to and how many were
         `checked`, `state` (a key of `STATE_WORDS`), `state_words`, and what the check `needs`."""
         return check_states(self.scope, self.failures)
 
@@ -81,11 +81,14 @@ class ControlMeasures:
             "unanswered": (~OUTCOME.is_in([*ANSWERED, "unknown"])).sum(),
             "unknown": (OUTCOME == "unknown").sum(),
         }
+        # Two dates on one day, or two times in one minute, differ by zero however long the wait was.
+        median = pl.when(by_person).then("wait_seconds").median()
+        wait = pl.when((median > 0) | ~(by_person & (pl.col("time_precision") != "second")).any()).then(median)
         figures = (
             by_period(self.scope.records, self.scope.periods)
             .filter(REAL)
             .group_by("period", "channel")
-            .agg(**counts, median_wait_seconds=pl.when(by_person).then("wait_seconds").median())
+            .agg(**counts, median_wait_seconds=wait)
             .collect()
         )
         grid = pl.DataFrame(
@@ -99,17 +102,7 @@ class ControlMeasures:
 
     @cached_property
     def planted(self) -> pl.DataFrame:
-        """A row per `gate` with planted requests, and one with `gate` null for all of them: `planted`, `answered`,
-        `caught` (pushed back on), `catch_rate` (of those answered), `catch_rate_low` and `catch_rate_high`."""
-        rows = by_period(self.scope.records.filter("planted"), self.scope.periods)
-        return (
-            with_queue(rows)
-            .group_by("period", "gate")
-            .agg(planted=pl.len(), answered=OUTCOME.is_in(ANSWERED).sum(), caught=OUTCOME.is_in(PUSHBACK).sum())
-            .with_columns(**share_with_bounds("catch_rate", pl.col("caught"), pl.col("answered")))
-            .collect()
-            .sort("period", "gate")
-        )
+        return catch_rates(self.scope)
 
 
 def measure_controls(scope: Scope, earlier: pl.DataFrame | None = None) -> ControlMeasures:
@@ -121,8 +114,18 @@ def measure_controls(scope: Scope, earlier: pl.DataFrame | None = None) -> Contr
     )
 
 
+def find_failures(scope: Scope) -> pl.DataFrame:
+    """The failures of every control, in order of the day on which they happened."""
+    audit = Audit(scope)
+    found = (it.failures(audit).with_columns(kind=pl.lit(kind)) for kind, it in CONTROLS.items() if it.is_set_up(scope))
+    return pl.concat(found).sort("day", "kind", "row", "case")
+
+
 def with_held_failures(scope: Scope, earlier: pl.DataFrame | None) -> pl.DataFrame:
-    """The records' failures, and those that only their `earlier` versions show, which are marked `is_held`."""
+    """The records' failures, and those that only their `earlier` versions show, which are marked `is_held`.
+
+    An edit at the source does not remove a failure until someone has reviewed the edit.
+    """
     failures = find_failures(scope).with_columns(is_held=False)
     if earlier is None or earlier.is_empty():
         return failures

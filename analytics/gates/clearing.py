@@ -1,72 +1,113 @@
-"""What earned a gate "no signs found", or what that would take."""
+"""What earns a gate "no signs found", and what to say when it has or has not."""
+
+import polars as pl
 
 from oversight_health.analytics.gates.baselines import RECENT_DAYS
-from oversight_health.analytics.gates.gate_rules import FEWEST_DECISIONS, FEWEST_PUSHBACKS, FEWEST_TIMED, Figures
-from oversight_health.analytics.timing import UNKNOWN_LENGTH_SKIM_SECONDS
-from oversight_health.analytics.wording import counted, duration, percent
-
-CHECK_THE_ANSWERS = (
-    "Compare a few records with the source, and say what its answers mean under `outcomes` in the settings."
+from oversight_health.analytics.gates.signals import (
+    APPROVAL_IS_OVER,
+    FEWEST_TIMED,
+    GateFigures,
+    Window,
+    now,
+    now_or_recently,
+    only_recently,
+    recent,
+    threshold,
 )
+from oversight_health.analytics.gates.stamping_signals import how_fast
+from oversight_health.analytics.gates.upkeep_signals import CHECK_THE_ANSWERS
+from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.scope import much_unknown
+from oversight_health.analytics.wording import counted, percent
+
+FEWEST_DECISIONS = 20
+FEWEST_PUSHBACKS = 3
 
 
-def how_fast(unsized: int) -> str:
-    """What can be said of fast decisions, of which `unsized` were on requests of unknown length."""
-    if unsized:
-        return (
-            f"within seconds (under {duration(UNKNOWN_LENGTH_SKIM_SECONDS)} where the request's length is not recorded)"
-        )
-    return "faster than the request can be skimmed"
+def evidence_of_care() -> dict[str, pl.Expr]:
+    def proven(n: Window) -> pl.Expr:
+        enough = (n("rated") >= FEWEST_DECISIONS) & (n("considered") >= FEWEST_PUSHBACKS)
+        return enough & (wilson_low(n("considered"), n("rated")) > 0.02)
+
+    # Earlier months help only a period whose own push-back is in keeping with them, and with the threshold.
+    in_keeping = share(now("considered"), now("rated")) >= share(recent("considered"), recent("rated")) / 2
+    seen = now_or_recently(proven, in_keeping & (now("rated") >= FEWEST_TIMED) & ~APPROVAL_IS_OVER, "rated")
+    return {
+        "pushback_seen": seen,
+        "pushback_pooled": only_recently(seen, proven),
+        "reading_seen": _reading_seen(),
+        "too_many_unknown": much_unknown(now("unknown"), now("decisions")),
+    }
 
 
-def what_cleared(row: Figures) -> str:
-    if not row["pushback_seen"]:
-        return "Opening times show that requests were on screen long enough to read."
-    pooled = f", and on {row['recent_considered']:,} of {row['recent_rated']:,} over {RECENT_DAYS} days"
-    pooled = pooled if row["pushback_pooled"] else ""
-    return f"People pushed back on {row['considered']:,} of {row['rated']:,} decisions{pooled}."
+def _reading_seen() -> pl.Expr:
+    """Most requests were on screen long enough to read. A wait cannot show that, as it includes the queue."""
+    # The cap keeps "most" true however loose the threshold is.
+    limit = (threshold("fast_share") + 0.15).clip(upper_bound=0.5)
+
+    def proven(n: Window) -> pl.Expr:
+        enough = (n("opened") >= FEWEST_DECISIONS) & (2 * n("opened") >= n("decisions"))
+        return enough & (wilson_high(n("glanced"), n("opened")) < limit)
+
+    unhurried = share(now("glanced"), now("opened")) <= pl.min_horizontal(threshold("fast_share"), limit)
+    mostly_opened = (now("opened") >= FEWEST_TIMED) & (2 * now("opened") >= now("decisions"))
+    return now_or_recently(proven, unhurried & mostly_opened, "opened")
 
 
-def what_clearing_takes(row: Figures) -> str | None:
-    """None when push-back or opening times earn it."""
-    if row["reading_seen"] and not row["too_many_unknown"] and not row["seems_misread"]:
+def what_cleared(row: GateFigures) -> str:
+    if not row.pushback_seen:
+        return "Most requests were on screen long enough to read."
+    pooled = f", and on {row.recent['considered']:,} of {row.recent['rated']:,} over {RECENT_DAYS} days"
+    pooled = pooled if row.pushback_pooled else ""
+    return f"People pushed back on {row.now['considered']:,} of {row.now['rated']:,} decisions{pooled}."
+
+
+def what_clearing_takes(row: GateFigures) -> str | None:
+    """None when push-back or time on screen earns it."""
+    if row.reading_seen and not row.too_many_unknown and not row.details["seems_misread"]:
         return None
-    if (short := why_pushback_falls_short(row)) or not row["haste_suspected"]:
+    if (short := why_pushback_falls_short(row)) or not row.details["haste_suspected"]:
         return short
     return (
-        f"{row['fast']:,} of {row['timed']:,} timed decisions came {how_fast(row['unsized'])}, and judging "
-        f"that takes {FEWEST_TIMED}. Record opening times, or re-review a sample of approvals."
+        f"{row.now['fast']:,} of {row.now['timed']:,} timed decisions were approved {how_fast(row.now['unsized'])}, "
+        f"but it takes {FEWEST_TIMED} timed decisions to judge. Record when each request was opened, or have a second "
+        "person check a sample of approvals."
     )
 
 
-def why_pushback_falls_short(row: Figures) -> str | None:
+def why_pushback_falls_short(row: GateFigures) -> str | None:
     """Why the answers given do not show that people push back, or None when they do."""
-    if row["too_many_unknown"]:
+    n = row.now
+    if row.too_many_unknown:
         return (
-            f"{row['unknown']:,} of {row['unknown'] + row['decisions']:,} answers are unknown, and any of them may "
+            f"{n['unknown']:,} of {n['unknown'] + n['decisions']:,} answers are unknown, and any of them may "
             "have been a refusal. Map them with `outcomes` in the settings, or record answers with the recorder."
         )
-    if row["seems_misread"]:
-        where = "" if row["rarely_approved_severity"] else " at one gate or more"
+    if row.details["seems_misread"]:
+        where = "" if row.severity["rarely_approved"] else " at one gate or more"
         return f"Next to nothing is approved{where}, so the answers have probably been misread. {CHECK_THE_ANSWERS}"
-    if not row["decisions"] and row["automatic"]:
+    if not n["decisions"] and n["automatic"]:
         return (
-            f"No person made a decision in this period: rules or bots answered {row['automatic']:,} of its "
-            f"{counted(row['requests'], 'request')}."
+            f"No person made a decision in this period: rules or bots answered {n['automatic']:,} of its "
+            f"{counted(n['requests'], 'request')}."
         )
-    if not row["decisions"]:
+    if not n["decisions"]:
         return "No person made a decision in this period. Choose another period, or check that the sources are current."
-    if not row["rated"]:
+    if not n["rated"]:
         return (
             "A refusal leaves no trace at a static pause or approve-only gate, so it has no approval rate. "
             "Ask with interrupt(), or log refusals too, to make them visible."
         )
-    if row["pushback_seen"]:
+    if row.pushback_seen:
         return None
-    dismissed = row["pushbacks"] - row["considered"]
+    dismissed = n["pushbacks"] - n["considered"]
     instant = f", besides {dismissed:,} that came too soon for anyone to have looked" if dismissed else ""
-    return (
-        f"Judging takes {FEWEST_DECISIONS} decisions, with either {FEWEST_PUSHBACKS} or more push-backs (clearly over "
-        f"2% of them) or opening times that show reading. This period has {counted(row['rated'], 'decision')} and "
-        f"{counted(row['considered'], 'push-back')} ({percent(row['considered'] / row['rated'])}){instant}."
+    has = (
+        f"This period has {counted(n['rated'], 'decision')} and {counted(n['considered'], 'push-back')} "
+        f"({percent(n['considered'] / n['rated'])}){instant}."
     )
+    if n["rated"] < FEWEST_DECISIONS:
+        return f"{has} It takes {FEWEST_DECISIONS} decisions to judge, so choose a longer period."
+    if 2 * n["opened"] >= n["decisions"]:
+        return f"{has} Neither that nor time on screen shows that people read, so have a second person check a sample."
+    return f"{has} That is too little to show that people read, so record when each request was opened."

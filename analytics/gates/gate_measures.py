@@ -2,52 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 import polars as pl
 
 from oversight_health.analytics.gates.baselines import KEY, baseline_ends, just_before, over_baseline, recent
+from oversight_health.analytics.gates.gate_rules import COUNTS
 from oversight_health.analytics.gates.review_time import against_baseline, medians, reviews_of
 from oversight_health.analytics.gates.shape import fit_shapes, histogram_of
 from oversight_health.analytics.periods import Period, by_period, rolled_up
 from oversight_health.analytics.scope import IS_REQUEST, Scope, with_queue
-from oversight_health.analytics.timing import SHORTEST_WORDS, skimming_seconds
-from oversight_health.connectors.record import Origin
-
-_outcome = pl.col("outcome")
-_leads = pl.col("decision") & pl.col("leads_answer")
-_by_a_person = ~pl.col("automatic")
-# Anyone can dismiss a request at once, so only approvals show a script.
-_scripted = pl.col("leads_answer") & pl.col("machine") & ~pl.col("pushback")
-_briefly = pl.col("review_seconds") < pl.col("skim_seconds").clip(skimming_seconds(SHORTEST_WORDS))
-
-# What is counted, as a test of one request. The findings use the same tests to cite their records.
-COUNTS = {
-    "requests": IS_REQUEST,
-    "decisions": pl.col("decision"),
-    "rated": pl.col("rated"),
-    "pushbacks": pl.col("pushback"),
-    "approved": pl.col("rated") & ~pl.col("pushback"),
-    "unknown": (_outcome == "unknown") & _by_a_person,
-    "unanswered": _outcome.is_in(["expired", "abandoned"]) & pl.col("refusable"),
-    "automatic": ~_by_a_person & (_outcome != "expired"),
-    "static": ~pl.col("refusable"),
-    "static_resumed": ~pl.col("refusable") & pl.col("decision"),
-    "reviewed": _leads & pl.col("review_seconds").is_not_null(),
-    "slow": _leads & (pl.col("review_seconds") > pl.col("reading_seconds")),
-    "timed": _leads & pl.col("timed"),
-    "fast": _leads & pl.col("fast"),
-    "opened": _leads & pl.col("open_seconds").is_not_null(),
-    # A tiny request is hardly ever fast, and may be only the payload of a fuller screen. A glance at it proves nothing.
-    "glanced": _leads & pl.col("open_seconds").is_not_null() & _briefly,
-    "waited": pl.col("leads_answer") & pl.col("wait_seconds").is_not_null(),
-    "machine": _scripted,
-    **{f"machine_in_{origin}": _scripted & (pl.col("origin") == origin) for origin in get_args(Origin)},
-    "considered": pl.col("pushback") & ~pl.col("machine"),
-    "unsized": _leads & pl.col("fast") & pl.col("review_words").is_null(),
-    "bounded": pl.col("decision") & pl.col("wait_is_upper_bound"),
-    "coarse": pl.col("decision") & (pl.col("time_precision") != "second"),
-}
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Literal
 from oversight_health.analytics.findings import Finding, Status, status_from
 from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.clearing import what_cleared, what_clearing_takes
-from oversight_health.analytics.gates.gate_rules import LEAST_SLOW_SHARE, Figures
-from oversight_health.analytics.gates.signals import DIAGNOSES, Diagnosis, diagnose
+from oversight_health.analytics.gates.signals import GateFigures
+from oversight_health.analytics.gates.stamping_signals import DIAGNOSES, LEAST_SLOW_SHARE, Diagnosis, diagnose
 from oversight_health.analytics.gates.tells import Tell, TellName, tells_of
-from oversight_health.analytics.policy import Policy, Reversibility
-from oversight_health.analytics.wording import counted
+from oversight_health.analytics.policy import Reversibility
+from oversight_health.analytics.wording import counted, duration
 
 Shape = Literal["quick and slow", "slow only", "quick only"]
 
@@ -30,6 +30,8 @@ class GateVerdict:
     approvers: int
     effective_approvers: float | None
     median_wait_seconds: float | None
+    median_wait: str
+    """In words. Where times are only dates or minutes, it says so in place of "0 s"."""
     wait_is_upper_bound: bool
     """True when some of the waits include the run time of a node or tool."""
     reading_seconds: float | None
@@ -54,9 +56,9 @@ class GateVerdict:
         return self.tells["top_approver_share"].value
 
 
-def gate_verdict(row: Figures, findings: Sequence[Finding], policy: Policy, gaps: Gaps) -> GateVerdict:
+def gate_verdict(row: GateFigures, findings: Sequence[Finding], gaps: Gaps) -> GateVerdict:
     """A gate's status from all the findings about it."""
-    obstacle = gaps.at(row["period"], row["gate"], row["decisions"]) or what_clearing_takes(row)
+    obstacle = gaps.at(row.period, row.gate, row.now["decisions"]) or what_clearing_takes(row)
     status = status_from(findings, "insufficient_data" if obstacle else "clear")
     diagnosis = diagnose(row)
     notes = [
@@ -66,44 +68,52 @@ def gate_verdict(row: Figures, findings: Sequence[Finding], policy: Policy, gaps
         _static_note(row),
     ]
     return GateVerdict(
-        gate=row["gate"],
+        gate=row.gate,
         status=status,
-        reversibility=policy.gate(row["gate"]).reversibility,
-        requests=row["requests"],
-        decisions=row["decisions"],
-        unknown=row["unknown"],
-        unanswered=row["unanswered"],
-        automatic=row["automatic"],
-        approvers=row["approvers"],
-        effective_approvers=row["effective_approvers"],
-        median_wait_seconds=row["median_wait_seconds"],
-        wait_is_upper_bound=row["bounded"] > 0,
-        reading_seconds=row["reading_seconds"],
-        skim_seconds=row["skim_seconds"],
-        baseline_review_seconds=row["baseline_review_seconds"],
+        reversibility=row.reversibility,
+        requests=row.now["requests"],
+        decisions=row.now["decisions"],
+        unknown=row.now["unknown"],
+        unanswered=row.now["unanswered"],
+        automatic=row.now["automatic"],
+        approvers=row.now["approvers"],
+        effective_approvers=row.effective_approvers,
+        median_wait_seconds=row.median_wait_seconds,
+        median_wait=_median_wait(row),
+        wait_is_upper_bound=row.now["bounded"] > 0,
+        reading_seconds=row.reading_seconds,
+        skim_seconds=row.skim_seconds,
+        baseline_review_seconds=row.baseline_review_seconds,
         shape=_shape(row),
-        modes=row["modes"] or None,
-        new_quick_hump=bool(row["new_quick_hump"]),
+        modes=row.modes or None,
+        new_quick_hump=bool(row.new_quick_hump),
         diagnosis=diagnosis,
-        tells=tells_of(row, findings, gaps.gates.get(row["gate"])),
+        tells=tells_of(row, findings, gaps.gates.get(row.gate)),
         notes=tuple(filter(None, notes)),
     )
 
 
-def _static_note(row: Figures) -> str | None:
-    if not row["static"]:
+def _median_wait(row: GateFigures) -> str:
+    if row.median_wait_seconds == 0 and row.now["coarse"]:
+        return "under a day" if row.now["dated"] else "under a minute"
+    return duration(row.median_wait_seconds)
+
+
+def _static_note(row: GateFigures) -> str | None:
+    if not row.now["static"]:
         return None
-    left = row["static"] - row["static_resumed"]
+    left = row.now["static"] - row.now["static_resumed"]
     rest = f" That leaves {left:,} refused or forgotten, or still waiting." if left else ""
     return (
-        f"Resumed {row['static_resumed']:,} of {counted(row['static'], 'pause')} where a refusal cannot show; "
+        f"Resumed {row.now['static_resumed']:,} of {counted(row.now['static'], 'pause')} where a refusal cannot show; "
         f"they stay out of every approval rate.{rest}"
     )
 
 
-def _shape(row: Figures) -> Shape | None:
-    if not row["modes"]:
+def _shape(row: GateFigures) -> Shape | None:
+    slow = row.tells["slow_share"]["value"]
+    if not row.modes or slow is None:
         return None
-    if row["slow_share"] < LEAST_SLOW_SHARE:
+    if slow < LEAST_SLOW_SHARE:
         return "quick only"
-    return "slow only" if row["slow_share"] > 1 - LEAST_SLOW_SHARE else "quick and slow"
+    return "slow only" if slow > 1 - LEAST_SLOW_SHARE else "quick and slow"

@@ -70,7 +70,7 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
         usual_millionths=is_cut_short(pace.median()).sum().cast(pl.Int64) * 1_000_000 // pl.len(),
         **{f"usually_{name}": share for name, share in recorded.items()},
     )
-    # Starting to record opening times or names tightens the bound on attention, while nobody got any quicker.
+    # Starting to record time on screen or names shortens review times, though nobody got any quicker.
     alike = [pl.col(name) - pl.col(f"usually_{name}") < 0.25 for name in recorded]
     now = by_period(reviews, periods).group_by(KEY).agg(**recorded).collect()
     comparable = now.join(baseline, on=KEY).filter(*alike, pl.col("count") >= FEWEST_REVIEWS)
@@ -83,7 +83,7 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
             compared=pl.len(),
             cut_short=is_cut_short(pl.col("usual")).sum(),
             cut_short_seconds=pl.col("review_seconds").filter(is_cut_short(pl.col("usual"))).median(),
-            # Whole numbers add up alike in any order.
+            # Summed in whole millionths, because a sum of floats depends on the order of its terms.
             usually_cut_short=(pl.sum("usual_millionths") // pl.len() / 1e6).round(6),
         )
 

@@ -56,7 +56,7 @@ class ApproverVerdict:
     """Never empty, and naming no person. Under `insufficient_data` they say what it would take to judge."""
     innocent_explanations: tuple[str, ...]
     onset: date | None
-    """When the quick decisions began, if the records show a time before them."""
+    """When they began approving too fast, if the records show a time before them."""
     judged_on: Period
     """The period's worst month, or the 30 days to the end of a shorter period."""
 
@@ -97,7 +97,7 @@ def judge_people(
         onset = onsets[name].as_of(worst.window.last) if is_flagged and name in onsets else None
         seen = _what_was_seen(worst)
         why = (gaps.get(name) or what_it_would_take(worst.counts)) if status == "insufficient_data" else None
-        began = f"The run of fast decisions began around {day_name(onset)}." if onset else None
+        began = f"They began approving too fast around {day_name(onset)}." if onset else None
         remarks = tuple(filter(None, [worst.rule.statement, began, _other_months(months, status)]))
         verdict = ApproverVerdict(
             approver=name,
@@ -123,7 +123,7 @@ def judge_people(
                     approver=name,
                     reasons=remarks,
                     innocent_explanations=INNOCENT_EXPLANATIONS,
-                    heading=worst.rule.heading,
+                    title=worst.rule.title,
                     rule=worst.rule.id,
                 )
             )

@@ -25,11 +25,11 @@ class Rule:
     """All must hold. They are named for the benchmark, which tries each rule without each."""
     speed: Callable[[Evidence], str] = reasons.speed
     pushback: Callable[[Evidence], str] = reasons.pushback_this_month
-    heading: str | None = None
-    """For its finding, where the usual title would claim more than the rule shows."""
+    title: str = "Quick decisions with little push-back"
+    """Of its finding."""
 
 
-# A green light needs whole records, and no gate at which they approve quickly and all but never push back.
+# Nobody is cleared on incomplete records, or while they approve too fast and almost never push back at one gate.
 _FIT_TO_CLEAR = signs.ENOUGH & ~signs.UNCLEAR & ~col("incomplete") & ~col("a_gate_stands_out")
 
 # The first that holds gives the status.
@@ -76,7 +76,7 @@ RULES = (
         "watch",
         "They often approve too fast to have read, and their push-back neither confirms nor rules out a problem.",
         {"often fast": signs.OFTEN_FAST, "push-back in doubt": ~signs.SOME_ON_HURRIED_DAYS},
-        heading="Quick decisions",
+        title="Quick decisions",
     ),
     Rule(
         "little_pushback",
@@ -84,7 +84,7 @@ RULES = (
         "They push back far less than is usual on their gates, which alone does not show haste.",
         {"push-back lost for months": signs.LOST_FOR_MONTHS},
         pushback=reasons.pushback_over_months,
-        heading="Little push-back",
+        title="Little push-back",
     ),
     Rule(
         "pushes_back",

@@ -23,10 +23,8 @@ def speed(counts: Evidence) -> str:
         return "none of their decisions could be timed"
     of_timed = f"{counts.fast:,} of {counted(counts.timed, 'timed decision')}"
     if counts.unsized == counts.timed:
-        return f"{of_timed} were approvals within {duration(ONE_LINE_SECONDS)}, too fast for even a one-line request"
-    if counts.unsized:
-        return f"{of_timed} were approvals too fast to have been read"
-    return f"{of_timed} came faster than the request can be skimmed"
+        return f"{of_timed} were approved within {duration(ONE_LINE_SECONDS)}, too fast for even a one-line request"
+    return f"{of_timed} were approved too fast to have been read"
 
 
 def speed_against_before(counts: Evidence) -> str:
@@ -54,12 +52,12 @@ def pushback_over_months(counts: Evidence) -> str:
 
 def pushback_on_hurried_days(counts: Evidence) -> str:
     figures = counts.pooled_hurried_seen, counts.pooled_hurried_compared, counts.pooled_hurried_expected
-    return f"On mostly fast days in the last six months, they {_against_expected(counts, *figures)}."
+    return f"On their hurried days in the last six months, they {_against_expected(counts, *figures)}."
 
 
 def pushback_when_fast(counts: Evidence) -> str:
     figures = counts.pooled_unread_seen, counts.pooled_unread_compared, counts.pooled_unread_expected
-    return f"In the last six months, they {_against_expected(counts, *figures, 'fast decision')}."
+    return f"In the last six months, they {_against_expected(counts, *figures, 'too-fast decision')}."
 
 
 def _against_expected(counts: Evidence, seen: int, compared: int, expected: float, noun: str = "decision") -> str:
@@ -97,6 +95,8 @@ def what_it_would_take(counts: Evidence) -> str:
             "request would explain. Record what was `shown`, or its length, to tell."
         )
     if counts.fast:
-        return "There is too little to tell haste from chance. Have a second person check a sample of their approvals."
+        return (
+            "There is too little to tell a habit from chance. Have a second person check a sample of their approvals."
+        )
     ways = f"steady push-back (at least {FEWEST_PUSHBACKS} edits or refusals), or " if counts.rated else ""
-    return f"It would take {ways}a record of when they opened each request. A long wait may only be a queue."
+    return f"It would take {ways}a record of when each request was opened. A long wait may only be a queue."

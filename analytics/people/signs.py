@@ -22,7 +22,7 @@ _month, _half_year, _hurried, _unread = (
 
 
 def _over_threshold(count: str) -> pl.Expr:
-    # A handful of fast decisions may not speak for hundreds that could not be timed.
+    # This stops a few fast decisions from flagging someone with hundreds that could not be timed.
     share_of_all = col(count) > _threshold / 4 * col("decisions")
     return (col(count) >= _FEWEST_FAST) & (col(count) > _threshold * col("timed")) & share_of_all
 
@@ -69,7 +69,7 @@ COMPARABLE = (
     & ~much_unknown(col("pooled_unknown"), col("pooled_decisions"))
 )
 
-# Earlier months can firm up the haste that this one shows, but never stand in for it.
+# Every sign of haste needs this, so that nobody is flagged only for earlier months.
 FAST_NOW = _over_threshold("fast")
 _on_long = _least_share("pooled_long_fast", "pooled_long_timed")
 _on_any = pl.max_horizontal(_least_share("fast", "timed"), _on_long)
@@ -99,7 +99,7 @@ USUAL_ON_HURRIED_DAYS = _clearly_over(2 / 3)
 
 MAY_BE_FAST = _over_threshold("brief")
 STEADY_PUSHBACK = (col("pushbacks") > 0) & (_steady("") | _steady("pooled_")) & (_month[0] >= _month[1] / 3)
-# However loose the threshold, opening times never clear someone who may have been fast half the time.
+# However loose the threshold, time on screen never clears someone who may have been fast half the time.
 TIME_TO_READ = (
     (col("opened") >= FEWEST_DECISIONS)
     & (2 * col("opened") >= col("decisions"))

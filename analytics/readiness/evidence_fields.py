@@ -7,6 +7,8 @@ import polars as pl
 from oversight_health.analytics.scope import IS_REQUEST
 from oversight_health.connectors.record import ANSWERED
 
+MISSING_EVIDENCE = "Evidence is not being recorded"
+
 _OUTCOME = pl.col("outcome")
 _ANSWERED = IS_REQUEST & ~pl.col("automatic") & _OUTCOME.is_in([*ANSWERED, "unknown"])
 _REFUSED = IS_REQUEST & (_OUTCOME == "rejected")
@@ -33,7 +35,7 @@ def _has(column: str) -> pl.Expr:
 
 
 def _add(column: str, holding: str) -> str:
-    return f"Add the column `{column}`, holding {holding}. If it is there under another name, map it in `columns`."
+    return f"Add the column `{column}`, holding {holding}, or map it in `columns` if it has another name."
 
 
 FIELDS = {
@@ -85,8 +87,8 @@ FIELDS = {
         "answer",
         "No usable time from request to decision is recorded",
         "Without it the wait cannot be computed, and haste shows only in the gaps between decisions.",
-        "Add the columns `requested_at` and `decided_at`, from one clock. If they are there under other names, map "
-        "them in `columns`.",
+        "Add the columns `requested_at` and `decided_at`, from one clock, or map them in `columns` if they have other "
+        "names.",
         f"{_RECORDER}, which notes the time of each decision.",
     ),
     "on_timeout": Field(
@@ -107,8 +109,8 @@ FIELDS = {
         "The answer could not be read as a yes or a no",
         "These are left out of every rate, and could hide refusals.",
         'List the log\'s own words under `outcomes` in the settings, such as `approved = ["ship it"]`.',
-        f"List the graph's own answers under `outcomes` in the settings. {_RECORDER} to keep those that "
-        "checkpoints lose.",
+        "List the graph's own answers under `outcomes` in the settings, and keep those that checkpoints lose with "
+        "`oversight_health.Recorder` (see docs/sources/recorder.md).",
     ),
     "time_precision": Field(
         "Times to the second",
@@ -117,8 +119,7 @@ FIELDS = {
         "answer",
         "Times are whole minutes or dates",
         "A decision made in two seconds then looks like one made in fifty, so haste cannot be seen.",
-        "Export the times with their seconds. Saving a CSV file from a spreadsheet often drops them, so use the "
-        "original export.",
+        "Use the original export, with seconds, since saving a CSV file from a spreadsheet often drops them.",
         f"{_RECORDER}, which notes the time of each decision.",
     ),
     "opened_at": Field(

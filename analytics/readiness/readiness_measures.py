@@ -10,12 +10,6 @@ from oversight_health.analytics.periods import by_period, rolled_up
 from oversight_health.analytics.readiness.evidence_fields import FIELDS
 from oversight_health.analytics.scope import MOST_MISSING, Scope, with_queue
 
-# A sentence that names an action, its object and an amount takes about this many words.
-THIN_WORDS = 8
-
-IS_SHOWN = pl.col("decision") & pl.col("shown_recorded") & pl.col("shown_words").is_not_null()
-IS_THIN = IS_SHOWN & (pl.col("shown_words") < THIN_WORDS)
-
 _FIELD = pl.Enum(list(FIELDS))
 
 
@@ -26,8 +20,6 @@ class ReadinessMeasures:
     counts: pl.DataFrame
     """A row per `source`, `gate`, `from_log` and `field`: the records it `applies` to, how many `recorded` it, and
     the gate again as `gap_at` if too many did not."""
-    lengths: pl.DataFrame
-    """A row per `gate`: decisions that record what was `shown`, and how many of those were `thin`."""
     first_seen: pl.DataFrame
     """Each `gate`, and the first `day` with a record of it."""
 
@@ -80,7 +72,7 @@ def _described(counts: pl.DataFrame, key: str) -> pl.DataFrame:
 
 
 def measure_readiness(scope: Scope) -> ReadinessMeasures:
-    flags = {"shown": IS_SHOWN, "thin": IS_THIN}
+    flags: dict[str, pl.Expr] = {}
     for name, field in FIELDS.items():
         flags |= {f"{name} applies": field.applies, f"{name} recorded": field.applies & field.recorded}
     keys = ("source", "gate", "from_log")
@@ -97,6 +89,5 @@ def measure_readiness(scope: Scope) -> ReadinessMeasures:
     has_gap = pl.col("applies") - pl.col("recorded") > MOST_MISSING * pl.col("applies")
     return ReadinessMeasures(
         counts=counts.with_columns(gap_at=pl.when(has_gap).then("gate")).sort("period", *keys, "field"),
-        lengths=totals.group_by("period", "gate").agg(pl.sum("shown", "thin")).sort("period", "gate"),
         first_seen=runs.group_by("gate").agg(pl.min("day")).sort("gate"),
     )

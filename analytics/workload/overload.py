@@ -1,9 +1,8 @@
 """Overload findings, and the advice that goes with them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
@@ -30,10 +29,29 @@ from oversight_health.analytics.workload.capacity import (
 from oversight_health.analytics.workload.sharing import Sharing, find_sharing
 from oversight_health.analytics.workload.workload_measures import WorkloadMeasures
 
+_TITLE = "Heavy workload"
 _LEAST_GROWTH = 10
 
 # A finding, after the figure that says which of a long period's months was the worst.
 _Ranked = tuple[float, Finding]
+
+
+@dataclass(frozen=True)
+class _Load:
+    """One person's load in a span: overall, or at a gate with a limit of its own."""
+
+    approver: str
+    gate: str | None
+    busiest_gate: str
+    decisions: int
+    working_days: int
+    peak_decisions: int
+    days_over: int
+    capacity: float
+    fair_decisions: float | None
+    often_over: bool
+    flooded: bool
+    twice_fair: bool
 
 
 @dataclass(frozen=True)
@@ -122,23 +140,26 @@ def _overloaded_people(
     overloaded = overloaded.join(busiest, on=keys, maintain_order="left")
     for (label,), people in overloaded.group_by("period", maintain_order=True):
         theirs = measures.scope.decisions_by(people["approver"].to_list(), spans[label])
-        for load in people.iter_rows(named=True):
-            approver, gate = load["approver"], load["gate"]
-            rows = theirs[approver]
+        for row in people.select(column.name for column in fields(_Load)).rows():
+            load = _Load(*row)
+            rows = theirs[load.approver]
+            message, *others = _load_in_words(load)
             yield (
-                load["decisions"],
+                load.decisions,
                 Finding(
                     label,
                     "overload",
                     "watch",
-                    _load_in_words(load),
-                    sharing.advice(label, gate or load["busiest_gate"], approver),
-                    (rows.filter(gate=gate) if gate else rows)["record_id"],
-                    gate=gate,
-                    approver=approver,
+                    message,
+                    sharing.advice(label, load.gate or load.busiest_gate, load.approver),
+                    (rows.filter(gate=load.gate) if load.gate else rows)["record_id"],
+                    _TITLE,
+                    gate=load.gate,
+                    approver=load.approver,
                     reasons=(
-                        f"{counted(load['decisions'], 'decision')} over {counted(load['working_days'], 'working day')}"
-                        f", with {load['peak_decisions']:,} on the busiest.",
+                        *others,
+                        f"{counted(load.decisions, 'decision')} over {counted(load.working_days, 'working day')}, "
+                        f"with {load.peak_decisions:,} on the busiest.",
                         "This is about how the work is shared out. It says nothing about how well it was done.",
                     ),
                     innocent_explanations=(
@@ -149,24 +170,22 @@ def _overloaded_people(
             )
 
 
-def _load_in_words(load: dict[str, Any]) -> str:
-    sentences = []
-    limit = "this gate's limit" if load["gate"] else "their capacity"
-    if load["often_over"]:
-        sentences.append(
-            f"went over {limit} of {load['capacity']:g} decisions a day on {load['days_over']:,} of "
-            f"{load['working_days']:,} working days, peaking at {load['peak_decisions']:,}."
+def _load_in_words(load: _Load) -> Iterator[str]:
+    """Two sentences for each way in which the person is overloaded."""
+    limit = "This gate's limit" if load.gate else "Their capacity"
+    capacity = f"{limit} is {load.capacity:g} a day."
+    if load.often_over:
+        yield (
+            f"One person was over the limit on {load.days_over:,} of {load.working_days:,} working days, peaking at "
+            f"{load.peak_decisions:,} decisions. {capacity}"
         )
-    elif load["flooded"]:
-        sentences.append(
-            f"made {load['peak_decisions']:,} decisions in one day, against {limit} of {load['capacity']:g}."
+    elif load.flooded:
+        yield f"One person made {load.peak_decisions:,} decisions in one day. {capacity}"
+    if load.twice_fair and load.fair_decisions:
+        yield (
+            f"One person made {load.decisions:,} decisions. That is {load.decisions / load.fair_decisions:.1f} times a "
+            f"fair share of their gates (about {load.fair_decisions:,.0f})."
         )
-    if load["twice_fair"]:
-        sentences.append(
-            f"made {load['decisions']:,} decisions, {load['decisions'] / load['fair_decisions']:.1f} times a fair "
-            f"share of their gates (about {load['fair_decisions']:,.0f})."
-        )
-    return "One person " + " They ".join(sentences)
 
 
 def _nameless_floods(scope: Scope, policy: Policy, spans: dict[str, Period]) -> Iterator[_Ranked]:
@@ -180,10 +199,11 @@ def _nameless_floods(scope: Scope, policy: Policy, spans: dict[str, Period]) -> 
                     label,
                     "overload",
                     "watch",
-                    f"One conversation took {decisions:,} decisions on {day_name(day)}, against a limit of "
+                    f"One conversation took {decisions:,} decisions on {day_name(day)}. The limit is "
                     f"{policy.thresholds.decisions_per_day:g} a day for one person.",
                     "Find out why the agent asked so often, and let routine steps be approved together or by a rule.",
                     pl.Series("record_id", record_ids),
+                    _TITLE,
                     subject="one conversation",
                     innocent_explanations=("The records name nobody, so several people may have shared the work.",),
                 ),
@@ -205,22 +225,22 @@ def _backlogs(measures: WorkloadMeasures, spans: dict[str, Period], sharing: Sha
         rises.list.last() > 0,
         rises.list.max() <= 0.75 * growth,
     )
-    for row in growing.sort("period", "gate").iter_rows(named=True):
-        day, weekly = row["day"], row["weekly"]
+    for period, gate, day, weekly in growing.select("period", "gate", "day", "weekly").sort("period", "gate").rows():
         waiting = measures.waits.filter(
-            pl.col("gate") == row["gate"], pl.col("asked_on") <= day, (pl.col("answered_on") > day).fill_null(True)
+            pl.col("gate") == gate, pl.col("asked_on") <= day, (pl.col("answered_on") > day).fill_null(True)
         )
         yield (
-            row["pending"],
+            weekly[-1],
             Finding(
-                row["period"],
+                period,
                 "overload",
                 "watch",
-                f"The backlog grew from {weekly[0]:,} to {row['pending']:,} waiting requests in the {WEEKS} weeks to "
-                f"{day_name(day)}.",
-                sharing.advice(row["period"], row["gate"], None),
+                f"The backlog grew to {weekly[-1]:,} waiting requests by {day_name(day)}. "
+                f"It was {weekly[0]:,} only {WEEKS} weeks before.",
+                sharing.advice(period, gate, None),
                 waiting.sort("asked_on", "record_id")["record_id"],
-                gate=row["gate"],
+                _TITLE,
+                gate=gate,
                 reasons=(f"Week by week: {', '.join(map(str, weekly))}.",),
                 innocent_explanations=(
                     "Requests that are no longer needed may never be closed.",

@@ -34,11 +34,11 @@ class Sharing:
         gate = gate_in_words(gate)
         if not found:
             if by_role:
-                return f"Nobody else with the {roles} role can take more of {gate}. Give the role to another person."
-            return f"The records show nobody else at {gate} who can take more. Train another approver for it."
+                return f"Nobody else with the {roles} role can take more of {gate}, so give the role to another person."
+            return f"The records show nobody else at {gate} who can take more, so train another approver for it."
         names = listed([f"{name} (room for about {room:,} more a day)" for name, room in found])
-        one = len(found) == 1
-        why = f"hold{'s' * one} the {roles} role" if by_role else f"already decide{'s' * one} it"
+        holds, decides = ("holds", "decides") if len(found) == 1 else ("hold", "decide")
+        why = f"{holds} the {roles} role" if by_role else f"already {decides} it"
         return f"Give more of {gate} to {names}, who {why}."
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from oversight_health.analytics.findings import CONTROL_KINDS
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.presentation import control_tables
 from oversight_health.analytics.presentation.cells import Table
 from oversight_health.dashboard.components.figure_table import show_table

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from oversight_health.analytics.gates.gate_measures import COUNTS
+from oversight_health.analytics.gates.gate_rules import COUNTS
 from oversight_health.analytics.periods import rows_in
 from oversight_health.analytics.presentation.words import OUTCOME_WORDS
 from oversight_health.analytics.wording import counted, duration

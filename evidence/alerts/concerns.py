@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from oversight_health.analytics.findings import CONTROL_KINDS, Finding, Severity
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.findings import Finding, Severity
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.identity.digests import digest

@@ -6,7 +6,8 @@ from typing import Literal
 
 import polars as pl
 
-from oversight_health.analytics.findings import CONTROL_KINDS, RANK, Severity
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.findings import RANK, Severity
 from oversight_health.analytics.gates.tells import TellName
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted

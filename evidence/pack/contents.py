@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from oversight_health.analytics.findings import CONTROL_KINDS, RANK
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import TellName
 from oversight_health.analytics.presentation import control_tables, gate_tables, people_tables

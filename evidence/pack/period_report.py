@@ -123,10 +123,9 @@ def _for_handing_on(account: SourceAccount) -> SourceAccount:
 
 def _relevant(reviews: Sequence[Review], whole: Assessment) -> Iterator[Review]:
     verdict, today = whole.periods[0], whole.measures.scope.today
-    findings = {finding.id: finding for finding in verdict.findings}
     for review in reviews:
         if review.finding is None:
             if verdict.period.contains(review.period):
                 yield review
-        elif (about := findings.get(review.finding.id)) and review_state(about, verdict.period, [review], today).latest:
+        elif any(review_state(finding, verdict.period, [review], today).latest for finding in verdict.findings):
             yield review

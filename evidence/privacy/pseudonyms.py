@@ -3,7 +3,7 @@
 import hmac
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Self
@@ -121,6 +121,12 @@ class Disguise:
     def label(self, text: str) -> str:
         """The name of a source, gate or team: itself, unless it holds a person's."""
         return self.pseudonyms.label(text) if self.names.are_in(text) else text
+
+    def relabelling(self, in_view: Iterable[str]) -> Callable[[str], str]:
+        """From a name as any earlier view showed it, to the name in this one. A name is hidden only while someone in
+        the records shares a word with it, so it can become hidden or plain again."""
+        by_pseudonym = {self.pseudonyms.label(name): name for name in in_view}
+        return lambda name: by_pseudonym.get(name) or self.label(name)
 
     def _gate(self, name: str) -> str:
         # Records that were pseudonymised before no longer say whose name the gate held.

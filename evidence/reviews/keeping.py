@@ -1,10 +1,12 @@
 """Reviews: what people said about findings, and the months they signed off. No review changes a status."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
-from oversight_health.analytics.findings import CONTROL_KINDS, Finding, finding_id
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.findings import Finding, Identity, Severity
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import day_name
 from oversight_health.connectors.errors import SettingsError
@@ -32,15 +34,7 @@ def review_of(
         raise SettingsError(f"To {action} a finding, write a note that gives the reason.")
     if action == "accept" and (until is None or until < at.date()):
         raise SettingsError("To accept a finding, give the last day of the acceptance: today or later.")
-    cited = Cited(
-        id=finding.id,
-        kind=finding.kind,
-        severity=finding.severity,
-        gate=finding.gate,
-        approver=finding.approver,
-        subject=finding.subject,
-        record_ids=tuple(finding.record_ids) if finding.kind in CONTROL_KINDS else (),
-    )
+    cited = _cited(finding.identity, finding.severity, finding.record_ids if finding.kind in CONTROL_KINDS else ())
     return Review(
         action=action,
         reviewer=named(reviewer),
@@ -50,6 +44,18 @@ def review_of(
         finding=cited,
         until=until if action == "accept" else None,
         pseudonymised=pseudonymised,
+    )
+
+
+def _cited(identity: Identity, severity: Severity, record_ids: Iterable[str]) -> Cited:
+    return Cited(
+        id=identity.id,
+        kind=identity.kind,
+        severity=severity,
+        gate=identity.gate,
+        approver=identity.person,
+        subject=identity.subject,
+        record_ids=tuple(record_ids),
     )
 
 
@@ -111,7 +117,8 @@ def pseudonymise_reviews(
 ) -> list[Review]:
     """The entries for a pseudonymised view: keyed as its findings are, without notes written in sight of names.
 
-    `label` hides the name of a gate or source that is named after a person.
+    `label` gives the name that a gate or source has in this view. That depends on who is in the records, so it
+    applies also to entries that were written under pseudonyms.
     """
     hidden = []
     for review in reviews:
@@ -120,19 +127,12 @@ def pseudonymise_reviews(
         }
         if not review.pseudonymised:
             changes |= {"note": "", "pseudonymised": True}
-            if cited := review.finding:
-                approver = cited.approver and person(cited.approver)
-                gate = cited.gate and label(cited.gate)
-                subject = cited.subject and ": ".join(map(label, cited.subject.split(": ")))
-                changes["finding"] = cited.model_copy(
-                    update={
-                        "id": finding_id(cited.kind, gate, approver, subject),
-                        "gate": gate,
-                        "subject": subject,
-                        "approver": approver,
-                        "record_ids": tuple(map(record_id, cited.record_ids)),
-                    }
-                )
+        if cited := review.finding:
+            identity, record_ids = cited.identity.relabelled(label), cited.record_ids
+            if not review.pseudonymised:
+                identity = replace(identity, person=identity.person and person(identity.person))
+                record_ids = tuple(map(record_id, record_ids))
+            changes["finding"] = _cited(identity, cited.severity, record_ids)
         hidden.append(review.model_copy(update=changes))
     return hidden
 

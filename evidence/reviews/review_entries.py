@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
-from oversight_health.analytics.findings import Severity, Status
+from oversight_health.analytics.findings import Identity, Severity, Status
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import day_name
 from oversight_health.connectors.entries import Entry
@@ -61,6 +61,10 @@ class Cited(_Stored):
     subject: str | None = None
     record_ids: tuple[str, ...] = ()
     """For a control failure, every record behind it."""
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.kind, self.gate, self.approver, self.subject)
 
 
 class Review(Entry):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from oversight_health.analytics.findings import CONTROL_KINDS, RANK, STATUS_WORDS, Finding
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.findings import RANK, STATUS_WORDS, Finding
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted, duration, percent
 from oversight_health.evidence.reviews.review_entries import (
@@ -37,8 +38,9 @@ class SignOffState:
 
 def review_state(finding: Finding, period: Period, reviews: Sequence[Review], today: date) -> ReviewState:
     """Where the review of a finding in this period stands. The latest entry that speaks to the period decides."""
-    wanted = finding.id
-    entries = tuple(review for review in reviews if review.finding and review.finding.id == wanted)
+    entries = tuple(
+        review for review in reviews if review.finding and finding.identity.is_same_as(review.finding.identity)
+    )
     relevant = [review for review in entries if _speaks_to(review, finding, period)]
     if not relevant:
         return ReviewState("open", "Not reviewed yet.", None, entries)

@@ -267,10 +267,12 @@ class Workspace:
         reviews = [] if self.is_sample else load_reviews(self.settings.history)
         if not (disguise := snapshot.disguise):
             return reviews
-        pseudonyms = disguise.pseudonyms
+        pseudonyms, records = disguise.pseudonyms, snapshot.records
+        named = pl.concat([records["gate"], records["source"]]).drop_nulls().unique()
+        label = disguise.relabelling([*named, *disguise.policy(self.settings.policy).gates])
         return [
             review.model_copy(update={"note": disguise.names.blanked(review.note)})
-            for review in pseudonymise_reviews(reviews, pseudonyms.person, pseudonyms.identifier, disguise.label)
+            for review in pseudonymise_reviews(reviews, pseudonyms.person, pseudonyms.identifier, label)
         ]
 
     def moment(self, as_of: datetime | str | None) -> datetime:

@@ -148,3 +148,14 @@ def test_a_moment_between_two_signatures_is_no_missing_signature():
     ]
     verdict = verdict_of(rows, policy={"gates": {"refund": {"signatures": 2}}}, as_of=at("2026-04-03"))
     assert "missing_second_signature" not in {finding.kind for finding in verdict.findings}
+
+
+@pytest.mark.parametrize(
+    ("precision", "words"), [("day", "under a day"), ("minute", "under a minute"), ("second", "0 s")]
+)
+def test_a_wait_too_short_for_the_times_to_show_is_not_called_zero(precision, words):
+    times = {"requested_at": at("2026-04-02"), "decided_at": at("2026-04-02"), "time_precision": precision}
+    assessment = assessment_of([times] * 3)
+    assert assessment.periods[0].queue.median_wait == words
+    waits = assessment.measures.controls.channels.filter(period="2026-04", channel="approval")["median_wait_seconds"]
+    assert waits.to_list() == [0 if precision == "second" else None]

@@ -19,7 +19,9 @@ def test_a_few_refusals_do_not_clear_haste_that_is_too_rare_to_flag(review, stat
     singles = month_of("2026-04", days=24, sitting=1, seed=1)
     gate = verdict_of(refusing(sittings + singles, 3)).gate("refund")
     assert gate.status == status
-    assert gate.notes[0].startswith("6 of 9 timed decisions came faster" if review == 2 else "People pushed back")
+    assert gate.notes[0].startswith(
+        "6 of 9 timed decisions were approved too fast" if review == 2 else "People pushed back"
+    )
 
 
 @pytest.mark.parametrize(("refusals", "status"), [(1, "insufficient_data"), (2, "clear")])
@@ -95,7 +97,7 @@ def test_a_gate_gone_automatic_cites_the_automatic_answers():
 
 def test_one_stray_automatic_answer_does_not_make_a_quiet_gate_automatic():
     rows = month_of("2026-03") + month_of("2026-04", automatic=True)[:1] + month_of("2026-04", gate="email", seed=1)
-    assert "the months before would give" in finding_of(verdict_of(rows), "gate_silent").message
+    assert "The months before would give" in finding_of(verdict_of(rows), "gate_silent").message
 
 
 def test_a_gate_that_only_rules_answer_says_so():
@@ -106,7 +108,10 @@ def test_a_gate_that_only_rules_answer_says_so():
 
 def test_concentration_says_when_it_counts_only_named_decisions():
     verdict = verdict_of(month_of("2026-04", people=("ana", None)))
-    assert finding_of(verdict, "concentration").message == "One person made 100% of 60 decisions with a named approver."
+    assert (
+        finding_of(verdict, "concentration").message
+        == "One person made 100% of 60 decisions with a named approver. The threshold is 50%."
+    )
 
 
 def test_a_clear_period_says_when_most_decisions_were_at_gates_it_could_not_judge():

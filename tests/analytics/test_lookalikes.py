@@ -163,7 +163,7 @@ def test_gaps_on_a_shared_account_show_nothing(name):
 
 def test_a_shared_account_is_not_called_one_person():
     finding = finding_of(verdict_of(worked("admin")), "concentration")
-    assert finding.message == "One shared account made 100% of 120 decisions."
+    assert finding.message == "One shared account made 100% of 120 decisions. The threshold is 50%."
 
 
 @pytest.mark.parametrize("name", ["Ana Ruiz", "Reviewer 2", "Christopher Guest", "ana.admin", "user", "Joe Root", "李"])

@@ -113,7 +113,7 @@ def test_a_manager_finds_the_overloaded_approver_and_who_could_help(chromium, co
         expect(card).to_contain_text(re.compile("issue_refund .*Priya Raman"))
         card.get_by_role("link", name="Marta Lindgren").click()
         settled(page, "Marta Lindgren (Support), June 2026")
-        expect(page.locator("article").first).to_contain_text("faster than the request can be skimmed")
+        expect(page.locator("article").first).to_contain_text("too fast to have been read")
         expect(page.locator(".verdict .pill").first).to_have_text("Alert")
         expect(page).to_have_url(re.compile(r"/approver\?team=Support&approver=Marta"))
 

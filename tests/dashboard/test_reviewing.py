@@ -3,11 +3,11 @@ from importlib.resources import files
 import polars as pl
 import pytest
 
-from oversight_health.analytics.findings import finding_id
+from oversight_health.analytics.findings import Identity
 from oversight_health.evidence.reviews.keeping import load_reviews
 from tests.support.dashboard import Tab, log_rows
 
-ONE_PERSON = finding_id("concentration", "refund", None)
+ONE_PERSON = Identity("concentration", "refund", None).id
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from io import StringIO
 import pytest
 
 import oversight_health
-from oversight_health.analytics.findings import finding_id
+from oversight_health.analytics.findings import Identity
 from oversight_health.connectors.reading import SkippedRow, SourceAccount
 from oversight_health.connectors.roster import no_roster
 from oversight_health.evidence.privacy.name_words import NameWords
@@ -97,7 +97,7 @@ def test_no_real_name_is_anywhere_in_a_pseudonymised_pack(oversight, tmp_path, r
     assert len({name.lower() for name in NAMES.findall(named)}) >= 10
     assert NAMES.findall(hidden + run.output) == []
     assert KEY not in hidden
-    derived = finding_id("rubber_stamping", None, "Marta Lindgren")
+    derived = Identity("rubber_stamping", None, "Marta Lindgren").id
     assert (derived in named, derived in hidden) == (True, False)
     assert "… … has had training." in hidden
     assert oversight("verify", "hidden.zip").exit_code == 0

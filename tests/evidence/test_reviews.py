@@ -4,10 +4,10 @@ from datetime import date
 import polars as pl
 import pytest
 
-from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.findings import Finding, Identity
 from oversight_health.analytics.periods import Period
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
+from oversight_health.evidence.privacy.pseudonyms import KEY_VARIABLE, Pseudonyms
 from oversight_health.evidence.reviews.keeping import (
     add_review,
     load_reviews,
@@ -17,7 +17,9 @@ from oversight_health.evidence.reviews.keeping import (
 )
 from oversight_health.evidence.reviews.review_entries import Figures, Reviewer
 from oversight_health.evidence.reviews.review_states import review_state, sign_off_state
+from oversight_health.workspace import Workspace
 from tests.support.records import at
+from tests.support.reports import AS_OF, approvals, write_log
 
 FEBRUARY, MARCH, APRIL, MAY = (Period.parse(f"2026-0{month}") for month in range(2, 6))
 NOW, TODAY, UNTIL = at("2026-04-03T10:00"), date(2026, 4, 10), date(2026, 5, 31)
@@ -27,7 +29,7 @@ FIGURES = Figures(status="watch", decisions=200, approval_rate=0.97, median_wait
 
 def finding(kind="approval_rate", ids="ab", severity="watch", approver=None):
     ids = pl.Series(list(ids), dtype=pl.String)
-    return Finding("2026-03", kind, severity, "Seen.", "Look.", ids, gate="refund", approver=approver)
+    return Finding("2026-03", kind, severity, "Seen.", "Look.", ids, "Title", gate="refund", approver=approver)
 
 
 def entry(action, about=None, until=UNTIL, **options):
@@ -134,3 +136,55 @@ def test_a_pseudonymised_view_finds_its_reviews_and_no_name():
     [shown] = pseudonymise_reviews([made_there], key.person, key.identifier)
     assert (state([shown], hidden).state, shown.note) == ("accepted", "Because.")
     assert state([made_there], named).state == "open"
+
+
+@pytest.fixture
+def march_with(tmp_path, monkeypatch):
+    """Write a log in which these people stamp at `pay_bill`, and give March's findings with their review states."""
+    monkeypatch.setenv(KEY_VARIABLE, "a-long-random-secret")
+    settings = tmp_path / "oversight.toml"
+    settings.write_text('[[sources]]\nlocation = "bill-runs.csv"\n[gates.send_bill]\nsignatures = 2', encoding="utf-8")
+
+    def read(people, hidden, accept=lambda _: False):
+        rows = approvals(people, ["pay_bill"], each=40, hasty=people)
+        write_log(tmp_path / "bill-runs.csv", rows)
+        workspace = Workspace.open(config=settings, pseudonymise=hidden)
+        snapshot = workspace.read()
+        findings = workspace.assess(snapshot, "2026-03", as_of=AS_OF).periods[0].findings
+        for found in filter(accept, findings):
+            add_review(workspace.settings.history, entry("accept", found, pseudonymised=hidden))
+        reviews = workspace.reviews(snapshot)
+        return [(found, state(reviews, found)) for found in findings]
+
+    return read
+
+
+@pytest.mark.parametrize("written_hidden", [True, False])
+@pytest.mark.parametrize(("before", "after"), [("Cy Young", "Bill Jones"), ("Bill Jones", "Cy Young")])
+def test_reviews_hold_when_bill_jones_hides_or_reveals_a_name(march_with, written_hidden, before, after):
+    march_with(["Ana Ruiz", before], written_hidden, accept=lambda found: not found.approver)
+    later = [(found, it) for found, it in march_with(["Ana Ruiz", after], True) if not found.approver]
+    assert {it.state for _, it in later} == {"accepted"}
+    about = " ".join(f"{found.gate} {found.subject}" for found, _ in later)
+    names = [name for name in ("pay_bill", "send_bill", "bill-runs") if name in about]
+    assert len(names) == (0 if after == "Bill Jones" else 3)
+    assert ("bill" in str([it.entries for _, it in later])) == bool(names)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_lin_an_keeps_her_review_and_li_nan_does_not_get_it(march_with, hidden):
+    def of_people(*names, **options):
+        return [(it.id, review.state) for it, review in march_with(names, **options) if it.kind == "rubber_stamping"]
+
+    [(alone, _)] = of_people("Lin An", hidden=False, accept=lambda found: found.approver)
+    assert alone == Identity("rubber_stamping", person="Lin An").id
+    both = dict(of_people("Lin An", "Li Nan", hidden=hidden))
+    assert sorted(both.values()) == ["accepted", "open"]
+    assert of_people("Li Nan", hidden=False) == [(alone, "open")]
+
+
+def test_a_review_follows_a_respelled_name_unless_that_is_now_someone_else():
+    earlier = [entry("accept", finding("overload", approver="anaruiz"))]
+    respelled = finding("overload", approver="Ana Ruiz")
+    assert state(earlier, respelled).state == "accepted"
+    assert state(earlier, replace(respelled, namesakes=("anaruiz",))).state == "open"

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from zipfile import ZipFile
 
-from oversight_health.analytics.findings import CONTROL_KINDS
+from oversight_health.analytics.controls.coverage import CONTROLS
 
 CASES = Path(__file__).parents[2] / "fixtures" / "controls" / "cases.zip"
 
@@ -20,7 +20,7 @@ def test_every_failure_is_found_and_no_look_alike_is_cited(oversight, tmp_path):
     thread_of = {record["record_id"]: record["thread_id"] for record in records}
     result = oversight("check", "--period", "all", "--format", "json")
     (period,) = json.loads(result.stdout)["periods"]
-    failures = [item for item in period["findings"] if item["kind"] in CONTROL_KINDS.keys() - {"stale_pending"}]
+    failures = [item for item in period["findings"] if item["kind"] in CONTROLS]
 
     assert {(thread_of[record], item["kind"]) for item in failures for record in item["record_ids"]} == due
     assert len(due) == 66

@@ -209,7 +209,10 @@ def test_asking_again_belongs_to_the_month_of_the_approval():
     rejected = row(0, "rejected", requested_at=at("2026-02-27"), decided_at=at("2026-02-28"))
     (finding,) = findings_of([rejected, row(1)])
     assert (finding.period, finding.record_ids.to_list()) == ("2026-03", ["r000000", "r000001"])
-    assert finding.message == "1 action was rejected or edited, asked for again as first proposed, and then approved."
+    assert finding.message == (
+        "1 action was rejected or edited, asked for again as first proposed, and then approved. "
+        "Push-back should stand until the request changes."
+    )
 
 
 def test_each_person_at_fault_has_a_finding_that_does_not_name_them_in_its_message():
@@ -217,7 +220,8 @@ def test_each_person_at_fault_has_a_finding_that_does_not_name_them_in_its_messa
     bot, ben, kim = findings_of([*rows, row(3, gate="credit", approver="rule-bot", automatic=True)])
     assert [(item.approver, len(item.record_ids)) for item in (bot, ben, kim)] == [(None, 1), ("ben", 2), ("kim", 1)]
     assert ben.message == (
-        "2 requests were approved by someone that the roster does not list as Finance Lead or treasury on that day."
+        "2 requests were approved by someone without the required role. "
+        "The roster does not list that approver as Finance Lead or treasury on that day."
     )
     assert "an automatic account" in bot.message
     assert "This approver is not on the roster at all." in set(kim.reasons) - set(ben.reasons)

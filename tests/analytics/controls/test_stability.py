@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 from oversight_health.analytics.controls.control_findings import judge_controls
 from oversight_health.analytics.controls.control_measures import measure_controls
-from oversight_health.analytics.findings import CONTROL_KINDS
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.readiness.readiness_findings import judge_readiness
 from oversight_health.analytics.readiness.readiness_measures import measure_readiness
 from oversight_health.analytics.workload.overload import judge_workload

@@ -31,7 +31,7 @@ def test_concentration_allows_for_the_size_of_the_team(people, severity):
 
 def test_concentration_names_nobody_and_says_who_could_share():
     finding = finding_of(verdict_of(month_of("2026-04", people=("ana",) * 8 + ("ben", "cy"))), "concentration")
-    assert (finding.message, finding.approver) == ("One person made 80% of 120 decisions.", None)
+    assert (finding.message, finding.approver) == ("One person made 80% of 120 decisions. The threshold is 50%.", None)
     assert len(finding.record_ids) == 96
     assert "ben" in finding.next_step
     assert "ana" not in finding.next_step
@@ -60,7 +60,10 @@ def test_a_gate_that_stops_while_others_go_on_has_gone_quiet():
 
 def test_a_gate_taken_over_by_a_rule_has_gone_automatic():
     finding = finding_of(verdict_of(EARLIER + month_of("2026-04", automatic=True)), "gate_silent")
-    assert finding.message == "People made 0 decisions and rules or bots made 120. Earlier, people decided here."
+    assert (
+        finding.message
+        == "People made 0 decisions and rules or bots made 120. In the months before, people made most of them."
+    )
 
 
 def test_an_export_that_ends_early_is_not_silence():

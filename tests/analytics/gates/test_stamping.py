@@ -49,9 +49,10 @@ def test_the_finding_gives_its_counts_and_cites_the_fast_decisions():
     assessment = assessment_of(stamping())
     finding = finding_of(assessment.periods[0], "too_fast")
     assert finding.message == (
-        "100 of 100 timed decisions (100%) came faster than the request can be skimmed, and 100% were approved. "
-        "The log cannot show that these were read."
+        "100 of 100 timed decisions (100%) were approved too fast to have been read. "
+        "The threshold is 20%, and 100% of all decisions were approvals."
     )
+    assert finding.reasons[0] == "The log cannot show that these were read."
     assert assessment.records_behind(finding)["fast"].to_list() == [True] * 100
 
 
@@ -169,7 +170,7 @@ def test_a_gate_that_never_refuses_is_diagnosed(opened, reversibility, diagnosis
     policy = {"gates": {"refund": {"reversibility": reversibility}}}
     verdict = verdict_of(month_of("2026-04", pushback=0, opened=opened), policy=policy)
     assert (verdict.status, verdict.gate("refund").diagnosis) == ("watch", diagnosis)
-    assert ("ungate" in finding_of(verdict, "approval_rate").next_step) == advises_ungating
+    assert ("drop the gate" in finding_of(verdict, "approval_rate").next_step) == advises_ungating
 
 
 @pytest.mark.parametrize(("approvals", "severity"), [(9, None), (51, "info"), (52, "watch")])

@@ -21,9 +21,9 @@ def test_haste_behind_hours_of_queue_with_no_pushback_is_an_alert_with_its_count
     assert (verdict.pushbacks, verdict.expected_pushbacks, verdict.onset) == (0, 24, None)
     assert verdict.rule == "fast_without_pushback"
     assert verdict.reasons == (
-        "In March 2026, 100 of 100 timed decisions came faster than the request can be skimmed.",
-        "On mostly fast days in the last six months, they made 0 push-backs in 120 decisions, where colleagues on the "
-        "same gates would have made about 24.",
+        "In March 2026, 100 of 100 timed decisions were approved too fast to have been read.",
+        "On their hurried days in the last six months, they made 0 push-backs in 120 decisions, where colleagues on "
+        "the same gates would have made about 24.",
         "They often approve too fast to have read, and on those days they push back far less than is usual.",
     )
     assert "read requests elsewhere" in verdict.innocent_explanations[0]
@@ -124,7 +124,7 @@ def test_onset_is_that_of_the_latest_episode():
     verdict = verdict_on("ana", worked("ana", "2025-09") + stamped("ana", "2025-10") + careful + relapse)
 
     assert verdict.onset == date(2026, 3, 9)
-    assert "The run of fast decisions began around 9 March 2026." in verdict.reasons
+    assert "They began approving too fast around 9 March 2026." in verdict.reasons
 
 
 def test_stamping_every_other_request_is_an_alert():
