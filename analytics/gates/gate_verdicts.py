@@ -11,7 +11,7 @@ from oversight_health.analytics.gates.signals import GateFigures
 from oversight_health.analytics.gates.stamping_signals import DIAGNOSES, LEAST_SLOW_SHARE, Diagnosis, diagnose
 from oversight_health.analytics.gates.tells import Tell, TellName, tells_of
 from oversight_health.analytics.policy import Reversibility
-from oversight_health.analytics.wording import counted, duration
+from oversight_health.analytics.wording import counted
 
 Shape = Literal["quick and slow", "slow only", "quick only"]
 
@@ -30,8 +30,8 @@ class GateVerdict:
     approvers: int
     effective_approvers: float | None
     median_wait_seconds: float | None
-    median_wait: str
-    """In words. Where times are only dates or minutes, it says so in place of "0 s"."""
+    wait_is_under: str | None
+    """Either "a day" or "a minute", where the median wait is zero only because the times are no finer than that."""
     wait_is_upper_bound: bool
     """True when some of the waits include the run time of a node or tool."""
     reading_seconds: float | None
@@ -79,7 +79,7 @@ def gate_verdict(row: GateFigures, findings: Sequence[Finding], gaps: Gaps) -> G
         approvers=row.now["approvers"],
         effective_approvers=row.effective_approvers,
         median_wait_seconds=row.median_wait_seconds,
-        median_wait=_median_wait(row),
+        wait_is_under=_wait_is_under(row),
         wait_is_upper_bound=row.now["bounded"] > 0,
         reading_seconds=row.reading_seconds,
         skim_seconds=row.skim_seconds,
@@ -93,10 +93,10 @@ def gate_verdict(row: GateFigures, findings: Sequence[Finding], gaps: Gaps) -> G
     )
 
 
-def _median_wait(row: GateFigures) -> str:
+def _wait_is_under(row: GateFigures) -> str | None:
     if row.median_wait_seconds == 0 and row.now["coarse"]:
-        return "under a day" if row.now["dated"] else "under a minute"
-    return duration(row.median_wait_seconds)
+        return "a day" if row.now["dated"] else "a minute"
+    return None
 
 
 def _static_note(row: GateFigures) -> str | None:

@@ -50,6 +50,8 @@ def summary(gate: GateVerdict) -> dict[str, Cell]:
 
 
 def wait(gate: GateVerdict) -> Cell:
+    if gate.wait_is_under:
+        return f"under {gate.wait_is_under}"
     return seconds(gate.median_wait_seconds, gate.wait_is_upper_bound)
 
 

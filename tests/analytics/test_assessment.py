@@ -4,6 +4,8 @@ import random
 import pytest
 
 from oversight_health.analytics.assessment import trend
+from oversight_health.analytics.presentation.cells import text_of
+from oversight_health.analytics.presentation.gate_tables import wait
 from tests.support.records import at, records_of
 from tests.support.teams import assessment_of, finding_of, month_of, verdict_of
 
@@ -156,6 +158,6 @@ def test_a_moment_between_two_signatures_is_no_missing_signature():
 def test_a_wait_too_short_for_the_times_to_show_is_not_called_zero(precision, words):
     times = {"requested_at": at("2026-04-02"), "decided_at": at("2026-04-02"), "time_precision": precision}
     assessment = assessment_of([times] * 3)
-    assert assessment.periods[0].queue.median_wait == words
+    assert text_of(wait(assessment.periods[0].queue)) == words
     waits = assessment.measures.controls.channels.filter(period="2026-04", channel="approval")["median_wait_seconds"]
     assert waits.to_list() == [0 if precision == "second" else None]
