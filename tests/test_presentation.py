@@ -14,7 +14,7 @@ from tests.support.dashboard import Tab
 from tests.support.reports import pages_of, sheets_of
 
 AS_OF = "2026-07-15"
-CAUTION = "there may be an innocent explanation"
+CAUTION = "may be an innocent explanation"
 
 # A table's title, the page that shows it, and the options with which `oversight check` does.
 SHARED_TABLES = [

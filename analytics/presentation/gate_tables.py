@@ -29,7 +29,7 @@ _FIGURES = [
     *numeric(TELLS["top_approver_share"].title, TELLS["fast_share"].title, width=1.1),
 ]
 _TELL = [
-    *(Column("Measure", 2), STATUS, *numeric("Value"), *LIKELY_RANGE, *numeric("Flagged", width=1.4)),
+    *(Column("Measure", 2), STATUS, *numeric("Value"), *LIKELY_RANGE, *numeric("Flagged if", width=1.4)),
     *(*numeric("Threshold", width=0), *numeric("Decisions"), Column("Note", 0)),
 ]
 
@@ -104,7 +104,7 @@ def flagged_when(tell: Tell) -> str:
 
 
 def threshold_sentence(tell: Tell) -> str:
-    return f"Flagged {when}" if (when := flagged_when(tell)) else "No earlier months to compare with"
+    return f"Flagged if {when}" if (when := flagged_when(tell)) else "No earlier months to compare with"
 
 
 def _tell(tell: Tell) -> list[Cell]:

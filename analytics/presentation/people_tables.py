@@ -27,7 +27,7 @@ from oversight_health.analytics.presentation.cells import (
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import day_name, listed
 
-NOT_PROOF = "A flag is a pattern in the records, not proof. Talk to the person before drawing a conclusion."
+NOT_PROOF = "A flag is not proof, and there may be an innocent explanation. Talk to the person first."
 ACCUSES_NOBODY = "A heavy workload is about how the work is shared out. It accuses nobody."
 
 _MOST_NAMED = 12
@@ -58,7 +58,11 @@ def approvers(people: Sequence[ApproverVerdict]) -> Table:
         "A push-back is an edit, a rejection or a reply. Expected push-backs are how many colleagues would have made "
         "at the same gates."
     )
-    return Table("Approvers", columns, rows, note, "No decision in this period names its approver.")
+    return Table("Approvers", columns, rows, _cautioned(note, people), "No decision in this period names its approver.")
+
+
+def _cautioned(note: str, people: Sequence[ApproverVerdict]) -> str:
+    return f"{note} {NOT_PROOF}" if any(person.innocent_explanations for person in people) else note
 
 
 def rules_applied(people: Sequence[ApproverVerdict]) -> Table:
@@ -81,7 +85,8 @@ def workload(verdict: PeriodVerdict, loads: pl.DataFrame) -> Table:
     columns = [
         *(Column("Approver", 2.2), Column("Team", 0, beneath=True), Column("Workload", 1.4)),
         *(Column("Rubber-stamping", 1.9), *numeric("Decisions", width=1.1), *numeric("Share of decisions", width=0)),
-        *numeric("A working day", "Daily capacity", "Days over", "Busiest day", "After hours", width=0.94),
+        *numeric("A working day", "Daily capacity", "Days over", "Busiest day", width=0.94),
+        *(Column("Busiest on", 0, beneath=True), *numeric("After hours", width=0.94)),
     ]
     rows = [
         [
@@ -89,11 +94,17 @@ def workload(verdict: PeriodVerdict, loads: pl.DataFrame) -> Table:
             *(Mark("Heavy", "watch") if row["overloaded"] else "Not flagged", status(statuses[row["approver"]])),
             *(count(row["decisions"], approver=row["approver"], show="decisions"), share(row["share"])),
             *(decimal(row["per_day"]), decimal(row["capacity"]), count(row["days_over"])),
-            *(count(row["peak_decisions"]), share(row["after_hours_share"])),
+            *(count(row["peak_decisions"]), day_name(row["peak_day"]), share(row["after_hours_share"])),
         ]
         for row in heaviest_first(loads).to_dicts()
     ]
-    return Table("Workload", columns, rows, f"Work is counted in decisions. {ACCUSES_NOBODY}", when_empty="")
+    return Table(
+        "Workload",
+        columns,
+        rows,
+        _cautioned(f"Work is counted in decisions. {ACCUSES_NOBODY}", verdict.approvers),
+        when_empty="",
+    )
 
 
 def gate_shares(shares: pl.DataFrame, by: Literal["gate", "approver"]) -> Table:

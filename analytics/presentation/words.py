@@ -64,7 +64,7 @@ def details(finding: Finding) -> dict[str, list[str]]:
 def caution(findings: Iterable[Finding], where: str) -> str:
     """What must stay in view when findings name a person and their details are elsewhere. Otherwise empty."""
     if any(finding.approver and finding.innocent_explanations for finding in findings):
-        return f"This is not proof, and there may be an innocent explanation: see {where}."
+        return f"There may be an innocent explanation: see {where}."
     return ""
 
 
@@ -72,6 +72,8 @@ def same_cause(related: Sequence[Finding]) -> str:
     """Names the other findings of a cause, whose sentences are shown only on request."""
     about: dict[str, list[str]] = {}
     for finding in related:
-        about.setdefault(finding.title, []).append(finding.about)
+        # A finding on all gates together only repeats one of the same title on a gate.
+        if finding.gate or finding.approver or finding.subject or finding.title not in about:
+            about.setdefault(finding.title, []).append(finding.about)
     named = "; ".join(f"{title} ({listed(places, 3)})" for title, places in about.items())
     return f"Same cause: {named}." if related else ""

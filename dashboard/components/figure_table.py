@@ -21,6 +21,12 @@ def show_table(view: View, shown: Table, *, titled: bool = True, size: int = PAG
         write(table([column.heading for column in columns], lines, numbers), aside(shown.note) if shown.note else None)
 
 
+def figures_in(view: View, shown: Table) -> dict[str, Content]:
+    """The figures of a table's only row, by heading."""
+    cells = zip((column for column in shown.columns if column.width), _line(view, shown, shown.rows[0]), strict=True)
+    return {column.heading: cell for column, cell in cells if column.numeric}
+
+
 def _line(view: View, shown: Table, row: Sequence[Cell]) -> list[Content]:
     line: list[Content] = []
     for column, cell in zip(shown.columns, row, strict=True):

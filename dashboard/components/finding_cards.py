@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import Finding, Severity, Status
-from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading, same_cause
+from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading
 from oversight_health.analytics.wording import counted
 from oversight_health.dashboard.components.markup import (
     Content,
@@ -64,16 +64,14 @@ def _body(view: View, cause: Cause, review: ReviewState) -> Content:
     others = [_related(view, other) for other in related[:_MOST_RELATED]]
     if len(related) > _MOST_RELATED:
         others.append(aside(f"And {len(related) - _MOST_RELATED:,} more. Filter by gate or approver to see them."))
-    if related:
-        others.insert(0, tag("p", tag("strong", f"{counted(len(related), 'more finding')} with the same cause")))
+    fold = f"{_FOLD}, and {counted(len(related), 'other')} with the same cause" if related else _FOLD
     more = [*_details(lead), *others]
     warning = caution(cause.findings, f"“{_FOLD}”")
     return (
         tag("p", prose(lead.message)),
         tag("p.next", _next_step(lead)),
         aside(warning) if warning else None,
-        aside(same_cause(related)) if related else None,
-        folded(_FOLD, more) if more else None,
+        folded(fold, more) if more else None,
         aside(review.sentence, f" “{review.latest.note}”" if review.latest.note else None) if review.latest else None,
         tag(
             "div.row.actions",

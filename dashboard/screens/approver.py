@@ -1,17 +1,14 @@
 """One person: their status, the reasons for it, their load, and how they got here."""
 
-from typing import Any
-
 import polars as pl
 import streamlit as st
 
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.presentation import people_tables
-from oversight_health.analytics.wording import day_name, duration, percent
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.people_charts import month_chart
-from oversight_health.dashboard.components.figure_table import show_table
+from oversight_health.dashboard.components.figure_table import figures_in, show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import (
     Html,
@@ -43,8 +40,7 @@ def show(view: View) -> None:
         sentence = f"{name} made no decision in {view.verdict.period.title}. Choose another period, or"
         write(notice("insufficient_data", sentence, link(view.address(approver=None), "another approver.")))
         return
-    load = view.of_period(view.assessment.workload.people).filter(pl.col("approver") == name).row(0, named=True)
-    write(_status(view, person, load), view.not_narrowed("A person's status and figures are", by=("approver",)))
+    write(_status(view, person), view.not_narrowed("A person's status and figures are", by=("approver",)))
     findings = [finding for finding in view.verdict.findings if finding.approver == name]
     # A flagged person's reasons are in their finding.
     if person.status not in ("alert", "watch"):
@@ -73,9 +69,10 @@ def _choose(view: View) -> None:
     show_table(view, people_tables.approvers(people), titled=False)
 
 
-def _status(view: View, person: ApproverVerdict, load: dict[str, Any]) -> Html:
+def _status(view: View, person: ApproverVerdict) -> Html:
     name, period = person.approver, view.verdict.period
-    expected = person.expected_pushbacks
+    loads = view.of_period(view.assessment.workload.people).filter(approver=name)
+    load = loads.row(0, named=True)
     return tag(
         f"div.verdict.{person.status}",
         tag(
@@ -85,18 +82,8 @@ def _status(view: View, person: ApproverVerdict, load: dict[str, Any]) -> Html:
         ),
         tag("p.headline", f"{name}{f' ({team})' if (team := load['team']) else ''}, {period.title}"),
         figures(
-            {
-                "Decisions": link(view.records_address(approver=name, show="decisions"), f"{person.decisions:,}"),
-                "Approval rate": percent(person.approval_rate),
-                "Push-backs": (
-                    link(view.records_address(approver=name, show="pushback"), f"{person.pushbacks:,}"),
-                    None if expected is None else aside(f"expected: {expected:,.0f}"),
-                ),
-                "Review time": duration(person.median_review_seconds),
-                "A working day": (f"{load['per_day']:.1f}", aside(f"capacity: {load['capacity']:g}")),
-                "Busiest day": (f"{load['peak_decisions']:,}", aside(day_name(load["peak_day"]))),
-                "After hours": percent(load["after_hours_share"]),
-            }
+            figures_in(view, people_tables.approvers([person]))
+            | figures_in(view, people_tables.workload(view.verdict, loads))
         ),
         aside(f"The status is that of {person.judged_on.title}.") if person.judged_on.title != period.title else None,
         aside(people_tables.NOT_PROOF) if person.status in ("alert", "watch") else None,

@@ -8,7 +8,7 @@ import streamlit as st
 
 from oversight_health.analytics.gates.gate_rules import COUNTS
 from oversight_health.analytics.periods import rows_in
-from oversight_health.analytics.presentation.words import OUTCOME_WORDS
+from oversight_health.analytics.presentation.words import OUTCOME_WORDS, caution
 from oversight_health.analytics.wording import counted, duration
 from oversight_health.connectors.record import LABELS, SCHEMA, columns_holding
 from oversight_health.dashboard.components.filter_bar import choice
@@ -42,21 +42,10 @@ _GLIMPSE = 70
 def show(view: View) -> None:
     finding = view.finding("finding")
     if finding:
-        heading = tag("strong", f"The records behind “{finding.title}”: {finding.about}. ")
-        write(
-            tag(
-                "div.card",
-                tag(
-                    "p",
-                    pill(finding.severity),
-                    " ",
-                    heading,
-                    prose(finding.message),
-                    " ",
-                    link(view.address(finding=None), "Show all records"),
-                ),
-            )
-        )
+        title = tag("strong", f"The records behind “{finding.title}”: {finding.about}.")
+        warning = caution([finding], "the person's page")
+        said = tag("p", prose(finding.message), " ", warning, " ", link(view.address(finding=None), "Show all records"))
+        write(tag("div.card", tag("div.row", pill(finding.severity), title), said))
     elif "finding" in view.query:
         write(notice("info", "That finding does not occur in this period, so all its records are shown."))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):

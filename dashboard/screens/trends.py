@@ -3,6 +3,7 @@
 import streamlit as st
 
 from oversight_health.analytics.gates.tells import TELLS
+from oversight_health.analytics.presentation.words import ALL_GATES
 from oversight_health.dashboard.components.filter_bar import choice
 from oversight_health.dashboard.components.markup import tag, write
 from oversight_health.dashboard.components.tell_cards import chart_key, distribution_panel, tell_panel
@@ -12,7 +13,7 @@ from oversight_health.dashboard.state.view import View
 def show(view: View) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         write(
-            tag("h2", view.gate or "All gates together"),
+            tag("h2", view.gate or ALL_GATES),
             chart_key(),
             view.not_narrowed("These charts are", by=("gate",)),
         )

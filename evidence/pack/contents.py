@@ -107,7 +107,7 @@ def contents_of(report: Report) -> Contents:
         Section(
             "Approvers",
             "A person gets an alert only when two kinds of evidence agree: decisions too fast to have been read, and "
-            f"little push-back. {people_tables.NOT_PROOF}",
+            "little push-back.",
             [
                 people_tables.approvers(verdict.approvers),
                 people_tables.rules_applied(verdict.approvers),
@@ -195,6 +195,6 @@ def _wait(queue: GateVerdict, before: GateVerdict | None) -> Headline:
         gate_tables.MEDIAN_WAIT,
         gate_tables.wait(queue),
         replace(mark, text=f"{mark.text}: {about}"),
-        f"{tell.kind.title} is flagged {gate_tables.flagged_when(tell)}",
+        f"{tell.kind.title} is flagged if {gate_tables.flagged_when(tell)}",
         gate_tables.wait(before) if before else "no records",
     )

@@ -150,6 +150,12 @@ def test_the_approver_filter_never_takes_one_person_for_another(tmp_path, people
     assert shown in Tab.on("log.csv").open("approver", approver=wanted).text
 
 
+def test_the_records_behind_a_finding_on_a_person_point_to_its_innocent_explanations(sample):
+    tab = Tab(sample).open("approver", approver="Marta Lindgren")
+    finding = re.search(r"finding=(rubber_stamping-\w+)", tab.html)[1]
+    assert "innocent explanation: see the person's page" in tab.open("records", finding=finding).text
+
+
 def test_a_period_or_filter_that_cannot_be_used_is_dropped_aloud(sample):
     text = Tab(sample).open(period="last tuesday", gate="no_such_gate").text
     assert '"last tuesday" is not a period' in text

@@ -57,7 +57,7 @@ def test_page_one_has_the_verdict_the_three_numbers_and_what_needs_action(sample
     may, june = (month.queue for month in sample.assessment.months[-2:])
     assert sample.verdict.headline in first
     assert f"Approval rate {june.approval_rate:.0%}" in first
-    assert f"May 2026: {may.approval_rate:.0%} Flagged above 95%" in first
+    assert f"May 2026: {may.approval_rate:.0%} Flagged if above 95%" in first
     for words in ("◆ Alert", "Median wait", "Top approver's share", "A refused action ran anyway", "Marta Lindgren"):
         assert words in first
     assert "June 2026 has not been signed off." in first

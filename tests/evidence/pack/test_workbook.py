@@ -18,7 +18,7 @@ def test_figures_are_numbers(tmp_path):
         "Measure": "Approval rate",
         "Value": 0.75,
         "Status": "No signs found",
-        "Threshold": "Flagged above 95%",
+        "Threshold": "Flagged if above 95%",
         "February 2026": 0.75,
     }
     assert [(row["Gate"], row["Decisions"], row["Approval rate"]) for row in sheets["Gates"]] == [("refund", 36, 0.75)]
