@@ -54,9 +54,10 @@ def test_every_finding_kind_is_documented():
     assert [kind for kind in KINDS if f"`{kind}`" not in text_of("docs/methods/*.md")] == []
 
 
-def test_every_rule_on_people_is_documented_in_its_own_words():
-    page = text_of("docs/methods/people.md")
-    assert [rule.id for rule in RULES if f"| `{rule.id}` | `{rule.status}` | {rule.statement} |" not in page] == []
+def test_every_condition_on_people_is_explained():
+    page = text_of("docs/methods/people.md").lower()
+    conditions = {name for rule in RULES if rule.status != "insufficient_data" for name in rule.needs}
+    assert [name for name in conditions if f"\n| {name} |" not in page] == []
 
 
 @each_page

@@ -50,7 +50,7 @@ RULES = (
     Rule(
         "sudden_change",
         "alert",
-        "They have become much faster than they were, and their fast decisions all but never push back.",
+        "They have become much faster than they were, and almost never push back when they are too fast.",
         {
             "newly fast": signs.NEWLY_FAST,
             "push-back lost when fast": signs.LOST_WHEN_FAST,
@@ -62,7 +62,7 @@ RULES = (
     Rule(
         "skips_some",
         "alert",
-        "They take time over some long requests and not over others, and the fast ones all but never get push-back.",
+        "They take time over some long requests but rush others, and almost never push back on the rushed ones.",
         {
             "fast on long requests": signs.FAST_ON_LONG,
             "scattered through sittings": signs.SCATTERED,
@@ -95,7 +95,7 @@ RULES = (
     Rule(
         "fast_but_pushes_back",
         "clear",
-        "They are often fast but still push back on those days, as an expert does, or someone who reads first.",
+        "They are often very quick but still push back on those days, like an expert or someone who reads first.",
         {
             "fit to clear": _FIT_TO_CLEAR,
             "steady push-back": signs.STEADY_PUSHBACK,

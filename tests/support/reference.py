@@ -10,6 +10,9 @@ from pathlib import Path
 
 from typer.main import get_command
 
+from oversight_health.analytics.controls.coverage import CONTROLS
+from oversight_health.analytics.gates.gate_rules import SIGNALS
+from oversight_health.analytics.people.people_rules import RULES
 from oversight_health.cli.app import app
 from oversight_health.connectors.record import COLUMNS
 
@@ -40,6 +43,27 @@ def columns():
     }
     rows = [(f"`{name}`", column.meaning, hidden[column.holds]) for name, column in COLUMNS.items()]
     return table(("Column", "Meaning", "With pseudonyms"), rows)
+
+
+@region
+def signals():
+    rows = [(f"`{kind}`: {it.title}", it.needs, it.raised_when, it.blind_spots) for kind, it in SIGNALS.items()]
+    return table(("Signal", "Needs", "Raised when", "Blind spots"), rows)
+
+
+@region
+def controls():
+    rows = [
+        (f"`{kind}`", it.fails_when, it.needs.removeprefix("Needs ").removesuffix("."), it.blind_spots)
+        for kind, it in CONTROLS.items()
+    ]
+    return table(("Control", "Fails when", "Needs", "Cannot see"), rows)
+
+
+@region
+def people_rules():
+    rows = [(f"`{rule.id}`", f"`{rule.status}`", rule.statement, "; ".join(rule.needs)) for rule in RULES]
+    return table(("Rule", "Status", "What to tell the person", "Conditions"), rows)
 
 
 @region
