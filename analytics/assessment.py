@@ -18,8 +18,7 @@ from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.gate_findings import gate_findings, judge_figures
 from oversight_health.analytics.gates.gate_measures import GateMeasures, measure_gates
 from oversight_health.analytics.gates.gate_verdicts import gate_verdict
-from oversight_health.analytics.gates.signals import GateFigures
-from oversight_health.analytics.gates.tells import TellName
+from oversight_health.analytics.gates.signals import GateFigures, TellName
 from oversight_health.analytics.json_form import json_form
 from oversight_health.analytics.people.approver_verdicts import judge_people
 from oversight_health.analytics.people.people_measures import PeopleMeasures, measure_people

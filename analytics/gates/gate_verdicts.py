@@ -7,9 +7,9 @@ from typing import Literal
 from oversight_health.analytics.findings import Finding, Status, status_from
 from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.clearing import what_cleared, what_clearing_takes
-from oversight_health.analytics.gates.signals import GateFigures
+from oversight_health.analytics.gates.signals import GateFigures, TellName
 from oversight_health.analytics.gates.stamping_signals import DIAGNOSES, LEAST_SLOW_SHARE, Diagnosis, diagnose
-from oversight_health.analytics.gates.tells import Tell, TellName, tells_of
+from oversight_health.analytics.gates.tells import Tell, tells_of
 from oversight_health.analytics.policy import Reversibility
 from oversight_health.analytics.wording import counted
 

@@ -16,8 +16,6 @@ from oversight_health.analytics.gates.upkeep_signals import FEWEST_NAMED
 from oversight_health.analytics.intervals import share, wilson_high, wilson_low
 from oversight_health.analytics.wording import counted, duration, percent
 
-__all__ = ["TELLS", "Tell", "TellKind", "TellName", "tell_values", "tells_of"]
-
 
 @dataclass(frozen=True)
 class TellKind:

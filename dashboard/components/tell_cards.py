@@ -7,7 +7,8 @@ import streamlit as st
 
 from oversight_health.analytics.assessment import trend
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.gates.tells import TELLS, Tell, TellName
+from oversight_health.analytics.gates.signals import TellName
+from oversight_health.analytics.gates.tells import TELLS, Tell
 from oversight_health.analytics.presentation import gate_tables
 from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SKIMMING_WORDS_A_MINUTE
 from oversight_health.analytics.verdicts import PeriodVerdict

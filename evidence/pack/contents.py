@@ -7,7 +7,7 @@ import polars as pl
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.gates.tells import TellName
+from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.presentation import control_tables, gate_tables, people_tables
 from oversight_health.analytics.presentation.cells import Cell, Column, Mark, Table, numeric, share, status
 from oversight_health.analytics.presentation.words import WHAT_A_GATE_IS
