@@ -44,7 +44,9 @@ class Reconciled:
         records = with_namesakes_apart(with_their_runs(records, self.known.standing.filter(IS_RUN)))
         is_gone = (OUTCOME == "pending") & pl.col("kept_as").is_in(gone_requests(self._rows).implode())
         # An opening that is logged after the decision was somebody else's.
-        is_late = (pl.col("opened_at") > pl.col("decided_at")) & pl.col("kept_as").is_in(self._of_several.implode())
+        is_late = (pl.col("opened_at") > pl.col("decided_at")) & pl.col("kept_as").is_in(
+            self._opened_while_waiting.implode()
+        )
         return records.with_columns(
             *(pl.col(name).fill_null(DEFAULTS[name].cast(SCHEMA[name])) for name in DEFAULTED),
             is_gone=is_gone,
@@ -54,7 +56,7 @@ class Reconciled:
         )
 
     @cached_property
-    def _of_several(self) -> pl.Series:
+    def _opened_while_waiting(self) -> pl.Series:
         return self._rows.filter(pl.col("opened_at").is_not_null(), OUTCOME == "pending")["kept_as"]
 
     @cached_property

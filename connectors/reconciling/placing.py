@@ -176,7 +176,6 @@ class _File:
 
     def _candidates(self, loose: pl.DataFrame, claimed: pl.Series) -> pl.DataFrame:
         """The records that one of these rows could belong to."""
-        margin = ZONES_APART
         since, until = (
             pl.lit(time, SCHEMA["decided_at"])
             for time in loose.select(STARTED_AT.min().alias("since"), RECORD_TIME.max()).row(0)
@@ -184,7 +183,7 @@ class _File:
         ids, waiting_ids = (
             rows.select(_ANY_ID.drop_nulls()).to_series().implode() for rows in (loose, loose.filter(IS_OPEN))
         )
-        is_near = (since - margin <= RECORD_TIME) & (until + margin >= STARTED_AT)
+        is_near = (since - ZONES_APART <= RECORD_TIME) & (until + ZONES_APART >= STARTED_AT)
         shares_id = _ANY_ID.is_in(ids) & (~_ANY_ID.str.contains(COUNTED) | _ANY_ID.is_in(waiting_ids))
         shares_pause = pl.col("pause_id").is_in(loose["pause_id"].drop_nulls().implode())
         # Checkpoints are matched by id alone.
@@ -261,7 +260,8 @@ class _File:
             pl.lit(time, SCHEMA["decided_at"])
             for time in self.own.select(_DECIDED.min().alias("first"), _DECIDED.max()).row(0)
         )
-        newer = self._spans().filter(pl.col("since") >= first, pl.col("until") > last)["file"]
+        is_another = ~_FILE.is_in(self.own["file"].head(1).implode())
+        newer = self._spans().filter(is_another, pl.col("since") >= first, pl.col("until") > last)["file"]
         outranking = self.others.filter(_FILE.is_in(newer.implode()), ~pl.col("is_leaving"))
         below = outranking.group_by("kept_as").agg(below=pl.col("rank").min() - 1)
         rows = rows.join(below, on="kept_as", how="left", maintain_order="left")

@@ -138,6 +138,16 @@ def test_the_export_that_reaches_further_wins_and_the_user_is_told(way, deliver)
     ] == [True]
 
 
+def test_a_file_s_own_edit_wins_though_its_last_rows_were_deleted(deliver):
+    whole = month(3, ["Ana"])
+    waiting = [whole[0], whole[1], "2,refund,pending,,2026-03-03 09:03:10,"]
+    edited = [*whole[:2], whole[2].replace("approved", "rejected"), whole[3]]
+
+    records = deliver([waiting, whole, edited], "rotated").records
+
+    assert records["outcome"].to_list() == ["approved", "rejected"] + ["approved"] * 4
+
+
 def test_a_file_of_corrections_wins_by_being_imported_later(deliver):
     whole = month(3, ["Ana"])
     records = deliver([whole, [whole[0], whole[3].replace("approved", "rejected")]], "synced").records
