@@ -101,7 +101,7 @@ def test_a_manager_finds_the_overloaded_approver_and_who_could_help(chromium, co
     with visiting(chromium, company, "workload") as page:
         for group, chart in (
             ("Share of each gate", "Each person's share of each gate"),
-            ("Push-back and fatigue", "Haste and push-back as work piles up"),
+            ("Push-back and fatigue", "Speed and push-back as work piles up"),
             ("Load", "Decisions by person and week"),
         ):
             page.get_by_role("radio", name=group).click()
