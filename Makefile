@@ -2,13 +2,17 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 
-.PHONY: run test lint docs
+.PHONY: run test quick lint docs
 
 run: $(UV)
 	$(UV) run --locked --no-dev --all-extras oversight dashboard
 
 test: $(UV)
 	$(UV) run --locked pytest -n auto --dist loadfile
+
+# Leaves out servers, browsers, whole commands, pages, reports and property tests. Run `make test` before you commit.
+quick: $(UV)
+	$(UV) run --locked pytest -n auto --dist worksteal --quick -m "not hypothesis" -rfE
 
 lint: $(UV)
 	$(UV) run --locked ruff check .

@@ -4,11 +4,27 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "quick", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=100,
+    suppress_health_check=list(HealthCheck),
 )
-settings.load_profile("quick")
+settings.load_profile("repeatable")
 
 pytest_plugins = [f"tests.support.{name}" for name in ("postgres", "browser", "command", "server", "history")]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Skip every test that uses the fixture `slow`.")
+
+
+@pytest.fixture(scope="session")
+def slow(request):
+    """Fixtures that start a server, a browser or a whole command ask for this, as do the page and report tests."""
+    if request.config.getoption("quick"):
+        pytest.skip("Left out of a quick run")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -19,7 +19,7 @@ main()
 
 
 @pytest.fixture
-def plain(tmp_path):
+def plain(slow, tmp_path):
     def run(*args):
         command = [sys.executable, "-c", PLAIN_INSTALL, *map(str, args)]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

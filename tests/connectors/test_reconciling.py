@@ -46,7 +46,7 @@ def event(minute, name, request="r1", **more):
 
 
 @pytest.fixture
-def deliver(tmp_path):
+def deliver(slow, tmp_path):
     folders = count()
 
     def one_way(files, way):
@@ -239,8 +239,9 @@ def test_an_event_log_cut_anywhere_gives_the_records_of_the_whole(seed, deliver)
         records = snapshot.records.with_columns(snapshot.records["executed"].fill_null(False))
         return sorted(records.select(*columns, "executed").rows(), key=str), snapshot.earlier.height
 
+    whole = facts(deliver([events], "named"))
     for way in chance.sample([*WAYS, "rotated"], 3):
-        assert facts(deliver([events[a:b] for a, b in pairwise(cuts)], way)) == facts(deliver([events], "named")), way
+        assert facts(deliver([events[a:b] for a, b in pairwise(cuts)], way)) == whole, way
 
 
 @pytest.mark.parametrize("way", WAYS)

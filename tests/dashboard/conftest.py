@@ -4,7 +4,7 @@ from oversight_health.dashboard.state.dataset import Launch, Served
 
 
 @pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
+def _in_an_empty_folder(slow, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 

@@ -96,7 +96,7 @@ def found_in(snapshot):
 
 # With seeds 37 and 57, a wrong time zone makes two signatures take each other's records.
 @pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("SEEDS", 10))), 37, 57}))
-def test_the_history_equals_the_true_list(tmp_path, seed):
+def test_the_history_equals_the_true_list(slow, tmp_path, seed):
     chance = random.Random(seed)
     decisions = true_decisions(chance)
     truth = as_counted((it.outcome, it.approver, it.asked, it.decided) for it in decisions)

@@ -6,7 +6,7 @@ import pytest
 
 
 @pytest.fixture(scope="module")
-def chromium():
+def chromium(slow):
     program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if not program:
         pytest.skip("Chromium is not on PATH")

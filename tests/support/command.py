@@ -18,7 +18,7 @@ OVERSIGHT = [str(Path(sys.executable).with_name("oversight"))]
 
 
 @pytest.fixture
-def oversight(tmp_path, monkeypatch):
+def oversight(slow, tmp_path, monkeypatch):
     """Run a command in an empty working folder. The result has `exit_code`, `stdout` and `stderr`."""
     from oversight_health.cli.app import app
 
@@ -27,7 +27,7 @@ def oversight(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def edited_package(tmp_path):
+def edited_package(slow, tmp_path):
     """Give it `{module: (old text, new text)}`, and get the `oversight` command of a package so edited."""
 
     def edit(changes):

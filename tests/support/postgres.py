@@ -52,7 +52,7 @@ def running_postgres():
 
 
 @pytest.fixture(scope="session")
-def postgres_server():
+def postgres_server(slow):
     if not postgres_programs():
         pytest.skip("PostgreSQL is not installed: initdb was not found")
     with running_postgres() as url:

@@ -53,6 +53,6 @@ def _once_up(url, server, log):
 
 
 @pytest.fixture(scope="session")
-def langgraph_server():
+def langgraph_server(slow):
     with running_server() as url:
         yield url

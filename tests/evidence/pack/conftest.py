@@ -6,6 +6,11 @@ from oversight_health.evidence.pack.outputs import pack_bytes
 from tests.support.reports import approvals, members_of, report_of
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _builds_reports(slow):
+    """Nearly every test here typesets a PDF or writes a workbook."""
+
+
 @pytest.fixture(scope="session")
 def keys(tmp_path_factory):
     """A folder with two key pairs, in the form that openssl writes."""
