@@ -73,6 +73,8 @@ def _status(view: View, person: ApproverVerdict) -> Html:
     name, period = person.approver, view.verdict.period
     loads = view.of_period(view.assessment.workload.people).filter(approver=name)
     load = loads.row(0, named=True)
+    care = figures_in(view, people_tables.approvers([person]))
+    work = figures_in(view, people_tables.workload(view.verdict, loads))
     return tag(
         f"div.verdict.{person.status}",
         tag(
@@ -81,10 +83,8 @@ def _status(view: View, person: ApproverVerdict) -> Html:
             link(view.address(approver=None), "All approvers"),
         ),
         tag("p.headline", f"{name}{f' ({team})' if (team := load['team']) else ''}, {period.title}"),
-        figures(
-            figures_in(view, people_tables.approvers([person]))
-            | figures_in(view, people_tables.workload(view.verdict, loads))
-        ),
+        figures(care),
+        figures({heading: figure for heading, figure in work.items() if heading not in care}),
         aside(f"The status is that of {person.judged_on.title}.") if person.judged_on.title != period.title else None,
         aside(people_tables.NOT_PROOF) if person.status in ("alert", "watch") else None,
     )
