@@ -19,12 +19,13 @@ _DELAYS = ((3600, 120, 3), (600, 10, 3), (_SHORTEST_DELAY_SECONDS, 2, 5))
 
 col = pl.col
 
+SAYS_TIMEOUT = col("comment").str.contains(_TIMEOUT_REASON).fill_null(False)
+
 
 def without_timers_refusals(records: pl.DataFrame, timezone: str) -> pl.DataFrame:
     """A refusal that a timer made becomes `expired`, and one by a service account `automatic`."""
     refused = (col("outcome") == "rejected") & ~col("automatic")
-    said_so = col("comment").str.contains(_TIMEOUT_REASON).fill_null(False)
-    lapsed = refused & (said_so | _at_a_fixed_delay(records, timezone))
+    lapsed = refused & (SAYS_TIMEOUT | _at_a_fixed_delay(records, timezone))
     by_a_service = refused & accounts_where(records, is_service)
     if not records.select((lapsed | by_a_service).any()).item():
         return records

@@ -1,6 +1,7 @@
 """A source's account in sentences: what was understood, and what needs the user's attention."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -9,6 +10,7 @@ import tomlkit
 from oversight_health.connectors.reading import HARMLESS, SourceAccount
 
 _MOST_ANSWERS = 10
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 def notes_on(account: SourceAccount) -> list[str]:
@@ -55,3 +57,8 @@ def _unknown_answers(answers: Counter[str]) -> str:
         "to its [[sources]] entry in oversight.toml, moving each answer from unknown to the outcome it means:\n"
         f"  {outcomes_line(listed)}"
     )
+
+
+def without_quotes(warning: str) -> str:
+    """A warning puts whatever it takes from a record in double quotes."""
+    return _QUOTED.sub('"…"', warning)

@@ -11,7 +11,10 @@ from oversight_health.connectors.errors import OversightError
 
 @contextmanager
 def replacing(file: Path) -> Iterator[Path]:
-    """Yield a draft's path. The draft becomes `file` when the block ends, and is removed if the block fails."""
+    """Yield a draft's path. The draft becomes `file` when the block ends, and is removed if the block fails.
+
+    A new file is readable by its owner alone, and one that is replaced keeps its permissions.
+    """
     try:
         target = file.resolve()
         with TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as folder:
@@ -19,6 +22,8 @@ def replacing(file: Path) -> Iterator[Path]:
             yield draft
             if target.exists():
                 shutil.copymode(target, draft)
+            else:
+                draft.chmod(0o600)
             draft.replace(target)
     except OSError as error:
         raise OversightError(

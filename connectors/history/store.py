@@ -1,10 +1,12 @@
 """Opening the history: to read it without changing it, or to append to it alone and in one transaction."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, Table, func, inspect, select
@@ -115,7 +117,7 @@ def _create(file: Path) -> None:
         blank.execute(f"PRAGMA application_id = {_MARK_NUMBER}")
         header = blank.serialize()
     try:
-        with file.open("xb", buffering=0) as created:
+        with open(file, "xb", buffering=0, opener=partial(os.open, mode=0o600)) as created:
             try:
                 created.write(header)
             except OSError:

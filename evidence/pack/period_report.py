@@ -10,11 +10,14 @@ from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.timing import as_they_stood
 from oversight_health.analytics.verdicts import PeriodVerdict
+from oversight_health.analytics.wording import counted
 from oversight_health.connectors.reading import SourceAccount
-from oversight_health.connectors.record import RECORD_TIME
+from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME, names_in
+from oversight_health.connectors.remarks import without_quotes
 from oversight_health.evidence.pack.comparison import differences
 from oversight_health.evidence.pack.inputs import Inputs, Term, records_as_lines
 from oversight_health.evidence.pack.report_settings import ReportSettings
+from oversight_health.evidence.privacy.least_data import STAND_IN, LeastData
 from oversight_health.evidence.reviews.keeping import figures_of
 from oversight_health.evidence.reviews.review_entries import Review
 from oversight_health.evidence.reviews.review_states import ReviewState, SignOffState, review_state, sign_off_state
@@ -37,6 +40,19 @@ class Report:
     @property
     def verdict(self) -> PeriodVerdict:
         return self.assessment.periods[0]
+
+    @property
+    def personal_data(self) -> str:
+        """What the pack holds about people, in a sentence."""
+        if self.inputs.pseudonymised:
+            return "It holds people's decisions and times under pseudonyms, and no text of requests."
+        names = {*names_in(self.records).drop_nulls(), *(term.approver for term in self.inputs.roster if term.approver)}
+        named = sum(not name.startswith(STAND_IN) for name in names)
+        texts = self.records.select(pl.any_horizontal(pl.col(FREE_TEXT).is_not_null()).sum()).item()
+        return (
+            f"It holds {counted(named, 'name')}, and the text of {counted(texts, 'request')}. "
+            "Other periods are in it with no text, and with stand-ins for people who are not in this one."
+        )
 
     def of_period(self, measured: pl.DataFrame) -> pl.DataFrame:
         """This period's rows of a frame that covers several."""
@@ -66,7 +82,6 @@ def report_on(
     pseudonymised: bool,
 ) -> Report:
     """Report on an assessment of one period, given the records and earlier versions that it was made from."""
-    roster = whole.measures.scope.roster
     inputs = Inputs(
         method_version=whole.method_version,
         period=whole.periods[0].label,
@@ -77,19 +92,24 @@ def report_on(
         policy=whole.policy,
         sources=tuple(map(_for_handing_on, whole.sources)),
         later_records=0,
-        roster=tuple(Term(**term) for term in roster.sort(pl.all()).iter_rows(named=True)),
+        roster=(),
         reviews=tuple(_relevant(reviews, whole)),
     )
-    expected = whole.to_dict()
-    any_held = whole.measures.controls.failures.filter(period=inputs.period)["is_held"].any()
-    for enclosed in _ever_more(records, whole):
-        versions = (
-            earlier.join(enclosed, on="record_id", how="semi", maintain_order="left") if any_held else earlier.clear()
-        )
+    expected, least = whole.to_dict()["periods"], LeastData.of(whole, pl.concat([records, earlier]))
+    if not whole.measures.controls.failures.filter(period=inputs.period)["is_held"].any():
+        earlier = earlier.clear()
+    choices = (
+        (least.records(some), roster)
+        for some in _ever_more(records, whole)
+        for roster in least.rosters(whole.measures.scope.roster, names_in(some).drop_nulls().unique().to_list())
+    )
+    for enclosed, roster in choices:
+        versions = least.records(earlier.join(enclosed, on="record_id", how="semi", maintain_order="left"))
         lines = tuple(line.decode() for line in records_as_lines(versions).splitlines(keepends=True))
-        inputs = inputs.model_copy(update={"earlier_versions": lines})
+        terms = tuple(Term(**term) for term in roster.iter_rows(named=True))
+        inputs = inputs.model_copy(update={"earlier_versions": lines, "roster": terms})
         assessment = inputs.assess(enclosed)
-        if not any(differences(expected, assessment.to_dict())):
+        if not any(differences({"periods": expected}, {"periods": assessment.to_dict()["periods"]})):
             break
     inputs = inputs.model_copy(update={"later_records": records.height - enclosed.height})
     return Report(inputs, enclosed, assessment, settings, whole.warnings)
@@ -110,14 +130,16 @@ def _ever_more(records: pl.DataFrame, whole: Assessment) -> Iterator[pl.DataFram
 
 
 def _for_handing_on(account: SourceAccount) -> SourceAccount:
-    """Without the places of skipped rows, which can be paths, and in an order that does not depend on the read."""
+    """Without paths or the records' own words, which may be another period's, and in an order of its own."""
+    unknown = sum(account.unknown_answers.values())
     return replace(
         account,
         first_skipped=(),
         fields=(),
         skipped=dict(sorted(account.skipped.items())),
         columns=dict(sorted(account.columns.items())),
-        unknown_answers=dict(sorted(account.unknown_answers.items())),
+        unknown_answers={"…": unknown} if unknown else {},
+        warnings=tuple(map(without_quotes, account.warnings)),
     )
 
 

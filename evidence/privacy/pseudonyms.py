@@ -16,11 +16,12 @@ from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_key, name_keys
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import FREE_TEXT, PEOPLE, RECORD_TIME, SCHEMA, columns_holding, names_in
+from oversight_health.connectors.remarks import without_quotes
 from oversight_health.evidence.privacy.name_words import NameWords
 
 KEY_VARIABLE = "OVERSIGHT_PSEUDONYM_KEY"
 
-_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_FILE_NAME = re.compile(r"(?!oversight\.toml)(?<!\S)\S+\.[A-Za-z][A-Za-z0-9]{1,7}(?=[\s,;:)]|\.?$)")
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,20 @@ class Pseudonyms:
         return f"{kind}-{hmac.digest(self.key, f'{kind}:{text}'.encode(), 'sha256').hex()[:length]}"
 
     def disguise_for(
-        self, records: pl.DataFrame, roster: pl.DataFrame, aliases: Mapping[str, Sequence[str]]
+        self,
+        records: pl.DataFrame,
+        roster: pl.DataFrame,
+        aliases: Mapping[str, Sequence[str]],
+        sources: Iterable[str] = (),
     ) -> "Disguise":
+        """`sources` are the names that the settings give to sources."""
         approvers = records.filter(~pl.col("automatic"))["approver"].drop_nulls().unique()
         staff = chain(approvers, roster["approver"].drop_nulls(), aliases, *aliases.values())
         others = pl.concat(records[column] for column in PEOPLE if column != "approver")
         names = NameWords.of(staff, others.drop_nulls().unique())
         people = pl.concat([names_in(records), roster["approver"]]).drop_nulls().unique()
-        return Disguise(
-            replace(self, people=name_keys(people)), names, frozenset(records["gate"].drop_nulls().unique())
-        )
+        gates = frozenset(records["gate"].drop_nulls().unique())
+        return Disguise(replace(self, people=name_keys(people)), names, gates, frozenset(sources))
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,13 +80,17 @@ class Disguise:
     pseudonyms: Pseudonyms
     names: NameWords
     gates: frozenset[str]
+    named_sources: frozenset[str]
 
     def records(self, records: pl.DataFrame) -> pl.DataFrame:
         """People and ids replaced, and free text dropped. Sorted again, as the old order gave the ids away."""
         return records.with_columns(
             *(_mapped(records[column], self.pseudonyms.person) for column in PEOPLE),
             *(_mapped(records[column], self.pseudonyms.identifier) for column in columns_holding("id")),
-            *(_mapped(records[column], self.label) for column in columns_holding("name")),
+            *(
+                _mapped(records[column], self.source if column == "source" else self.label)
+                for column in columns_holding("name")
+            ),
             *(pl.lit(None, SCHEMA[column]).alias(column) for column in FREE_TEXT),
         ).sort(RECORD_TIME, "record_id")
 
@@ -101,14 +110,17 @@ class Disguise:
         return policy.model_copy(update={"gates": gates})
 
     def account(self, account: SourceAccount) -> SourceAccount:
-        warnings = [self.names.blanked(_QUOTED.sub('"…"', warning)) for warning in account.warnings]
+        warnings = [
+            self.names.blanked(_FILE_NAME.sub("…", without_quotes(warning).replace(account.name, "…")))
+            for warning in account.warnings
+        ]
         if unknown := sum(account.unknown_answers.values()):
             warnings.append(
                 f"answers that were not understood count as unknown ({unknown:,}). Pseudonyms hide their text."
             )
         return replace(
             account,
-            name=self.label(account.name),
+            name=self.source(account.name),
             first_skipped=(),
             columns={column: self.label(taken) for column, taken in account.columns.items()},
             fields=(),
@@ -118,15 +130,19 @@ class Disguise:
             warnings=tuple(warnings),
         )
 
+    def source(self, name: str) -> str:
+        """Files are often named after someone who is spelled otherwise in the records, so only a chosen name shows."""
+        return self.label(name) if name in self.named_sources else self.pseudonyms.label(name)
+
     def label(self, text: str) -> str:
-        """The name of a source, gate or team: itself, unless it holds a person's."""
+        """The name of a gate or team: itself, unless it holds a person's."""
         return self.pseudonyms.label(text) if self.names.are_in(text) else text
 
     def relabelling(self, in_view: Iterable[str]) -> Callable[[str], str]:
         """From a name as any earlier view showed it, to the name in this one. A name is hidden only while someone in
         the records shares a word with it, so it can become hidden or plain again."""
         by_pseudonym = {self.pseudonyms.label(name): name for name in in_view}
-        return lambda name: by_pseudonym.get(name) or self.label(name)
+        return lambda name: by_pseudonym.get(self.pseudonyms.label(name)) or self.label(name)
 
     def _gate(self, name: str) -> str:
         # Records that were pseudonymised before no longer say whose name the gate held.

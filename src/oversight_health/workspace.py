@@ -18,7 +18,7 @@ from oversight_health.connectors.gathering import Attempt, attempt, deliveries_o
 from oversight_health.connectors.history.bookmarks import Bookmark
 from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.identity.names import alias_suggestions, unify_names
-from oversight_health.connectors.locations import is_url, source_name
+from oversight_health.connectors.locations import is_url, safe_name, source_name
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
@@ -207,7 +207,9 @@ class Workspace:
         if pseudonyms := self.pseudonyms:
             # Pseudonyms hide the reasons and names that give a timer away.
             records = without_timers_refusals(records, settings.timezone)
-            disguise = pseudonyms.disguise_for(versions, roster, settings.aliases)
+            # A second file of one name is given that name with a number, which nobody chose.
+            chosen = [it.name for it in settings.sources if it.name and not it.name.startswith(safe_name(it.location))]
+            disguise = pseudonyms.disguise_for(versions, roster, settings.aliases, chosen)
             records, earlier, roster = disguise.records(records), disguise.records(earlier), disguise.roster(roster)
             accounts = tuple(map(disguise.account, accounts))
         return Snapshot(records, roster, accounts, earlier, merged.imports, merged.times, datetime.now(UTC), disguise)

@@ -54,4 +54,6 @@ def report(
     if not made.verdict.queue.requests:
         warn(f"There is no approval request in {made.verdict.period.title}. Check --period, --as-of and the sources.")
     signed = "" if ending != ".zip" else ", signed" if key else ", unsigned"
+    if ending == ".zip":
+        warn(made.personal_data, "")
     warn(f"Wrote {output}{signed}. {made.verdict.headline}", "")

@@ -92,7 +92,7 @@ def remove_source(workspace: Workspace, source: Source) -> None:
 def _keep(folder: Path, upload: str) -> str:
     kept = folder / UPLOADS
     try:
-        kept.mkdir(exist_ok=True)
+        kept.mkdir(mode=0o700, exist_ok=True)
     except OSError as error:
         raise SettingsError(
             f"Cannot make the folder {kept}: {error.strerror}. Check that it can be written to."
