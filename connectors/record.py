@@ -60,7 +60,9 @@ COLUMNS = {
     "pause_id": Column(pl.String, "Pause id", "LangGraph's interrupt id", "id"),
     "position": Column(pl.Int32, "Position", "Which of that pause's actions this is, from 0", "harmless"),
     "batch_id": Column(pl.String, "Batch id", "Shared by rows that one answer decided together", "id"),
-    "source": Column(pl.String, "Source", "Where it was read", "name"),
+    "source": Column(
+        pl.String, "Source", "Where it was read. With pseudonyms, only a `name` from the settings shows", "name"
+    ),
     # Merging ranks rows by this, and not by `source`, because a source can be renamed.
     "origin": Column(
         pl.Enum(get_args(Origin)),

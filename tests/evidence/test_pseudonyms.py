@@ -199,7 +199,7 @@ def test_an_account_keeps_its_counts_and_loses_its_quotations():
     )
     hidden = Pseudonyms(b"key").disguise_for(records, no_roster(), {}).account(account)
     assert (hidden.name, hidden.skipped, hidden.warnings) == (
-        "log.csv",
+        Pseudonyms(b"key").label("log.csv"),
         account.skipped,
         ('… has the odd value "…" twice.',),
     )

@@ -167,7 +167,7 @@ def test_reviews_hold_when_bill_jones_hides_or_reveals_a_name(march_with, writte
     assert {it.state for _, it in later} == {"accepted"}
     about = " ".join(f"{found.gate} {found.subject}" for found, _ in later)
     names = [name for name in ("pay_bill", "send_bill", "bill-runs") if name in about]
-    assert len(names) == (0 if after == "Bill Jones" else 3)
+    assert names == ([] if after == "Bill Jones" else ["pay_bill", "send_bill"])
     assert ("bill" in str([it.entries for _, it in later])) == bool(names)
 
 
