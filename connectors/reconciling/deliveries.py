@@ -140,11 +140,11 @@ def _counts(
     before: Known, after: Known, fresh: pl.DataFrame, leaving: pl.DataFrame, aliases: Aliases
 ) -> dict[str, int]:
     """What the delivery did to the records that it touched. Each is counted once."""
-    fresh = fresh.filter(~IS_RUN)
+    fresh = fresh.filter(~IS_RUN) if fresh["outcome"].has_nulls() else fresh
     touched = pl.concat([fresh["kept_as"], leaving["kept_as"]]).implode()
-    was = before.standing.filter(pl.col("kept_as").is_in(touched), ~IS_RUN)
+    was = before.standing.filter(pl.col("kept_as").is_in(touched), ~IS_RUN) if before.rows.height else before.standing
     if was.is_empty():
-        return {"new": fresh["kept_as"].n_unique(), "gone": 0}
+        return {"new": fresh["kept_as"].hash().n_unique(), "gone": 0}
     now = after.standing.filter(pl.col("kept_as").is_in(was["kept_as"].implode()))
     earlier, later = (
         changes_in(without_remapped(rows, known), known, aliases) for rows, known in ((was, before), (now, after))

@@ -7,7 +7,7 @@ import polars as pl
 
 from oversight_health.connectors.reconciling.matching import ZONES_APART
 from oversight_health.connectors.reconciling.requests import were_together
-from oversight_health.connectors.reconciling.rows import IS_OPEN, Aliases, is_shared, person
+from oversight_health.connectors.reconciling.rows import IS_OPEN, Aliases, are_of_one_file, is_shared, person
 from oversight_health.connectors.record import RECORD_TIME
 
 _FEWEST = 3
@@ -29,7 +29,7 @@ class Doubt:
 
 def look_alikes(records: pl.DataFrame, aliases: Aliases, kept: int) -> Iterator[Doubt]:
     """Files that seem to hold the same decisions, and were not matched. Imports up to `kept` are in the history."""
-    if records.select(pl.struct("import", "part").n_unique()).item() < 2:
+    if are_of_one_file(records):
         return
     answers = (
         records.lazy()

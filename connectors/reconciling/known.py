@@ -10,7 +10,7 @@ import polars as pl
 from oversight_health.connectors.identity.names import folded_name
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.reconciling.imports import Import, Withdrawal
-from oversight_health.connectors.reconciling.rows import IS_OPEN, STARTED_AT, no_rows
+from oversight_health.connectors.reconciling.rows import IS_OPEN, STARTED_AT, are_of_one_file, no_rows
 from oversight_health.connectors.record import RECORD_TIME
 
 _IMPORTS = {"import": pl.Int64, "stream": pl.Categorical, "stands": pl.Boolean}
@@ -106,6 +106,8 @@ class Known:
         """The rows that count: those that stand, and of several readings of one row only the last."""
         lives, key = self.lives, pl.col("row_key")
         lives = lives if lives["stands"].all() else lives.filter("stands")
+        if are_of_one_file(lives) and not lives["is_replaced"].any():
+            return lives
         is_last = lives.select((key.is_null() | key.hash().is_last_distinct()) & ~pl.col("is_replaced")).to_series()
         return lives if is_last.all() else _with_companions_following(lives.filter(is_last), lives.filter(~is_last))
 

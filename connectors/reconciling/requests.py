@@ -3,7 +3,7 @@
 import polars as pl
 
 from oversight_health.connectors.identity.trace import COUNTED
-from oversight_health.connectors.reconciling.rows import IS_OPEN, OUTCOME, STARTED_AT, Aliases, person
+from oversight_health.connectors.reconciling.rows import IS_OPEN, OUTCOME, STARTED_AT, Aliases, are_of_one_file, person
 from oversight_health.connectors.record import ANSWERED, RECORD_TIME
 
 _KEY, _ASKED = pl.col("own_request_id"), pl.col("requested_at")
@@ -98,6 +98,8 @@ def with_their_runs(records: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
 
 def with_namesakes_apart(records: pl.DataFrame) -> pl.DataFrame:
     """Give requests ids of their own where another file uses the same numbers for other requests, as two offices do."""
+    if are_of_one_file(records):
+        return records
     request = ("request_id", "gate", "thread_id")
     shared = records.select("entry", *request, "stream", "part", "import", "left", asked=STARTED_AT.dt.truncate("1m"))
     shared = shared.with_columns(size=pl.len().over("import", "part")).filter(

@@ -63,6 +63,11 @@ def person(column: str, aliases: Aliases) -> pl.Expr:
     return folded_name(pl.col(column)).replace(dict(pairs.rows()))
 
 
+def are_of_one_file(rows: pl.DataFrame) -> bool:
+    """Such rows need no comparing with each other."""
+    return rows["import"].n_unique() < 2 and rows["part"].n_unique() < 2
+
+
 def is_shared(key: pl.Expr) -> pl.Expr:
     """Hashes compare several times faster than text. A clash only sends a row the long way round."""
     return key.hash().is_duplicated()

@@ -1,8 +1,9 @@
 """Using the served dashboard in a browser, waiting on what it shows and never on the clock."""
 
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from tests.support.dashboard import PATIENCE_SECONDS
@@ -47,9 +48,16 @@ def go(page, title):
 
 def choose(page, label, option):
     box = page.get_by_role("combobox", name=label, exact=True)
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option).first.click()
+    wanted = page.get_by_role("option", name=option).first
+    # A list closes when the page moves under it, as it does while a fold opens.
+    for _ in range(10):
+        box.click()
+        box.fill(option)
+        with suppress(PlaywrightTimeoutError):
+            wanted.click(timeout=PATIENCE_SECONDS * 30)
+            return
+        box.blur()
+    raise AssertionError(f"{label} never offered {option}")
 
 
 def figure(page, name):

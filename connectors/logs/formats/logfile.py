@@ -58,7 +58,7 @@ def load(path: Path, name: str, encoding: str, limits: Limits) -> LogFile:
             raise SourceError(f"Cannot read {name}: {reason}. Check the path and its permissions.") from None
         raise SourceError(f"Cannot read {name}: it is compressed, and cut off or damaged. Try a fresh copy.") from None
     if container == "text":
-        encoding = "utf-8" if _is_utf8(content) else encoding
+        encoding = "utf-8" if encoding == "utf-8" or _is_utf8(content) else encoding
         _require_text(content[:_HEAD], name, encoding)
         content = _as_utf8(content, name, encoding)
     return LogFile(name, content, container, sha256(stored).hexdigest(), limits)
