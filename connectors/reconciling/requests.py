@@ -77,7 +77,7 @@ def with_their_runs(records: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
     runs = pl.concat([runs, records.filter(ran)], how="diagonal")
     key = pl.coalesce(_KEY, "own_id")
     records = records.with_columns(key=key, since=STARTED_AT)
-    parts = runs.select("entry", "gate", "thread_id", "stream", "part", "import", "left", key=_KEY, moment="ran_at")
+    parts = runs.select("entry", "gate", "thread_id", key=_KEY, moment="ran_at")
     found = _their_requests(parts, records.select("key", "since", "gate", "thread_id").drop_nulls("key"))
     request = ["key", "since", "gate", "thread_id"]
     first_runs = found.group_by("key", "since", gate="gate_right", thread_id="thread_id_right").agg(
