@@ -59,6 +59,11 @@ class Visit:
         return self.served.launch.user_header is not None
 
     @property
+    def may_write(self) -> bool:
+        """Whether the visitor may add to the history: a review, a sign-off, a verdict."""
+        return not self.is_shared or self.signed_in_as is not None
+
+    @property
     def has_tried_thresholds(self) -> bool:
         return self.trial is not None and self.trial[0] is not self.trial[1]
 
