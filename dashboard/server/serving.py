@@ -21,6 +21,7 @@ from oversight_health.connectors.errors import SettingsError
 from oversight_health.dashboard.charts.drawing import figure
 from oversight_health.dashboard.frame import main
 from oversight_health.dashboard.server.guard import Guard
+from oversight_health.dashboard.server.secret import PARAMETER, SECRET
 from oversight_health.dashboard.state.dataset import Served
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -57,21 +58,24 @@ def load_libraries() -> None:
 
 
 def serve(served: Served, host: str, port: int, public_hosts: tuple[str, ...], ready: Callable[[str], None]) -> None:
-    """Serve until interrupted. `ready` is given the address once the port is open."""
+    """Serve until interrupted. `ready` is given the link to it once the port is open."""
+    header = served.launch.user_header
 
     @asynccontextmanager
     async def announce(_: st.App) -> AsyncIterator[None]:
-        ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
+        address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        ready(address if header else f"{address}/?{PARAMETER}={SECRET}")
         yield
 
     # Ending as on Ctrl-C lets Python delete the visitors' uploads.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    header = served.launch.user_header
     hosts = (
         tuple(name.lower() for name in (*_LOOPBACK_NAMES, host, *public_hosts)) if public_hosts or not header else ()
     )
-    routes, guard = [Route("/overview", _to_overview)], Middleware(Guard, hosts, header)
-    app = st.App(partial(main, served), routes=routes, middleware=[guard], lifespan=announce)
+    guard = Middleware(Guard, hosts, header, lambda: served.dataset.workspace.is_sample)
+    app = st.App(
+        partial(main, served), routes=[Route("/overview", _to_overview)], middleware=[guard], lifespan=announce
+    )
     app.run(
         config=dict(_options(_config()))
         | {

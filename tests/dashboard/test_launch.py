@@ -1,13 +1,19 @@
 import socket
 import sqlite3
+import webbrowser
 from contextlib import closing
+from functools import partial
+from pathlib import Path
+from queue import Queue
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlalchemy import make_url
 
 from oversight_health.dashboard.server import serving as server
-from tests.support.dashboard import log_rows, response_to, serving, untidy_export
+from oversight_health.dashboard.server.secret import opened_in_browser
+from tests.support.dashboard import LINKS, log_rows, owners_cookie, response_to, serving, untidy_export
+from tests.support.pages import settled
 from tests.support.postgres import free_port
 
 WEBSOCKET = {
@@ -80,12 +86,34 @@ def test_only_this_computers_names_and_the_dashboards_own_origin_are_answered(tm
     (tmp_path / ".streamlit").mkdir()
     (tmp_path / ".streamlit" / "config.toml").write_text('[server]\nbaseUrlPath = "other"\nport = 1\n')
     with serving(tmp_path, "log.csv") as port:
+        owner = owners_cookie(port)
+        stream = partial(response_to, port, "/_stcore/stream")
         assert response_to(port, "/_stcore/health") == (200, "ok")
-        assert response_to(port, headers={"Host": f"localhost:{port}"})[0] == 200
-        assert response_to(port, headers={"Host": "other.example"})[0] == 403
-        assert response_to(port, "/_stcore/stream", WEBSOCKET | {"Host": "other.example"})[0] == 403
-        assert response_to(port, "/_stcore/stream", WEBSOCKET | {"Origin": "http://localhost:1"})[0] == 403
-        assert response_to(port, "/_stcore/stream", WEBSOCKET | {"Origin": f"http://127.0.0.1:{port}"})[0] == 101
+        assert response_to(port, headers=owner | {"Host": f"localhost:{port}"})[0] == 200
+        assert response_to(port, headers=owner | {"Host": "other.example"})[0] == 403
+        assert stream(WEBSOCKET | owner | {"Host": "other.example"})[0] == 403
+        assert stream(WEBSOCKET | owner | {"Origin": "http://localhost:1"})[0] == 403
+        assert stream(WEBSOCKET | owner | {"Origin": f"http://127.0.0.1:{port}"})[0] == 101
+
+
+def test_own_data_opens_only_through_the_printed_link(chromium, tmp_path, monkeypatch):
+    log_rows().write_csv(tmp_path / "log.csv")
+    opened = Queue()
+    monkeypatch.setattr(webbrowser, "open", opened.put)
+    with serving(tmp_path, "log.csv") as port:
+        for path in ("/", "/records", "/media/any.csv", "/?token=", "/?token=wr%C3%B6ng"):
+            status, said = response_to(port, path, {"Cookie": f"oversight-{port}=stale"})
+            assert (status, "Open the whole link" in said) == (403, True)
+        assert response_to(port, "/_stcore/stream", WEBSOCKET)[0] == 403
+
+        with opened_in_browser(LINKS[port]), closing(chromium.new_page()) as page:
+            file = opened.get(timeout=60)
+            assert LINKS[port].partition("=")[2] not in file
+            assert Path(file.removeprefix("file://")).parent.stat().st_mode & 0o077 == 0
+            page.goto(file)
+            settled(page, "March 2026")
+            assert "token" not in page.url
+            assert f"oversight-{port}" not in page.evaluate("document.cookie")
 
 
 def test_a_shared_dashboard_answers_only_what_the_proxy_vouches_for(tmp_path):

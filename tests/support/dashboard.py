@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ from tests.support.postgres import free_port
 
 PAGES = [screen.path for group in SCREENS.values() for screen in group]
 PATIENCE_SECONDS = 300
+# The link that each dashboard printed, by port.
+LINKS = {}
 
 
 def log_rows(count=240, approvers=("Ana", "Ben", "Cai"), gates=("refund", "deploy"), start="2026-03-02T09:00:07"):
@@ -160,6 +163,10 @@ class Tab:
         return [json.loads(chart.proto.spec) for chart in self.app.get("plotly_chart")]
 
 
+def owners_cookie(port):
+    return {"Cookie": f"oversight-{port}={LINKS[port].partition('=')[2]}"}
+
+
 def response_to(port, path="/", headers=None):
     connection = HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECONDS)
     try:
@@ -181,10 +188,11 @@ def serving(folder, *arguments):
         )
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while "The dashboard is at" not in (said := log.read_text(encoding="utf-8")):
+        while not (link := re.search(r"The dashboard is at (\S+)\n", said := log.read_text(encoding="utf-8"))):
             assert process.poll() is None, said
             assert time.monotonic() < deadline, said
             time.sleep(0.1)
+        LINKS[port] = link[1]
         yield port
         assert "Traceback" not in log.read_text(encoding="utf-8"), log.read_text(encoding="utf-8")
     finally:

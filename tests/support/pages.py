@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
-from tests.support.dashboard import PATIENCE_SECONDS
+from tests.support.dashboard import LINKS, PATIENCE_SECONDS
 
 expect.set_options(timeout=PATIENCE_SECONDS * 500)
 
 
 @contextmanager
-def visiting(chromium, port, path="", **options):
+def visiting(chromium, port, path="", as_owner=True, **options):
     """A page that fails its test by asking for anything outside the app."""
     home, outside = f"http://127.0.0.1:{port}/", []
 
@@ -24,6 +24,8 @@ def visiting(chromium, port, path="", **options):
     context.set_default_timeout(PATIENCE_SECONDS * 500)
     context.route(re.compile(f"^(?!{re.escape(home)})"), refuse)
     try:
+        if as_owner and "token=" in LINKS.get(port, ""):
+            context.request.get(LINKS[port])
         page = context.new_page()
         page.goto(home + path)
         settled(page)

@@ -1,9 +1,7 @@
 """`oversight dashboard`."""
 
 import sys
-import webbrowser
-from contextlib import suppress
-from threading import Thread
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -42,6 +40,7 @@ def dashboard(
 
     Example: oversight dashboard checkpoints.sqlite
     """
+    from oversight_health.dashboard.server.secret import opened_in_browser
     from oversight_health.dashboard.server.serving import free_port, is_loopback, load_libraries, serve
     from oversight_health.dashboard.state.dataset import Launch, Served
 
@@ -62,14 +61,14 @@ def dashboard(
     for remark in remarks:
         warn(remark)
 
-    def ready(address: str) -> None:
-        say(f"The dashboard is at {address}. Press Ctrl-C to stop it.")
+    def ready(link: str) -> None:
+        say(f"The dashboard is at {link}\nPress Ctrl-C to stop it.")
         if shared:
             say(f"It refuses any request without {user_header}. Let nothing but the proxy reach it.")
         elif sys.stdout.isatty():
-            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            while_serving.enter_context(opened_in_browser(link))
 
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), ExitStack() as while_serving:
         serve(served, host, port, tuple(public_host or ()), ready)
 
 
