@@ -86,14 +86,14 @@ def main(rows: int) -> None:
         command = [OVERSIGHT, "dashboard", "approvals.csv", "--port", str(port)]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as server:
             try:
-                if not server.stdout.readline():
+                if not (said := server.stdout.readline().decode().split()):
                     sys.exit("The dashboard did not start.")
                 print(f"{rows:,} records read and assessed at launch: {time.perf_counter() - start:.1f} s")
                 for visit in (walk, read_first):
                     with new_browser() as browser:
                         page = browser.new_page(viewport={"width": 1440, "height": 900})
                         page.set_default_timeout(300_000)
-                        visit(page, f"http://127.0.0.1:{port}")
+                        visit(page, said[-1])
             finally:
                 server.terminate()
 
