@@ -1,0 +1,84 @@
+"""A gate's `ask_when` rule: checking one, and running it over requests' arguments.
+
+A rule lets a request through only when every argument that it reads is there, is of the kind that the rule expects,
+and makes the rule false. In any doubt, a person is asked.
+"""
+
+import operator
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated
+
+import polars as pl
+from pydantic import AfterValidator
+
+from oversight_health.analytics.argument_values import Arguments
+from oversight_health.analytics.rule_grammar import Term, parse
+
+_STEPS: dict[str, Callable[..., pl.Expr]] = {
+    "or": pl.any_horizontal,
+    "and": pl.all_horizontal,
+    "not": operator.invert,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "abs": abs,
+    "length": lambda text: text.str.len_chars().cast(pl.Float64),
+    "lower": lambda text: text.str.to_lowercase(),
+    "upper": lambda text: text.str.to_uppercase(),
+}
+
+
+def checked(rule: str) -> str:
+    """The rule, or a ValueError that says what is wrong with it."""
+    parse(rule)
+    return rule.strip()
+
+
+AskWhen = Annotated[str, AfterValidator(checked)]
+
+
+def asks(rule: str, arguments: Arguments) -> pl.Series:
+    """Whether the rule sends each request to a person. Never null."""
+    whole = parse(rule)
+    read = {term: f"argument {place}" for place, term in enumerate(whole) if term.does == "argument"}
+    columns = {name: arguments.column(term.value, term.kind) for term, name in read.items() if term.kind != "unknown"}
+    doubts = [
+        ~pl.col("readable"),
+        *(pl.col(name).is_null() for name in columns),
+        *(~_expression(term, read).is_finite() for term in whole if term.does in ("+", "-", "*")),
+    ]
+    rows = pl.DataFrame({"readable": arguments.readable, **columns})
+    return rows.select(asks=pl.any_horizontal(*doubts, _expression(whole, read)).fill_null(True)).to_series()
+
+
+def let_through(rules: Mapping[str, str], gates: pl.Series, parameters: pl.Series) -> pl.Series:
+    """Whether each row's gate has a rule, and the rule spares it a person. Only those gates' JSON is read."""
+    spared = pl.repeat(False, len(gates), eager=True)
+    for gate, rule in rules.items():
+        if len(rows := (gates == gate).arg_true()):
+            spared.scatter(rows, ~asks(rule, Arguments(parameters.gather(rows))))
+    return spared.alias("let_through")
+
+
+def _expression(term: Term, read: Mapping[Term, str]) -> pl.Expr:
+    parts = [_expression(part, read) for part in term.parts]
+    match term.does:
+        case "argument":
+            return pl.col(read[term])
+        case "constant":
+            return pl.lit(term.value)
+        case "in":
+            return parts[0].is_in(list(term.value))
+        case "like":
+            signs = [
+                {"%": ".*", "_": "."}.get(sign) or rf"\x{{{ord(sign):x}}}" for sign in re.sub("%+", "%", term.value)
+            ]
+            return parts[0].str.contains(f"(?s)^{''.join(signs)}$")
+    return _STEPS[term.does](*parts)
