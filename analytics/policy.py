@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from oversight_health.analytics.ask_when import AskWhen
 from oversight_health.connectors.source_settings import Section, TimeZone
 
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -29,6 +30,7 @@ class GatePolicy(Section):
     reversibility: Reversibility | None = None
     roles: list[str] = []
     signatures: PositiveInt = 1
+    ask_when: AskWhen | None = None
 
     approval_rate: Share | None = None
     fast_share: Share | None = None
@@ -62,6 +64,11 @@ class Policy(Section):
 
     def gate(self, name: str | None) -> GatePolicy:
         return self.gates.get(name or "", _NO_DEMANDS)
+
+    @property
+    def ask_rules(self) -> dict[str, str]:
+        """The `ask_when` of each gate that has one."""
+        return {name: gate.ask_when for name, gate in self.gates.items() if gate.ask_when}
 
     def thresholds_for(self, gate: str | None) -> Thresholds:
         """The thresholds in force on a gate; with None, on the whole queue."""
