@@ -1,7 +1,7 @@
-import ast
 import json
 import subprocess
 import sys
+import tomllib
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
@@ -13,9 +13,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Interrupt
 from pydantic import BaseModel
 
-from oversight_health import Recorder, recorder
+from oversight_health import Recorder
 from tests.support.desks import LocalDesk
 
+ROOT = Path(__file__).parents[1]
 CONFIG = {"configurable": {"thread_id": 7, "api_key": "s3cret"}}
 PAUSE = Interrupt({"action": "refund"}, "a" * 32)
 
@@ -92,6 +93,12 @@ def test_a_mistake_is_refused_before_anything_is_written(log):
         Recorder(log).resume({}, PAUSE, True)
     with pytest.raises(ValueError, match="denied, escalated, default_applied"):
         Recorder(log).expired(CONFIG, PAUSE, "approved")
+    with pytest.raises(ValueError, match="approved, edited, rejected, responded"):
+        Recorder(log).answered("t", "call-1", "maybe")
+    with pytest.raises(ValueError, match="ok, error, empty"):
+        Recorder(log).ran("t", "call-1", "refund", {}, result="Refunded 90.")
+    with pytest.raises(ValueError, match="id of the thread and of the request"):
+        Recorder(log).asked("t", None, "refund", {})
     assert not log.exists()
 
 
@@ -132,20 +139,33 @@ for number in range(60):
     assert all(line["shown"] == line["thread_id"] * 40_000 for line in lines)
 
 
-def test_it_imports_langgraph_and_the_standard_library_only():
-    nodes = list(ast.walk(ast.parse(Path(recorder.__file__).read_text(encoding="utf-8"))))
-    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    assert {module.partition(".")[0] for module in modules} - sys.stdlib_module_names == {"langgraph"}
+def test_it_loads_the_standard_library_only():
+    script = "import sys; old = set(sys.modules); from oversight_health import Recorder; print(*set(sys.modules) - old)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    others = {name for name in loaded if name.partition(".")[0] not in sys.stdlib_module_names}
+    assert {name for name in others if not name.startswith("oversight_health.recorder")} == {"oversight_health"}
 
-    script = "import sys; from oversight_health import Recorder; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert {name for name in loaded if name.startswith("oversight_health.")} == {"oversight_health.recorder"}
-    assert not loaded & {"polars", "scipy", "sqlalchemy", "streamlit", "plotly", "matplotlib"}
+
+def test_it_has_the_products_version():
+    projects = [tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"] for folder in ("", "recorder")]
+    assert projects[0]["version"] == projects[1]["version"]
+
+
+def test_a_run_holds_what_an_action_needs(log):
+    at = datetime(2026, 3, 2, 9, tzinfo=UTC)
+    Recorder(log).ran(7, "call-1", "refund", '{"amount": 90}', result="error", at=at)
+    Recorder(log).ran(7, None, "look_up", {"order": Decimal(7)}, at=at)
+    lines = lines_of(log)
+    assert len({line.pop("run_id") for line in lines}) == 2
+    shared = {"oversight_recorder": 1, "event": "ran", "at": at.isoformat(), "thread_id": "7"}
+    assert lines == [
+        shared | {"interrupt_id": "call-1", "tool": "refund", "arguments": {"amount": 90}, "result": "error"},
+        shared | {"tool": "look_up", "arguments": {"order": "7"}, "result": "ok"},
+    ]
 
 
 def test_the_example_goes_from_gaps_to_full_readiness(tmp_path):
-    example = Path(__file__).parents[1] / "examples" / "record_approvals.py"
+    example = ROOT / "examples" / "record_approvals.py"
     output = subprocess.check_output([sys.executable, "-W", "error", example], cwd=tmp_path, text=True)
     before, after = output.split("With the recorder's log:")
     assert before.count("\n  - ") >= 2

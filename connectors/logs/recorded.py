@@ -1,15 +1,18 @@
-"""The recorder's log. Its lines are whole records; the checkpoints add only what then ran."""
+"""The recorder's log. Its lines make whole records, and can say what then ran."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Literal
 
 import polars as pl
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.langgraph.answers import Interpreter
+from oversight_health.connectors.langgraph.fields import parsed
 from oversight_health.connectors.langgraph.ledger import Ledger, Pause, Row
 from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
@@ -20,14 +23,30 @@ from oversight_health.connectors.source_settings import ReadSettings, Source
 
 _MARK = "oversight_recorder"
 _FORMAT = 1
+_ONLY_OPENED = "an opening whose request and answer are not in the log"
 
 
-class _Line(BaseModel):
+class _Event(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    event: Literal["requested", "answered", "expired"]
     at: AwareDatetime
     thread_id: str = Field(min_length=1)
+
+
+class Run(_Event):
+    """A call of a tool, with the arguments that it ran with."""
+
+    interrupt_id: str | None = None
+    """The `pause_id` of the thread's request that it belongs to, if there is one with that id."""
+    tool: str
+    arguments: Any = None
+    result: Literal["ok", "error", "empty"] = "ok"
+    run_id: str | None = None
+    """Tells a second run from a second copy of the line."""
+
+
+class _Line(_Event):
+    event: Literal["requested", "opened", "answered", "expired"]
     interrupt_id: str = Field(min_length=1)
     payload: Any = None
     answer: Any = None
@@ -40,6 +59,7 @@ class _Line(BaseModel):
     gate: str | None = None
     requester: str | None = None
     policy_reason: str | None = None
+    action_id: str | None = None
     planted: bool | None = None
 
     @property
@@ -55,24 +75,27 @@ def read_recorded(files: Sequence[LogFile], source: Source, settings: ReadSettin
     """A row of the account is a record, or a line that made none."""
     skips = Skips()
     interrupts: dict[tuple[str, str], list[_Line]] = defaultdict(list)
-    for line in sorted(
-        _lines(files, skips), key=lambda line: (line.at, line.event != "requested", line.approver or "")
-    ):
+    events = list(_lines(files, skips))
+    asking = (event for event in events if isinstance(event, _Line))
+    for line in sorted(asking, key=lambda line: (line.at, line.event != "requested", line.approver or "")):
         interrupts[line.thread_id, line.interrupt_id].append(line)
 
     ledger, interpreter = Ledger(source, origin="recorder"), Interpreter(source)
     screens: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    entered: list[Row] = []
     for lines in interrupts.values():
         position = 0
         for question in _questions(lines):
             request, end, timeouts = _course(question, interpreter, skips)
             rows = _enter(ledger, request, end, position)
+            entered += rows
             for timeout in timeouts:
                 _enter(ledger, request, timeout, position, is_superseded=True)
             position += len(rows)
             if end and end.shown is not None:
                 screens[end.thread_id, end.at, end.approver, end.shown] += rows
     _share_words([rows for rows in screens.values() if len(rows) > 1])
+    _mark_runs(entered, [event for event in events if isinstance(event, Run)], skips)
 
     reading = ledger.reading("recorder")
     account = replace(
@@ -84,7 +107,7 @@ def read_recorded(files: Sequence[LogFile], source: Source, settings: ReadSettin
     return Reading(reading.records, account)
 
 
-def _lines(files: Sequence[LogFile], skips: Skips) -> Iterator[_Line]:
+def _lines(files: Sequence[LogFile], skips: Skips) -> Iterator[_Line | Run]:
     for file in files:
         for number, found in json_objects(file):
             place = f"{file.name} line {number}"
@@ -97,7 +120,7 @@ def _lines(files: Sequence[LogFile], skips: Skips) -> Iterator[_Line]:
                     "Upgrade oversight-health."
                 )
             try:
-                yield _Line.model_validate(found)
+                yield (Run if found.get("event") == "ran" else _Line).model_validate(found)
             except ValidationError as error:
                 skips.add(f'"{error.errors()[0]["loc"][0]}" is missing or not as the recorder format has it', [place])
 
@@ -127,11 +150,19 @@ def _course(
     expiries = {line.at: line for line in lines if line.event == "expired" and (end is None or line.at < end.at)}
     end = end or next((line for line in expiries.values() if line.on_timeout != "escalated"), None)
     timeouts = [line for line in expiries.values() if end is None or line.at < end.at]
-    if request and end:
-        skips.add(JOINED)
-    used = [line for line in (request, end, *timeouts) if line]
+    openings = [line for line in lines if line.event == "opened"]
+    used = [line for line in (request, end, *timeouts, *openings) if line]
+    skips.add(JOINED if request or end else _ONLY_OPENED, count=len(openings) + bool(request and end))
     skips.add(DUPLICATE, count=len(lines) - len(used))
-    return request, end, timeouts
+    return request, _as_opened(end, openings) if end else None, timeouts
+
+
+def _as_opened(end: _Line, openings: Sequence[_Line]) -> _Line:
+    """The answer, with its approver's first opening: reloading the page before a click must not look like haste."""
+    own = [line for line in openings if line.at <= end.at and line.approver in (None, end.approver)]
+    if not own or end.is_timeout:
+        return end
+    return end.model_copy(update={"opened_at": end.opened_at or own[0].at, "shown": _first([end, *own], "shown")})
 
 
 def _enter(
@@ -162,10 +193,42 @@ def _enter(
         for name in ("approver", "requester", "opened_at", "shown", "comment", "policy_reason", "planted", "automatic")
         if (value := _first(lines, name)) not in (None, "", False)
     }
+    if (action_id := _first(lines, "action_id")) and not is_superseded:
+        details["request_id"] = digest(line.thread_id, "action", action_id)
     rows = ledger.add(pause)
     for row in rows:
         row |= details | {"shown_recorded": "shown" in details, "on_timeout": end.on_timeout if end else None}
     return rows
+
+
+def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> None:
+    """Set `executed`. A refusal is known to have held only from when the log first shows a run of its tool."""
+    requests: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
+    for row in rows if runs else ():
+        requests[row["thread_id"], row["pause_id"]].append(row)
+    since: dict[str, datetime] = {}
+    ran = set()
+    for run in runs:
+        asked = requests.get((run.thread_id, run.interrupt_id), [])
+        skips.add(JOINED if asked else UNRELATED)
+        for tool in {run.tool, *(row["gate"] for row in asked if len(asked) == 1)}:
+            since[tool] = min(run.at, since.get(tool, run.at))
+        if row := asked[0] if len(asked) == 1 else _one_of_a_batch(asked, run):
+            ran.add(row.get("request_id", row["record_id"]))
+    for row in rows if runs else ():
+        is_refused = row["outcome"] in ("rejected", "responded") or row["on_timeout"] == "denied"
+        if row.get("request_id", row["record_id"]) in ran:
+            row["executed"] = True
+        elif is_refused and row["gate"] in since and since[row["gate"]] <= row["decided_at"]:
+            row["executed"] = False
+
+
+def _one_of_a_batch(asked: Sequence[Row], run: Run) -> Row | None:
+    """The action with the run's arguments, or else one that was edited. A signed one goes before a refused twin."""
+    calls = [row for row in asked if row["gate"] == run.tool]
+    same = [row for row in calls if parsed(row["parameters"]) == run.arguments]
+    edited = [row for row in calls if row["outcome"] == "edited"]
+    return next(iter([*(row for row in same if row["outcome"] == "approved"), *edited, *same]), None)
 
 
 def _first(lines: Sequence[_Line], field: str) -> Any:

@@ -183,3 +183,74 @@ def test_a_later_format_is_refused(log):
     log.write_text(json.dumps(json.loads(documented_line()) | {"oversight_recorder": 2}), encoding="utf-8")
     with pytest.raises(SourceError, match="Upgrade oversight-health"):
         reading_of(log)
+
+
+def second(number):
+    return datetime(2026, 3, 2, 9, tzinfo=UTC) + timedelta(seconds=number)
+
+
+def test_plain_values_make_a_whole_record(log):
+    recorder = Recorder(log)
+    recorder.asked(7, 1, "pay the rent of a flat", '{"amount": 90}', requester="rui", policy_reason="Big", at=second(0))
+    recorder.opened(7, 1, approver="ben", shown="Someone else's screen", at=second(5))
+    recorder.opened(7, 1, approver="ana", shown="Pay 90?", at=second(10))
+    recorder.opened(7, 1, approver="ana", shown="Pay 90?", at=second(39))
+    recorder.answered(7, 1, "edited", approver="ana", comment="Half.", at=second(40))
+    recorder.ran(7, 1, "pay the rent of a flat", {"amount": 45}, at=second(41))
+    recorder.ran(7, None, "look_up", {}, at=second(42))
+    expected = {
+        "gate": "pay the rent of a flat",
+        "parameters": '{"amount":90}',
+        "requester": "rui",
+        "policy_reason": "Big",
+        "requested_at": second(0),
+        "opened_at": second(10),
+        "decided_at": second(40),
+        "shown": "Pay 90?",
+        "outcome": "edited",
+        "approver": "ana",
+        "comment": "Half.",
+        "executed": True,
+        "channel": "approval",
+    }
+    reading = reading_of(log)
+    assert reading.records.select(list(expected)).to_dicts() == [expected]
+    assert (reading.account.rows_read, reading.account.rows_lost) == (7, 0)
+
+
+def test_a_refusal_is_known_to_have_held_only_once_runs_are_recorded(log):
+    recorder = Recorder(log)
+    story = [("rejected", False), ("approved", True), ("rejected", False), ("rejected", True), ("responded", False)]
+    for number, (outcome, ran) in enumerate(story):
+        recorder.asked("t", number, "refund", {"amount": number}, at=second(10 * number))
+        recorder.answered("t", number, outcome, at=second(10 * number + 1))
+        if ran:
+            recorder.ran("t", number, "refund", {"amount": number}, at=second(10 * number + 2))
+    recorder.asked("t", "late", "refund", {}, at=second(60))
+    recorder.timed_out("t", "late", "denied", at=second(70))
+    records = merged(log).sort("decided_at")
+    assert records["outcome"].to_list() == [*(outcome for outcome, _ in story), "expired"]
+    assert records["executed"].to_list() == [None, True, False, True, False, False]
+
+
+def test_a_run_is_given_to_its_own_action_of_a_batch(desk, log):
+    (pause,) = desk.start("batched", refunds(10, 20))
+    desk.answer(pause, {"decisions": [REJECT, APPROVE]}, "ana")
+    call = pause.value["action_requests"][1]
+    desk.recorder.ran(thread_of("thread"), pause.id, call["name"], call["args"])
+    assert merged(log).sort("position")["executed"].to_list() == [None, True]
+
+
+def test_two_signatures_on_one_action_share_a_request_and_its_run(log):
+    recorder = Recorder(log)
+    for approver in ("ana", "ben"):
+        recorder.asked("t", approver, "wire", {"amount": 9}, action_id="call-1")
+        recorder.answered("t", approver, "approved", approver=approver)
+    recorder.ran("t", "ben", "wire", {"amount": 9})
+    records = merged(log)
+    assert (records["request_id"].n_unique(), records["executed"].to_list()) == (1, [True, True])
+
+
+def test_an_opening_alone_is_counted_as_lost(log):
+    Recorder(log).opened("t", "call-1", approver="ana")
+    assert (reading_of(log).records.height, reading_of(log).account.rows_lost) == (0, 1)
