@@ -23,10 +23,11 @@ from oversight_health.analytics.json_form import json_form
 from oversight_health.analytics.people.approver_verdicts import judge_people
 from oversight_health.analytics.people.people_measures import PeopleMeasures, measure_people
 from oversight_health.analytics.periods import ALL, Period, Step, latest_month, months_up_to, select_periods
+from oversight_health.analytics.plants.catches import CatchRate, measure_catches, prepare_apart
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.readiness.readiness_findings import judge_readiness
 from oversight_health.analytics.readiness.readiness_measures import ReadinessMeasures, measure_readiness
-from oversight_health.analytics.scope import Scope, prepare
+from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.verdicts import PeriodVerdict, with_worst_months
 from oversight_health.analytics.wording import counted
 from oversight_health.analytics.workload.overload import WorkloadJudgement, judge_workload
@@ -42,6 +43,7 @@ class Measures:
     """Every figure that does not depend on a threshold. Frames are keyed by the labels of `scope.periods`."""
 
     scope: Scope
+    """Without planted requests. Only the controls' scope has them, since one control is about them."""
     asked: tuple[Period, ...]
     sources: tuple[SourceAccount, ...]
     later_records: int
@@ -51,6 +53,7 @@ class Measures:
     controls: ControlMeasures
     readiness: ReadinessMeasures
     workload: WorkloadMeasures
+    catches: Mapping[str, tuple[CatchRate, ...]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,8 +80,8 @@ class Assessment:
 
     @property
     def records(self) -> pl.DataFrame:
-        """All records with their timing, as `prepare` describes them."""
-        return self.measures.scope.records
+        """All records with their timing, as `prepare` describes them. Planted requests are among them."""
+        return self.measures.controls.scope.records
 
     @property
     def periods(self) -> tuple[PeriodVerdict, ...]:
@@ -147,12 +150,13 @@ def measure(
 
     `earlier` holds versions of the records from before changes that nobody has reviewed.
     """
-    prepared = prepare(records, policy.timezone, as_of)
+    real, prepared = prepare_apart(records, policy.timezone, as_of)
     today = as_of.astimezone(ZoneInfo(policy.timezone)).date()
     asked = select_periods(prepared, today, period, by)
     months = months_up_to(prepared, today, min(asked[-1].last, today))
     previous = [asked[0].previous] if len(asked) == 1 and asked[0].label != ALL else []
-    scope = Scope(prepared, roster, policy, tuple(dict.fromkeys([*months, *previous, *asked])), tuple(months), as_of)
+    scope = Scope(real, roster, policy, tuple(dict.fromkeys([*months, *previous, *asked])), tuple(months), as_of)
+    with_plants = replace(scope, records=prepared)
     return Measures(
         scope,
         tuple(asked),
@@ -160,9 +164,10 @@ def measure(
         records.height - prepared.height,
         measure_gates(scope),
         measure_people(scope),
-        measure_controls(scope, earlier),
+        measure_controls(with_plants, earlier),
         measure_readiness(scope),
         measure_workload(scope),
+        measure_catches(with_plants),
     )
 
 
@@ -178,7 +183,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
     found: dict[str, list[Finding]] = defaultdict(list)
     for finding in (
         *gate_findings((row for rows in figures.values() for row in rows), scope, workload.who_could_share),
-        *judge_controls(measures.controls, scope, policy),
+        *judge_controls(measures.controls, measures.controls.scope, policy),
         *judge_readiness(measures.readiness, scope, policy),
         *workload.findings,
         *people.findings,
@@ -201,6 +206,12 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
         gates.sort(key=lambda gate: (RANK[gate.status], -gate.decisions))
         complete = period.end(policy.timezone) <= scope.as_of
         verdicts[period.label] = PeriodVerdict(
-            period, complete, queue, tuple(gates), people.approvers[period.label], findings
+            period,
+            complete,
+            queue,
+            tuple(gates),
+            people.approvers[period.label],
+            findings,
+            measures.catches[period.label],
         )
     return Assessment(measures, policy, verdicts, workload)

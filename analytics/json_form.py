@@ -23,6 +23,7 @@ _APPROVER = (
     "approver status decisions approval_rate median_review_seconds timed fast pushbacks expected_pushbacks "
     "rule onset reasons innocent_explanations"
 )
+_CATCH_RATE = "gate planted answered caught value low high"
 _FINDING = "id kind severity gate approver subject rule title message next_step reasons innocent_explanations"
 
 
@@ -53,6 +54,7 @@ def _period(verdict: PeriodVerdict) -> dict[str, Any]:
         "queue": _gate(verdict.queue),
         "gates": [_gate(gate) for gate in verdict.gates],
         "approvers": [_pick(approver, _APPROVER) for approver in verdict.approvers],
+        "catch_rates": [_pick(rate, _CATCH_RATE) for rate in verdict.catch_rates],
         "findings": [_finding(finding, cause_of[finding.id]) for finding in verdict.findings],
     }
 

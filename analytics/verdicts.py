@@ -11,6 +11,7 @@ from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.periods import Period
+from oversight_health.analytics.plants.catches import CatchRate
 from oversight_health.analytics.scope import gate_in_words
 from oversight_health.analytics.wording import counted, listed
 
@@ -26,6 +27,8 @@ class PeriodVerdict:
     approvers: tuple[ApproverVerdict, ...]
     findings: tuple[Finding, ...]
     """Most urgent first."""
+    catch_rates: tuple[CatchRate, ...]
+    """Of planted requests: all gates together, then each gate that had any."""
 
     @property
     def label(self) -> str:
@@ -47,6 +50,9 @@ class PeriodVerdict:
     def gate(self, name: str | None) -> GateVerdict | None:
         """A gate's verdict; with None, the whole queue's."""
         return next((gate for gate in (self.queue, *self.gates) if gate.gate == name), None)
+
+    def catch_rate(self, gate: str | None = None) -> CatchRate | None:
+        return next((rate for rate in self.catch_rates if rate.gate == gate), None)
 
     @property
     def headline(self) -> str:

@@ -150,7 +150,7 @@ COLUMNS = {
     "planted": Column(
         pl.Boolean,
         "Whether it was a planted test",
-        "A known-bad request placed in the queue as a spot check",
+        "A known-bad request shown as a test. The mark alone does not stop it from running",
         "harmless",
         default=pl.lit(False),
     ),

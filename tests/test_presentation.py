@@ -24,7 +24,7 @@ SHARED_TABLES = [
     ("Approvers", "approver", []),
     ("Workload", "workload", None),
     ("Control checks", "controls", None),
-    ("Spot checks", "controls", None),
+    ("Planted requests", "controls", None),
     ("Waiting for an answer", "controls", None),
     ("Why people were asked", "controls", None),
     ("Evidence recorded", "controls", None),

@@ -52,7 +52,7 @@ _MARKING_AUTOMATIC: dict[Origin, str] = {
     "recorder": "have it pass `automatic=True` to the recorder",
 }
 _RE_REVIEW = "have a second person check a random sample of approvals"
-_PLANT = "Planting a known-bad request also shows whether people are reading."
+_PLANT = "A test request from the recorder, which cannot run, also shows whether people are reading."
 
 
 class TooFast(Signal):
@@ -268,7 +268,7 @@ class ApprovalRate(Signal):
             return "Look gate by gate for requests that need no approval, so that attention goes where it matters."
         if row.reversibility == "reversible":
             return "People do read these and the action can be undone, so approve them in batches, or drop the gate."
-        keep = "the gate, and plant a known-bad request now and then to show that it still catches one."
+        keep = "the gate, and test it now and then with the recorder's planted requests, which cannot run."
         return f"The action is {row.reversibility}, so keep {keep}" if row.reversibility else f"Keep {keep}"
 
 

@@ -5,21 +5,18 @@ import polars as pl
 from oversight_health.analytics.controls.pending import AGE_BANDS
 from oversight_health.analytics.findings import Severity, Status
 from oversight_health.analytics.presentation.cells import (
-    LIKELY_RANGE,
     Cell,
     Column,
     GateName,
     Mark,
     Table,
     count,
-    likely_range,
     numeric,
     part_of,
     seconds,
     share,
 )
 from oversight_health.analytics.presentation.gate_tables import MEDIAN_WAIT
-from oversight_health.analytics.presentation.words import ALL_GATES
 from oversight_health.analytics.wording import listed
 
 _CHECK_TONES: dict[str, Status | Severity] = {"failed": "alert", "held": "clear", "partly_checked": "info"}
@@ -62,21 +59,6 @@ def pending(queue: pl.DataFrame, by_age: pl.DataFrame, is_complete: bool) -> Tab
     when = "at the end of the period" if is_complete else "when the data was read"
     note = f"Requests that were waiting {when}, by how long they had waited."
     return Table("Waiting for an answer", columns, rows, note, f"No request was waiting {when}.")
-
-
-def spot_checks(planted: pl.DataFrame) -> Table:
-    rows = [
-        [
-            GateName(row["gate"]) if row["gate"] else ALL_GATES,
-            count(row["planted"], gate=row["gate"], show="planted"),
-            *(count(row["answered"]), count(row["caught"]), share(row["catch_rate"])),
-            *likely_range(share(row["catch_rate_low"]), share(row["catch_rate_high"])),
-        ]
-        for row in planted.sort("gate").to_dicts()
-    ]
-    columns = [Column("Gate", 3), *numeric("Planted", "Answered", "Caught", "Catch rate"), *LIKELY_RANGE]
-    note = "A planted request is a known-bad one, put in the queue to see whether it is stopped."
-    return Table("Spot checks", columns, rows, note, "No known-bad request was planted in this period.")
 
 
 def channels(asked: pl.DataFrame) -> Table:

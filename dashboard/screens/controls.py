@@ -7,6 +7,7 @@ import polars as pl
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.presentation import control_tables
 from oversight_health.analytics.presentation.cells import Table
+from oversight_health.dashboard.components.catch_rate import show_catch_rate
 from oversight_health.dashboard.components.figure_table import show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import section, write
@@ -22,10 +23,9 @@ def show(view: View) -> None:
     show_causes(view, causes)
 
     controls = view.assessment.measures.controls
-    planted = view.of_period(controls.planted)
     ages = view.of_period(controls.queue_by_age)
     _show(view, control_tables.control_checks(view.of_period(controls.checks)))
-    _show(view, control_tables.spot_checks(planted.filter(gate=view.gate) if view.gate else planted), "gate")
+    show_catch_rate(view)
     _show(view, control_tables.pending(view.narrowed(controls.queue), ages, view.verdict.is_complete), "gate")
     _show(view, control_tables.channels(view.of_period(controls.channels)))
     _readiness(view)

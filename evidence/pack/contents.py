@@ -8,7 +8,7 @@ from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.signals import TellName
-from oversight_health.analytics.presentation import control_tables, gate_tables, people_tables
+from oversight_health.analytics.presentation import control_tables, gate_tables, people_tables, plant_tables
 from oversight_health.analytics.presentation.cells import Cell, Column, Mark, Table, numeric, share, status
 from oversight_health.analytics.presentation.words import WHAT_A_GATE_IS
 from oversight_health.evidence.pack import completeness, reviewed_findings
@@ -128,7 +128,7 @@ def contents_of(report: Report) -> Contents:
             [
                 control_tables.control_checks(of_period(controls.checks)),
                 Items(of_controls),
-                control_tables.spot_checks(of_period(controls.planted)),
+                plant_tables.catches(verdict.catch_rates),
                 control_tables.pending(
                     of_period(controls.queue), of_period(controls.queue_by_age), verdict.is_complete
                 ),

@@ -13,6 +13,7 @@ from oversight_health.cli.console import BAD_INPUT, reporting_errors, warn
 from oversight_health.cli.dashboard import dashboard
 from oversight_health.cli.history import history
 from oversight_health.cli.init import init
+from oversight_health.cli.plants import plants
 from oversight_health.cli.records import records
 from oversight_health.cli.report import report
 from oversight_health.cli.review import review
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (dashboard, check, records, init, sync, history, alert, review, report, verify):
+for command in (dashboard, check, records, init, sync, history, alert, review, plants, report, verify):
     app.command()(reporting_errors(command))
 
 

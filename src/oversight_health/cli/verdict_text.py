@@ -1,6 +1,6 @@
 """The assessment for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box, table
 from rich.console import Console, RenderableType
@@ -10,7 +10,7 @@ from rich.text import Text
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.presentation import gate_tables, people_tables
+from oversight_health.analytics.presentation import gate_tables, people_tables, plant_tables
 from oversight_health.analytics.presentation.cells import Cell, Mark, Table, status, text_of
 from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading, same_cause
 from oversight_health.analytics.verdicts import PeriodVerdict
@@ -28,13 +28,17 @@ Part = RenderableType | Table
 
 def print_assessment(assessment: Assessment, by: str | None, verbose: bool) -> None:
     """One period in full. Of several, a line for each and then what each needs."""
+    periods = assessment.periods
+    parts = _in_brief(periods, by, verbose) if by and len(periods) > 1 else _in_full(periods[0], verbose)
+    print_parts([*parts, *_sources(assessment)])
+
+
+def print_parts(parts: Iterable[Part]) -> None:
     console = Console()
     if not console.is_terminal:
         # A file or a mail is wrapped by whatever shows it.
         console.width = 2_000
-    periods = assessment.periods
-    parts = _in_brief(periods, by, verbose) if by and len(periods) > 1 else _in_full(periods[0], verbose)
-    for part in (*parts, *_sources(assessment)):
+    for part in parts:
         for drawn in _table(part, console.width) if isinstance(part, Table) else [part]:
             console.print(drawn)
 
@@ -51,6 +55,8 @@ def _in_full(verdict: PeriodVerdict, verbose: bool) -> Iterator[Part]:
     for gate in verdict.gates:
         if gate.notes and (verbose or gate.status == "insufficient_data" or gate.approval_rate is None):
             yield plain(f"{gate.gate}: {' '.join(gate.notes)}", "dim")
+    if verdict.catch_rates:
+        yield plant_tables.catches(verdict.catch_rates)
     people = verdict.approvers if verbose else verdict.approvers[:_MOST_APPROVERS]
     if people:
         yield people_tables.approvers(people)
@@ -60,6 +66,8 @@ def _in_full(verdict: PeriodVerdict, verbose: bool) -> Iterator[Part]:
 
 def _in_brief(verdicts: Sequence[PeriodVerdict], by: str, verbose: bool) -> Iterator[Part]:
     yield gate_tables.periods(verdicts, by.capitalize())
+    if any(verdict.catch_rates for verdict in verdicts):
+        yield plant_tables.catches_over_time(verdicts, by.capitalize())
     for verdict in verdicts:
         yield Text.assemble(plain(f"\n{verdict.label}  ", "dim"), plain(verdict.headline, "bold"))
         for cause in verdict.causes:
