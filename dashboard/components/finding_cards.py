@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from oversight_health.analytics.causes import Cause
-from oversight_health.analytics.findings import Finding, Severity, Status
+from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading
-from oversight_health.analytics.wording import counted
+from oversight_health.analytics.wording import counted, day_name
 from oversight_health.dashboard.components.markup import (
     Content,
     Html,
@@ -14,14 +14,15 @@ from oversight_health.dashboard.components.markup import (
     link,
     pill,
     prose,
+    section,
     tag,
     write,
 )
 from oversight_health.dashboard.components.paging import paged
-from oversight_health.dashboard.components.reviewing import review_dialog
+from oversight_health.dashboard.components.reviewing import casebook_of, review_link, take_review_request
 from oversight_health.dashboard.state.view import View
-from oversight_health.evidence.reviews.review_entries import STATE_WORDS
-from oversight_health.evidence.reviews.review_states import ReviewState, review_state
+from oversight_health.evidence.reviews.casebook import Followed
+from oversight_health.evidence.reviews.review_states import ReviewState
 
 _LEADING = 3
 _MOST_RELATED = 12
@@ -37,8 +38,41 @@ def show_causes(view: View, causes: Sequence[Cause]) -> None:
     if rest:
         with paged(len(rest), view.address(review=None), size=10) as rows:
             write(tag("div", (_line(view, cause) for cause in rest[rows])))
-    if finding := view.finding("review"):
-        review_dialog(view, finding, next((cause.related for cause in causes if cause.lead is finding), ()))
+    take_review_request(view, lambda finding: next((cause.related for cause in causes if cause.lead is finding), ()))
+
+
+def show_carried(view: View) -> None:
+    """Earlier periods' findings that are still open, or were lately fixed."""
+    everything = casebook_of(view).carried
+    named = {name: view.filters[name] for name in ("gate", "approver") if name in view.filters}
+    carried = [it for it in everything if all(getattr(it.finding, name) == named[name] for name in named)]
+    if not everything:
+        return
+    hidden = f" The filters hide {len(everything) - len(carried):,}." if len(carried) < len(everything) else None
+    write(
+        section("Carried forward", "Earlier findings that are still open, or were lately fixed.", hidden),
+        view.not_narrowed("This list is", by=("gate", "approver")),
+    )
+    with paged(len(carried), "carried", size=5) as rows:
+        write(tag("div.carried", (_carried_line(view, it) for it in carried[rows])))
+
+
+def _carried_line(view: View, it: Followed) -> Html:
+    finding, review, assigned = it.finding, it.review, it.review.assignment
+    owner = assigned and f"{assigned.owner}{f', due {day_name(assigned.due)}' if assigned.due else ''}"
+    about = " · ".join(filter(None, [finding.about, it.period.title, owner]))
+    summary = (pill(finding.severity), " ", tag("strong", finding.title), tag("span.muted", f" · {about} "))
+    # One that only its entries remember has no month's page to go to.
+    month = link(view.address(period=it.period.label), f"See {it.period.title}", classes=".button")
+    body = (
+        (tag("p", prose(finding.message)), tag("p.next", _next_step(finding))) if finding.message else None,
+        _details(finding),
+        map(aside, review.lines),
+        tag("div.row.actions", month if finding.message else None, review_link(view, it.key, "Review", ".button")),
+    )
+    return tag(
+        "details.folded", tag("summary", summary, pill(review.mark.tone, review.mark.text)), tag("div.stack", body)
+    )
 
 
 def _card(view: View, cause: Cause) -> Html:
@@ -72,11 +106,11 @@ def _body(view: View, cause: Cause, review: ReviewState) -> Content:
         tag("p.next", _next_step(lead)),
         aside(warning) if warning else None,
         folded(fold, more) if more else None,
-        aside(review.sentence, f" “{review.latest.note}”" if review.latest.note else None) if review.latest else None,
+        map(aside, review.lines),
         tag(
             "div.row.actions",
             _records(view, lead, ".button"),
-            link(view.address(review=lead.id), "Review", classes=".button"),
+            review_link(view, lead.id, "Review", ".button"),
         ),
     )
 
@@ -98,10 +132,11 @@ def _related(view: View, finding: Finding) -> Html:
         tag("p", tag("strong", f"{heading(finding)}. "), prose(finding.message)),
         tag("p", _next_step(finding)),
         _details(finding),
+        map(aside, _review(view, finding).lines),
         tag(
             "div.row",
             _records(view, finding),
-            link(view.address(review=finding.id), "Review this one"),
+            review_link(view, finding.id, "Review this one"),
             _review_pill(_review(view, finding)),
         ),
     )
@@ -120,9 +155,8 @@ def _records(view: View, finding: Finding, classes: str = "") -> Html | None:
 
 
 def _review(view: View, finding: Finding) -> ReviewState:
-    return review_state(finding, view.verdict.period, view.reviews, view.visit.now().date())
+    return casebook_of(view).state(finding)
 
 
 def _review_pill(review: ReviewState) -> Html | None:
-    tone: Status | Severity = "watch" if review.state == "reopened" else "info"
-    return None if review.state == "open" else pill(tone, STATE_WORDS[review.state])
+    return None if review.state == "open" else pill(review.mark.tone, review.mark.text)

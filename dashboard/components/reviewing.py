@@ -1,18 +1,25 @@
-"""The forms that explain or accept a finding, and sign off a month."""
+"""The forms that review a finding and sign off a month.
+
+Nothing typed is lost or changed in silence: fields keep their text for the whole visit, whatever page or form is
+drawn, and dates are typed, because Streamlit's date field submits its last good value in place of a bad one.
+"""
 
 from collections.abc import Callable, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 
 import streamlit as st
 
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.presentation.words import details, heading
-from oversight_health.analytics.wording import counted
+from oversight_health.analytics.wording import counted, day_name
+from oversight_health.connectors.errors import SettingsError
 from oversight_health.dashboard.components.markup import (
+    Html,
     aside,
     bullets,
     folded,
+    link,
     notice,
     pill,
     prose,
@@ -23,131 +30,232 @@ from oversight_health.dashboard.components.markup import (
 )
 from oversight_health.dashboard.state.view import View
 from oversight_health.dashboard.state.visit import Visit
-from oversight_health.evidence.reviews.keeping import figures_of, review_of, sign_off_of
+from oversight_health.evidence.reviews.casebook import Casebook, Followed, Pen
+from oversight_health.evidence.reviews.keeping import day_from, figures_of
 from oversight_health.evidence.reviews.review_entries import Action, Review, Reviewer
-from oversight_health.evidence.reviews.review_states import review_state, sign_off_state
 from oversight_health.workspace_edits.saving import keep_reviews
 
-_ACTIONS: dict[Action, str] = {"explain": "Explain it", "accept": "Accept it for a time", "fix": "Mark it fixed"}
-_USUAL_ACCEPTANCE = timedelta(days=90)
+_ACTIONS: dict[Action, str] = {
+    "explain": "Explain it",
+    "assign": "Give it an owner",
+    "accept": "Accept it for a time",
+    "fix": "Mark it fixed",
+    "close": "Close it",
+}
+_USUAL_ACCEPTANCE_DAYS = 90
+_USUAL_DUE_DAYS = 14
+_OPEN = "open review"
+_DRAFT = "draft"
 
 
-def _close() -> None:
-    st.query_params.pop("review", None)
-    st.rerun()
+def casebook_of(view: View) -> Casebook:
+    """Made once for each drawing of a page."""
+    made: tuple[View, Casebook] | None = st.session_state.get("casebook")
+    if made is None or made[0] is not view:
+        dataset = view.visit.dataset
+        book = Casebook(view.assessment, view.verdict, view.reviews, view.visit.now().date(), lambda: dataset.monthly)
+        made = st.session_state["casebook"] = view, book
+    return made[1]
 
 
-def _cancel_button(draw: Callable[[str], bool]) -> None:
-    if draw("Cancel"):
-        _close()
+def review_link(view: View, key: str, words: str, classes: str = "") -> Html | None:
+    return link(view.address(review=key), words, classes=classes, data_in_place="") if view.visit.may_write else None
+
+
+def take_review_request(view: View, related_to: Callable[[Finding], Sequence[Finding]]) -> None:
+    """Move a request for the dialog from the address to the visit, so that Back neither closes nor reopens it."""
+    if wanted := st.query_params.pop("review", None):
+        if found := casebook_of(view).find(wanted):
+            st.session_state[_OPEN] = view, found, related_to(found.finding)
+        else:
+            write(notice("info", f"The finding in that link is not in {view.verdict.period.title}."))
+
+
+def show_open_review() -> None:
+    if _OPEN in st.session_state:
+        _review_dialog(*st.session_state[_OPEN])
 
 
 # A stray click beside the dialog would throw away a half-written note.
 @st.dialog("Review this finding", width="medium", dismissible=False)
-def review_dialog(view: View, finding: Finding, related: Sequence[Finding]) -> None:
-    visit, period, now = view.visit, view.verdict.period, view.visit.now()
-    earlier = [
-        f"{entry.sentence} {entry.note}" for entry in review_state(finding, period, view.reviews, now.date()).entries
-    ]
+def _review_dialog(view: View, it: Followed, related: Sequence[Finding]) -> None:
+    visit, finding, key = view.visit, it.finding, f"review {it.key}"
+    earlier = [f"{entry.sentence} {entry.quoted}" for entry in it.review.entries]
     write(
-        tag("div.row", pill(finding.severity), tag("strong", heading(finding))),
+        tag("div.row", pill(finding.severity), tag("strong", heading(finding)), data_unsaved=""),
         tag("p", prose(finding.message)),
         (folded(label, bullets(sentences)) for label, sentences in details(finding).items()),
         folded(f"Earlier reviews ({len(earlier):,})", bullets(earlier)) if earlier else None,
     )
     if _refuses(visit):
-        _cancel_button(st.button)
+        if st.button("Cancel"):
+            _close(key)
         return
-    action = st.radio("What do you want to do?", _ACTIONS, format_func=_ACTIONS.__getitem__, horizontal=True)
-    with st.form("review", border=False, enter_to_submit=False):
-        note = st.text_area("Note", placeholder="What did you find, and what was agreed?")
-        until = st.date_input("Accepted until", now.date() + _USUAL_ACCEPTANCE) if action == "accept" else None
-        reviewer = _reviewer(visit)
-        also = bool(related) and st.checkbox(
-            f"Include the {counted(len(related), 'finding')} with the same cause", True
-        )
-        write(aside("A review is kept with the evidence. It never changes a status. ", _practice_note(visit)))
+    is_followed = bool(it.review.assignment or it.review.fix or it.period != view.verdict.period)
+    actions = [action for action in _ACTIONS if action != "close" or is_followed]
+    action = st.radio(
+        "What do you want to do?",
+        actions,
+        format_func=_ACTIONS.__getitem__,
+        horizontal=True,
+        key=_field(key, "action"),
+        persist_state="session",
+    )
+    note = st.text_area(
+        "Note", placeholder="What did you find, and what was agreed?", key=_field(key, "note"), persist_state="session"
+    )
+    owner, day = _terms(visit, it, action, key)
+    reviewer = _reviewer(visit, key)
+    also = bool(related) and st.checkbox(
+        f"Include the {counted(len(related), 'finding')} with the same cause",
+        True,
+        key=_field(key, "also"),
+        persist_state="session",
+    )
+    write(aside("A review is kept with the evidence. It never changes a status. ", _practice_note(visit)))
+    with st.container(horizontal=True):
+        pressed, cancelled = st.button("Save review", type="primary"), st.button("Cancel")
+
+    def entries(pen: Pen) -> list[Review]:
+        when = day_from(day)
+        return [
+            pen.entry(each, action, note, period=it.period, owner=owner, until=when, due=when, fixed_on=when)
+            for each in ((finding, *related) if also else (finding,))
+        ]
+
+    if cancelled or (pressed and _keep(view, reviewer, entries)):
+        _close(key)
+
+
+def _terms(visit: Visit, it: Followed, action: Action, key: str) -> tuple[str | None, str | None]:
+    """The owner and the date that this action takes, as typed."""
+    today, longest, assigned = visit.now().date(), visit.workspace.settings.acceptance_days, it.review.assignment
+
+    def day(label: str, usual: date, hint: str) -> str:
+        return _text(label, key, day_name(usual), hint)
+
+    if action == "assign":
+        due = max(assigned.due, today) if assigned and assigned.due else today + timedelta(_USUAL_DUE_DAYS)
         with st.container(horizontal=True):
-            pressed = st.form_submit_button("Save review", type="primary")
-            _cancel_button(st.form_submit_button)
-        if pressed:
-            hidden = visit.workspace.settings.pseudonymise
-            findings = (finding, *related) if also else (finding,)
-            if _keep(
-                visit, lambda: [review_of(it, period, action, reviewer, now, note, until, hidden) for it in findings]
-            ):
-                _close()
+            owner = _text("Owner", key, (assigned and assigned.owner) or "")
+            return owner, day("Due on", due, "After this day it is overdue, and reaches the alerts.")
+    if action == "accept":
+        usual = today + timedelta(min(longest, _USUAL_ACCEPTANCE_DAYS))
+        return None, day("Accepted until", usual, f"At the latest, {day_name(today + timedelta(longest))}.")
+    if action == "fix":
+        return None, day("Fixed on", today, "The fix is tested on the decisions made after this day.")
+    return None, None
+
+
+def _close(key: str) -> None:
+    st.session_state.pop(_OPEN, None)
+    _clear(key)
 
 
 def sign_off(view: View) -> None:
-    visit, month, now = view.visit, view.verdict.period, view.visit.now()
+    visit, month, book = view.visit, view.verdict.period, casebook_of(view)
     write(section("Sign-off"))
     if month != Period.month(month.first):
         write(aside("Only a calendar month can be signed off. Choose one at the top of the page."))
         return
-    figures = figures_of(view.verdict)
-    signed = sign_off_state(month, figures, view.reviews)
-    waiting = sum(
-        any(
-            review_state(finding, month, view.reviews, now.date()).state in ("open", "reopened")
-            for finding in cause.findings
-            if finding.severity != "info"
-        )
-        for cause in view.verdict.causes
-    )
-    note = signed.latest and signed.latest.note and f"“{signed.latest.note}”"
-    unreviewed = f"{counted(waiting, 'item is', 'items are')} still to be reviewed." if waiting else None
-    if signed.state == "signed":
-        write(notice("clear", signed.sentence, note))
-        return
-    if signed.state == "moved":
-        write(notice("watch", signed.sentence, bullets(signed.moved)))
+    signed = book.sign_off
+    if signed.latest:
+        moved = bullets(signed.moved) if signed.moved else None
+        write(notice(signed.mark.tone, signed.sentence, signed.latest.quoted, moved), map(aside, signed.superseded))
     else:
-        write(tag("p", signed.sentence, " ", unreviewed))
+        waiting = f"{counted(book.unreviewed, 'item is', 'items are')} still to be reviewed."
+        write(tag("p", signed.sentence, " ", waiting if book.unreviewed else None))
     if not view.verdict.is_complete:
         write(aside("The month is still running. Sign it off once it has ended."))
-    elif not _refuses(visit):
-        with st.form("sign-off", enter_to_submit=False):
-            with st.container(horizontal=True, vertical_alignment="bottom"):
-                reviewer = _reviewer(visit)
-                remark = st.text_input("Remark (optional)")
-                pressed = st.form_submit_button(f"Sign off {month.title}", type="primary")
-            write(
-                aside(
-                    "This records the whole month's figures under your name, whatever the filters. ",
-                    _practice_note(visit),
-                )
+    elif visit.may_write and not _refuses(visit):
+        _sign_off_form(view, book)
+
+
+def _sign_off_form(view: View, book: Casebook) -> None:
+    """It is drawn whether or not the month is signed, since a colleague can sign while it is being filled in."""
+    visit, month, waiting = view.visit, view.verdict.period, book.unreviewed
+    key, figures = f"sign-off {month.label}", figures_of(view.verdict)
+    seen, st.session_state[key] = st.session_state.get(key, figures), figures
+    with st.container(border=True, key="sign-off"):
+        with st.container(horizontal=True):
+            reviewer, remark = _reviewer(visit, key), _text("Remark (optional)", key)
+        # A tick for one number of items is no tick for another.
+        passes = not waiting or st.checkbox(
+            f"Sign off with {counted(waiting, 'item')} unreviewed", key=_field(key, f"passes {waiting}")
+        )
+        pressed = st.button(
+            f"Sign off {month.title}", type="secondary" if book.sign_off.latest else "primary", key="sign"
+        )
+        write(
+            aside(
+                "This records the whole month's figures under your name, whatever the filters. ",
+                "It supersedes the sign-off above, which stays on record. " if book.sign_off.latest else None,
+                _practice_note(visit),
             )
-            hidden = visit.workspace.settings.pseudonymise
-            if pressed and _keep(visit, lambda: [sign_off_of(month, figures, reviewer, now, remark, hidden)]):
-                st.rerun()
+        )
+
+        def entries(pen: Pen) -> list[Review]:
+            if seen != figures:
+                raise SettingsError("Nothing was signed, as the figures have just changed. Check them, and sign again.")
+            entry = pen.sign_off(remark)
+            if not passes:
+                raise SettingsError(
+                    f"Nothing was signed: {counted(waiting, 'item is', 'items are')} still to be reviewed. Review "
+                    "them, or tick the box, and the sign-off will say how many it passed."
+                )
+            return [entry]
+
+        if pressed and _keep(view, reviewer, entries):
+            _clear(key)
+
+
+def _field(form: str, name: str) -> str:
+    """A widget's key. Only a new key empties a widget."""
+    return f"{form} {st.session_state.get(f'{_DRAFT} {form}', 0)} {name}"
+
+
+def _clear(form: str) -> None:
+    st.session_state[f"{_DRAFT} {form}"] = st.session_state.get(f"{_DRAFT} {form}", 0) + 1
+    st.rerun()
+
+
+def _text(label: str, form: str, value: str = "", hint: str | None = None) -> str:
+    return st.text_input(label, value, key=_field(form, label), help=hint, persist_state="session")
 
 
 def _refuses(visit: Visit) -> bool:
     """Everyone sees reviews, which quote names and figures. So a visitor's private upload cannot be reviewed."""
-    if refused := bool(visit.is_shared and visit.draft):
+    if not visit.may_write:
+        write(notice("info", "Only a reviewer can do that. Ask the dashboard's administrator for that role."))
+    elif visit.is_shared and visit.draft:
         write(
             notice("info", "Reviews are of the shared data. Discard your upload or changes on the Sources page first.")
         )
-    return refused
+    else:
+        return False
+    return True
 
 
-def _reviewer(visit: Visit) -> Reviewer:
+def _reviewer(visit: Visit, form: str) -> Reviewer:
     if visit.is_shared:
         name = visit.signed_in_as or ""
-        st.text_input("Signed in as", name, disabled=True)
+        st.text_input("Signed in as", name, disabled=True, key=_field(form, "user"))
         return Reviewer(name=name, verified=True)
     hint = "Nobody signs in on this computer, so the name is marked as not verified."
-    return Reviewer(name=st.text_input("Your name", visit.typed_name, help=hint))
+    key = _field(form, "name")
+    if visit.typed_name and not st.session_state.get(key):
+        st.session_state[key] = visit.typed_name
+    return Reviewer(name=st.text_input("Your name", key=key, help=hint, persist_state="session"))
 
 
 def _practice_note(visit: Visit) -> str | None:
     return "On the sample data it is only practice, and goes when you leave." if visit.workspace.is_sample else None
 
 
-def _keep(visit: Visit, make: Callable[[], Sequence[Review]]) -> bool:
+def _keep(view: View, reviewer: Reviewer, make: Callable[[Pen], Sequence[Review]]) -> bool:
+    visit = view.visit
     with saying_errors():
-        reviews = make()
+        reviews = make(visit.workspace.pen(visit.dataset.snapshot, casebook_of(view), reviewer))
         if visit.workspace.is_sample:
             visit.practice.extend(reviews)
         else:

@@ -1,8 +1,8 @@
 """What there is to tell somebody about right now: the window's findings, and sources that give no evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict
@@ -10,13 +10,14 @@ from pydantic import BaseModel, ConfigDict
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import Finding, Severity
 from oversight_health.analytics.verdicts import PeriodVerdict
-from oversight_health.analytics.wording import counted
+from oversight_health.analytics.wording import counted, day_name
 from oversight_health.connectors.identity.digests import digest
-from oversight_health.evidence.reviews.review_entries import Review
-from oversight_health.evidence.reviews.review_states import review_state
+from oversight_health.evidence.reviews.casebook import Casebook
 
 UNREADABLE = "source_unreadable"
 SILENT = "source_silent"
+OVERDUE = "overdue"
+FIX_FAILED = "fix_failed"
 
 
 class Concern(BaseModel):
@@ -53,21 +54,43 @@ class Raised:
     accepted: bool = False
 
 
-def finding_concerns(verdict: PeriodVerdict, records: pl.DataFrame, reviews: Sequence[Review]) -> list[Raised]:
+def finding_concerns(book: Casebook) -> list[Raised]:
     """The alerts and watches of a window that ends today, most urgent first."""
+    verdict = book.verdict
     return [
         Raised(
-            _concern(finding, verdict, records),
+            _concern(finding, verdict, book.assessment.records),
             finding.message,
             finding.next_step,
             # Control failures are not grouped under a cause, because each has its own records to report.
             "" if finding.kind in CONTROL_KINDS else cause.lead.id,
-            review_state(finding, verdict.period, reviews, verdict.period.last).state == "accepted",
+            book.state(finding).state == "accepted",
         )
         for cause in verdict.causes
         for finding in cause.findings
         if finding.severity != "info"
     ]
+
+
+def follow_up_concerns(book: Casebook) -> list[Raised]:
+    """What is overdue and the fixes that failed, however long ago the finding was made."""
+    return list({raised.concern.id: raised for raised in _follow_ups(book)}.values())
+
+
+def _follow_ups(book: Casebook) -> Iterator[Raised]:
+    def concern(kind: str, title: str, finding: Finding, day: date) -> Concern:
+        about = {"gate": finding.gate, "approver": finding.approver, "subject": finding.subject}
+        return Concern(
+            id=f"{kind}-{finding.id}-{day}", kind=kind, title=f"{title}: {finding.title}", severity="alert", **about
+        )
+
+    for it in book.followed:
+        assigned, fix, outcome = it.review.assignment, it.review.fix, it.review.outcome
+        if it.review.is_overdue and assigned and assigned.due:
+            reason = f"It was due on {day_name(assigned.due)}, and is still open."
+            yield Raised(concern(OVERDUE, "Overdue", it.finding, assigned.due), reason, f"Ask {assigned.owner}.")
+        if it.review.state == "failed" and fix and outcome:
+            yield Raised(concern(FIX_FAILED, "Fix failed", it.finding, fix.at.date()), outcome.sentence)
 
 
 def unreadable(name: str) -> Raised:

@@ -11,7 +11,15 @@ from oversight_health.analytics.findings import RANK, Severity
 from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
-from oversight_health.evidence.alerts.concerns import SILENT, UNREADABLE, Concern, Raised, decisions_of
+from oversight_health.evidence.alerts.concerns import (
+    FIX_FAILED,
+    OVERDUE,
+    SILENT,
+    UNREADABLE,
+    Concern,
+    Raised,
+    decisions_of,
+)
 
 Change = Literal["new", "worsened", "resolved", "dropped"]
 
@@ -96,6 +104,10 @@ def _ending(concern: Concern, situation: Situation) -> tuple[Change, str] | None
         return _source_ending(concern, situation)
     if _in_doubt(concern, situation):
         return None
+    if concern.kind == OVERDUE:
+        return "dropped", "It has been marked fixed, accepted, closed or given a new date."
+    if concern.kind == FIX_FAILED:
+        return "dropped", "It has been reviewed again, or the records no longer show that the fix failed."
     if concern.kind in CONTROL_KINDS:
         return _control_ending(concern, situation, situation.verdict)
     if _can_be_judged(concern, situation.verdict):

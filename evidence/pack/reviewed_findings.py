@@ -2,18 +2,13 @@
 
 from dataclasses import dataclass
 
-from oversight_health.analytics.findings import Finding, Severity, Status
-from oversight_health.analytics.presentation.cells import Cell, Column, Mark, Table, count, numeric, status
+from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.presentation.cells import Cell, Column, Table, count, numeric, status
 from oversight_health.analytics.presentation.words import DETAILS, NEXT_STEP, details
 from oversight_health.evidence.pack.period_report import Report
-from oversight_health.evidence.reviews.review_entries import STATE_WORDS
 from oversight_health.evidence.reviews.review_states import ReviewState
 
-_SIGN_OFFS: dict[str, tuple[str, Status | Severity]] = {
-    "unsigned": ("Not signed off", "insufficient_data"),
-    "signed": ("Signed off", "clear"),
-    "moved": ("Figures moved", "watch"),
-}
+_MOST_CAVEATS = 5
 
 
 @dataclass(frozen=True)
@@ -23,15 +18,14 @@ class Reviewed:
 
     @property
     def state(self) -> str:
-        return STATE_WORDS[self.review.state]
+        return self.review.mark.text
 
     @property
     def remarks(self) -> list[str]:
         """Where the review stands, and then every other entry about the finding, each with its note."""
-        latest = self.review.latest
-        entries = [(self.review.sentence, latest.note)] if latest else []
-        entries += [(entry.sentence, entry.note) for entry in self.review.entries if entry is not latest]
-        return [f"{sentence} “{note}”" if note else sentence for sentence, note in entries]
+        said = [entry for entry, _ in self.review.said]
+        others = (f"{it.sentence} {it.quoted}".strip() for it in self.review.entries if it not in said and it.note)
+        return [*self.review.lines, *(f"Earlier: {line}" for line in others)]
 
 
 @dataclass(frozen=True)
@@ -44,9 +38,9 @@ class Item:
 
 
 def items_of(report: Report) -> list[Item]:
-    items = []
+    items, book = [], report.casebook(report.verdict)
     for number, cause in enumerate(report.verdict.causes, 1):
-        lead, *related = (Reviewed(finding, report.review_of(finding)) for finding in cause.findings)
+        lead, *related = (Reviewed(finding, book.state(finding)) for finding in cause.findings)
         items.append(Item(number, lead, tuple(related)))
     return items
 
@@ -72,13 +66,32 @@ def findings(items: list[Item]) -> Table:
     return Table("Findings", columns, rows, "Findings with one cause share an item number.")
 
 
+def carried(report: Report) -> Table:
+    rows: list[list[Cell]] = [
+        [it.found_in, status(it.severity), it.heading, it.mark, "\n".join(it.remarks)]
+        for it in report.inputs.follow_through.carried
+    ]
+    columns = [Column("Found in", 1.4), Column("Status", 1.1), Column("Finding", 3), Column("Review", 1.7)]
+    note = "Findings of earlier periods that are still open, or were lately fixed. Their own reports have the notes."
+    return Table("Carried forward", [*columns, Column("Entries", 4.5)], rows, note, "Nothing earlier is still open.")
+
+
 def sign_offs(report: Report) -> Table:
-    rows: list[list[Cell]] = []
-    for month, signed in report.sign_offs:
-        note = f"“{signed.latest.note}”" if signed.latest and signed.latest.note else None
-        details = " ".join(filter(None, [signed.sentence, *signed.moved, note]))
-        rows.append([month.period.title, Mark(*_SIGN_OFFS[signed.state]), details])
+    rows: list[list[Cell]] = [
+        [month.period.title, signed.mark, "\n".join(signed.lines)] for month, signed in report.sign_offs
+    ]
     columns = [Column("Month", 1.6), Column("State", 1.8), Column("Details", 6)]
     return Table(
         "Sign-off", columns, rows, when_empty="Sign-off is by calendar month, and this period holds none with records."
     )
+
+
+def sign_off_summary(report: Report) -> str | None:
+    """For the first page."""
+    states = [signed for _, signed in report.sign_offs]
+    if len(states) <= 1:
+        return states[0].sentence if states else None
+    standing = sum(signed.state == "signed" for signed in states)
+    said = [f"{standing} of {len(states)} months are signed off with the figures as they now stand."]
+    said += [f"{month.period.title}: {' '.join(it.caveats)}" for month, it in report.sign_offs if it.caveats]
+    return " ".join(said if len(said) <= _MOST_CAVEATS else [*said[:_MOST_CAVEATS], "Sign-off has more caveats."])

@@ -1,12 +1,15 @@
 """Reviews: what people said about findings, and the months they signed off. No review changes a status."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime
-from typing import TYPE_CHECKING
+from time import strptime
+from typing import TYPE_CHECKING, Any
 
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
-from oversight_health.analytics.findings import Finding, Identity, Severity
+from oversight_health.analytics.findings import Finding, Identity
+from oversight_health.analytics.levels import Level
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import day_name
 from oversight_health.connectors.errors import SettingsError
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from oversight_health.analytics.verdicts import PeriodVerdict
 
 _LONGEST_NOTE = 10_000
+_LONGEST_NAME = 200
 
 
 def review_of(
@@ -28,35 +32,58 @@ def review_of(
     note: str = "",
     until: date | None = None,
     pseudonymised: bool = False,
+    *,
+    owner: str | None = None,
+    due: date | None = None,
+    fixed_on: date | None = None,
+    level: Level | None = None,
 ) -> Review:
-    """A checked entry about a finding. Give `at` in the configured time zone, which its date is then shown in."""
-    if action != "fix" and not note.strip():
+    """A complete entry about a finding. `Casebook.entry` also checks who may write it, and for how long.
+
+    Give `at` in the configured time zone, which its date is then shown in.
+    """
+    today, owner = at.date(), " ".join((owner or "").split())
+    if action not in ("fix", "assign") and not note.strip():
         raise SettingsError(f"To {action} a finding, write a note that gives the reason.")
-    if action == "accept" and (until is None or until < at.date()):
+    if action == "accept" and (until is None or until < today):
         raise SettingsError("To accept a finding, give the last day of the acceptance: today or later.")
-    cited = _cited(finding.identity, finding.severity, finding.record_ids if finding.kind in CONTROL_KINDS else ())
+    if action == "assign" and not 0 < len(owner) <= _LONGEST_NAME:
+        raise SettingsError(f"To assign a finding, give its owner's name, in at most {_LONGEST_NAME} characters.")
+    if action == "assign" and due and due < today:
+        raise SettingsError(f"{day_name(due)} has passed. Give a due date of today or later.")
+    if action == "fix" and fixed_on and fixed_on > today:
+        raise SettingsError(f"{day_name(fixed_on)} is still to come. Assign the finding with that due date instead.")
+    if action == "fix" and fixed_on and fixed_on < period.first:
+        raise SettingsError(f"It was found in {period.title}, after {day_name(fixed_on)}. Check the day of the fix.")
+    terms: dict[str, dict[str, Any]] = {
+        "accept": {"until": until},
+        "assign": {"owner": owner, "due": due},
+        "fix": {"fixed_on": None if fixed_on == today else fixed_on},
+    }
+    record_ids = finding.record_ids if finding.kind in CONTROL_KINDS else ()
     return Review(
         action=action,
         reviewer=named(reviewer),
         at=at,
         period=period,
         note=checked_note(note),
-        finding=cited,
-        until=until if action == "accept" else None,
+        finding=Cited(
+            **_naming(finding.identity, record_ids), severity=finding.severity, title=finding.title, level=level
+        ),
         pseudonymised=pseudonymised,
+        **terms.get(action, {}),
     )
 
 
-def _cited(identity: Identity, severity: Severity, record_ids: Iterable[str]) -> Cited:
-    return Cited(
-        id=identity.id,
-        kind=identity.kind,
-        severity=severity,
-        gate=identity.gate,
-        approver=identity.person,
-        subject=identity.subject,
-        record_ids=tuple(record_ids),
-    )
+def _naming(identity: Identity, record_ids: Iterable[str]) -> dict[str, Any]:
+    return {
+        "id": identity.id,
+        "kind": identity.kind,
+        "gate": identity.gate,
+        "approver": identity.person,
+        "subject": identity.subject,
+        "record_ids": tuple(record_ids),
+    }
 
 
 def figures_of(verdict: "PeriodVerdict") -> Figures:
@@ -94,8 +121,9 @@ def add_review(history: str, review: Review) -> None:
     from oversight_health.connectors.history.journal import append_entry
     from oversight_health.connectors.history.store import writing_history
 
+    reviewer = Reviewer(name=review.reviewer.name, verified=review.reviewer.verified)
     with writing_history(history) as connection:
-        append_entry(connection, review)
+        append_entry(connection, review.model_copy(update={"reviewer": reviewer}))
 
 
 def load_reviews(history: str) -> list[Review]:
@@ -123,7 +151,8 @@ def pseudonymise_reviews(
     hidden = []
     for review in reviews:
         changes: dict[str, object] = {
-            "reviewer": Reviewer(name=person(review.reviewer.name), verified=review.reviewer.verified)
+            "reviewer": review.reviewer.model_copy(update={"name": person(review.reviewer.name)}),
+            "owner": review.owner and person(review.owner),
         }
         if not review.pseudonymised:
             changes |= {"note": "", "pseudonymised": True}
@@ -132,15 +161,27 @@ def pseudonymise_reviews(
             if not review.pseudonymised:
                 identity = replace(identity, person=identity.person and person(identity.person))
                 record_ids = tuple(map(record_id, record_ids))
-            changes["finding"] = _cited(identity, cited.severity, record_ids)
+            changes["finding"] = cited.model_copy(update=_naming(identity, record_ids))
         hidden.append(review.model_copy(update=changes))
     return hidden
+
+
+def day_from(text: str | None) -> date | None:
+    """A date as it was typed, or None if nothing was. A form that can be read in two ways is refused."""
+    if not (text := " ".join((text or "").split())):
+        return None
+    for form in ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y"):
+        with suppress(ValueError):
+            return date(*strptime(text, form)[:3])
+    raise SettingsError(f'"{text[:40]}" is not a date. Write it as 2026-06-30 or 30 June 2026.')
 
 
 def named(reviewer: Reviewer) -> Reviewer:
     if not reviewer.name.strip():
         raise SettingsError("A review needs the reviewer's name. Enter yours.")
-    return Reviewer(name=" ".join(reviewer.name.split()), verified=reviewer.verified)
+    if len(reviewer.name) > _LONGEST_NAME:
+        raise SettingsError(f"A name can hold {_LONGEST_NAME} characters. Put the rest in the note.")
+    return reviewer.model_copy(update={"name": " ".join(reviewer.name.split())})
 
 
 def checked_note(note: str) -> str:

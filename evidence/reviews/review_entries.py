@@ -1,26 +1,26 @@
 """Reviews and sign-offs, in the form in which histories and packs store them."""
 
-from datetime import date
-from typing import ClassVar, Literal
+from datetime import date, timedelta
+from typing import ClassVar, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 from oversight_health.analytics.findings import Identity, Severity, Status
+from oversight_health.analytics.levels import Level
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import day_name
 from oversight_health.connectors.entries import Entry
 
-Action = Literal["explain", "accept", "fix"]
-State = Literal["open", "explained", "accepted", "fixed", "reopened"]
+Action = Literal["explain", "assign", "accept", "fix", "close"]
 
-STATE_WORDS: dict[State, str] = {
-    "open": "Not reviewed",
-    "explained": "Explained",
-    "accepted": "Accepted",
-    "fixed": "Marked fixed",
-    "reopened": "Needs another look",
+_DONE: dict[str, str] = {
+    "explain": "Explained",
+    "assign": "Assigned",
+    "accept": "Accepted",
+    "fix": "Marked fixed",
+    "close": "Closed",
+    "sign_off": "Signed off",
 }
-STATE_AFTER: dict[str, State] = {"explain": "explained", "accept": "accepted", "fix": "fixed"}
 
 
 class _Stored(BaseModel):
@@ -33,6 +33,9 @@ class Reviewer(_Stored):
     name: str
     verified: bool = False
     """True when a sign-in proxy vouched for the name, and False when it was typed."""
+    known_as: tuple[str, ...] = ()
+    resembles: tuple[str, ...] = ()
+    """The people in view whom the reviewer is, and may be. The history stores neither, as aliases can come later."""
 
     def __str__(self) -> str:
         return self.name if self.verified else f"{self.name} (name not verified)"
@@ -61,6 +64,9 @@ class Cited(_Stored):
     subject: str | None = None
     record_ids: tuple[str, ...] = ()
     """For a control failure, every record behind it."""
+    title: str = ""
+    level: Level | None = None
+    """For an acceptance, the figure that was accepted."""
 
     @property
     def identity(self) -> Identity:
@@ -79,13 +85,42 @@ class Review(Entry):
     note: str = ""
     finding: Cited | None = None
     until: date | None = None
+    asked_until: date | None = None
+    """Set in reading, where `until` had to be cut short."""
+    owner: str | None = None
+    due: date | None = None
+    fixed_on: date | None = None
+    """The day of a fix, where that was before the entry's."""
+    is_aside: bool = False
+    """Written while an acceptance or a fix stood, so it is no answer to their ending."""
     figures: Figures | None = None
+    unreviewed: int | None = None
+    naming_signer: int = 0
+    """For a sign-off: how many items it passed unreviewed, and how many findings were about the signer."""
     pseudonymised: bool = False
     """The finding's approver and record ids are already pseudonyms."""
 
     @property
     def sentence(self) -> str:
         """Who did what and when, without the note."""
-        until = f" until {day_name(self.until)}" if self.until else ""
-        done = "Signed off" if self.action == "sign_off" else STATE_WORDS[STATE_AFTER[self.action]]
-        return f"{done}{until} by {self.reviewer} on {day_name(self.at.date())}."
+        terms = (
+            self.owner and f" to {self.owner}",
+            self.until and f" until {day_name(self.until)}",
+            self.fixed_on and f" as of {day_name(self.fixed_on)}",
+        )
+        said = f"{_DONE[self.action]}{''.join(filter(None, terms))} by {self.reviewer} on {day_name(self.at.date())}."
+        if self.due:
+            return f"{said} It is due on {day_name(self.due)}."
+        if self.asked_until:
+            return f"{said} It was given until {day_name(self.asked_until)}, which is longer than the settings allow."
+        return said
+
+    @property
+    def quoted(self) -> str:
+        return f"“{self.note}”" if self.note else ""
+
+    def lasting_at_most(self, days: int) -> Self:
+        last = self.at.date() + timedelta(days=days)
+        if self.until is None or self.until <= last:
+            return self
+        return self.model_copy(update={"until": last, "asked_until": self.until})

@@ -1,13 +1,14 @@
 """The workspace as alerts see it: a trailing window, in which a source that fails is news rather than an error."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from oversight_health.analytics.periods import Period
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.locations import source_name
-from oversight_health.evidence.alerts.concerns import finding_concerns, silent_sources, unreadable
+from oversight_health.evidence.alerts.concerns import finding_concerns, follow_up_concerns, silent_sources, unreadable
 from oversight_health.evidence.alerts.news import Situation
 from oversight_health.workspace import Workspace
 
@@ -51,6 +52,7 @@ def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], N
     today = moment.astimezone(ZoneInfo(settings.timezone)).date()
     window = Period.between(today - timedelta(days=settings.alerts.window_days - 1), today)
     assessment = workspace.assess(snapshot, window.label, as_of=moment)
-    verdict = assessment.periods[0]
-    raised += finding_concerns(verdict, assessment.records, workspace.reviews(snapshot))
-    return Situation(raised, names, verdict, assessment.records)
+    # This assessment's months already reach to now.
+    book = replace(workspace.casebook(snapshot, assessment), to_date=None)
+    raised += [*finding_concerns(book), *follow_up_concerns(book)]
+    return Situation(raised, names, book.verdict, assessment.records)

@@ -1,12 +1,15 @@
 import json
 import re
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from oversight_health.analytics.wording import day_name
 from oversight_health.workspace import Workspace
 
 HEADER = "record_id,gate,outcome,approver,requester,decided_at\n"
+SOON = str(datetime.now(UTC).date() + timedelta(days=90))
 DANA = ("--reviewer", "Dana", "--note", "Ana was alone on call.")
 
 
@@ -23,11 +26,11 @@ def finding(oversight):
 
 def test_a_month_is_reviewed_signed_off_and_then_moves(oversight, finding):
     before = json.loads(oversight("check", "--format", "json").stdout)["periods"]
-    assert oversight("review", "accept", finding, "--until", "2999-01-01", *DANA).exit_code == 0
+    assert oversight("review", "accept", finding, "--until", SOON, *DANA).exit_code == 0
     assert oversight("review", "sign-off", "--period", "2026-03", "--reviewer", "Dana").exit_code == 0
     listed = oversight("review").stdout
     assert listed.startswith("March 2026: Alert\nSigned off by Dana (name not verified) on ")
-    assert "Accepted until 1 January 2999" in listed
+    assert f"Accepted until {day_name(date.fromisoformat(SOON))}" in listed
     assert "Ana was alone on call." in listed
     assert "moved" not in listed
     assert json.loads(oversight("check", "--format", "json").stdout)["periods"] == before
@@ -40,7 +43,7 @@ def test_a_month_is_reviewed_signed_off_and_then_moves(oversight, finding):
 
 def test_reviews_hold_in_a_pseudonymised_view(oversight, finding, monkeypatch):
     monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "key")
-    oversight("review", "accept", finding, "--until", "2999-01-01", *DANA)
+    oversight("review", "accept", finding, "--until", SOON, *DANA)
     oversight("review", "sign-off", "--period", "2026-03", "--reviewer", "Dana", "--pseudonymise")
     hidden = oversight("review", "--pseudonymise").stdout
     assert "Accepted until" in hidden
@@ -54,7 +57,7 @@ def test_reviews_hold_in_a_pseudonymised_view(oversight, finding, monkeypatch):
         (["explain", *DANA], "Give the id of a finding"),
         (["explain", "nothing-1", *DANA], 'has no finding "nothing-1"'),
         (["accept", "ID", "--until", "June", *DANA], "not a date"),
-        (["fix", "ID", "--until", "2999-01-01", *DANA], "Only an acceptance"),
+        (["fix", "ID", "--until", SOON, *DANA], "Only an acceptance"),
         (["fix", "ID"], "reviewer's name"),
         (["sign-off", *DANA], "name the month"),
         (["sign-off", "2026-03", *DANA], "Write --period 2026-03"),
@@ -70,7 +73,7 @@ def test_a_review_of_a_gate_named_after_a_person_attaches_under_pseudonyms(overs
     monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "key")
     Path("log.csv").write_text(HEADER + own_approval(1).replace("refund", "ask_marta").replace("Ana", "Marta"))
     named = re.search(r"self_approval-\w+", oversight("review").stdout)[0]
-    oversight("review", "accept", named, "--until", "2999-01-01", "--reviewer", "Dana", "--note", "Marta was alone.")
+    oversight("review", "accept", named, "--until", SOON, "--reviewer", "Dana", "--note", "Marta was alone.")
     listed = oversight("review", "--pseudonymise").output
     assert re.search(r"self_approval-.*name-\w+.*\n.*\n  Accepted until", listed)
     workspace = Workspace.open(pseudonymise=True)

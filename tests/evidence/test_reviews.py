@@ -59,7 +59,8 @@ def test_entries_come_back_whole_and_in_order(history):
     [
         ("explain", ["open", "explained", "open", "open"]),
         ("accept", ["open", "accepted", "accepted", "accepted"]),
-        ("fix", ["open", "fixed", "fixed", "reopened"]),
+        ("fix", ["open", "fixed", "fixed", "fixed"]),
+        ("close", ["open", "closed", "open", "open"]),
     ],
 )
 def test_how_far_an_entry_about_march_reaches(action, states):

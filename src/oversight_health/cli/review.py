@@ -1,9 +1,7 @@
 """`oversight review`."""
 
-from collections.abc import Sequence
-from datetime import UTC, date, datetime
+import sys
 from typing import TYPE_CHECKING, Annotated, Literal
-from zoneinfo import ZoneInfo
 
 import typer
 
@@ -12,15 +10,13 @@ from oversight_health.cli.options import Config, PeriodText, Pseudonymise
 from oversight_health.connectors.errors import SettingsError
 
 if TYPE_CHECKING:
-    from oversight_health.analytics.findings import Finding
-    from oversight_health.analytics.verdicts import PeriodVerdict
-    from oversight_health.evidence.reviews.review_entries import Review
+    from oversight_health.evidence.reviews.casebook import Casebook, Followed
 
 
 def review(
     action: Annotated[
-        Literal["list", "explain", "accept", "fix", "sign-off"],
-        typer.Argument(metavar="[ACTION]", help="list, explain, accept, fix or sign-off."),
+        Literal["list", "explain", "assign", "accept", "fix", "close", "sign-off"],
+        typer.Argument(metavar="[ACTION]", help="list, explain, assign, accept, fix, close or sign-off."),
     ] = "list",
     finding: Annotated[
         str | None, typer.Argument(metavar="[FINDING]", help="A finding's id, as the list shows it.")
@@ -28,71 +24,107 @@ def review(
     period: PeriodText = None,
     reviewer: Annotated[str, typer.Option(metavar="NAME", help="Your name. It is kept as not verified.")] = "",
     note: Annotated[str, typer.Option(metavar="TEXT", help="The reason.")] = "",
-    until: Annotated[str | None, typer.Option(metavar="DATE", help="The last day of an acceptance.")] = None,
+    owner: Annotated[str | None, typer.Option(metavar="NAME", help="With assign: who is to put it right.")] = None,
+    due: Annotated[str | None, typer.Option(metavar="DATE", help="With assign: by when.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="With accept: its last day.")] = None,
+    on: Annotated[str | None, typer.Option(metavar="DATE", help="With fix: its day, if that was not today.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Sign off without being asked about unreviewed items.")] = False,
     config: Config = None,
     pseudonymise: Pseudonymise = False,
 ) -> None:
-    """List a period's findings with their reviews; explain, accept or mark one fixed; or sign off the month.
+    """List a period's findings and those still open; review one, or give it an owner; or sign off the month.
 
     Example: oversight review sign-off --period 2026-03 --reviewer "Dana Weiss"
     """
-    from oversight_health.evidence.reviews.keeping import add_review, figures_of, review_of, sign_off_of
+    from oversight_health.evidence.reviews.keeping import add_review, day_from
     from oversight_health.evidence.reviews.review_entries import Reviewer
     from oversight_health.workspace import Workspace
 
     if finding and action in ("list", "sign-off"):
         raise SettingsError(f'"{action}" is about a whole period, and takes no finding. Write --period {finding}.')
     if action == "sign-off" and not period:
-        raise SettingsError("A sign-off cannot be taken back, so name the month, as in --period 2026-03.")
+        raise SettingsError("A sign-off stays on record, so name the month, as in --period 2026-03.")
     if until and action != "accept":
         raise SettingsError("Only an acceptance has an end. Leave out --until.")
-    last_day = _day(until) if until else None
+    if (owner or due) and action != "assign":
+        raise SettingsError(
+            "An owner and a due date are an entry of their own. Give them to `oversight review assign`."
+        )
+    if on and action != "fix":
+        raise SettingsError("Only a fix can be given an earlier day. Leave out --on.")
+    last_day, due_day, fixed_on = map(day_from, (until, due, on))
     workspace = Workspace.open(config=config, pseudonymise=pseudonymise)
-    settings = workspace.settings
     snapshot = read_aloud(workspace)
-    verdict = workspace.assess(snapshot, period).periods[0]
-    now = datetime.now(UTC).astimezone(ZoneInfo(settings.timezone))
+    book = workspace.casebook(snapshot, workspace.assess(snapshot, period))
     if action == "list":
-        _list(verdict, workspace.reviews(snapshot), now.date())
+        _list(book)
         return
-    who, hidden = Reviewer(name=reviewer), settings.pseudonymise
+    pen = workspace.pen(snapshot, book, Reviewer(name=reviewer))
     if action == "sign-off":
-        entry = sign_off_of(verdict.period, figures_of(verdict), who, now, note, hidden)
+        entry = pen.sign_off(note)
+        _ask_about_unreviewed(book, yes)
     else:
-        entry = review_of(_find(finding, verdict), verdict.period, action, who, now, note, last_day, hidden)
-    add_review(settings.history, entry)
-    say(f"{finding or verdict.period.title}: {entry.sentence}")
-    if entry.figures and not entry.figures.decisions:
-        warn(f"There is no decision in {verdict.period.title}. If you meant another month, sign that one off too.")
+        it = _find(finding, book)
+        entry = pen.entry(
+            it.finding, action, note, period=it.period, until=last_day, owner=owner, due=due_day, fixed_on=fixed_on
+        )
+    add_review(workspace.settings.history, entry)
+    book = workspace.casebook(snapshot, book.assessment)
+    if action == "sign-off":
+        _say_sign_off(book, f"{book.verdict.period.title}: ")
+        if not book.verdict.queue.decisions:
+            warn(f"There is no decision in {book.verdict.period.title}. If you meant another month, sign that off too.")
+    else:
+        outcome = book.state(it.finding, it.period).outcome if action == "fix" else None
+        say(f"{finding}: {entry.sentence} {outcome.sentence if outcome else ''}".strip())
 
 
-def _list(verdict: "PeriodVerdict", reviews: Sequence["Review"], today: date) -> None:
+def _ask_about_unreviewed(book: "Casebook", yes: bool) -> None:
+    from oversight_health.analytics.wording import counted
+
+    if yes or not book.unreviewed:
+        return
+    waiting = f"{counted(book.unreviewed, 'item is', 'items are')} still to be reviewed, and the sign-off will say so."
+    # A scheduled run has nobody to ask.
+    if not sys.stdin.isatty():
+        warn(waiting)
+    elif not typer.confirm(f"{waiting} Sign off anyway?", err=True):
+        raise SettingsError(f"Nothing was signed. List them with `oversight review --period {book.verdict.label}`.")
+
+
+def _list(book: "Casebook") -> None:
     from oversight_health.analytics.findings import STATUS_WORDS
-    from oversight_health.evidence.reviews.keeping import figures_of
-    from oversight_health.evidence.reviews.review_states import review_state, sign_off_state
 
+    verdict = book.verdict
     say(f"{verdict.period.title}: {STATUS_WORDS[verdict.status]}")
     if verdict.period == verdict.period.month(verdict.period.first):
-        signed = sign_off_state(verdict.period, figures_of(verdict), reviews)
-        say(" ".join([signed.sentence, *signed.moved]))
-    for finding in verdict.findings:
-        state = review_state(finding, verdict.period, reviews, today)
+        _say_sign_off(book)
+    for place, it in enumerate(book.followed):
+        finding, is_carried = it.finding, place >= len(verdict.findings)
+        if place == len(verdict.findings):
+            say("")
+            say("Carried forward")
+        found_in = f", found in {it.period.title}" if is_carried else ""
         say("")
-        say(f"{finding.id}  {STATUS_WORDS[finding.severity]}: {finding.title} ({finding.about})")
-        for line in filter(None, [finding.message, state.sentence, state.latest and state.latest.note]):
+        say(f"{_id_of(it, book)}  {STATUS_WORDS[finding.severity]}: {finding.title} ({finding.about}){found_in}")
+        for line in filter(None, [finding.message, *(it.review.lines or [it.review.sentence])]):
             say(f"  {line}")
 
 
-def _find(wanted: str | None, verdict: "PeriodVerdict") -> "Finding":
-    for finding in verdict.findings:
-        if finding.id == wanted:
-            return finding
-    problem = f'{verdict.period.title} has no finding "{wanted}"' if wanted else "Give the id of a finding"
-    raise SettingsError(f"{problem}. List them with `oversight review --period {verdict.label}`.")
+def _say_sign_off(book: "Casebook", lead: str = "") -> None:
+    latest, *superseded = book.sign_off.lines
+    for line in (lead + latest, *superseded):
+        say(line)
 
 
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise SettingsError(f'"{text}" is not a date. Write it as 2026-06-30.') from None
+def _id_of(it: "Followed", book: "Casebook") -> str:
+    """A control can have failed in several months, and then each earlier one is told apart by its period."""
+    first = next(other for other in book.followed if other.finding.id == it.finding.id)
+    return it.finding.id if first.period == it.period else it.key
+
+
+def _find(wanted: str | None, book: "Casebook") -> "Followed":
+    if found := book.find(wanted):
+        return found
+    problem = f'{book.verdict.period.title} has no finding "{wanted}"' if wanted else "Give the id of a finding"
+    raise SettingsError(f"{problem}. List them with `oversight review --period {book.verdict.label}`.")

@@ -1,0 +1,106 @@
+"""Whether a fix worked, judged on the decisions made after it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS, CONTROLS
+from oversight_health.analytics.findings import Identity
+from oversight_health.analytics.gauges import Gauge, gauge_of
+from oversight_health.analytics.levels import Level
+from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.verdicts import PeriodVerdict
+from oversight_health.analytics.wording import day_name, percent
+from oversight_health.connectors.record import RECORD_TIME
+
+Result = Literal["held", "failed", "too_early"]
+
+FEWEST_TO_HOLD = 30
+_FEWEST_TO_FAIL = 10
+_DAYS_BEFORE = 30
+_RESULTS: dict[Result, str] = {
+    "held": "The fix held",
+    "failed": "The fix failed",
+    "too_early": "It is too early to tell",
+}
+
+
+@dataclass(frozen=True)
+class FixOutcome:
+    result: Result
+    why: str
+    figure: str
+    before: Level
+    after: Level
+
+    @property
+    def sentence(self) -> str:
+        return f"{_RESULTS[self.result]}: {self.why}. {self.figure}: {self.before} before, and {self.after} since."
+
+
+def fix_outcome(identity: Identity, found_in: Period, fixed_at: datetime, assessment: Assessment) -> FixOutcome:
+    """Test a fix of what was found in a period. The assessment's months must reach to its `as_of`."""
+    gauge, records = gauge_of(identity, assessment), assessment.records
+    day = fixed_at.astimezone(ZoneInfo(assessment.policy.timezone)).date()
+    is_later = fixed_at < RECORD_TIME
+    lead_up = found_in if found_in.first < day else Period.between(day, day).trailing(_DAYS_BEFORE)
+    before = gauge.level(rows_in(records, lead_up).filter(~is_later), identity)
+    since = records.slice(records["day"].search_sorted(day)).filter(is_later)
+    after = gauge.level(since, identity)
+    # A person can be flagged on other evidence than this figure, and then its limit says nothing.
+    limit = gauge.limit if gauge.limit is not None and (before.value > gauge.limit or not before.total) else None
+    months = [month for month in assessment.months if month.period.first > day]
+    result: Result
+    if identity.kind in CONTROL_KINDS and after.count:
+        result, why = "failed", "it has happened again"
+    elif again := next((month for month in months if _is_found_again(identity, month, since, limit)), None):
+        result, why = "failed", f"it was found again in {again.period.title}"
+    elif limit is not None:
+        result, why = _against(limit, after)
+    elif identity.kind in CONTROLS:
+        enough = after.total >= FEWEST_TO_HOLD
+        result, why = ("held", "it has not happened again") if enough else _too_few(after)
+    elif clean := next((month for month in months if _is_clean(identity, month, gauge, assessment)), None):
+        result, why = "held", f"it was not found in {clean.period.title}"
+    else:
+        result, why = "too_early", f"that takes a whole month after {day_name(day)}, with enough records to judge"
+    return FixOutcome(result, why, gauge.name, before, after)
+
+
+def _against(limit: float, after: Level) -> tuple[Result, str]:
+    (low, high), threshold = after.likely_range, f"the threshold of {percent(limit)}"
+    if after.total >= _FEWEST_TO_FAIL and low > limit:
+        return "failed", f"the figure is still over {threshold}"
+    if after.total >= FEWEST_TO_HOLD and high <= limit:
+        return "held", f"the figure is now under {threshold}"
+    if after.total >= FEWEST_TO_HOLD:
+        return "too_early", f"the figure could still be on either side of {threshold}"
+    return _too_few(after)
+
+
+def _too_few(after: Level) -> tuple[Result, str]:
+    return "too_early", f"that takes {FEWEST_TO_HOLD} records that could show it, and there are {after.total:,}"
+
+
+def _is_found_again(identity: Identity, month: PeriodVerdict, since: pl.DataFrame, limit: float | None) -> bool:
+    """A small month borrows from those before it, which must not count against a fix that has a limit of its own."""
+    return any(
+        finding.identity.is_same_as(identity)
+        # A note that stands below a watch of the same kind may be only chance.
+        and (finding.severity != "info" or limit is None)
+        and ((limit is None and month.is_complete) or finding.record_ids.is_in(since["record_id"].implode()).all())
+        for finding in month.findings
+    )
+
+
+def _is_clean(identity: Identity, month: PeriodVerdict, gauge: Gauge, assessment: Assessment) -> bool:
+    """A finding's absence counts only in a whole month in which it could have been raised."""
+    level = gauge.level(rows_in(assessment.records, month.period), identity)
+    enough = (level.count if level.per_day else level.total) >= FEWEST_TO_HOLD
+    if identity.kind == "rubber_stamping":
+        enough &= any(it.approver == identity.person and it.status == "clear" for it in month.approvers)
+    return month.is_complete and enough
