@@ -16,6 +16,7 @@ from apprise.plugins.slack import NotifySlack
 
 from oversight_health.evidence.alerts import destinations
 from tests.support.command import OVERSIGHT
+from tests.support.follow_up import SOON
 from tests.support.postgres import free_port
 from tests.support.receivers import TOKEN, mailbox, webhook
 from tests.support.records import at
@@ -205,7 +206,7 @@ def test_a_log_that_was_just_rotated_is_not_silent(alert, oversight):
 def test_an_accepted_finding_is_quiet_until_it_has_other_records(alert, oversight):
     write_log(*MARCH, own_approval("2026-03-10"))
     finding = re.search(r"self_approval-\w+", oversight("review").stdout)[0]
-    oversight("review", "accept", finding, "--until", "2999-01-01", "--reviewer", "Dana", "--note", "On call.")
+    oversight("review", "accept", finding, "--until", SOON, "--reviewer", "Dana", "--note", "On call.")
     assert alert() == ""
     write_log(*MARCH, own_approval("2026-03-10"), own_approval("2026-03-25"))
     assert SELF_APPROVAL in alert()

@@ -1,15 +1,16 @@
 import json
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 from pathlib import Path
 
 import pytest
 
 from oversight_health.analytics.wording import day_name
 from oversight_health.workspace import Workspace
+from tests.support.follow_up import SOON
 
 HEADER = "record_id,gate,outcome,approver,requester,decided_at\n"
-SOON = str(datetime.now(UTC).date() + timedelta(days=90))
+
 DANA = ("--reviewer", "Dana", "--note", "Ana was alone on call.")
 
 
