@@ -12,6 +12,7 @@ from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.components.filter_bar import choose_view
 from oversight_health.dashboard.components.markup import aside, link, notice, pill, tag, write
+from oversight_health.dashboard.components.reviewing import show_open_review
 from oversight_health.dashboard.screens import (
     approver,
     controls,
@@ -111,6 +112,7 @@ def main(served: Served) -> None:
                     st.page_link(pages[screen.path], query_params=held, width="stretch")
         _freshness(visit)
     current.run()
+    show_open_review()
 
 
 def _freshness(visit: Visit) -> None:

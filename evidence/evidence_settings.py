@@ -14,6 +14,7 @@ class EvidenceSettings(Section):
 
     history: str = Field(DEFAULT_HISTORY, repr=False)
     history_keeps_text: bool = True
+    acceptance_days: int = Field(365, ge=1, le=36_500)
     pseudonymise: bool = False
     alerts: AlertSettings = AlertSettings()
     report: ReportSettings = ReportSettings()

@@ -6,7 +6,8 @@ window.followLink ??= (event) => {
   if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   if (link.pathname !== location.pathname) document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
-  history.pushState(null, "", link.href);
+  // A link that only opens a dialog is no step for Back to return to.
+  history["inPlace" in link.dataset ? "replaceState" : "pushState"](null, "", link.href);
   dispatchEvent(new PopStateEvent("popstate"));
 };
 document.addEventListener("click", window.followLink);

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
-from oversight_health.dashboard.components.finding_cards import show_causes
+from oversight_health.dashboard.components.finding_cards import show_carried, show_causes
 from oversight_health.dashboard.components.markup import Html, aside, link, notice, pill, section, tag, write
 from oversight_health.dashboard.components.paging import paged
 from oversight_health.dashboard.components.reviewing import sign_off
@@ -32,6 +32,7 @@ def show(view: View) -> None:
         view.not_narrowed("These five measures are", by=("gate",)),
     )
     _findings(view)
+    show_carried(view)
     _grid(view)
     sign_off(view)
 

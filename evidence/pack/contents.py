@@ -119,7 +119,7 @@ def contents_of(report: Report) -> Contents:
             "What was seen about gates, people and workload. Findings with one cause are one item, and items are "
             "numbered by urgency across the whole report. The appendix says what each rests on. A review never "
             "changes a status.",
-            [Items(others, "Nothing was flagged about gates, people or workload.")],
+            [Items(others, "Nothing was flagged about gates, people or workload."), reviewed_findings.carried(report)],
         ),
         Section(
             "Controls",

@@ -13,6 +13,7 @@ from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import RECORD_TIME, SCHEMA, TIME, complete, no_records
 from oversight_health.connectors.roster import ROSTER_SCHEMA
 from oversight_health.evidence.export import write_records
+from oversight_health.evidence.pack.follow_through import FollowThrough
 from oversight_health.evidence.reviews.review_entries import Review
 
 # Every line spells out every column. Shorter ones would take far more memory to read than their size suggests.
@@ -58,6 +59,7 @@ class Inputs(_Stored):
     """How many of the sources' records are not enclosed, being later than the period needs."""
     roster: tuple[Term, ...]
     reviews: tuple[Review, ...]
+    follow_through: FollowThrough = FollowThrough()
     earlier_versions: tuple[str, ...] = ()
     """Lines like the records', from before edits that would have removed one of the period's control failures."""
 

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from textwrap import shorten
 from typing import Any
 
 import typst
@@ -23,7 +22,7 @@ from oversight_health.evidence.pack.completeness import blind_spots, moment_name
 from oversight_health.evidence.pack.contents import SIMULATED, TITLE, Charts, Contents, Items
 from oversight_health.evidence.pack.fonts import typefaces_for
 from oversight_health.evidence.pack.period_report import Report
-from oversight_health.evidence.pack.reviewed_findings import Item, Reviewed
+from oversight_health.evidence.pack.reviewed_findings import Item, Reviewed, sign_off_summary
 
 _TEMPLATE = Path(__file__).with_name("report.typ")
 
@@ -88,7 +87,7 @@ def _document(contents: Contents) -> dict[str, Any]:
         "action_count": len(actions),
         "no_action": _NO_ACTION.get(verdict.status),
         "blind_spots": blind_spots(report),
-        "sign_off": _sign_off(report),
+        "sign_off": sign_off_summary(report),
         "sections": [
             {
                 "title": section.title,
@@ -105,14 +104,6 @@ _NO_ACTION = {
     "insufficient_data": "Nothing was flagged, but the records are too few or too incomplete to show that review is "
     "working. Gates and Evidence readiness say what it would take to judge.",
 }
-
-
-def _sign_off(report: Report) -> str | None:
-    states = [signed for _, signed in report.sign_offs]
-    if len(states) <= 1:
-        return shorten(states[0].sentence, 300, placeholder="…") if states else None
-    standing = sum(signed.state == "signed" for signed in states)
-    return f"{standing} of {len(states)} months are signed off with the figures as they now stand."
 
 
 def _part(part: Table | Charts | Items, report: Report) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from importlib.metadata import version
 import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
-from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.timing import as_they_stood
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
@@ -15,12 +14,12 @@ from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME, names_in
 from oversight_health.connectors.remarks import without_quotes
 from oversight_health.evidence.pack.comparison import differences
+from oversight_health.evidence.pack.follow_through import FollowThrough, PackedCasebook, entries_to_enclose
 from oversight_health.evidence.pack.inputs import Inputs, Term, records_as_lines
 from oversight_health.evidence.pack.report_settings import ReportSettings
 from oversight_health.evidence.privacy.least_data import STAND_IN, LeastData
-from oversight_health.evidence.reviews.keeping import figures_of
-from oversight_health.evidence.reviews.review_entries import Review
-from oversight_health.evidence.reviews.review_states import ReviewState, SignOffState, review_state, sign_off_state
+from oversight_health.evidence.reviews.casebook import Casebook
+from oversight_health.evidence.reviews.review_states import SignOffState
 
 
 def product_version() -> str:
@@ -58,30 +57,32 @@ class Report:
         """This period's rows of a frame that covers several."""
         return measured.filter(period=self.verdict.label)
 
-    def review_of(self, finding: Finding) -> ReviewState:
-        return review_state(finding, self.verdict.period, self.inputs.reviews, self.assessment.measures.scope.today)
+    def casebook(self, verdict: PeriodVerdict) -> Casebook:
+        today, fixes = self.assessment.measures.scope.today, self.inputs.follow_through.fixes
+        return PackedCasebook(self.assessment, verdict, self.inputs.reviews, today, fixes=fixes)
 
     @property
     def sign_offs(self) -> list[tuple[PeriodVerdict, SignOffState]]:
         """The state of each whole month in the period."""
         return [
-            (month, sign_off_state(month.period, figures_of(month), self.inputs.reviews))
+            (month, self.casebook(month).sign_off)
             for month in self.assessment.months
             if self.verdict.period.contains(month.period)
         ]
 
 
 def report_on(
-    whole: Assessment,
+    book: Casebook,
     records: pl.DataFrame,
     earlier: pl.DataFrame,
-    reviews: Sequence[Review],
     settings: ReportSettings,
     *,
     simulated: bool,
     pseudonymised: bool,
 ) -> Report:
     """Report on an assessment of one period, given the records and earlier versions that it was made from."""
+    whole = book.assessment
+    expected, least = whole.to_dict()["periods"], LeastData.of(whole, pl.concat([records, earlier]))
     inputs = Inputs(
         method_version=whole.method_version,
         period=whole.periods[0].label,
@@ -93,9 +94,9 @@ def report_on(
         sources=tuple(map(_for_handing_on, whole.sources)),
         later_records=0,
         roster=(),
-        reviews=tuple(_relevant(reviews, whole)),
+        reviews=tuple(entries_to_enclose(book)),
+        follow_through=FollowThrough.of(book, least.stand_ins),
     )
-    expected, least = whole.to_dict()["periods"], LeastData.of(whole, pl.concat([records, earlier]))
     if not whole.measures.controls.failures.filter(period=inputs.period)["is_held"].any():
         earlier = earlier.clear()
     choices = (
@@ -141,13 +142,3 @@ def _for_handing_on(account: SourceAccount) -> SourceAccount:
         unknown_answers={"…": unknown} if unknown else {},
         warnings=tuple(map(without_quotes, account.warnings)),
     )
-
-
-def _relevant(reviews: Sequence[Review], whole: Assessment) -> Iterator[Review]:
-    verdict, today = whole.periods[0], whole.measures.scope.today
-    for review in reviews:
-        if review.finding is None:
-            if verdict.period.contains(review.period):
-                yield review
-        elif any(review_state(finding, verdict.period, [review], today).latest for finding in verdict.findings):
-            yield review

@@ -1,8 +1,9 @@
 """Settings, gather, merge, pseudonymise, assess: the only place where these are chained."""
 
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cache, cached_property, partial
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
@@ -34,7 +35,9 @@ if TYPE_CHECKING:
     from oversight_health.analytics.assessment import Assessment
     from oversight_health.evidence.importing import Synced
     from oversight_health.evidence.pack.period_report import Report
-    from oversight_health.evidence.reviews.review_entries import Review
+    from oversight_health.evidence.reviews.casebook import Casebook, Pen
+    from oversight_health.evidence.reviews.review_entries import Review, Reviewer
+    from oversight_health.evidence.reviews.reviewer_names import KnownNames
 
 
 # The folder beside the settings file in which the dashboard keeps uploads.
@@ -69,6 +72,13 @@ class Snapshot:
     """The times of the rows that each source holds."""
     read_at: datetime
     disguise: Disguise | None = None
+    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def known_names(self) -> "KnownNames":
+        from oversight_health.evidence.reviews.reviewer_names import KnownNames
+
+        return KnownNames.of(self.records, self.earlier, self.aliases, self.disguise and self.disguise.pseudonyms)
 
     @property
     def notes(self) -> list[str]:
@@ -212,7 +222,8 @@ class Workspace:
             disguise = pseudonyms.disguise_for(versions, roster, settings.aliases, chosen)
             records, earlier, roster = disguise.records(records), disguise.records(earlier), disguise.roster(roster)
             accounts = tuple(map(disguise.account, accounts))
-        return Snapshot(records, roster, accounts, earlier, merged.imports, merged.times, datetime.now(UTC), disguise)
+        read = (merged.imports, merged.times, datetime.now(UTC))
+        return Snapshot(records, roster, accounts, earlier, *read, disguise, settings.aliases)
 
     def sync(
         self, history: str, progress: Progress = lambda _: None, *, full: bool = False, earlier: Sequence[Attempt] = ()
@@ -258,15 +269,32 @@ class Workspace:
         from oversight_health.evidence.pack.period_report import report_on
 
         assessment = self.assess(snapshot, period, as_of=as_of)
-        reviews = [review for review in self.reviews(snapshot) if not as_of or review.at <= assessment.as_of]
+        book = self.casebook(snapshot, assessment)
+        book = replace(book, reviews=[review for review in book.reviews if not as_of or review.at <= assessment.as_of])
         flags = {"simulated": self.is_sample, "pseudonymised": snapshot.disguise is not None}
-        return report_on(assessment, snapshot.records, snapshot.earlier, reviews, self.settings.report, **flags)
+        return report_on(book, snapshot.records, snapshot.earlier, self.settings.report, **flags)
+
+    def casebook(self, snapshot: Snapshot, assessment: "Assessment") -> "Casebook":
+        """The reviews of an assessment's first period, checked against the records."""
+        from oversight_health.evidence.reviews.casebook import Casebook
+
+        to_date = cache(partial(self.assess, snapshot, None, "month", assessment.as_of))
+        today = assessment.measures.scope.today
+        return Casebook(assessment, assessment.periods[0], self.reviews(snapshot), today, to_date)
+
+    def pen(self, snapshot: Snapshot, book: "Casebook", reviewer: "Reviewer") -> "Pen":
+        """Makes the entries that this reviewer may write now: reviews, owners, fixes and sign-offs."""
+        from oversight_health.evidence.reviews.casebook import Pen
+
+        settings, now = self.settings, datetime.now(ZoneInfo(self.settings.timezone))
+        return Pen(book, snapshot.known_names.signing(reviewer), now, settings.acceptance_days, settings.pseudonymise)
 
     def reviews(self, snapshot: Snapshot) -> list["Review"]:
         """The history's reviews, as this view may see them. The sample data has none of its own."""
         from oversight_health.evidence.reviews.keeping import load_reviews, pseudonymise_reviews
 
-        reviews = [] if self.is_sample else load_reviews(self.settings.history)
+        stored = [] if self.is_sample else load_reviews(self.settings.history)
+        reviews = [snapshot.known_names.read(it).lasting_at_most(self.settings.acceptance_days) for it in stored]
         if not (disguise := snapshot.disguise):
             return reviews
         pseudonyms, records = disguise.pseudonyms, snapshot.records
