@@ -16,10 +16,11 @@ from oversight_health.connectors.history.stored_rows import append_rows, copy_ro
 from oversight_health.connectors.locations import is_url, safe_name, source_name
 from oversight_health.connectors.reconciling.deliveries import stream_of, take_all
 from oversight_health.connectors.reconciling.imports import Import, Withdrawal
-from oversight_health.connectors.reconciling.known import HistoryReading, Known
-from oversight_health.connectors.reconciling.merge import Reconciled
+from oversight_health.connectors.reconciling.known import Known
+from oversight_health.connectors.reconciling.merge import HistoryReading, Reconciled
 from oversight_health.connectors.remarks import warnings_on
 from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
+from oversight_health.evidence.privacy.erasing import Order, Reach, carry_out, remove_old_bytes
 
 
 class HistoryMovedOnError(SourceError):
@@ -49,8 +50,13 @@ def sync_records(
     """
     refuse_as_history(history, [attempt.source for attempt in attempts])
     with writing_history(history, progress) as connection:
+        has_histories = any(isinstance(attempt.reading, HistoryReading) for attempt in attempts)
         attempts, moved, warnings = _with_histories_moved(connection, attempts, keeps_text, progress)
-        kept = imports_in(connection, safe_name(history))
+        kept, rewritten = imports_in(connection, safe_name(history)), Reach()
+        if has_histories and kept.erased:
+            # Either history can still hold what the other has erased.
+            rewritten = carry_out(connection, Order(None, settings.aliases), unless_idle=True)
+            kept = imports_in(connection, safe_name(history))
         if not all(attempt.since is None or attempt.still_holds(settings, kept) for attempt in attempts):
             raise HistoryMovedOnError("The history changed while the sources were being read. Read them again.")
         deliveries = deliveries_of(attempts, settings)
@@ -74,13 +80,19 @@ def sync_records(
         append_rows(connection, known.rows.slice(kept.rows.height), keeps_text, progress)
         for attempt in attempts:
             keep_bookmark(connection, stream_of(attempt.source), _bookmark(attempt, settings, known, keeps_text))
+    if rewritten != Reach():
+        remove_old_bytes(history)
     return Synced(tuple((numbers.get(id(entry)), entry) for entry in imports), held, tuple(warnings), moved)
 
 
 def _bookmark(attempt: Attempt, settings: ReadSettings, known: Known, keeps_text: bool) -> Bookmark | None:
     reading, valid_for = attempt.reading, circumstances(attempt.source, settings, known)
-    # A bookmark holds the source's warnings, which can quote records. A history that keeps no text must not store it.
-    if not (reading and reading.bookmark and valid_for) or (not keeps_text and warnings_on(reading.account)):
+    if not (reading and reading.bookmark and valid_for):
+        return None
+    # A bookmark holds the source's name and warnings, which can quote records.
+    is_private = (known.erased or not keeps_text) and warnings_on(reading.account)
+    said = reading.bookmark.decode(errors="replace")
+    if is_private or known.erased.replaced(said) != said:
         return None
     return Bookmark(valid_for, attempt.since.compared_at if attempt.since else attempt.at, reading.bookmark)
 
@@ -103,8 +115,9 @@ def _with_histories_moved(
             entries = stored_entries(origin) if origin else []
             if origin and is_whole:
                 copy_rows(origin, connection, keeps_text, progress)
-        known = set(there)
-        missing = [entry for entry in entries if entry not in known]
+        # An erasure changes an entry's body, but not when it was written.
+        known = {entry[:2] for entry in there}
+        missing = [entry for entry in entries if entry[:2] not in known]
         for entry in missing:
             # Imports and withdrawals refer to import numbers, which stay valid only if the whole history is copied.
             if is_whole or entry[0] not in (Import.kind, Withdrawal.kind):

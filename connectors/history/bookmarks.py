@@ -19,8 +19,11 @@ class Bookmark:
 
 
 def circumstances(source: Source, settings: ReadSettings, known: Known) -> str | None:
-    """All that a bookmark rests on: the source's last import, how it is read, and the release that reads it."""
+    """All that a bookmark rests on: the source's last import, the erasures, how it is read, and by what release."""
     number = known.latest_number(stream_of(source))
     # The location can hold a password, and is part of the stream already.
     how = settings.with_defaults(source).model_dump_json(exclude={"location"})
-    return digest(number, how, settings.limits, settings.roster, version("oversight-health")) if number else None
+    erasures = len(known.erased.erasures)
+    return (
+        digest(number, erasures, how, settings.limits, settings.roster, version("oversight-health")) if number else None
+    )

@@ -11,6 +11,7 @@ from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.history.journal import dated_entries, entries_of
 from oversight_health.connectors.history.schema import RECORDS
 from oversight_health.connectors.identity.trace import DEFAULTED, ids_shown
+from oversight_health.connectors.reconciling.erased import Erased, Erasure
 from oversight_health.connectors.reconciling.imports import ChangeReview, Import, Withdrawal
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.rows import AS_READ, STORED, no_rows
@@ -19,11 +20,11 @@ from oversight_health.connectors.source_settings import Progress
 
 _BATCH = 20_000
 # Polars parses ".%6f" several times quicker than "%.6f", which is the same text.
-_ISO_TIME = "%Y-%m-%dT%H:%M:%S.%6fZ"
+ISO_TIME = "%Y-%m-%dT%H:%M:%S.%6fZ"
 # The id comes first, because blanks and text are removed along with the comma before them.
 _BODY = {name: STORED[name] for name in ("record_id", *AS_READ, "kept_as", "rank")}
-_TIMES = [name for name, dtype in _BODY.items() if dtype == TIME]
-_AS_JSON = {
+TIMES = [name for name, dtype in _BODY.items() if dtype == TIME]
+AS_JSON = {
     name: pl.String if isinstance(dtype, pl.Datetime | pl.Enum | pl.Categorical) else dtype
     for name, dtype in _BODY.items()
 }
@@ -38,6 +39,7 @@ def imports_in(connection: Connection, name: str) -> Known:
         imports=tuple(entry for _, entry in imports),
         withdrawn={entry.number: entry for entry in entries_of(connection, Withdrawal)},
         reviewed=frozenset(change for entry in entries_of(connection, ChangeReview) for change in entry.changes),
+        erased=Erased(tuple(entries_of(connection, Erasure))),
         name=name,
         imported_at=tuple(at for at, _ in imports),
     )
@@ -91,7 +93,7 @@ def _from_revision_1(
 
 
 def append_rows(connection: Connection, rows: pl.DataFrame, keeps_text: bool, progress: Progress) -> None:
-    columns = {name: pl.col(name).dt.strftime(_ISO_TIME) if name in _TIMES else pl.col(name) for name in _BODY}
+    columns = {name: pl.col(name).dt.strftime(ISO_TIME) if name in TIMES else pl.col(name) for name in _BODY}
     columns |= {name: pl.when(pl.col(name) != pl.col(other)).then(name) for name, other in _USUALLY.items()}
     # Blanks are left out. Within a text every quote is escaped, so this can match nothing there.
     body = (
@@ -137,8 +139,8 @@ def write_stored(connection: Connection, rows: pl.DataFrame) -> None:
 
 def _decoded(entries: tuple[int, ...], imports: tuple[int, ...], bodies: tuple[str, ...]) -> pl.DataFrame:
     try:
-        stored = pl.read_ndjson("\n".join(bodies).encode(), schema=_AS_JSON).with_columns(
-            pl.col(_TIMES).str.to_datetime(_ISO_TIME, time_unit="us"),
+        stored = pl.read_ndjson("\n".join(bodies).encode(), schema=AS_JSON).with_columns(
+            pl.col(TIMES).str.to_datetime(ISO_TIME, time_unit="us"),
             pl.Series("entry", entries),
             pl.Series("import", imports),
         )

@@ -50,7 +50,8 @@ def _is_read_otherwise(column: str, known: Known) -> pl.Expr:
 def changes_in(rows: pl.DataFrame, known: Known, aliases: Aliases) -> pl.DataFrame:
     """A row for each earlier version of a record, with the `WATCHED` columns filled where they have since changed.
 
-    It has the change's `id`, the record's `kept_as`, the `import` that brought the disagreement, and `is_reviewed`.
+    It has the change's `id`, the record's `kept_as`, the `import` that brought the disagreement, the entry of the
+    earlier `version`, and `is_reviewed`.
     """
     rows = best_first(rows.filter(is_shared(pl.col("kept_as")), ~IS_RUN)).with_row_index("place")
     # The recorder and the checkpoints see one pause from two sides, so only rows of one origin are compared.
@@ -60,12 +61,14 @@ def changes_in(rows: pl.DataFrame, known: Known, aliases: Aliases) -> pl.DataFra
     says = (HAS_LEFT | ~is_telemetry) & (_IS_LOG | ~IS_VAGUE)
     was = {name: pl.when(says & _differs(name, known, aliases)).then(name) for name in WATCHED}
     brought = pl.max_horizontal("import", pl.col("import").gather("record"))
-    changes = rows.select("kept_as", brought, **was).filter(pl.any_horizontal(pl.col(WATCHED).is_not_null()))
+    changes = rows.select("kept_as", brought, version="entry", **was).filter(
+        pl.any_horizontal(pl.col(WATCHED).is_not_null())
+    )
     # The id says what was, so a later delivery that only repeats the change needs no second review.
     parts = (pl.col(name).dt.epoch("s") // 60 if name in TIME_COLUMNS else pl.col(name) for name in WATCHED)
     return (
         changes.with_columns(id=digests(pl.col("kept_as"), *parts))
-        .sort("import", "kept_as", "id")
+        .sort("import", "kept_as", "id", "version")
         .unique("id", keep="first", maintain_order=True)
         .with_columns(is_reviewed=pl.col("id").is_in(list(known.reviewed)))
     )

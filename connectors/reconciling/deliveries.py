@@ -11,6 +11,7 @@ from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.locations import is_url, safe_name
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.reconciling.changes import changes_in, without_remapped
+from oversight_health.connectors.reconciling.erased import Erased, without_text
 from oversight_health.connectors.reconciling.imports import Import, ranges_of, read_as
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.placing import placed
@@ -67,16 +68,23 @@ def take_all(
 
 def _take(known: Known, delivery: Delivery, aliases: Aliases, keeps_text: bool) -> tuple[Known, Import]:
     """Reconcile a delivery with what is known. If it says nothing new, its import is not added."""
-    reading, account, stream = delivery.reading, delivery.reading.account, delivery.stream
+    reading, stream, erased = delivery.reading, delivery.stream, known.erased
+    account = erased.account(reading.account)
     if reading.is_unchanged:
         return known, Import(source=account.name, stream=stream, known=account.records)
-    rows = without_copies(rows_of(reading), aliases)
+    rows = erased.rows(without_copies(rows_of(reading), aliases))
+    aliases = erased.aliases(aliases, rows, known.rows)
     is_ours = (pl.col("stream") == stream) | (pl.col("stream").is_null() & (pl.col("source") == account.name))
     before = known.lives.filter(is_ours, pl.col("closed").is_null())
     # Revision 1 kept no trace, so its rows are always matched anew.
     current = before.filter("stands", pl.col("stream").is_not_null())
     rows = _with_entries(rows, current, keeps_text)
-    passed_over = _passed_over(current, reading)
+    if erased:
+        # A waiting row does not show that its record is an erased person's, and so arrives with its text.
+        theirs = current.filter(_is_of_erased_record(known))
+        entries = rows["entry"].fill_null(_with_entries(rows, theirs, keeps_text=False)["entry"])
+        rows = without_text(rows.with_columns(entries), pl.col("entry").is_in(theirs["entry"].implode()))
+    passed_over = _passed_over(current, reading, erased)
     is_staying = pl.col("entry").is_in(pl.concat([rows["entry"].drop_nulls(), passed_over["entry"]]).implode())
     leaving = before.filter(~is_staying)
     if not keeps_text:
@@ -89,6 +97,8 @@ def _take(known: Known, delivery: Delivery, aliases: Aliases, keeps_text: bool) 
     )
     fresh = placed(rows, known, stream, leaving["entry"], is_reread, delivery.source.timezone or "UTC", aliases)
     fresh = fresh.with_columns(pl.lit(len(known.imports) + 1, pl.Int64).alias("import")).select(STORED.names())
+    if erased:
+        fresh = without_text(fresh, _is_of_erased_record(known) | erased.is_theirs.any().over("kept_as"))
     is_same_file = previous is not None and account.digest is not None and previous.digest == account.digest
     is_replaced = pl.col("part").is_in(rows["part"].unique().implode()) & is_same_file
     entry = Import(
@@ -125,9 +135,14 @@ def _with_entries(rows: pl.DataFrame, current: pl.DataFrame, keeps_text: bool) -
     return rows.with_columns(hashed(rows).join(entries, on=["id", "all"], how="left", maintain_order="left")["entry"])
 
 
-def _passed_over(current: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    threads = reading.unchanged_threads
-    return current.clear() if threads is None else current.filter(pl.col("thread_id").is_in(threads.implode()))
+def _is_of_erased_record(known: Known) -> pl.Expr:
+    return pl.col("kept_as").is_in(known.lives.filter("stands", known.erased.is_theirs)["kept_as"].implode())
+
+
+def _passed_over(current: pl.DataFrame, reading: Reading, erased: Erased) -> pl.DataFrame:
+    if (threads := reading.unchanged_threads) is None:
+        return current.clear()
+    return current.filter(pl.col("thread_id").is_in(erased.threads(threads).implode()))
 
 
 def _with_text(known: Known, rows: pl.DataFrame) -> Known:

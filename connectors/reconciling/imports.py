@@ -59,7 +59,7 @@ class Import(Entry):
         return {"source": ", ".join(body["mappings"]), "new": body["records_written"]}
 
 
-class _Signed(Entry):
+class Signed(Entry):
     by: str
     verified: bool = False
     """True when a sign-in proxy vouched for the name, and False when it was typed."""
@@ -67,7 +67,7 @@ class _Signed(Entry):
     note: str = ""
 
 
-class Withdrawal(_Signed):
+class Withdrawal(Signed):
     kind: ClassVar[str] = "withdrawal"
 
     number: int
@@ -76,7 +76,7 @@ class Withdrawal(_Signed):
     """How many imports there had been, and how many records the history then held."""
 
 
-class ChangeReview(_Signed):
+class ChangeReview(Signed):
     """Someone has looked at changes, after which the earlier versions keep no control failure alive."""
 
     kind: ClassVar[str] = "change review"

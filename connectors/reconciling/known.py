@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from oversight_health.connectors.identity.names import folded_name
-from oversight_health.connectors.reading import Reading
+from oversight_health.connectors.reconciling.erased import Erased
 from oversight_health.connectors.reconciling.imports import Import, Withdrawal
 from oversight_health.connectors.reconciling.rows import IS_OPEN, STARTED_AT, are_of_one_file, no_rows
 from oversight_health.connectors.record import RECORD_TIME
@@ -25,6 +25,7 @@ class Known:
     """By the import's number, oldest first."""
     reviewed: frozenset[str] = frozenset()
     """The ids of changes that someone has reviewed."""
+    erased: Erased = field(default_factory=Erased)
     name: str = ""
     """The history's, for messages."""
     imported_at: tuple[datetime, ...] = ()
@@ -144,10 +145,3 @@ def _with_companions_following(rows: pl.DataFrame, superseded: pl.DataFrame) -> 
     for was in reversed(targets):
         targets[was] = targets.get(targets[was], targets[was])
     return rows.with_columns(pl.col("kept_as").replace(targets))
-
-
-@dataclass(frozen=True)
-class HistoryReading(Reading):
-    """A history that was named as a source. The first such is what the other sources are reconciled with."""
-
-    known: Known = field(default_factory=Known)

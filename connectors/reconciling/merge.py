@@ -8,13 +8,14 @@ from functools import cached_property
 import polars as pl
 
 from oversight_health.connectors.identity.trace import DEFAULTED
-from oversight_health.connectors.reading import DUPLICATE, SourceAccount
+from oversight_health.connectors.reading import DUPLICATE, Reading, SourceAccount
 from oversight_health.connectors.reconciling.changes import WATCHED, changes_in, earlier_versions, without_remapped
 from oversight_health.connectors.reconciling.deliveries import Delivery, gone_requests, take_all
 from oversight_health.connectors.reconciling.doubts import Doubt, look_alikes, loose_matches
+from oversight_health.connectors.reconciling.erased import Erased
 from oversight_health.connectors.reconciling.folding import fold
 from oversight_health.connectors.reconciling.imports import Import
-from oversight_health.connectors.reconciling.known import HistoryReading, Known
+from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.requests import with_namesakes_apart, with_their_requests, with_their_runs
 from oversight_health.connectors.reconciling.rows import HAS_LEFT, IS_RUN, OUTCOME, Aliases
 from oversight_health.connectors.record import DEFAULTS, RECORD_TIME, SCHEMA, TIME_COLUMNS
@@ -31,6 +32,10 @@ class Reconciled:
     aliases: Aliases
 
     @cached_property
+    def _aliases(self) -> Aliases:
+        return self.known.erased.aliases(self.aliases, self.known.rows)
+
+    @cached_property
     def _rows(self) -> pl.DataFrame:
         standing = self.known.standing
         return without_remapped(standing.filter(~IS_RUN) if standing["outcome"].has_nulls() else standing, self.known)
@@ -40,7 +45,7 @@ class Reconciled:
         """The records, each with the trace and import of its best row, and whether it `is_gone`."""
         own_request = pl.when(pl.col("request_id") == pl.col("record_id")).then("kept_as").otherwise("request_id")
         records = fold(self._rows).with_columns(record_id="kept_as", request_id=own_request)
-        records = with_their_requests(records, self.aliases)
+        records = with_their_requests(records, self._aliases)
         records = with_namesakes_apart(with_their_runs(records, self.known.standing.filter(IS_RUN)))
         is_gone = (OUTCOME == "pending") & pl.col("kept_as").is_in(gone_requests(self._rows).implode())
         # An opening that is logged after the decision was somebody else's.
@@ -66,11 +71,11 @@ class Reconciled:
 
     @cached_property
     def changes(self) -> pl.DataFrame:
-        return changes_in(self._rows, self.known, self.aliases)
+        return changes_in(self._rows, self.known, self._aliases)
 
     def doubts(self, kept: int) -> list[Doubt]:
         """Imports up to the number `kept` are in the history."""
-        return [*look_alikes(self.traced, self.aliases, kept), *loose_matches(self.known.lives)]
+        return [*look_alikes(self.traced, self._aliases, kept), *loose_matches(self.known.lives)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,6 +89,17 @@ class Merged:
     """What each delivery adds to the history and to those with older records."""
     times: tuple[pl.DataFrame, ...]
     """The times of the rows that each delivery holds."""
+    erased: Erased
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryReading(Reading):
+    """A history that was named as a source. The first such is what the other sources are reconciled with."""
+
+    known: Known
+    aliases: Aliases
+    alone: Merged
+    """The merge, under those aliases, that its records came from."""
 
 
 def merge(
@@ -96,13 +112,13 @@ def merge(
     """What the history would hold once these deliveries were added to it."""
     named = next((it for it in deliveries if isinstance(it.reading, HistoryReading)), None)
     if history is None and named and isinstance(named.reading, HistoryReading):
-        return _with_history_named(deliveries, deliveries.index(named), named.reading.known, aliases)
+        return _with_history_named(deliveries, deliveries.index(named), named.reading, aliases or {})
     kept = history or Known()
     known, imports = take_all(kept, deliveries, aliases or {}, keeps_text)
     reconciled = Reconciled(known, aliases or {})
     streams = [delivery.stream for delivery in deliveries]
     used = Counter(dict(reconciled.traced.select("stream", "left").filter(~HAS_LEFT)["stream"].value_counts().rows()))
-    accounts = [_without_copies(delivery.reading.account, used.pop(delivery.stream, 0)) for delivery in deliveries]
+    accounts = [_without_copies(kept.erased.account(it.reading.account), used.pop(it.stream, 0)) for it in deliveries]
     if history:
         held = history.standing.select(pl.col("kept_as").filter(~IS_RUN).n_unique()).item()
         account = SourceAccount(history.name, "history", held, held, snapshot_at=history.synced_at)
@@ -122,16 +138,20 @@ def merge(
         earlier_versions(reconciled.records, reconciled.changes),
         imports,
         tuple(there.filter(stream=stream).select(TIME_COLUMNS) for stream in streams),
+        kept.erased,
     )
 
 
-def _with_history_named(deliveries: Sequence[Delivery], place: int, history: Known, aliases: Aliases | None) -> Merged:
+def _with_history_named(
+    deliveries: Sequence[Delivery], place: int, history: HistoryReading, aliases: Aliases
+) -> Merged:
     """The same as with a configured history, whose account then takes its place among the sources."""
-    merged = merge([*deliveries[:place], *deliveries[place + 1 :]], history, aliases)
+    others = [*deliveries[:place], *deliveries[place + 1 :]]
+    merged = merge(others, history.known, aliases) if others or aliases != history.aliases else history.alone
     accounts, imports, times = list(merged.accounts), list(merged.imports), list(merged.times)
     accounts.insert(place, accounts.pop(len(deliveries) - 1))
-    imports.insert(place, Import(source=history.name, known=accounts[place].rows_read))
-    times.insert(place, deliveries[place].reading.records.select(TIME_COLUMNS))
+    imports.insert(place, Import(source=history.known.name, known=accounts[place].rows_read))
+    times.insert(place, history.records.select(TIME_COLUMNS))
     return replace(merged, accounts=tuple(accounts), imports=tuple(imports), times=tuple(times))
 
 

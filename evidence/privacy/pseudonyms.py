@@ -4,6 +4,7 @@ import hmac
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Self
@@ -12,11 +13,14 @@ import polars as pl
 
 from oversight_health.analytics.accounts import is_shared
 from oversight_health.analytics.policy import Policy
-from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.identity.names import name_key, name_keys
+from oversight_health.connectors.locations import is_url
+from oversight_health.connectors.logs.paths import files_at
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import FREE_TEXT, PEOPLE, RECORD_TIME, SCHEMA, columns_holding, names_in
 from oversight_health.connectors.remarks import without_quotes
+from oversight_health.connectors.source_settings import Source
 from oversight_health.evidence.privacy.name_words import NameWords
 
 KEY_VARIABLE = "OVERSIGHT_PSEUDONYM_KEY"
@@ -61,16 +65,19 @@ class Pseudonyms:
         records: pl.DataFrame,
         roster: pl.DataFrame,
         aliases: Mapping[str, Sequence[str]],
-        sources: Iterable[str] = (),
+        named_sources: Iterable[str] = (),
+        sources: Iterable[Source] = (),
     ) -> "Disguise":
-        """`sources` are the names that the settings give to sources."""
+        """`named_sources` are the names that the settings give to sources."""
         approvers = records.filter(~pl.col("automatic"))["approver"].drop_nulls().unique()
         staff = chain(approvers, roster["approver"].drop_nulls(), aliases, *aliases.values())
         others = pl.concat(records[column] for column in PEOPLE if column != "approver")
         names = NameWords.of(staff, others.drop_nulls().unique())
         people = pl.concat([names_in(records), roster["approver"]]).drop_nulls().unique()
         gates = frozenset(records["gate"].drop_nulls().unique())
-        return Disguise(replace(self, people=name_keys(people)), names, gates, frozenset(sources))
+        return Disguise(
+            replace(self, people=name_keys(people)), names, gates, frozenset(named_sources), _file_names(sources)
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,6 +88,8 @@ class Disguise:
     names: NameWords
     gates: frozenset[str]
     named_sources: frozenset[str]
+    files: tuple[str, ...]
+    """Longest first. No pattern can tell where a name with spaces begins."""
 
     def records(self, records: pl.DataFrame) -> pl.DataFrame:
         """People and ids replaced, and free text dropped. Sorted again, as the old order gave the ids away."""
@@ -110,8 +119,9 @@ class Disguise:
         return policy.model_copy(update={"gates": gates})
 
     def account(self, account: SourceAccount) -> SourceAccount:
+        names = re.compile("|".join(map(re.escape, (*self.files, account.name))))
         warnings = [
-            self.names.blanked(_FILE_NAME.sub("…", without_quotes(warning).replace(account.name, "…")))
+            self.names.blanked(_FILE_NAME.sub("…", names.sub("…", without_quotes(warning))))
             for warning in account.warnings
         ]
         if unknown := sum(account.unknown_answers.values()):
@@ -151,6 +161,15 @@ class Disguise:
 
     def _role(self, role: str) -> str:
         return self.pseudonyms.label(name_key(role)) if self.names.are_in(role) else role
+
+
+def _file_names(sources: Iterable[Source]) -> tuple[str, ...]:
+    names: set[str] = set()
+    for source in sources:
+        # A server has no files, and a source that is gone has given no warning.
+        with suppress(SourceError):
+            names.update(() if is_url(source.location) or not source.location else files_at(source.location))
+    return tuple(sorted(names - {"oversight.toml"}, key=len, reverse=True))
 
 
 def _mapped(column: pl.Series, replacement: Callable[[str], str]) -> pl.Series:

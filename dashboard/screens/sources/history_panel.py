@@ -19,7 +19,15 @@ from oversight_health.dashboard.components.markup import (
 )
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.evidence.corrections import Change, Listed, list_imports, review_changes, withdraw
+from oversight_health.evidence.privacy.erasing import list_erasures
 from oversight_health.evidence.reviews.review_entries import Reviewer
+from oversight_health.workspace_edits.forgetting import (
+    TEXT_TURNED_OFF,
+    apply_retention,
+    erase,
+    keeps_unwanted_text,
+    plan_erasure,
+)
 
 _MOST_IMPORTS = 8
 _MOST_CHANGES = 50
@@ -45,6 +53,11 @@ def history_panel(visit: Visit) -> None:
         if history := dataset.history:
             _imports(visit, list(list_imports(history, settings.pseudonymise))[::-1])
             _changes(visit, [change for change in dataset.changes if not change.is_reviewed])
+            if erasures := list(list_erasures(history, settings.pseudonymise)):
+                with st.container(border=True):
+                    write(tag("h3", "Erasures"), *(tag("p", sentence) for sentence in reversed(erasures)))
+            if not visit.is_shared and keeps_unwanted_text(visit.workspace, settings.history):
+                _offer_to_clear_text(visit)
 
 
 def _preview(visit: Visit, imports: Sequence[Import]) -> None:
@@ -73,6 +86,7 @@ def _add(visit: Visit) -> None:
     workspace = visit.workspace
     with st.spinner("Adding to the history"):
         synced, _ = workspace.sync(workspace.settings.history, earlier=visit.dataset.attempts)
+        retained = apply_retention(workspace, workspace.settings.history)
     added = counted(sum(entry.new for _, entry in synced.imports), "record")
     said = f"Added {added} to {safe_name(workspace.settings.history)}, which now holds {synced.held:,}."
     if not workspace.uses_history:
@@ -81,7 +95,7 @@ def _add(visit: Visit) -> None:
         visit.news.append(
             ("watch", f"{counted(changed, 'decision')} changed. Both versions are kept, and listed below.")
         )
-    _done(visit, said)
+    _done(visit, " ".join([said, *retained]))
 
 
 def _done(visit: Visit, said: str) -> None:
@@ -147,6 +161,18 @@ def _changes(visit: Visit, changes: Sequence[Change]) -> None:
             if st.form_submit_button("The later versions are right"):
                 review_changes(visit.workspace.settings.history, shown, who, visit.now(), note)
                 _done(visit, f"Reviewed {counted(len(shown), 'change')}. Only the later versions now count.")
+
+
+def _offer_to_clear_text(visit: Visit) -> None:
+    with st.form(f"clear-text-{visit.resets}", enter_to_submit=False):
+        why = "Clearing it removes request text, arguments and comments, and cannot be undone. The figures stay."
+        write(notice("watch", "The history holds text from before history_keeps_text was turned off.", why))
+        who, note = _signature(visit, "clear-text")
+        if st.form_submit_button("Clear the text"):
+            with st.spinner("Clearing the text"):
+                plan = plan_erasure(visit.workspace, all_text=True)
+                erase(visit.workspace, plan, who, note or TEXT_TURNED_OFF)
+            _done(visit, "The text is gone from the history. The sources, uploads and backups still have it.")
 
 
 def _signature(visit: Visit, key: str) -> tuple[Reviewer, str]:

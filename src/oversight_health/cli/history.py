@@ -13,7 +13,7 @@ from oversight_health.cli.options import Config, History, Pseudonymise
 from oversight_health.connectors.errors import SettingsError
 
 if TYPE_CHECKING:
-    from oversight_health.evidence.corrections import Change
+    from oversight_health.evidence.corrections import Change, Listed
 
 
 def history(
@@ -38,6 +38,7 @@ def history(
     """
     from oversight_health.analytics.wording import counted
     from oversight_health.evidence import corrections
+    from oversight_health.evidence.privacy.erasing import list_erasures
     from oversight_health.evidence.reviews.review_entries import Reviewer
     from oversight_health.workspace import Workspace
 
@@ -48,11 +49,9 @@ def history(
     if number is not None and not 1 <= number <= len(imports):
         raise SettingsError(f"There is no import {number}. List them with `oversight history`.")
     if action == "list":
-        for it in imports if number is None else [imports[number - 1]]:
-            when = f"{it.at.astimezone(zone):%Y-%m-%d %H:%M}"
-            say(f"{it.number}  {when}  {it.source}: {it.brought}. {it.withdrawal or ''}".rstrip())
-        if not imports:
-            say("Nothing has been imported yet. Run `oversight sync`.")
+        _say_imports(imports if number is None else [imports[number - 1]], zone)
+        for sentence in list_erasures(known, settings.pseudonymise) if number is None else ():
+            say(sentence)
     elif action == "undo":
         if not (number := number or max((it.number for it in imports if not it.withdrawal), default=None)):
             raise SettingsError("There is no import to withdraw.")
@@ -75,6 +74,14 @@ def history(
             raise SettingsError(f"Import {number} has no change to review. List them with `oversight history changes`.")
         corrections.review_changes(location, waiting, Reviewer(name=reviewer), datetime.now(zone), note)
         say(f"Reviewed {counted(len(waiting), 'change')} of import {number}. Only the later versions now count.")
+
+
+def _say_imports(imports: Sequence["Listed"], zone: ZoneInfo) -> None:
+    for it in imports:
+        when = f"{it.at.astimezone(zone):%Y-%m-%d %H:%M}"
+        say(f"{it.number}  {when}  {it.source}: {it.brought}. {it.withdrawal or ''}".rstrip())
+    if not imports:
+        say("Nothing has been imported yet. Run `oversight sync`.")
 
 
 def say_changes(changes: Sequence["Change"]) -> None:

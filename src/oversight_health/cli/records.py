@@ -1,14 +1,20 @@
 """`oversight records`."""
 
+import json
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from oversight_health.cli.console import read_aloud, warn
 from oversight_health.cli.options import AsOf, Config, Pseudonymise, Sample, Sources
 from oversight_health.connectors.errors import SettingsError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from oversight_health.workspace import Workspace
 
 
 def records(
@@ -17,6 +23,9 @@ def records(
         Literal["csv", "jsonl", "parquet"] | None, typer.Option(help="[default: the output's ending, else csv]")
     ] = None,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: standard output]")] = None,
+    person: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Answer an access request: all that is held on one person.")
+    ] = None,
     as_of: AsOf = None,
     config: Config = None,
     sample: Sample = False,
@@ -37,7 +46,9 @@ def records(
         workspace.refuse_to_overwrite(output)
     elif chosen == "parquet" and sys.stdout.isatty():
         raise SettingsError("Parquet cannot be shown in a terminal. Add --output records.parquet.")
-    found = read_aloud(workspace).records
+    if person is not None and (pseudonymise or as_of):
+        raise SettingsError("An access request gives all that is held, as it is. Leave out --pseudonymise and --as-of.")
+    found = read_aloud(workspace).records if person is None else _answer_access_request(workspace, person, output)
     if as_of:
         found = as_they_stood(found, workspace.moment(as_of))
     if output is None:
@@ -46,3 +57,24 @@ def records(
     with replacing(output) as draft, draft.open("wb") as file:
         write_records(found, file, chosen)
     warn(f"Wrote {found.height:,} records to {output}.", "")
+
+
+def _answer_access_request(workspace: "Workspace", person: str, output: Path | None) -> "pl.DataFrame":
+    """Give the person's records, and write all else that is held on them beside the output."""
+    from oversight_health.evidence.output import replacing
+    from oversight_health.workspace_edits.drafts import with_settings
+    from oversight_health.workspace_edits.held_on import held_on
+
+    # A person has a right to what is really held, whatever the settings hide from other readers.
+    workspace = with_settings(workspace, pseudonymise=False)
+    held = held_on(workspace, read_aloud(workspace), person)
+    warn(f"Looked for: {', '.join(held.spellings)}.", "")
+    if rest := {heading: items for heading, items in held.rest.items() if items}:
+        counts = "; ".join(f"{heading}: {len(items):,}" for heading, items in rest.items())
+        if output:
+            workspace.refuse_to_overwrite(beside := output.with_name(f"{output.stem}-also-held.json"))
+            with replacing(beside) as draft:
+                draft.write_text(json.dumps(rest, indent=2, ensure_ascii=False, default=str), encoding="utf-8")
+        warn(f"Also held ({counts}). " + (f"Wrote these to {beside}." if output else "Add --output to get these."), "")
+    warn("Records can name and quote other people. Read them before you hand them on.")
+    return held.records

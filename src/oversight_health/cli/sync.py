@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oversight_health.cli.console import say, showing_progress, warn
+from oversight_health.cli.erase import can_ask, erase_after_preview
 from oversight_health.cli.history import say_changes
 from oversight_health.cli.options import Config, History, Pseudonymise, Sample, Sources
 from oversight_health.connectors.errors import SettingsError
@@ -34,6 +35,8 @@ def sync(
     from oversight_health.connectors.remarks import warnings_on
     from oversight_health.evidence.corrections import existing_history, list_changes
     from oversight_health.workspace import Workspace
+    from oversight_health.workspace_edits.drafts import with_settings
+    from oversight_health.workspace_edits.forgetting import apply_retention, keeps_unwanted_text
 
     workspace = Workspace.open(sources or (), config=config, sample=sample, pseudonymise=pseudonymise)
     settings = workspace.settings
@@ -44,6 +47,11 @@ def sync(
         say_changes(list_changes(existing_history(location), settings.aliases, settings.pseudonymise))
         return
     with showing_progress() as progress:
+        # Retention goes on after the last source has gone, as when it has deleted the last upload.
+        if not settings.sources and (settings.keep_text_days or settings.keep_names_months):
+            existing_history(location, rows=False)
+            say(" ".join(["There is no source to sync.", *apply_retention(workspace, location, progress)]))
+            return
         synced, accounts = workspace.sync(location, progress, full=full)
     warnings = [*(warning for account in accounts for warning in warnings_on(account)), *synced.warnings]
     if warnings and settings.pseudonymise:
@@ -54,6 +62,16 @@ def sync(
     if pseudonymise:
         warn("The history holds real names. Pseudonyms are applied whenever it is read with --pseudonymise.")
     _report(synced, location, settings)
+    with showing_progress() as progress:
+        retained = apply_retention(workspace, location, progress)
+    for sentence in retained:
+        say(sentence)
+    if keeps_unwanted_text(workspace, location):
+        warn(
+            "The history holds text from before history_keeps_text was turned off. `oversight erase --text` clears it."
+        )
+        if can_ask():
+            erase_after_preview(with_settings(workspace, history=location), [], [], True, "", "", False)
 
 
 def _report(synced: "Synced", location: str, settings: "Settings") -> None:
