@@ -4,22 +4,13 @@ import polars as pl
 
 from oversight_health.analytics.accounts import accounts_where, is_service
 from oversight_health.connectors.record import SCHEMA
-
-# The whole reason must be about the lapse: "the timeout is too long" is a person's objection.
-_LEAD_IN = "the|request|approval|review|was|has|auto|automatically|rejected|denied|declined|due to|on|by|after|sla"
-_LAPSE = "timed?[ _-]?out|expired|expiry|no[ _](response|answer|reply|decision)|deadline (passed|exceeded|missed)"
-_TIMEOUT_REASON = (
-    rf"(?i)^\W*((({_LEAD_IN})[\W_]+)*({_LAPSE})(\W*$|\W+(\d|after|within|in \d|waiting|reached|exceeded|received))"
-    r"|auto(matically)?[ _-]?(reject|den[yi]|declin))"
-)
+from oversight_health.connectors.vocabulary import SAYS_TIMEOUT
 
 _SHORTEST_DELAY_SECONDS = 30
 # From each delay on: how late a timer may fire, and how many refusals it takes to rule out chance. All in seconds.
 _DELAYS = ((3600, 120, 3), (600, 10, 3), (_SHORTEST_DELAY_SECONDS, 2, 5))
 
 col = pl.col
-
-SAYS_TIMEOUT = col("comment").str.contains(_TIMEOUT_REASON).fill_null(False)
 
 
 def without_timers_refusals(records: pl.DataFrame, timezone: str) -> pl.DataFrame:

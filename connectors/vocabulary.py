@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
+import polars as pl
+
 from oversight_health.connectors.record import Outcome
 
 _WORDS: dict[Outcome, str] = {
@@ -33,6 +35,16 @@ _IGNORED = re.compile(r"\s+|(?<=\w)[_-]+(?=\w)|[.!]+\s*$|[\ufe0f\U0001f3fb-\U000
 _ONE_ITEM = re.compile(
     r"""\[\s*(?:(?P<json>"(?:[^"\\]|\\.)*")|'(?P<plain>[^'\\]*)'|(?P<flag>true|false|True|False))?\s*\]"""
 )
+
+# The whole reason must be about the lapse: "the timeout is too long" is a person's objection.
+_LEAD_IN = "the|request|approval|review|was|has|auto|automatically|rejected|denied|declined|due to|on|by|after|sla"
+_LAPSE = "timed?[ _-]?out|expired|expiry|no[ _](response|answer|reply|decision)|deadline (passed|exceeded|missed)"
+_TIMEOUT_REASON = (
+    rf"(?i)^\W*((({_LEAD_IN})[\W_]+)*({_LAPSE})(\W*$|\W+(\d|after|within|in \d|waiting|reached|exceeded|received))"
+    r"|auto(matically)?[ _-]?(reject|den[yi]|declin))"
+)
+
+SAYS_TIMEOUT = pl.col("comment").str.contains(_TIMEOUT_REASON).fill_null(False)
 
 
 def word_key(word: str) -> str:

@@ -15,6 +15,8 @@ class EvidenceSettings(Section):
     history: str = Field(DEFAULT_HISTORY, repr=False)
     history_keeps_text: bool = True
     acceptance_days: int = Field(365, ge=1, le=36_500)
+    keep_text_days: int | None = Field(None, ge=1, le=36_500)
+    keep_names_months: int | None = Field(None, ge=1, le=1_200)
     pseudonymise: bool = False
     alerts: AlertSettings = AlertSettings()
     report: ReportSettings = ReportSettings()

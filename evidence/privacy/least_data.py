@@ -11,8 +11,8 @@ import polars as pl
 from oversight_health.analytics.accounts import is_shared
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.controls.roles import entitlements
-from oversight_health.analytics.timers import SAYS_TIMEOUT
 from oversight_health.connectors.record import FREE_TEXT, PEOPLE, RECORD_TIME, SCHEMA, names_in
+from oversight_health.connectors.vocabulary import SAYS_TIMEOUT
 
 STAND_IN = "Someone else "
 

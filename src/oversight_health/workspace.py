@@ -205,7 +205,7 @@ class Workspace:
         settings = self.settings
         deliveries = deliveries_of(gathered.attempts, settings)
         merged = merge(deliveries, gathered.history, settings.aliases, keeps_text=settings.history_keeps_text)
-        roster = read_roster(settings.roster, settings) if settings.roster else no_roster()
+        roster = merged.erased.roster(read_roster(settings.roster, settings)) if settings.roster else no_roster()
         # Both are unified and disguised together, so that a person is spelled one way in each.
         versions, accounts = pl.concat([merged.records, merged.earlier]), merged.accounts
         names = pl.concat([names_in(versions), roster["approver"]]).drop_nulls().unique()
@@ -219,7 +219,7 @@ class Workspace:
             records = without_timers_refusals(records, settings.timezone)
             # A second file of one name is given that name with a number, which nobody chose.
             chosen = [it.name for it in settings.sources if it.name and not it.name.startswith(safe_name(it.location))]
-            disguise = pseudonyms.disguise_for(versions, roster, settings.aliases, chosen)
+            disguise = pseudonyms.disguise_for(versions, roster, settings.aliases, chosen, settings.sources)
             records, earlier, roster = disguise.records(records), disguise.records(earlier), disguise.roster(roster)
             accounts = tuple(map(disguise.account, accounts))
         read = (merged.imports, merged.times, datetime.now(UTC))

@@ -11,6 +11,7 @@ from oversight_health.cli.alert import alert
 from oversight_health.cli.check import check
 from oversight_health.cli.console import BAD_INPUT, reporting_errors, warn
 from oversight_health.cli.dashboard import dashboard
+from oversight_health.cli.erase import erase
 from oversight_health.cli.history import history
 from oversight_health.cli.init import init
 from oversight_health.cli.plants import plants
@@ -29,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (dashboard, check, records, init, sync, history, alert, review, plants, report, verify):
+for command in (dashboard, check, records, init, sync, history, erase, alert, review, plants, report, verify):
     app.command()(reporting_errors(command))
 
 
