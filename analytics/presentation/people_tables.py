@@ -5,6 +5,8 @@ from typing import Literal
 
 import polars as pl
 
+from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.audiences.excerpt import Excerpt
 from oversight_health.analytics.gates.tells import TELLS
 from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.people.people_rules import RULES
@@ -29,6 +31,7 @@ from oversight_health.analytics.wording import day_name, listed
 
 NOT_PROOF = "A flag is not proof, and there may be an innocent explanation. Talk to the person first."
 ACCUSES_NOBODY = "A heavy workload is about how the work is shared out. It accuses nobody."
+NO_PROFILES = "Nobody is judged or measured as an individual here. Teams stand in for people."
 
 _MOST_NAMED = 12
 _TOO_FAST = TELLS["fast_share"].title
@@ -59,6 +62,31 @@ def approvers(people: Sequence[ApproverVerdict]) -> Table:
         "at the same gates."
     )
     return Table("Approvers", columns, rows, _cautioned(note, people), "No decision in this period names its approver.")
+
+
+def teams(assessment: Assessment, verdict: PeriodVerdict) -> Table | None:
+    """Each team in each of the period's months. None unless teams stand in for people."""
+    if not (isinstance(assessment, Excerpt) and (minimum := assessment.audience.minimum_group)):
+        return None
+    months = {month.label: month.period.title for month in assessment.months if verdict.period.contains(month.period)}
+    columns = [
+        *(Column("Team", 2.6), Column("Month", 1.6 if len(months) > 1 else 0)),
+        *numeric("People", "Decisions", TELLS["approval_rate"].title, _TOO_FAST, TELLS["review_time"].title),
+        *numeric("Each, a working day", "After hours"),
+    ]
+    rows = [
+        [
+            *(row["team"], months[row["period"]], count(row["people"]), count(row["decisions"])),
+            *(share(row["approval_rate"]), share(row["fast_share"]), seconds(row["median_review_seconds"])),
+            *(decimal(row["per_day"]), share(row["after_hours_share"])),
+        ]
+        for row in assessment.teams_in(verdict.period).to_dicts()
+    ]
+    rule = (
+        f"Teams come from the roster, and are shown for months that have ended. Where under {minimum} of a team's "
+        f"people decide at a gate, or under {minimum} outsiders do, it is counted with everyone else."
+    )
+    return Table("Teams", columns, rows, rule, f"No team can be shown for this period. {rule}")
 
 
 def _cautioned(note: str, people: Sequence[ApproverVerdict]) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 from oversight_health.analytics.controls.roles import in_term
 from oversight_health.analytics.intervals import share
 from oversight_health.analytics.periods import by_period, days_of, rolled_up
+from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.windows import periods_and_spans
 from oversight_health.analytics.workload.backlog import overnight, weekly_backlog
@@ -106,15 +107,21 @@ def _ranked(counts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _after_hours(scope: Scope) -> pl.DataFrame:
-    hours = scope.policy.working_hours
-    local = pl.col("decided_at").dt.convert_time_zone(scope.policy.timezone)
+def after_hours(policy: Policy) -> pl.Expr:
+    """Whether a decision was made outside working hours; null where its time is only a date."""
+    hours = policy.working_hours
+    local = pl.col("decided_at").dt.convert_time_zone(policy.timezone)
     at_work = local.dt.hour().is_between(hours.start, hours.end, "left") & local.dt.weekday().is_in(hours.days)
+    return pl.when(pl.col("time_precision") != "day").then(~at_work)
+
+
+def _after_hours(scope: Scope) -> pl.DataFrame:
+    late = after_hours(scope.policy)
     return (
         by_period(scope.decisions, scope.periods)
-        .filter(_NAMED, pl.col("time_precision") != "day", pl.col("decided_at").is_not_null())
+        .filter(_NAMED)
         .group_by("period", "approver")
-        .agg(after_hours_share=share((~at_work).sum(), pl.len()))
+        .agg(after_hours_share=share(late.sum(), late.count()))
         .collect()
     )
 

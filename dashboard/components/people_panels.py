@@ -15,6 +15,12 @@ _AXES = {"position": "Place in one sitting", "day_load": "Decisions that day"}
 
 def nobody(view: View) -> Html:
     """Why there is no person to show, and what to do."""
+    if view.visit.audience.teams and not view.verdict.approvers:
+        sentence = (
+            "Nobody is shown for your team in this period. That takes people whom the roster puts in the team for all "
+            "their decisions in it. Try another month, or ask a reviewer to check the team's name in the settings."
+        )
+        return notice("insufficient_data", sentence)
     if view.verdict.approvers or not view.verdict.queue.decisions:
         return notice("insufficient_data", "Nobody made a decision here. Choose another period, or clear the filters.")
     return notice(
@@ -57,7 +63,8 @@ def fatigue_panel(view: View, approver: str | None) -> None:
         "Decisions are grouped by their place in a sitting (a run with no break of ten minutes), or by how many the "
         "person made that day. The upright lines show the likely range, which is wide where decisions are few."
     )
-    with panel("Fatigue", f"Does care fade as the work piles up, for {approver or 'everyone together'}?", how):
+    whom = "your team together" if view.visit.audience.teams else "everyone together"
+    with panel("Fatigue", f"Does care fade as the work piles up, for {approver or whom}?", how):
         axis = choice("fatigue", "Group decisions by", _AXES, buttons=True)
         bands = view.of_period(view.assessment.measures.workload.fatigue)
         bands = bands.filter(pl.col("approver").eq_missing(approver), pl.col("axis") == axis)

@@ -15,6 +15,7 @@ from oversight_health.dashboard.state.view import View
 
 _TIMEOUTS = {"denied": "It was denied", "escalated": "It was escalated", "default_applied": "The default was applied"}
 _CLOCKS = {"second": " %H:%M:%S", "minute": " %H:%M", "day": ""}
+_RAN = {True: "It ran", False: "It did not run", None: "Whether it ran is not recorded"}
 _NOT_RECORDED = "Not recorded"
 _LONGEST_TEXT = 20_000
 _MOST_LATER = 5
@@ -40,6 +41,9 @@ def record_dialog(view: View, record_id: str) -> None:
         write(notice("insufficient_data", "These sources have no record with that id. Close this and search for it."))
         return
     record = records.row(place, named=True)
+    if view.visit.audience.minimum_group:
+        write(_case(record, view.visit.zone))
+        return
     flagged = [
         finding for finding in view.verdict.findings if finding.severity != "info" and record_id in finding.record_ids
     ]
@@ -64,6 +68,17 @@ def record_dialog(view: View, record_id: str) -> None:
         if flagged
         else None,
         ((tag("div.section", tag("h3", title)), content) for title, content in parts.items()),
+    )
+
+
+def _case(record: Record, zone: ZoneInfo) -> Content:
+    """All that a record holds where teams stand in for people."""
+    found = {LABELS[column]: record[column] for column in ("source", "thread_id", "record_id")}
+    day = time_of(record, zone, "decided_at", "requested_at", "opened_at")
+    return (
+        tag("p.headline", f"{record['gate']}: {OUTCOME_WORDS[record['outcome']].lower()}"),
+        facts({"Day": day, "The action": _RAN[record["executed"]], **found}),
+        aside("Who decided, when in the day, and what was said are withheld. Look the case up at its source."),
     )
 
 
@@ -139,10 +154,9 @@ def _sequel(view: View, record: Record, later: pl.DataFrame) -> Html:
         )
         for other in later.filter(same).head(_MOST_LATER).iter_rows(named=True)
     ]
-    ran = {True: "It ran", False: "It did not run", None: "Whether it ran is not recorded"}
     return facts(
         {
-            "The action": ran[record["executed"]],
+            "The action": _RAN[record["executed"]],
             LABELS["on_timeout"]: _TIMEOUTS.get(record["on_timeout"]),
             "Later in this case": following or None,
         }

@@ -6,6 +6,7 @@ import streamlit as st
 
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.components.markup import aside, notice, pill, prose, tag, write
+from oversight_health.dashboard.state.dataset import Dataset
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.pack.signing import signing_key_in
 from oversight_health.evidence.reviews.keeping import figures_of
@@ -48,7 +49,7 @@ def show(view: View) -> None:
                 write(aside(purpose), tag("h3", title), tag("p", contents))
                 st.download_button(
                     f"Download {title if ending == '.pdf' else title.lower()}",
-                    partial(_build, view, workspace, ending),
+                    partial(_build, view, view.visit.dataset, workspace, ending),
                     stem + ending,
                     on_click="ignore",
                     type="primary" if ending == ".zip" else "secondary",
@@ -60,11 +61,12 @@ def show(view: View) -> None:
         if workspace.settings.report.signing_key
         else "not signed; set `signing_key` under `[report]` to sign it"
     )
+    names_people = view.visit.audience.sees_people and not workspace.settings.pseudonymise
     write(
         problem and notice("alert", problem),
         aside("A file is built when you ask for it, which takes a few seconds, or longer with many records."),
         aside(prose(f"Whoever receives the pack checks it with `oversight verify {stem}.zip`. It is {signed}.")),
-        None if workspace.settings.pseudonymise else aside("These files name people, and quote their requests."),
+        aside("These files name people, and quote their requests.") if names_people else None,
     )
 
 
@@ -84,12 +86,13 @@ def _key_problem(workspace: Workspace) -> str | None:
     return None
 
 
-def _build(view: View, workspace: Workspace, ending: str) -> bytes:
+def _build(view: View, dataset: Dataset, workspace: Workspace, ending: str) -> bytes:
     # Imported here so that no page waits for Matplotlib and Typst.
     from oversight_health.evidence.pack.outputs import WRITERS
 
-    dataset = view.visit.dataset
     try:
+        if not view.visit.may_open("downloads"):
+            raise OversightError("Your role has changed, and no longer includes downloads.")
         return WRITERS[ending](workspace.report(dataset.snapshot, view.verdict.label, dataset.as_of))
     except OversightError as error:
         # Streamlit tells the browser only that the download failed, so the next page gives the reason.

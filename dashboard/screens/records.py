@@ -40,7 +40,11 @@ _GLIMPSE = 70
 
 
 def show(view: View) -> None:
-    finding = view.finding("finding")
+    finding, audience = view.finding("finding"), view.visit.audience
+    if audience.minimum_group:
+        write(notice("info", "Only the records behind failed controls are listed, with no name, text or time of day."))
+    elif audience.teams:
+        write(notice("info", "Only your team's records are listed, so there may be fewer than a figure counts."))
     if finding:
         title = tag("strong", f"The records behind “{finding.title}”: {finding.about}.")
         warning = caution([finding], "the person's page")

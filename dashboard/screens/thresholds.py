@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from oversight_health.analytics.assessment import Assessment, judge
+from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.presentation.words import THRESHOLDS
@@ -20,7 +20,7 @@ def show(visit: Visit) -> None:
     if not visit.trial or visit.trial[0] is not current:
         # A refresh or an upload brings other records, and must not undo what is being tried.
         tried = visit.trial[1].policy if visit.trial and visit.has_tried_thresholds else current.policy
-        visit.trial = (current, current if tried == current.policy else judge(current.measures, tried))
+        visit.trial = (current, current if tried == current.policy else visit.dataset.monthly_under(tried))
     write(
         tag("p.muted", "Change a threshold to see which past months would have alerted. Nothing counts until you save.")
     )
@@ -31,7 +31,7 @@ def show(visit: Visit) -> None:
     policy = _edit(visit.trial[1].policy, gate, digest(current.policy.model_dump_json(), str(visit.resets), gate))
     if policy != visit.trial[1].policy:
         with st.spinner("Judging every month again"):
-            visit.trial = (current, current if policy == current.policy else judge(current.measures, policy))
+            visit.trial = (current, current if policy == current.policy else visit.dataset.monthly_under(policy))
     with saying_errors():
         _buttons(visit, policy, changed=policy != current.policy)
     _own_thresholds(policy)

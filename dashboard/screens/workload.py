@@ -29,6 +29,10 @@ _CHARTS = {"load": "Load", "shares": "Share of each gate", "care": "Push-back an
 
 
 def show(view: View) -> None:
+    if teams := people_tables.teams(view.assessment, view.verdict):
+        write(tag("p.muted", people_tables.NO_PROFILES), view.not_narrowed("A team's figures are"))
+        show_table(view, teams, titled=False)
+        return
     people = people_tables.heaviest_first(view.narrowed(view.assessment.workload.people))
     overloads = [
         Cause(finding, ())

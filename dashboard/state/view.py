@@ -50,7 +50,11 @@ class View:
         return self.visit.dataset.monthly.months
 
     def address(self, page: str | None = None, **changes: str | None) -> str:
-        """A link that keeps the period and filters, or with no `page`, everything. None removes a parameter."""
+        """A link that keeps the period and filters, or with no `page`, everything. None removes a parameter.
+
+        It is empty where the visitor cannot open that page."""
+        if page is not None and not self.visit.may_open(page):
+            return ""
         kept = {name: value for name, value in self.query.items() if page is None or name in HELD_ACROSS_PAGES}
         query = urlencode({name: value for name, value in {**kept, **changes}.items() if value is not None})
         path = f"./{self.page if page is None else page}"
@@ -58,6 +62,8 @@ class View:
 
     def records_address(self, **only: str | None) -> str:
         """A link to the records behind a figure. Filters that did not narrow the figure must not narrow them."""
+        if not (self.visit.audience.sees_people or "finding" in only):
+            return ""
         return self.address("records", **dict.fromkeys(FILTERS) | only)
 
     def of_period(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -69,7 +75,7 @@ class View:
         tests = [pl.col(name) == value for name, value in self.filters.items() if name != "team"]
         if "team" in self.filters:
             period = self.verdict.period
-            members = self.visit.dataset.snapshot.roster.filter(
+            members = self.assessment.measures.scope.roster.filter(
                 pl.col("team") == self.filters["team"],
                 (pl.col("valid_from") <= period.last).fill_null(True),
                 (pl.col("valid_to") >= period.first).fill_null(True),
@@ -120,7 +126,10 @@ class View:
 
     @cached_property
     def reviews(self) -> list[Review]:
+        """Notes are free text about anyone, so only reviewers read them."""
         workspace = self.visit.workspace
+        if self.visit.audience.role != "reviewer":
+            return []
         try:
             return self.visit.practice if workspace.is_sample else workspace.reviews(self.visit.dataset.snapshot)
         except OversightError as error:

@@ -1,6 +1,6 @@
 """One browser tab: who is there, and what they have uploaded or changed without saving."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from shutil import rmtree
@@ -12,9 +12,13 @@ from zoneinfo import ZoneInfo
 import streamlit as st
 
 from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.audiences.audience import Audience
 from oversight_health.analytics.findings import Severity, Status
+from oversight_health.connectors.errors import OversightError
 from oversight_health.connectors.roster import RosterQuestionError
+from oversight_health.dashboard.server.secret import is_owner
 from oversight_health.dashboard.state.dataset import Dataset, Served
+from oversight_health.dashboard.state.open_pages import may_open
 from oversight_health.evidence.reviews.review_entries import Review
 from oversight_health.workspace import Workspace
 from oversight_health.workspace_edits.uploads import Arrivals
@@ -25,6 +29,11 @@ class Visit:
     """It lives in the session's state and in no shared cache, which is what keeps an upload from other visitors."""
 
     served: Served
+    signed_in_as: str | None = None
+    """The name that the sign-in proxy vouches for. Outside shared mode no header is believed."""
+    groups: tuple[str, ...] = ()
+    is_guest: bool = True
+    """Another account on the owner's computer: it has not followed the launcher's link, and sees only the sample."""
     draft: Dataset | None = None
     """The visitor's own data, once they have added a source or changed how one is read."""
     chosen: Workspace | None = None
@@ -44,11 +53,38 @@ class Visit:
     @classmethod
     def of(cls, served: Served) -> Self:
         visit: Self = st.session_state.setdefault("visit", cls(served))
+        # These are kept, because a download is built in a thread that cannot ask.
+        visit.is_guest = not (visit.is_shared or is_owner(st.context.cookies))
+        if visit.is_shared:
+            header = served.dataset.workspace.settings.access.groups_header
+            lines = st.context.headers.get_all(header) if header else []
+            name = st.user.get("name")
+            visit.signed_in_as = _decoded(name) if isinstance(name, str) else None
+            # With two such headers, one is the visitor's own.
+            visit.groups = tuple(_decoded(lines[0]).split(",")) if len(lines) == 1 else ()
         return visit
 
     @property
+    def audience(self) -> Audience:
+        """Under the settings as they now stand, so that a role that is taken away ends in an open tab too."""
+        if self.is_guest:
+            return Audience()
+        if not self.is_shared:
+            return (self.draft or self.served.dataset).audience
+        dataset = self.served.dataset
+        role, teams = dataset.workspace.settings.access.role_of(self.signed_in_as or "", self.groups)
+        return replace(dataset.audience, role=role, teams=teams)
+
+    @property
     def dataset(self) -> Dataset:
-        return self.draft or self.served.dataset
+        """All that a page can draw from."""
+        if self.is_guest:
+            return self.served.sample
+        audience = self.audience
+        return ((self.may_open("sources") and self.draft) or self.served.dataset).seen_by(audience)
+
+    def may_open(self, page: str) -> bool:
+        return may_open(page, self.audience, is_shared=self.is_shared, is_guest=self.is_guest)
 
     @property
     def workspace(self) -> Workspace:
@@ -61,18 +97,11 @@ class Visit:
     @property
     def may_write(self) -> bool:
         """Whether the visitor may add to the history: a review, a sign-off, a verdict."""
-        return not self.is_shared or self.signed_in_as is not None
+        return not self.is_guest and self.audience.role == "reviewer"
 
     @property
     def has_tried_thresholds(self) -> bool:
         return self.trial is not None and self.trial[0] is not self.trial[1]
-
-    @property
-    def signed_in_as(self) -> str | None:
-        """The name that the sign-in proxy vouches for. Outside shared mode no header is believed."""
-        name = st.user.get("name") if self.is_shared else None
-        # HTTP headers are read as Latin-1, and proxies send UTF-8.
-        return name.encode("latin-1", "replace").decode(errors="replace") if isinstance(name, str) else None
 
     @property
     def zone(self) -> ZoneInfo:
@@ -108,6 +137,17 @@ class Visit:
 
     def refresh(self) -> None:
         """Read the sources again. If one is out of reach, this raises, and what was read before stays."""
+        if self.is_guest:
+            return
+        try:
+            self._read_again()
+        except OversightError:
+            if self.may_write:
+                raise
+            # The error can quote a record.
+            raise OversightError("The sources cannot be read just now. Tell a reviewer.") from None
+
+    def _read_again(self) -> None:
         launch = self.served.launch
         fresh = Dataset(self.workspace if self.draft else launch.workspace(), launch.as_of)
         asks = isinstance(fresh.error, RosterQuestionError) or any(attempt.can_be_mapped for attempt in fresh.attempts)
@@ -117,3 +157,8 @@ class Visit:
             self.draft = fresh
         else:
             self.served.dataset = fresh
+
+
+def _decoded(header: str) -> str:
+    """HTTP headers are read as Latin-1, and proxies send UTF-8."""
+    return header.encode("latin-1", "replace").decode(errors="replace")
