@@ -29,9 +29,8 @@ def without_people(
         decision=IS_DECISION,
     )
     groups = Groups(Scope(dated, roster, policy, (), (), now), minimum)
-    names = NameWords.of(
-        pl.concat([dated.filter("decision")["approver"], roster["approver"]]).drop_nulls().unique(), ()
-    )
+    staff = pl.concat([dated.filter("decision")["approver"], roster["approver"]]).drop_nulls().unique()
+    names = NameWords.of(staff, ())
     for review in reviews:
         if review.finding and review.finding.approver:
             continue
