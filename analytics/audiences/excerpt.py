@@ -46,14 +46,19 @@ class Excerpt(Assessment):
     first_shown: Period
     teams: pl.DataFrame = field(default_factory=pl.DataFrame)
     """From `Groups.teams`, where teams stand in for people."""
+    groups: Groups | None = None
+    whole: Assessment | None = None
+    """These two are there only for a reviewer, whose entries and pack rest on them. Neither is ever displayed."""
 
     @property
     def latest_month(self) -> Period:
         return self.first_shown
 
+    def months_of(self, period: Period) -> list[str]:
+        return [month.label for month in self.measures.scope.months if period.contains(month)]
+
     def teams_in(self, period: Period) -> pl.DataFrame:
-        months = [month.label for month in self.measures.scope.months if period.contains(month)]
-        return self.teams.filter(pl.col("period").is_in(months))
+        return self.teams.filter(pl.col("period").is_in(self.months_of(period)))
 
     def to_dict(self) -> dict[str, Any]:
         form = super().to_dict()
@@ -92,7 +97,8 @@ def seen_by(whole: Assessment, audience: Audience) -> Assessment:
     findings = FindingsShown(
         lambda *key: key in seen, lambda period, text: finder(period)(text), part.records["record_id"], groups
     )
-    verdicts = {label: _verdict(verdict, findings, whole) for label, verdict in whole.verdicts.items()}
+    plants = groups and groups.of_plants(whole.records)
+    verdicts = {label: _verdict(verdict, findings, plants, whole) for label, verdict in whole.verdicts.items()}
     measures = _measures(whole.measures, part, people, groups)
     loads = _theirs(whole.workload.people, people).with_columns(advice=pl.lit(None, pl.String))
     workload = only(whole.workload, "", part, measures=measures.workload, people=loads)
@@ -103,6 +109,8 @@ def seen_by(whole: Assessment, audience: Audience) -> Assessment:
         audience=audience,
         first_shown=whole.latest_month,
         teams=teams.filter(pl.col("team").is_in(own_teams)) if groups and audience.role != "reviewer" else teams,
+        groups=groups if audience.role == "reviewer" else None,
+        whole=whole if audience.role == "reviewer" else None,
     )
 
 
@@ -166,7 +174,7 @@ def _theirs(frame: pl.DataFrame, people: pl.DataFrame) -> pl.DataFrame:
 
 def _measures(whole: Measures, part: Scope, people: pl.DataFrame, groups: Groups | None) -> Measures:
     histogram, controls = whole.gates.histogram, whole.controls
-    channels, planted = controls.channels, controls.planted
+    channels = controls.channels
     if groups:
         periods = {period.label: period for period in part.periods}
         keys = histogram.select("period", "gate").unique()
@@ -175,7 +183,6 @@ def _measures(whole: Measures, part: Scope, people: pl.DataFrame, groups: Groups
         # These count other decisions than a month's at a gate, so nobody has checked how many people made them.
         histogram = _without(histogram, "baseline_share")
         channels = _without(channels, "approved", "pushback", "median_wait_seconds")
-        planted = _without(planted, "caught", "catch_rate", "catch_rate_low", "catch_rate_high")
     worked = part.decisions.select("day", "approver").unique()
     return only(
         whole,
@@ -185,7 +192,7 @@ def _measures(whole: Measures, part: Scope, people: pl.DataFrame, groups: Groups
         sources=tuple(map(account_without_words, whole.sources)),
         gates=only(whole.gates, "", part, histogram=histogram),
         readiness=only(whole.readiness, "counts first_seen", part),
-        controls=only(controls, "pending checks", part, channels=channels, planted=planted),
+        controls=only(controls, "pending checks", part, channels=channels),
         people=only(
             whole.people,
             "",
@@ -209,7 +216,9 @@ def _without(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
     return frame.with_columns(pl.lit(None, frame.schema[name]).alias(name) for name in columns)
 
 
-def _verdict(verdict: PeriodVerdict, findings: FindingsShown, whole: Assessment) -> PeriodVerdict:
+def _verdict(
+    verdict: PeriodVerdict, findings: FindingsShown, plants: Groups | None, whole: Assessment
+) -> PeriodVerdict:
     queue, *gates = (_gate(gate, verdict.period, findings.groups, whole) for gate in (verdict.queue, *verdict.gates))
     return only(
         verdict,
@@ -218,6 +227,12 @@ def _verdict(verdict: PeriodVerdict, findings: FindingsShown, whole: Assessment)
         gates=tuple(gates),
         approvers=tuple(it for it in verdict.approvers if findings.sees(verdict.label, it.approver)),
         findings=tuple(findings.of(verdict)),
+        catch_rates=tuple(
+            only(it, "gate planted answered caught value low high")
+            if not plants or plants.shows(verdict.period, it.gate)
+            else only(it, "gate planted answered", caught=None)
+            for it in verdict.catch_rates
+        ),
     )
 
 

@@ -6,7 +6,7 @@ whatever is left when one thing shown is taken from another.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from oversight_health.analytics.intervals import share
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.workload.workload_measures import after_hours
+from oversight_health.connectors.record import ANSWERED
 
 SMALL_GATES = "(withheld gates together)"
 SMALL_TEAMS = "(everyone else together)"
@@ -47,6 +48,11 @@ class Groups:
             return False
         months = (month for month in self._withheld if period.first <= month <= period.last)
         return not any(gate in self._withheld[month] for month in months)
+
+    def of_plants(self, records: pl.DataFrame) -> "Groups":
+        """The same for answers to planted requests, which are other people's than the gate's decisions."""
+        answered = records.filter("planted", ~pl.col("automatic"), pl.col("outcome").is_in(ANSWERED))
+        return Groups(replace(self.scope, records=answered.with_columns(decision=True)), self.minimum)
 
     def why_not(self, period: Period) -> str:
         if period.first.day != 1 or period.last != Period.month(period.last).last or period.last >= self.scope.today:
