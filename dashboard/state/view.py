@@ -17,6 +17,8 @@ from oversight_health.analytics.wording import listed
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.components.markup import Html, aside, notice, write
 from oversight_health.dashboard.state.visit import Visit
+from oversight_health.evidence.privacy.team_reviews import casebook_for
+from oversight_health.evidence.reviews.casebook import Casebook
 from oversight_health.evidence.reviews.review_entries import Review
 
 FILTERS = ("source", "gate", "team", "approver")
@@ -123,6 +125,11 @@ class View:
         ignored = [name for name in self.filters if name not in by]
         filters = "filters" if len(ignored) > 1 else "filter"
         return aside(f"{what} not narrowed by the {listed(ignored)} {filters}.") if ignored else None
+
+    @cached_property
+    def casebook(self) -> Casebook:
+        dataset, today = self.visit.dataset, self.visit.now().date()
+        return casebook_for(self.assessment, self.verdict, self.reviews, today, lambda: dataset.monthly)
 
     @cached_property
     def reviews(self) -> list[Review]:
