@@ -40,7 +40,7 @@ def tour(tab, served):
     whole = served.dataset.workspace.assess_whole(served.dataset.snapshot, as_of=AS_OF)
     own_approval = next(it for it in whole.periods[0].findings if it.approver == SELF_APPROVER)
     links = {
-        "": [{"review": own_approval.id}, {"period": "all"}],
+        "": [{"period": "all"}],
         "gates": [{"gate": "refund"}, {"gate": "deploy"}],
         "workload": [{"charts": "shares"}, {"charts": "care"}],
         "records": [{"finding": own_approval.id, "record": own_approval.record_ids[0]}],
@@ -51,7 +51,7 @@ def tour(tab, served):
             seen |= names_in(all_of(tab.open(page, **query)))
         if "This page is" not in tab.text:
             opened.append(page)
-    return opened, seen
+    return opened, seen | names_in(all_of(tab.open(review=own_approval.id)))
 
 
 @pytest.mark.parametrize(
