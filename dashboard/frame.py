@@ -8,7 +8,7 @@ from importlib.resources import files
 
 import streamlit as st
 
-from oversight_health.analytics.wording import counted
+from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.components.filter_bar import choose_view
 from oversight_health.dashboard.components.markup import aside, link, notice, pill, tag, write
@@ -26,6 +26,7 @@ from oversight_health.dashboard.screens import (
 )
 from oversight_health.dashboard.screens.sources import page as sources_page
 from oversight_health.dashboard.state.dataset import Served
+from oversight_health.dashboard.state.open_pages import why_closed
 from oversight_health.dashboard.state.view import HELD_ACROSS_PAGES, View
 from oversight_health.dashboard.state.visit import Visit
 
@@ -42,7 +43,7 @@ def _of_period(path: str, title: str, icon: str, show: Callable[[View], None]) -
     """A page about one period, under the filter bar."""
 
     def with_view(visit: Visit) -> None:
-        if visit.dataset.snapshot.records.is_empty():
+        if not visit.dataset.record_count:
             sentence = "The sources hold no approval records yet, so there is nothing to judge."
             write(notice("insufficient_data", sentence, link("./sources", "See what was read, or add a source.")))
         else:
@@ -107,8 +108,9 @@ def main(served: Served) -> None:
         st.html(tag("div.brand", logo, "Oversight Health"))
         with st.container(gap=6):
             for title, group in SCREENS.items():
-                st.html(tag("p.group", title))
-                for screen in group:
+                if offered := [screen for screen in group if visit.may_open(screen.path)]:
+                    st.html(tag("p.group", title))
+                for screen in offered:
                     st.page_link(pages[screen.path], query_params=held, width="stretch")
         _freshness(visit)
     current.run()
@@ -117,11 +119,11 @@ def main(served: Served) -> None:
 
 def _freshness(visit: Visit) -> None:
     read_at, dataset = visit.dataset.read_at.astimezone(visit.zone), visit.dataset
-    what = "Sources" if dataset.error else counted(dataset.snapshot.records.height, "record")
+    what = "Sources" if dataset.error else counted(dataset.record_count, "record")
     user = visit.signed_in_as
     write(
         tag("div.section", aside(f"{what} read on {read_at.day} {read_at:%b} at {read_at:%H:%M %Z}.")),
-        aside(f"Signed in as {user}.") if user else None,
+        aside(f"Signed in as {user}, a {visit.audience.role}.") if user else None,
     )
     if st.button("Refresh", icon=":material/refresh:", size="small"):
         try:
@@ -133,7 +135,7 @@ def _freshness(visit: Visit) -> None:
 
 
 def _draw(screen: Screen, visit: Visit) -> None:
-    workspace = visit.workspace
+    workspace, audience = visit.workspace, visit.audience
     unsaved = partial(pill, "info", data_unsaved="")
     marks = [
         link("./sources", pill("info", "Simulated sample data · use your own")) if workspace.is_sample else None,
@@ -142,11 +144,16 @@ def _draw(screen: Screen, visit: Visit) -> None:
         if visit.has_tried_thresholds and screen.path != "thresholds"
         else None,
         pill("info", "Names are pseudonyms") if workspace.settings.pseudonymise else None,
+        pill("info", "No individual profiles") if audience.minimum_group else None,
+        pill("info", f"People in {listed(sorted(audience.teams))} only") if audience.teams else None,
     ]
     write(tag("div.row", tag("h1", screen.title), marks), [notice(*news) for news in visit.news])
     visit.news.clear()
+    if not visit.may_open(screen.path):
+        write(notice("info", why_closed(audience, is_guest=visit.is_guest)))
+        return
     try:
         screen.show(visit)
     except OversightError as error:
-        fixable = visit.dataset.error and screen.path != "sources"
+        fixable = visit.dataset.error and screen.path != "sources" and visit.may_open("sources")
         write(notice("alert", str(error), link("./sources", "Put it right on the Sources page.") if fixable else None))

@@ -52,6 +52,11 @@ class GateVerdict:
         return self.tells["approval_rate"].value
 
     @property
+    def is_withheld(self) -> bool:
+        """Its rates and times could be traced to too few people. The last note says so."""
+        return self.tells["approval_rate"].withheld
+
+    @property
     def top_approver_share(self) -> float | None:
         return self.tells["top_approver_share"].value
 

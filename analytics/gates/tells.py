@@ -97,6 +97,8 @@ class Tell:
     status: Status | Severity
     note: str | None
     """Why it could not be computed or judged and what that would take, or how to read it."""
+    withheld: bool = False
+    """The value or threshold is missing only because it could be traced to too few people."""
 
     @property
     def kind(self) -> TellKind:

@@ -22,6 +22,7 @@ from oversight_health.analytics.presentation.words import ALL_GATES
 from oversight_health.analytics.verdicts import PeriodVerdict
 
 MEDIAN_WAIT = "Median wait"
+WITHHELD = "withheld"
 
 _FIGURES = [
     *numeric("Decisions", TELLS["approval_rate"].title),
@@ -37,11 +38,17 @@ _TELL = [
 def _figures(gate: GateVerdict) -> list[Cell]:
     return [
         count(gate.decisions, gate=gate.gate, show="decisions"),
-        share(gate.approval_rate),
+        value_of(gate.tells["approval_rate"]),
         wait(gate),
-        share(gate.top_approver_share),
-        share(gate.tells["fast_share"].value),
+        value_of(gate.tells["top_approver_share"]),
+        value_of(gate.tells["fast_share"]),
     ]
+
+
+def value_of(tell: Tell) -> Cell:
+    if tell.withheld and tell.value is None:
+        return WITHHELD
+    return share(tell.value) if tell.kind.unit == "share" else seconds(tell.value)
 
 
 def summary(gate: GateVerdict) -> dict[str, Cell]:
@@ -50,6 +57,8 @@ def summary(gate: GateVerdict) -> dict[str, Cell]:
 
 
 def wait(gate: GateVerdict) -> Cell:
+    if gate.is_withheld:
+        return WITHHELD
     if gate.wait_is_under:
         return f"under {gate.wait_is_under}"
     return seconds(gate.median_wait_seconds, gate.wait_is_upper_bound)
@@ -85,7 +94,8 @@ def gates(verdict: PeriodVerdict, shown: Sequence[GateVerdict]) -> Table:
         ]
         for gate in shown
     ]
-    return Table("Gates", columns, rows, wait_note(shown), "No gate had a request.")
+    why_withheld = next((gate.notes[-1] for gate in shown if gate.is_withheld), "")
+    return Table("Gates", columns, rows, f"{wait_note(shown)} {why_withheld}".strip(), "No gate had a request.")
 
 
 def what_was_seen(verdict: PeriodVerdict, gate: GateVerdict) -> str:
@@ -104,13 +114,15 @@ def flagged_when(tell: Tell) -> str:
 
 
 def threshold_sentence(tell: Tell) -> str:
+    if tell.withheld:
+        return "The threshold is withheld"
     return f"Flagged if {when}" if (when := flagged_when(tell)) else "No earlier months to compare with"
 
 
 def _tell(tell: Tell) -> list[Cell]:
     cell = share if tell.kind.unit == "share" else seconds
     return [
-        *(tell.kind.title, status(tell.status), cell(tell.value), *likely_range(cell(tell.low), cell(tell.high))),
+        *(tell.kind.title, status(tell.status), value_of(tell), *likely_range(cell(tell.low), cell(tell.high))),
         *(flagged_when(tell), cell(tell.threshold), count(tell.decisions), tell.note or ""),
     ]
 
@@ -118,6 +130,7 @@ def _tell(tell: Tell) -> list[Cell]:
 def queue_tells(queue: GateVerdict) -> Table:
     tells = queue.tells.values()
     note = "\n".join(f"{tell.kind.title}: {tell.note}" for tell in tells if tell.note and queue.decisions)
+    note = queue.notes[-1] if queue.is_withheld else note
     return Table(ALL_GATES, _TELL, [_tell(tell) for tell in tells], note)
 
 

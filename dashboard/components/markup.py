@@ -51,7 +51,9 @@ def prose(sentence: str) -> list[str]:
 
 
 def link(address: str, *content: Content, classes: str = "", **attributes: str) -> Html:
-    """A link to another page or view of the dashboard."""
+    """A link to another page or view of the dashboard. With no address, it is only its text."""
+    if not address:
+        return tag(f"span{classes}", *content)
     return tag(f"a{classes}", *content, href=address, data_inside="", **attributes)
 
 

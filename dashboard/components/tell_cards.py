@@ -10,6 +10,7 @@ from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.gates.tells import TELLS, Tell
 from oversight_health.analytics.presentation import gate_tables
+from oversight_health.analytics.presentation.cells import text_of
 from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SKIMMING_WORDS_A_MINUTE
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.dashboard.charts.drawing import panel, plot
@@ -52,7 +53,8 @@ _SHAPES = {
 
 def summary(view: View, gate: GateVerdict) -> Content:
     shown = figures({heading: drawn(view, cell) for heading, cell in gate_tables.summary(gate).items()})
-    return shown, aside(note) if (note := gate_tables.wait_note([gate])) else None
+    note = gate.notes[-1] if gate.is_withheld and not gate.gate else gate_tables.wait_note([gate])
+    return shown, aside(note) if note else None
 
 
 def no_requests(view: View) -> Html:
@@ -75,8 +77,8 @@ def _card(
         return tag(
             "div.card",
             tag("h3", kind.title),
-            tag("p.value.muted", "Cannot be computed"),
-            aside(prose(why[:1].upper() + why[1:])),
+            tag("p.value.muted", "Withheld" if tell.withheld else "Cannot be computed"),
+            tag("div.actions", pill(tell.status)) if tell.withheld else aside(prose(why[:1].upper() + why[1:])),
         )
     records = view.records_address(gate=gate, show=_RECORDS[tell.name])
     return tag(
@@ -116,13 +118,14 @@ def chart_key() -> Html:
 def tell_panel(view: View, name: TellName, verdicts: Sequence[PeriodVerdict]) -> None:
     kind, series = TELLS[name], trend(verdicts, name, view.gate)
     tell = view.judged.tells[name] if view.judged else None
-    corner = tag("span.row", tag("strong", kind.format(tell.value)), pill(tell.status)) if tell else None
+    corner = tag("span.row", tag("strong", text_of(gate_tables.value_of(tell))), pill(tell.status)) if tell else None
     with panel(kind.title, kind.question, kind.method, corner):
         if series["value"].count():
             periods = [verdict.period for verdict in verdicts]
             plot(tell_chart(series, kind, periods, view.verdict.period), f"{kind.title} over time")
         if tell:
-            records = link(view.records_address(gate=view.gate, show=_RECORDS[name]), "See the records")
+            address = view.records_address(gate=view.gate, show=_RECORDS[name])
+            records = link(address, "See the records") if address else None
             write(
                 None if tell.value is None else aside(f"{gate_tables.threshold_sentence(tell)}. ", records),
                 tell.note and (aside(prose(tell.note)) if tell.value is not None else notice("info", tell.note)),

@@ -90,7 +90,8 @@ def _story(view: View, name: str, gate: GateVerdict) -> None:
     )
     write(section("Month by month"), status_grid(months, [(name, statuses)]))
     distribution_panel(view)
-    _who_decides(view, name)
+    if view.visit.audience.sees_everything:
+        _who_decides(view, name)
 
 
 def _who_decides(view: View, name: str) -> None:

@@ -32,16 +32,19 @@ def show(view: View) -> None:
         view.not_narrowed("These five measures are", by=("gate",)),
     )
     _findings(view)
-    show_carried(view)
+    if is_reviewer := view.visit.audience.role == "reviewer":
+        show_carried(view)
     _grid(view)
-    sign_off(view)
+    if is_reviewer:
+        sign_off(view)
 
 
 def _data_warnings(view: View) -> Iterator[Html]:
     yield from (notice("watch", warning) for warning in view.assessment.warnings)
     if warnings := view.visit.dataset.snapshot.warnings:
         sentence = f"Reading the sources gave {counted(len(warnings), 'warning')}, so these figures may not be whole."
-        yield notice("watch", sentence, link(view.address("sources"), "See what was left out."))
+        sources = view.address("sources")
+        yield notice("watch", sentence, link(sources, "See what was left out.") if sources else None)
 
 
 def _findings(view: View) -> None:

@@ -117,4 +117,9 @@ def particulars(report: Report) -> Table:
         "Names": "Replaced by pseudonyms, with free text dropped" if inputs.pseudonymised else "As recorded",
         "Made with": f"Oversight Health {product_version()}, method version {inputs.method_version}",
     }
+    if report.decisions is not None:
+        facts = {name: facts[name] for name in ("Period", "As of", "Made with")} | {
+            "Decisions enclosed": f"{report.decisions.height:,}, with no name, text, id or day",
+            "Names": f"None. No rate or time is given for fewer than {inputs.minimum_group} people",
+        }
     return Table("About this report", [Column("Item", 2), Column("Detail", 7)], list(facts.items()))

@@ -9,7 +9,7 @@ from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.presentation import control_tables, gate_tables, people_tables, plant_tables
-from oversight_health.analytics.presentation.cells import Cell, Column, Mark, Table, numeric, share, status
+from oversight_health.analytics.presentation.cells import Cell, Column, Mark, Table, numeric, status
 from oversight_health.analytics.presentation.words import WHAT_A_GATE_IS
 from oversight_health.evidence.pack import completeness, reviewed_findings
 from oversight_health.evidence.pack.method import LIMITS, METHOD
@@ -104,7 +104,9 @@ def contents_of(report: Report) -> Contents:
             f"{WHAT_A_GATE_IS} Each is judged on its own, worst first.",
             [gate_tables.gates(verdict, verdict.gates), gate_tables.gate_notes(verdict.gates), Charts(of_gates=True)],
         ),
-        Section(
+        Section("Teams", people_tables.NO_PROFILES, [teams])
+        if (teams := people_tables.teams(report.assessment, verdict))
+        else Section(
             "Approvers",
             "A person gets an alert only when two kinds of evidence agree: decisions too fast to have been read, and "
             "little push-back.",
@@ -176,9 +178,9 @@ def _headlines(report: Report) -> list[Headline]:
 
 def _share(queue: GateVerdict, before: GateVerdict | None, name: TellName) -> Headline:
     tell = queue.tells[name]
-    earlier = share(before.tells[name].value) if before else "no records"
+    earlier = gate_tables.value_of(before.tells[name]) if before else "no records"
     return Headline(
-        tell.kind.title, share(tell.value), status(tell.status), gate_tables.threshold_sentence(tell), earlier
+        tell.kind.title, gate_tables.value_of(tell), status(tell.status), gate_tables.threshold_sentence(tell), earlier
     )
 
 
@@ -195,6 +197,8 @@ def _wait(queue: GateVerdict, before: GateVerdict | None) -> Headline:
         gate_tables.MEDIAN_WAIT,
         gate_tables.wait(queue),
         replace(mark, text=f"{mark.text}: {about}"),
-        f"{tell.kind.title} is flagged if {gate_tables.flagged_when(tell)}",
+        f"{tell.kind.title} is flagged if {gate_tables.flagged_when(tell)}"
+        if tell.threshold is not None
+        else gate_tables.threshold_sentence(tell),
         gate_tables.wait(before) if before else "no records",
     )

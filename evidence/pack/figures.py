@@ -41,6 +41,7 @@ class _Gate(_Summary):
     approvers: int
     effective_approvers: float | None
     tells: _Tells
+    withheld: bool = False
 
 
 class _Approver(_Part):

@@ -62,6 +62,8 @@ class Inputs(_Stored):
     follow_through: FollowThrough = FollowThrough()
     earlier_versions: tuple[str, ...] = ()
     """Lines like the records', from before edits that would have removed one of the period's control failures."""
+    minimum_group: int | None = None
+    """Set where teams stand in for people."""
 
     def assess(self, records: pl.DataFrame) -> Assessment:
         roster = pl.DataFrame([term.model_dump() for term in self.roster], schema=ROSTER_SCHEMA)

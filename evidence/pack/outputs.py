@@ -61,7 +61,7 @@ def pack_bytes(report: Report) -> bytes:
         manifest.PDF: pdf.data,
         manifest.WORKBOOK: workbook,
         manifest.ASSESSMENT: f"{report.assessment.to_json()}\n".encode(),
-        manifest.RECORDS: records_as_lines(report.records),
+        manifest.RECORDS: records_as_lines(report.records if report.decisions is None else report.decisions),
         manifest.INPUTS: json_bytes(report.inputs.model_dump(mode="json")),
         manifest.SOFTWARE: json_bytes(software_with(pdf.fonts).model_dump()),
     }
@@ -75,6 +75,11 @@ def readme_of(report: Report) -> bytes:
     lines = [f"{TITLE}: evidence pack for {report.verdict.period.title}"]
     if report.inputs.simulated:
         lines.append(SIMULATED)
+    if report.inputs.minimum_group:
+        lines.append(
+            "This pack profiles nobody. In place of records it has the period's decisions, with no name, text, id or\n"
+            "day. Counts, rates and medians can be recomputed from them, and verdicts cannot."
+        )
     return "\n".join([*lines, _GUIDE]).encode()
 
 

@@ -1,18 +1,17 @@
 """A report: one period's assessment, with the records and reviews that it rests on and no others."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 
 import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.audiences.excerpt import Excerpt, account_without_words
 from oversight_health.analytics.timing import as_they_stood
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
-from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME, names_in
-from oversight_health.connectors.remarks import without_quotes
 from oversight_health.evidence.pack.comparison import differences
 from oversight_health.evidence.pack.follow_through import FollowThrough, PackedCasebook, entries_to_enclose
 from oversight_health.evidence.pack.inputs import Inputs, Term, records_as_lines
@@ -35,6 +34,9 @@ class Report:
     settings: ReportSettings
     warnings: Sequence[str] = ()
     """For whoever asked for the report. They are no part of it."""
+    decisions: pl.DataFrame | None = None
+    """Where teams stand in for people, the anonymous rows that the pack holds in place of `records`. The assessment
+    is then an excerpt, which they cannot give."""
 
     @property
     def verdict(self) -> PeriodVerdict:
@@ -43,6 +45,8 @@ class Report:
     @property
     def personal_data(self) -> str:
         """What the pack holds about people, in a sentence."""
+        if self.inputs.minimum_group:
+            return "It names those who reviewed or signed off. Its decisions have no name, text, id or day."
         if self.inputs.pseudonymised:
             return "It holds people's decisions and times under pseudonyms, and no text of requests."
         names = {*names_in(self.records).drop_nulls(), *(term.approver for term in self.inputs.roster if term.approver)}
@@ -82,7 +86,6 @@ def report_on(
 ) -> Report:
     """Report on an assessment of one period, given the records and earlier versions that it was made from."""
     whole = book.assessment
-    expected, least = whole.to_dict()["periods"], LeastData.of(whole, pl.concat([records, earlier]))
     inputs = Inputs(
         method_version=whole.method_version,
         period=whole.periods[0].label,
@@ -91,12 +94,17 @@ def report_on(
         simulated=simulated,
         pseudonymised=pseudonymised,
         policy=whole.policy,
-        sources=tuple(map(_for_handing_on, whole.sources)),
+        sources=tuple(map(account_without_words, whole.sources)),
         later_records=0,
         roster=(),
         reviews=tuple(entries_to_enclose(book)),
-        follow_through=FollowThrough.of(book, least.stand_ins),
     )
+    if isinstance(whole, Excerpt) and whole.groups:
+        stated = {"minimum_group": whole.groups.minimum, "follow_through": FollowThrough.of(book, {})}
+        rows = whole.groups.anonymous_decisions.filter(pl.col("month").is_in(whole.months_of(book.verdict.period)))
+        return Report(inputs.model_copy(update=stated), whole.records, whole, settings, whole.warnings, rows)
+    expected, least = whole.to_dict()["periods"], LeastData.of(whole, pl.concat([records, earlier]))
+    inputs = inputs.model_copy(update={"follow_through": FollowThrough.of(book, least.stand_ins)})
     if not whole.measures.controls.failures.filter(period=inputs.period)["is_held"].any():
         earlier = earlier.clear()
     choices = (
@@ -128,17 +136,3 @@ def _ever_more(records: pl.DataFrame, whole: Assessment) -> Iterator[pl.DataFram
     yield known.filter(asked)
     yield known.filter(asked.any().over(pl.coalesce("thread_id", "request_id")))
     yield known
-
-
-def _for_handing_on(account: SourceAccount) -> SourceAccount:
-    """Without paths or the records' own words, which may be another period's, and in an order of its own."""
-    unknown = sum(account.unknown_answers.values())
-    return replace(
-        account,
-        first_skipped=(),
-        fields=(),
-        skipped=dict(sorted(account.skipped.items())),
-        columns=dict(sorted(account.columns.items())),
-        unknown_answers={"…": unknown} if unknown else {},
-        warnings=tuple(map(without_quotes, account.warnings)),
-    )

@@ -32,6 +32,7 @@ from oversight_health.evidence.pack.manifest import Manifest, Software
 from oversight_health.evidence.pack.outputs import readme_of, software_with, using_temporary_files
 from oversight_health.evidence.pack.pdf import pdf_of
 from oversight_health.evidence.pack.period_report import Report, product_version
+from oversight_health.evidence.pack.recounting import decisions_from_lines, given_figures, miscounts
 from oversight_health.evidence.pack.report_settings import ReportSettings
 from oversight_health.evidence.pack.signing import is_signed_by
 from oversight_health.evidence.pack.workbook import workbook_of
@@ -47,12 +48,13 @@ _MOST_LISTED = 5
 @dataclass(frozen=True)
 class Check:
     subject: Literal["Digests", "Signature", "Figures", "Verdicts", "Sentences", "Workbook", "PDF"]
-    result: Literal["passed", "failed", "not checked"]
+    result: Literal["passed", "failed", "not checked", "as stated"]
     detail: str
 
 
 class _Versioned(BaseModel):
     method_version: int
+    minimum_group: int | None = None
 
 
 def verify_pack(
@@ -133,6 +135,9 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
     if method != _parsed(pack, manifest.ASSESSMENT, _Versioned).method_version:
         raise DamagedError(f"{manifest.ASSESSMENT} and {manifest.INPUTS} give different method versions.")
     release = f"release {software.product_version[:40]}"
+    if _parsed(pack, manifest.INPUTS, _Versioned).minimum_group:
+        yield from _of_teams(pack)
+        return
     if method != METHOD_VERSION:
         yield _recounted(pack, method, release)
         why = f"The pack uses method version {method}, and this release uses {METHOD_VERSION}."
@@ -161,6 +166,20 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
         contents = contents_of(report)
         yield _workbook(pack, contents, software)
         yield _pdf(pack, contents, software)
+
+
+def _of_teams(pack: Archive) -> Iterator[Check]:
+    periods = _parsed(pack, manifest.ASSESSMENT, Figures).periods
+    with _distrusting_values(SettingsError):
+        [period], decisions = periods, decisions_from_lines(pack.read(manifest.RECORDS))
+        _refuse(miscounts(period, decisions))
+    if given_figures(period):
+        rows = counted(decisions.height, "anonymous decision")
+        yield Check("Figures", "passed", f"Decisions, approval rates, waits and speed agree with its {rows}.")
+    else:
+        yield Check("Figures", "as stated", "It withholds every rate, so there is nothing to recount.")
+    why = "The pack profiles nobody, so it lacks the names and times that its verdicts and documents were made from."
+    yield Check("Verdicts", "as stated", why)
 
 
 def _recounted(pack: Archive, method: int, release: str) -> Check:

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from weakref import ref
+from weakref import finalize, ref
 
 import polars as pl
 
-from oversight_health.connectors.errors import SourceError
+from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.gathering import Attempt
 from oversight_health.connectors.reading import Reading, SourceAccount
 from oversight_health.connectors.record import RECORD_TIME, complete
@@ -37,6 +37,8 @@ class _Read:
 
 # Newest first.
 _READS: list[_Read] = []
+# What each frame of anonymous decisions was made from, by its id and for as long as it lives.
+_ANONYMOUS: dict[int, tuple[Workspace, Snapshot]] = {}
 
 
 def read(*sources: "Location | BaseCheckpointSaver[Any]", config: Location | None = None) -> pl.DataFrame:
@@ -44,12 +46,21 @@ def read(*sources: "Location | BaseCheckpointSaver[Any]", config: Location | Non
 
     With no source, reads those of the settings file: `config`, else ./oversight.toml. Skipped rows and answers that
     were not understood are reported as warnings. Raises `OversightError` if any source cannot be read.
+    With `people = "teams"` the frame holds anonymous decisions, which `assess` takes only whole.
     """
     locations = [fspath(source) for source in sources if isinstance(source, str | PathLike)]
     savers = [source for source in sources if not isinstance(source, str | PathLike)]
-    snapshot = Workspace.open(locations, savers=savers, config=_path(config)).read()
+    workspace = Workspace.open(locations, savers=savers, config=_path(config))
+    snapshot = workspace.read()
     for warning in snapshot.warnings:
         warnings.warn(warning, stacklevel=2)
+    if minimum := workspace.settings.audience.minimum_group:
+        from oversight_health.analytics.audiences.groups import Groups
+
+        decisions = Groups(workspace.assess_whole(snapshot).measures.scope, minimum).anonymous_decisions
+        _ANONYMOUS[id(decisions)] = workspace, snapshot
+        finalize(decisions, _ANONYMOUS.pop, id(decisions))
+        return decisions
     _remember(snapshot)
     return snapshot.records
 
@@ -65,6 +76,13 @@ def assess(
     `period` is as on the command line, and `as_of` stands in for now. The result's `to_dict()` and `to_json()` give
     what `oversight check --format json` prints. Rows that `read` skipped in this process count against its records.
     """
+    if id(records) in _ANONYMOUS:
+        workspace, snapshot = _ANONYMOUS[id(records)]
+        if config is not None and Path(config).absolute() != workspace.settings_file:
+            raise SettingsError('These were read with `people = "teams"`. Assess them with the same settings file.')
+        return workspace.assess(snapshot, period, as_of=as_of)
+    if "too_fast" in records.schema and "month" in records.schema:
+        raise SourceError('With `people = "teams"`, assess the whole frame from read(): a part could be one person.')
     workspace = Workspace.open(config=_path(config))
     given = Attempt(Source(location=""), datetime.now(UTC), _reading(records))
     snapshot = workspace.snapshot(Gathered((given,)))

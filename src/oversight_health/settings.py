@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from tomlkit.exceptions import TOMLKitError
 
+from oversight_health.analytics.audiences.audience import AudienceSettings
 from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.locations import holds_secret, is_url, source_name
@@ -27,7 +28,7 @@ DEFAULT_FILE = Path("oversight.toml")
 _LOCATIONS = {"location", "roster", "history", "font_folder", "signing_key", "urls"}
 
 
-class Settings(ReadSettings, Policy, EvidenceSettings):
+class Settings(ReadSettings, Policy, EvidenceSettings, AudienceSettings):
     @property
     def policy(self) -> Policy:
         """The analytics' part alone, which holds no path or secret."""

@@ -253,6 +253,15 @@ class Workspace:
     def assess(
         self, snapshot: Snapshot, period: str | None = None, by: Step | None = None, as_of: datetime | str | None = None
     ) -> "Assessment":
+        """As much of the assessment as the settings let anyone see."""
+        from oversight_health.analytics.audiences.excerpt import seen_by
+
+        return seen_by(self.assess_whole(snapshot, period, by, as_of), self.settings.audience)
+
+    def assess_whole(
+        self, snapshot: Snapshot, period: str | None = None, by: Step | None = None, as_of: datetime | str | None = None
+    ) -> "Assessment":
+        """Never to be displayed, except through `seen_by`."""
         # Imported here so that `oversight records` does not wait for SciPy.
         from oversight_health.analytics.assessment import judge, measure
 
@@ -276,11 +285,11 @@ class Workspace:
 
     def casebook(self, snapshot: Snapshot, assessment: "Assessment") -> "Casebook":
         """The reviews of an assessment's first period, checked against the records."""
-        from oversight_health.evidence.reviews.casebook import Casebook
+        from oversight_health.evidence.privacy.team_reviews import casebook_for
 
         to_date = cache(partial(self.assess, snapshot, None, "month", assessment.as_of))
         today = assessment.measures.scope.today
-        return Casebook(assessment, assessment.periods[0], self.reviews(snapshot), today, to_date)
+        return casebook_for(assessment, assessment.periods[0], self.reviews(snapshot), today, to_date)
 
     def pen(self, snapshot: Snapshot, book: "Casebook", reviewer: "Reviewer") -> "Pen":
         """Makes the entries that this reviewer may write now: reviews, owners, fixes and sign-offs."""
@@ -291,6 +300,14 @@ class Workspace:
 
     def reviews(self, snapshot: Snapshot) -> list["Review"]:
         """The history's reviews, as this view may see them. The sample data has none of its own."""
+        from oversight_health.evidence.privacy.team_reviews import without_people
+
+        reviews, settings = self._stored_reviews(snapshot), self.settings
+        if not (reviews and (minimum := settings.audience.minimum_group)):
+            return reviews
+        return list(without_people(reviews, snapshot.records, snapshot.roster, settings, snapshot.read_at, minimum))
+
+    def _stored_reviews(self, snapshot: Snapshot) -> list["Review"]:
         from oversight_health.evidence.reviews.keeping import load_reviews, pseudonymise_reviews
 
         stored = [] if self.is_sample else load_reviews(self.settings.history)

@@ -241,6 +241,7 @@ def test_markup_in_names_stays_text_on_every_page_and_chart(chromium, tmp_path):
 
 def test_a_shared_dashboard_signs_with_the_name_in_the_proxys_header(chromium, tmp_path):
     log_rows().write_csv(tmp_path / "log.csv")
+    (tmp_path / "oversight.toml").write_text('access.reviewers = ["dana@example.com"]', encoding="utf-8")
     signed_in = {"X-Forwarded-User": "dana@example.com"}
     with (
         serving(tmp_path, "log.csv", "--shared") as port,

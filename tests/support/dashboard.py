@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from html.parser import HTMLParser
 from http.client import HTTPConnection
 from io import BytesIO
+from types import SimpleNamespace
 
 import polars as pl
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -20,6 +21,7 @@ from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
 from oversight_health.dashboard.frame import SCREENS
+from oversight_health.dashboard.server.secret import SECRET
 from oversight_health.dashboard.state.dataset import Launch, Served
 from tests.support.command import OVERSIGHT
 from tests.support.postgres import free_port
@@ -101,17 +103,27 @@ class _Words(HTMLParser):
             self.words += data.split()
 
 
-def _script(served):
+def _script(served, request, role):
+    from contextlib import nullcontext
+    from unittest.mock import patch
+
+    from oversight_health.analytics.audiences.audience import AccessSettings
     from oversight_health.dashboard.frame import main
 
-    main(served)
+    with (
+        patch("streamlit.runtime.context._get_client_context", return_value=request),
+        patch.object(AccessSettings, "role_of", return_value=(role, frozenset())) if role else nullcontext(),
+    ):
+        main(served)
 
 
 class Tab:
     """One visitor's session, without a browser."""
 
-    def __init__(self, served, user=None):
-        self.app = AppTest.from_function(_script, args=(served,), default_timeout=PATIENCE_SECONDS)
+    def __init__(self, served, user=None, headers=(), has_secret=True, role="reviewer"):
+        """With `role` None, a shared dashboard's settings decide it."""
+        request = SimpleNamespace(cookies={"oversight": SECRET} if has_secret else {}, headers=headers)
+        self.app = AppTest.from_function(_script, args=(served, request, role), default_timeout=PATIENCE_SECONDS)
         self.app.user = {"name": user} if user else {}
         self.run()
 

@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from oversight_health.cli.without_profiles import RUNNING, refuse_unless_allowed
 from oversight_health.connectors.errors import OversightError
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ def showing_progress() -> Iterator[Callable[[str], None]]:
 
 def read_aloud(workspace: "Workspace") -> "Snapshot":
     """Read the workspace's sources, and tell the user what was understood and what was not."""
+    if workspace.settings.audience.minimum_group:
+        refuse_unless_allowed()
     with showing_progress() as progress:
         snapshot = workspace.read(progress)
     for note in snapshot.notes:
@@ -60,6 +63,7 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**options: object) -> None:
+        RUNNING.set((command.__name__, options))
         try:
             command(**options)
         except OversightError as error:

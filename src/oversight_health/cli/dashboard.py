@@ -58,6 +58,8 @@ def dashboard(
         served = Served(launch, progress)
         progress("Assessing the records")
         remarks = _remarks_on(served.dataset, can_map=not shared)
+    if shared and not served.dataset.workspace.settings.access.reviewers:
+        remarks.append("Nobody can review or see everything yet. List `reviewers` under [access]: see docs/deploy.md.")
     for remark in remarks:
         warn(remark)
 

@@ -29,7 +29,7 @@ Part = RenderableType | Table
 def print_assessment(assessment: Assessment, by: str | None, verbose: bool) -> None:
     """One period in full. Of several, a line for each and then what each needs."""
     periods = assessment.periods
-    parts = _in_brief(periods, by, verbose) if by and len(periods) > 1 else _in_full(periods[0], verbose)
+    parts = _in_brief(periods, by, verbose) if by and len(periods) > 1 else _in_full(assessment, verbose)
     print_parts([*parts, *_sources(assessment)])
 
 
@@ -43,7 +43,8 @@ def print_parts(parts: Iterable[Part]) -> None:
             console.print(drawn)
 
 
-def _in_full(verdict: PeriodVerdict, verbose: bool) -> Iterator[Part]:
+def _in_full(assessment: Assessment, verbose: bool) -> Iterator[Part]:
+    verdict = assessment.periods[0]
     yield Text.assemble(_cell(status(verdict.status)), "  ", plain(verdict.headline, "bold"))
     for cause in verdict.causes:
         yield from _cause(cause, verbose)
@@ -53,10 +54,13 @@ def _in_full(verdict: PeriodVerdict, verbose: bool) -> Iterator[Part]:
     if verdict.gates:
         yield gate_tables.gates(verdict, verdict.gates)
     for gate in verdict.gates:
-        if gate.notes and (verbose or gate.status == "insufficient_data" or gate.approval_rate is None):
+        has_no_rate = gate.approval_rate is None and not gate.is_withheld
+        if gate.notes and (verbose or gate.status == "insufficient_data" or has_no_rate):
             yield plain(f"{gate.gate}: {' '.join(gate.notes)}", "dim")
     if verdict.catch_rates:
         yield plant_tables.catches(verdict.catch_rates)
+    if (teams := people_tables.teams(assessment, verdict)) and teams.rows:
+        yield teams
     people = verdict.approvers if verbose else verdict.approvers[:_MOST_APPROVERS]
     if people:
         yield people_tables.approvers(people)
