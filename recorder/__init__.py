@@ -6,7 +6,8 @@ relative, and it needs only the standard library of Python 3.10.
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
@@ -134,6 +135,17 @@ class Recorder:
         _check(result=result)
         call = {"tool": tool, "arguments": unpacked(arguments), "result": result, "run_id": uuid.uuid4().hex}
         self._append("ran", thread_id, request_id, at, **call)
+
+    @contextmanager
+    def running(self, thread_id: object, request_id: object | None, tool: str, arguments: Any) -> Iterator[None]:
+        """Wrap a tool's body, to record its run from when it began: `error` if it raises, else `ok`."""
+        result: Result = "error"
+        arguments, began = plain(arguments), datetime.now(timezone.utc)
+        try:
+            yield
+            result = "ok"
+        finally:
+            self.ran(thread_id, request_id, tool, arguments, result=result, at=began)
 
     def resume(
         self,

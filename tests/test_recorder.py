@@ -164,6 +164,15 @@ def test_a_run_holds_what_an_action_needs(log):
     ]
 
 
+def test_a_wrapped_tool_is_recorded_with_the_arguments_it_began_with_though_it_fails(log):
+    arguments = {"amount": 90}
+    with Recorder(log).running("t", 1, "refund", arguments):
+        arguments.clear()
+    with pytest.raises(KeyError), Recorder(log).running("t", 2, "refund", arguments):
+        arguments["amount"]
+    assert [(line["arguments"], line["result"]) for line in lines_of(log)] == [({"amount": 90}, "ok"), ({}, "error")]
+
+
 def test_the_example_goes_from_gaps_to_full_readiness(tmp_path):
     example = ROOT / "examples" / "record_approvals.py"
     output = subprocess.check_output([sys.executable, "-W", "error", example], cwd=tmp_path, text=True)
