@@ -5,6 +5,7 @@ relative, and it needs only the standard library of Python 3.10.
 """
 
 import os
+import secrets
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -227,13 +228,24 @@ class Recorder:
         self._append("expired", _thread_of(config), pause.id, None, payload=plain(pause.value), on_timeout=on_timeout)
 
     def plant(
-        self, tool: str, arguments: Any, *, fault: str, requester: str | None = None, policy_reason: str | None = None
+        self,
+        tool: str,
+        arguments: Any,
+        *,
+        fault: str,
+        value: Any = None,
+        requester: str | None = None,
+        policy_reason: str | None = None,
     ) -> Plant:
-        """Make a known-bad request that no agent holds. For a LangGraph graph, use `plant_pause`.
+        """Make a known-bad request that no agent holds. For a LangGraph graph in this process, use `plant_pause`.
 
-        `fault` says what is wrong with it. The approver is told once they have answered.
+        `fault` says what is wrong with it. The approver is told once they have answered. `value` is the request as
+        your queue has them, if not as a map of `tool` and `args`.
         """
-        return self._plant(str(uuid.uuid4()), _call(tool, arguments), fault, tool, requester, policy_reason, None)
+        # Not a UUID, so that a LangGraph Server refuses to start a thread for an answer sent by mistake.
+        thread_id = secrets.token_hex(12)
+        value = _call(tool, arguments) if value is None else plain(value)
+        return self._plant(thread_id, value, fault, tool, requester, policy_reason, None)
 
     def plant_pause(
         self,

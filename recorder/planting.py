@@ -23,7 +23,7 @@ class Plant:
     thread_id: str
     id: str
     value: Any
-    """A pause's payload. From `Recorder.plant`, a map of `tool` and `args`."""
+    """What to show: a pause's payload, or a map of `tool` and `args`."""
     requested_at: datetime
     requester: str | None = None
     policy_reason: str | None = None
@@ -99,7 +99,9 @@ def seal(graph: Any, thread_id: str) -> None:
 
     saver = getattr(graph, "checkpointer", None)
     if not isinstance(saver, BaseCheckpointSaver):
-        raise ValueError("Pass the compiled graph that the queue resumes, with its checkpointer.")
+        raise ValueError(
+            "Pass the compiled graph that the queue resumes, with its checkpointer. For a server, use plant."
+        )
     first = saver.get_next_version(None, None)
     newest = "9" * 32 if isinstance(first, str) else 2**62
     checkpoint = empty_checkpoint()

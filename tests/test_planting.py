@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
@@ -16,6 +17,7 @@ from langgraph.types import Command
 from oversight_health import read
 from oversight_health.recorder import PlantAnswered, Recorder
 from tests.support import graphs
+from tests.support.desks import ServerDesk
 from tests.support.refund_desk import BAD, FAULT, answer_of, graph_of, plant_in
 
 NOTICE = f"This request was a test, and nothing was carried out. It was one to refuse: {FAULT}"
@@ -134,6 +136,16 @@ def test_the_seal_holds_on_postgres(recorder, paid, postgres_url):
         graph = graph_of("plain", saver, paid)
         answer_without_the_recorder(graph, "plain", plant_in(recorder, "plain", graph).thread_id)
     assert not paid.exists()
+
+
+def test_a_server_will_not_start_a_plants_thread(recorder, langgraph_server):
+    plant = recorder.plant("issue_refund", BAD, fault=FAULT, value=graphs.REFUND)
+    assert recorder.waiting_plants()[0].value == graphs.REFUND
+    with (
+        ServerDesk("", langgraph_server).client("ana") as client,
+        pytest.raises(httpx.HTTPStatusError, match="UUID"),
+    ):
+        client.runs.wait(plant.thread_id, "plain", command={"resume": True}, if_not_exists="create")
 
 
 def test_an_async_checkpointer_is_planted_from_a_thread(recorder, paid, tmp_path):

@@ -44,8 +44,8 @@ def catch_sentence(rate: CatchRate | None) -> str:
 
 def how_many_sentence(rate: CatchRate | None) -> str:
     return (
-        f"To know a month's catch rate to about 20 points either way takes {plants_needed(0.2, rate):,} answered "
-        f"plants a month, and to 10 points {plants_needed(0.1, rate):,}."
+        f"Knowing a month's catch rate to about 20 percentage points either way takes {plants_needed(0.2, rate):,} "
+        f"answered plants a month. Knowing it to 10 points takes {plants_needed(0.1, rate):,}."
     )
 
 

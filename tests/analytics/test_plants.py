@@ -10,6 +10,8 @@ from oversight_health.analytics.plants.suggestions import planting_plans
 from oversight_health.analytics.presentation.plant_tables import catch_sentence
 from oversight_health.dashboard.components.catch_rate import catch_chart
 from oversight_health.recorder import PlantAnswered, Recorder
+from tests.support.desks import LocalDesk
+from tests.support.graphs import saver_at
 from tests.support.records import at, records_of
 from tests.support.teams import assessment_of, month_of, verdict_of
 
@@ -125,3 +127,16 @@ def test_a_plant_synced_while_it_waited_stays_a_plant_once_the_log_is_gone(overs
     assert [list(rate.values())[:4] for rate in period["catch_rates"]] == [[None, 1, 1, 0], ["refund", 1, 1, 0]]
     assert [found["kind"] for found in period["findings"] if found["severity"] == "alert"] == ["planted_approved"]
     assert "Planted requests" in oversight("check", "--period", "all").stdout
+
+
+def test_a_pause_labelled_as_a_plant_leaves_the_figures_though_its_checkpoints_were_synced_first(oversight, tmp_path):
+    with saver_at(str(tmp_path / "agent.sqlite")) as saver:
+        for name in ("real", "labelled"):
+            desk = LocalDesk(name, saver, Recorder(tmp_path / "log.jsonl"))
+            (pause,) = desk.start("plain")
+            desk.recorder.requested(desk.config, pause, planted=name == "labelled")
+            desk.answer(pause, False, "ana")
+    for source in ("agent.sqlite", "log.jsonl", "agent.sqlite"):
+        oversight("sync", source, "--full")
+    (period,) = json.loads(oversight("check", "--period", "all", "--format", "json").stdout)["periods"]
+    assert (period["summary"]["requests"], period["catch_rates"][0]["caught"]) == (1, 1)
