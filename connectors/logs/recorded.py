@@ -213,8 +213,8 @@ def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> None:
         skips.add(JOINED if asked else UNRELATED)
         for tool in {run.tool, *(row["gate"] for row in asked if len(asked) == 1)}:
             since[tool] = min(run.at, since.get(tool, run.at))
-        if row := asked[0] if len(asked) == 1 else _one_of_a_batch(asked, run):
-            ran.add(row.get("request_id", row["record_id"]))
+        if own := asked[0] if len(asked) == 1 else _one_of_a_batch(asked, run):
+            ran.add(own.get("request_id", own["record_id"]))
     for row in rows if runs else ():
         is_refused = row["outcome"] in ("rejected", "responded") or row["on_timeout"] == "denied"
         if row.get("request_id", row["record_id"]) in ran:
