@@ -5,16 +5,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from oversight_health.analytics.periods import rows_in
+from oversight_health.analytics.spot_checks.sampling import HAS_TEXT, IS_APPROVAL, USUAL_SIZE, in_random_order
 from oversight_health.analytics.wording import counted
-from oversight_health.connectors.identity.digests import digests
 from oversight_health.connectors.record import SCHEMA
 from oversight_health.evidence.pack.period_report import Report
 
-# If no fault turns up among this many, fewer than one approval in twenty is faulty, with 95% confidence.
-SAMPLE_SIZE = 60
-
 _FOR_REVIEW = ("record_id", "decided_at", "gate", "approver", "thread_id", "shown", "parameters", "comment")
-_TO_FILL_IN = ("Would you approve it?", "Reason", "Reviewed by")
+_SECOND_REVIEW = {"verdict": "Would you approve it?", "note": "Reason", "reviewer": "Reviewed by"}
 
 
 @dataclass(frozen=True)
@@ -47,19 +44,23 @@ def record_sheets(report: Report) -> list[RecordSheet]:
         in_period=pl.col("record_id").is_in(own["record_id"].implode()),
     )
     return [
-        _sample(own, report.verdict.label),
+        _sample(own, report),
         RecordSheet("Finding records", "Every record behind each finding.", cited),
         RecordSheet("Records", "The period's records, and any others that its findings cite. Times are UTC.", shown),
     ]
 
 
-def _sample(records: pl.DataFrame, seed: str) -> RecordSheet:
-    """The seed is the period's label, so the same records always give the same sample and nobody can pick it."""
-    approvals = records.filter("decision", outcome="approved")
-    drawn = approvals.sort(digests(pl.lit(seed), pl.col("record_id")), "record_id").head(SAMPLE_SIZE)
-    note = (
-        f"{drawn.height:,} of {counted(approvals.height, 'approval')} in the period, drawn at random with the seed "
-        f"{seed}. Have someone else review each again, and fill in the last three columns. Times are UTC."
-    )
-    blanks = dict.fromkeys(_TO_FILL_IN, pl.lit(None, pl.String))
-    return RecordSheet("Sample for re-review", note, drawn.select(_FOR_REVIEW).with_columns(**blanks))
+def _sample(own: pl.DataFrame, report: Report) -> RecordSheet:
+    """The kept draw with its verdicts. Until there is one, the approvals that it will start with."""
+    approvals, drawn = own.filter(IS_APPROVAL), rows_in(report.assessment.second_reviews, report.verdict.period)
+    if drawn.is_empty():
+        readable = approvals.filter(HAS_TEXT)
+        first = in_random_order(readable if readable.height else approvals).head(USUAL_SIZE)
+        rows = first.select(_FOR_REVIEW).with_columns(**dict.fromkeys(_SECOND_REVIEW.values(), pl.lit(None, pl.String)))
+        how = "No second review has been drawn. For one that counts, use a blind sheet: `oversight spot-check draw`."
+    else:
+        found = drawn.select("record_id", *_SECOND_REVIEW, "part", "chance", "weight").rename(_SECOND_REVIEW)
+        rows = approvals.select(_FOR_REVIEW).join(found, on="record_id", maintain_order="left")
+        how = "The part `person` was added for people in doubt. The share is the objections' part of the total weight."
+    note = f"{rows.height:,} of {counted(approvals.height, 'approval')} in the period, drawn at random. {how}"
+    return RecordSheet("Sample for re-review", f"{note} Times are UTC.", rows)

@@ -1,0 +1,1 @@
+"""Second reviews as they are kept and handed round: draws, verdicts and the blind sheet."""
