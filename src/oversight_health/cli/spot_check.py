@@ -74,7 +74,7 @@ def _plan(workspace: "Workspace", period: str | None, within: float | None) -> N
     from oversight_health.analytics.presentation.spot_check_tables import USUAL_PRECISIONS, plan
     from oversight_health.evidence.spot_checks.drawing_lots import reviewable
 
-    assessment = workspace.assess(read_aloud(workspace), period)
+    assessment = workspace.assess_whole(read_aloud(workspace), period)
     approvals = reviewable(assessment.records, assessment.periods[0].period).height
     table = plan(assessment.months, approvals, [within / 100] if within else USUAL_PRECISIONS)
     for precision, needed in table.rows:
@@ -100,12 +100,14 @@ def _draw(
     if not output or output.suffix.lower() not in ENDINGS:
         raise SettingsError("Name the sheet to write, ending in .csv or .xlsx, as in --output march.xlsx.")
     settings = workspace.settings
+    if per_person and settings.people == "teams":
+        raise SettingsError('With `people = "teams"`, nobody is singled out. Leave out --per-person.')
     workspace.refuse_to_overwrite(output)
     refuse_to_lose_verdicts(output, settings.limits)
     snapshot = read_aloud(workspace)
-    assessment = workspace.assess(snapshot, label)
+    assessment = workspace.assess_whole(snapshot, label)
     period, kept = assessment.periods[0].period, load_checks(settings.history)
-    draw = next_draw(assessment, period, kept, size, per_person, datetime.now(UTC))
+    draw = next_draw(assessment, period, kept, size, 0 if settings.people == "teams" else per_person, datetime.now(UTC))
     drawn = drawn_records(assessment.records, period, kept.adding(draw) if draw else kept)
     if reviewer:
         drawn = without_own(drawn, assessment.records, snapshot.known_names.signing(Reviewer(name=reviewer)))
