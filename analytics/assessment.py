@@ -28,6 +28,10 @@ from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.readiness.readiness_findings import judge_readiness
 from oversight_health.analytics.readiness.readiness_measures import ReadinessMeasures, measure_readiness
 from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.spot_checks.bad_approvals import bad_approvals
+from oversight_health.analytics.spot_checks.estimates import spot_check_of
+from oversight_health.analytics.spot_checks.second_reviews import SecondReviews, SpotCheckMeasures, measure_spot_checks
+from oversight_health.analytics.spot_checks.settling import settle
 from oversight_health.analytics.verdicts import PeriodVerdict, with_worst_months
 from oversight_health.analytics.wording import counted
 from oversight_health.analytics.workload.overload import WorkloadJudgement, judge_workload
@@ -54,6 +58,7 @@ class Measures:
     readiness: ReadinessMeasures
     workload: WorkloadMeasures
     catches: Mapping[str, tuple[CatchRate, ...]]
+    spot_checks: SpotCheckMeasures
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,6 +87,11 @@ class Assessment:
     def records(self) -> pl.DataFrame:
         """All records with their timing, as `prepare` describes them. Planted requests are among them."""
         return self.measures.controls.scope.records
+
+    @property
+    def second_reviews(self) -> pl.DataFrame:
+        """Each approval drawn for a second review, with its verdict, as `SpotCheckMeasures.approvals` describes."""
+        return self.measures.spot_checks.approvals
 
     @property
     def periods(self) -> tuple[PeriodVerdict, ...]:
@@ -145,6 +155,7 @@ def measure(
     period: str | None = None,
     by: Step | None = None,
     earlier: pl.DataFrame | None = None,
+    second_reviews: SecondReviews | None = None,
 ) -> Measures:
     """Measure merged records whose names are unified. `period` and `by` are as on the command line.
 
@@ -168,6 +179,7 @@ def measure(
         measure_readiness(scope),
         measure_workload(scope),
         measure_catches(with_plants),
+        measure_spot_checks(scope.records, second_reviews or SecondReviews()),
     )
 
 
@@ -176,6 +188,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
     scope = measures.scope
     gaps = Gaps(scope, measures.sources, measures.controls)
     people = judge_people(measures.people, scope, policy, gaps.people)
+    people = settle(people, measures.people.windows, measures.spot_checks, scope)
     workload = judge_workload(measures.workload, scope, policy)
     figures: dict[str, list[GateFigures]] = defaultdict(list)
     for row in judge_figures(measures.gates, scope, policy):
@@ -185,6 +198,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
         *gate_findings((row for rows in figures.values() for row in rows), scope, workload.who_could_share),
         *judge_controls(measures.controls, measures.controls.scope, policy),
         *judge_readiness(measures.readiness, scope, policy),
+        *bad_approvals(measures.spot_checks, scope),
         *workload.findings,
         *people.findings,
     ):
@@ -205,6 +219,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
         )
         gates.sort(key=lambda gate: (RANK[gate.status], -gate.decisions))
         complete = period.end(policy.timezone) <= scope.as_of
+        spot_check = spot_check_of(period, measures.spot_checks, scope)
         verdicts[period.label] = PeriodVerdict(
             period,
             complete,
@@ -213,5 +228,6 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             people.approvers[period.label],
             findings,
             measures.catches[period.label],
+            spot_check,
         )
     return Assessment(measures, policy, verdicts, workload)

@@ -7,6 +7,7 @@ from typing import Any
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.spot_checks.estimates import SpotCheck
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.connectors.reading import SourceAccount
 
@@ -24,6 +25,7 @@ _APPROVER = (
     "rule onset reasons innocent_explanations"
 )
 _CATCH_RATE = "gate planted answered caught value low high"
+_ESTIMATE = "value low high drawn reviewed unsure objected"
 _FINDING = "id kind severity gate approver subject rule title message next_step reasons innocent_explanations"
 
 
@@ -56,7 +58,13 @@ def _period(verdict: PeriodVerdict) -> dict[str, Any]:
         "approvers": [_pick(approver, _APPROVER) for approver in verdict.approvers],
         "catch_rates": [_pick(rate, _CATCH_RATE) for rate in verdict.catch_rates],
         "findings": [_finding(finding, cause_of[finding.id]) for finding in verdict.findings],
+        "spot_check": verdict.spot_check and _spot_check(verdict.spot_check),
     }
+
+
+def _spot_check(check: SpotCheck) -> dict[str, Any]:
+    gates = [_pick(gate, f"gate {_ESTIMATE}") for gate in check.gates]
+    return _pick(check, "status approvals covered refusals upheld") | _pick(check.overall, _ESTIMATE) | {"gates": gates}
 
 
 def _gate(gate: GateVerdict) -> dict[str, Any]:

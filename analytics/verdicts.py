@@ -13,6 +13,7 @@ from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.plants.catches import CatchRate
 from oversight_health.analytics.scope import gate_in_words
+from oversight_health.analytics.spot_checks.estimates import SpotCheck
 from oversight_health.analytics.wording import counted, listed
 
 
@@ -29,6 +30,7 @@ class PeriodVerdict:
     """Most urgent first."""
     catch_rates: tuple[CatchRate, ...]
     """Of planted requests: all gates together, then each gate that had any."""
+    spot_check: SpotCheck | None = None
 
     @property
     def label(self) -> str:

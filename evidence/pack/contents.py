@@ -8,7 +8,13 @@ from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.signals import TellName
-from oversight_health.analytics.presentation import control_tables, gate_tables, people_tables, plant_tables
+from oversight_health.analytics.presentation import (
+    control_tables,
+    gate_tables,
+    people_tables,
+    plant_tables,
+    spot_check_tables,
+)
 from oversight_health.analytics.presentation.cells import Cell, Column, Mark, Table, numeric, status
 from oversight_health.analytics.presentation.words import WHAT_A_GATE_IS
 from oversight_health.evidence.pack import completeness, reviewed_findings
@@ -71,7 +77,8 @@ class Contents:
             "Summary",
             [*columns, *numeric(self.previous_title, width=1.8)],
             [[line.title, line.value, line.status, line.threshold, line.before] for line in self.headlines],
-            f"{status(self.report.verdict.status).text}. {self.report.verdict.headline}",
+            f"{status(self.report.verdict.status).text}. {self.report.verdict.headline} "
+            + spot_check_tables.measured_attention(self.report.verdict),
         )
         shown = (part for section in self.sections for part in section.parts if isinstance(part, Table))
         return [
@@ -123,6 +130,7 @@ def contents_of(report: Report) -> Contents:
             "changes a status.",
             [Items(others, "Nothing was flagged about gates, people or workload."), reviewed_findings.carried(report)],
         ),
+        *_spot_checks(report),
         Section(
             "Controls",
             "Whether the approval step did its job: refusals held, and the right people signed. A check that the "
@@ -167,6 +175,11 @@ def contents_of(report: Report) -> Contents:
         about = "What each finding rests on, what could explain it innocently, and the findings that share its cause."
         sections.append(Section("Appendix", about, [Items(items, in_detail=True)]))
     return Contents(report, _headlines(report), items, sections)
+
+
+def _spot_checks(report: Report) -> list[Section]:
+    tables = spot_check_tables.results(report.assessment, report.verdict, report.assessment.months)
+    return [Section("Second reviews", spot_check_tables.answer(report.verdict.spot_check), [*tables])] if tables else []
 
 
 def _headlines(report: Report) -> list[Headline]:

@@ -15,6 +15,7 @@ from oversight_health.connectors.roster import ROSTER_SCHEMA
 from oversight_health.evidence.export import write_records
 from oversight_health.evidence.pack.follow_through import FollowThrough
 from oversight_health.evidence.reviews.review_entries import Review
+from oversight_health.evidence.spot_checks.check_entries import KeptChecks
 
 # Every line spells out every column. Shorter ones would take far more memory to read than their size suggests.
 _SHORTEST_LINE = 300
@@ -60,6 +61,7 @@ class Inputs(_Stored):
     roster: tuple[Term, ...]
     reviews: tuple[Review, ...]
     follow_through: FollowThrough = FollowThrough()
+    spot_checks: KeptChecks = KeptChecks()
     earlier_versions: tuple[str, ...] = ()
     """Lines like the records', from before edits that would have removed one of the period's control failures."""
     minimum_group: int | None = None
@@ -68,7 +70,8 @@ class Inputs(_Stored):
     def assess(self, records: pl.DataFrame) -> Assessment:
         roster = pl.DataFrame([term.model_dump() for term in self.roster], schema=ROSTER_SCHEMA)
         earlier = _versions_from_lines("".join(self.earlier_versions).encode())
-        measures = measure(records, self.policy, roster, self.sources, self.as_of, self.period, earlier=earlier)
+        checks = self.spot_checks.frames()
+        measures = measure(records, self.policy, roster, self.sources, self.as_of, self.period, None, earlier, checks)
         return judge(measures, self.policy)
 
 

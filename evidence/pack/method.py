@@ -52,8 +52,8 @@ LIMITS = Table(
         ),
         (
             "Quality of decisions",
-            "Nothing here says whether an approval was right. To find out, have someone review the random sample in "
-            "the workbook again.",
+            "Timing shows haste, never attention. Only a second review or a planted request shows whether bad requests "
+            "are caught, and a second reviewer can be wrong too.",
         ),
     ],
 )

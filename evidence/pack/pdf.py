@@ -14,6 +14,7 @@ import typst
 
 from oversight_health.analytics.presentation.cells import Cell, Mark, Table, status, text_of
 from oversight_health.analytics.presentation.gate_tables import period_title
+from oversight_health.analytics.presentation.spot_check_tables import measured_attention
 from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading, same_cause
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import OversightError
@@ -79,6 +80,7 @@ def _document(contents: Contents) -> dict[str, Any]:
         "pseudonymised": inputs.pseudonymised,
         "status": _cell(status(verdict.status)),
         "verdict": verdict.headline,
+        "spot_check": measured_attention(verdict),
         "basis": f"{counted(verdict.queue.decisions, 'decision')} at {counted(len(verdict.gates), 'gate')}",
         "previous": contents.previous_title,
         "headlines": [{key: _cell(cell) for key, cell in vars(line).items()} for line in contents.headlines],

@@ -19,6 +19,8 @@ from oversight_health.evidence.pack.report_settings import ReportSettings
 from oversight_health.evidence.privacy.least_data import STAND_IN, LeastData
 from oversight_health.evidence.reviews.casebook import Casebook
 from oversight_health.evidence.reviews.review_states import SignOffState
+from oversight_health.evidence.spot_checks.check_entries import KeptChecks
+from oversight_health.evidence.spot_checks.enclosing import checks_to_hand_on
 
 
 def product_version() -> str:
@@ -79,6 +81,7 @@ def report_on(
     book: Casebook,
     records: pl.DataFrame,
     earlier: pl.DataFrame,
+    checks: KeptChecks,
     settings: ReportSettings,
     *,
     simulated: bool,
@@ -105,6 +108,7 @@ def report_on(
         return Report(inputs.model_copy(update=stated), whole.records, whole, settings, whole.warnings, rows)
     expected, least = whole.to_dict()["periods"], LeastData.of(whole, pl.concat([records, earlier]))
     inputs = inputs.model_copy(update={"follow_through": FollowThrough.of(book, least.stand_ins)})
+    inputs = inputs.model_copy(update={"spot_checks": checks_to_hand_on(checks, whole, least.stand_ins)})
     if not whole.measures.controls.failures.filter(period=inputs.period)["is_held"].any():
         earlier = earlier.clear()
     choices = (

@@ -159,6 +159,7 @@
   panel(report.status, fill: tones.at(report.status.tone).colour.lighten(93%), inset: 11pt, {
     block(below: 8pt, sans(size: 11pt, mark(report.status)))
     breaking(text(size: if report.verdict.len() > 400 { 10pt } else { 13pt }, report.verdict))
+    block(above: 8pt, text(size: 10pt, report.spot_check))
   })
   heading(level: 2)[All gates together: #report.basis]
   grid(columns: (1fr,) * 3, column-gutter: 7pt, inset: 8pt, stroke: 0.5pt + rule, ..report.headlines.map(line => {

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from oversight_health.evidence.reviews.casebook import Casebook, Pen
     from oversight_health.evidence.reviews.review_entries import Review, Reviewer
     from oversight_health.evidence.reviews.reviewer_names import KnownNames
+    from oversight_health.evidence.spot_checks.check_entries import KeptChecks
 
 
 # The folder beside the settings file in which the dashboard keeps uploads.
@@ -268,8 +269,9 @@ class Workspace:
         policy, moment = self.settings.policy, self.moment(as_of) if as_of else snapshot.read_at
         if snapshot.disguise:
             policy = snapshot.disguise.policy(policy)
+        checks = self.spot_checks(snapshot, as_of).frames()
         measures = measure(
-            snapshot.records, policy, snapshot.roster, snapshot.accounts, moment, period, by, snapshot.earlier
+            snapshot.records, policy, snapshot.roster, snapshot.accounts, moment, period, by, snapshot.earlier, checks
         )
         return judge(measures, policy)
 
@@ -281,7 +283,8 @@ class Workspace:
         book = self.casebook(snapshot, assessment)
         book = replace(book, reviews=[review for review in book.reviews if not as_of or review.at <= assessment.as_of])
         flags = {"simulated": self.is_sample, "pseudonymised": snapshot.disguise is not None}
-        return report_on(book, snapshot.records, snapshot.earlier, self.settings.report, **flags)
+        checks = self.spot_checks(snapshot, as_of)
+        return report_on(book, snapshot.records, snapshot.earlier, checks, self.settings.report, **flags)
 
     def casebook(self, snapshot: Snapshot, assessment: "Assessment") -> "Casebook":
         """The reviews of an assessment's first period, checked against the records."""
@@ -297,6 +300,22 @@ class Workspace:
 
         settings, now = self.settings, datetime.now(ZoneInfo(self.settings.timezone))
         return Pen(book, snapshot.known_names.signing(reviewer), now, settings.acceptance_days, settings.pseudonymise)
+
+    def spot_checks(self, snapshot: Snapshot, as_of: datetime | str | None = None) -> "KeptChecks":
+        """The history's draws and second reviews up to `as_of`, as this view may see them."""
+        from oversight_health.evidence.spot_checks.check_entries import KeptChecks
+        from oversight_health.evidence.spot_checks.check_keeping import in_view, load_checks
+
+        try:
+            kept = KeptChecks() if self.is_sample else load_checks(self.settings.history)
+        except OversightError:
+            # Naming a source is the way to go on while the history is out of reach.
+            if self.uses_history:
+                raise
+            kept = KeptChecks()
+        kept = kept.until(self.moment(as_of)) if as_of else kept
+        pseudonyms = snapshot.disguise.pseudonyms if snapshot.disguise else None
+        return in_view(kept, snapshot.known_names, pseudonyms) if kept.draws else kept
 
     def reviews(self, snapshot: Snapshot) -> list["Review"]:
         """The history's reviews, as this view may see them. The sample data has none of its own."""

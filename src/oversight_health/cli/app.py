@@ -18,6 +18,7 @@ from oversight_health.cli.plants import plants
 from oversight_health.cli.records import records
 from oversight_health.cli.report import report
 from oversight_health.cli.review import review
+from oversight_health.cli.spot_check import spot_check
 from oversight_health.cli.sync import sync
 from oversight_health.cli.verify import verify
 
@@ -30,7 +31,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (dashboard, check, records, init, sync, history, erase, alert, review, plants, report, verify):
+for command in (
+    dashboard,
+    check,
+    records,
+    init,
+    sync,
+    history,
+    erase,
+    alert,
+    review,
+    spot_check,
+    plants,
+    report,
+    verify,
+):
     app.command()(reporting_errors(command))
 
 

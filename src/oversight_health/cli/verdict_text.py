@@ -10,7 +10,7 @@ from rich.text import Text
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.presentation import gate_tables, people_tables, plant_tables
+from oversight_health.analytics.presentation import gate_tables, people_tables, plant_tables, spot_check_tables
 from oversight_health.analytics.presentation.cells import Cell, Mark, Table, status, text_of
 from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading, same_cause
 from oversight_health.analytics.verdicts import PeriodVerdict
@@ -46,6 +46,8 @@ def print_parts(parts: Iterable[Part]) -> None:
 def _in_full(assessment: Assessment, verbose: bool) -> Iterator[Part]:
     verdict = assessment.periods[0]
     yield Text.assemble(_cell(status(verdict.status)), "  ", plain(verdict.headline, "bold"))
+    if verdict.spot_check:
+        yield plain(spot_check_tables.answer(verdict.spot_check))
     for cause in verdict.causes:
         yield from _cause(cause, verbose)
     if verdict.causes and not verbose:
@@ -57,6 +59,7 @@ def _in_full(assessment: Assessment, verbose: bool) -> Iterator[Part]:
         has_no_rate = gate.approval_rate is None and not gate.is_withheld
         if gate.notes and (verbose or gate.status == "insufficient_data" or has_no_rate):
             yield plain(f"{gate.gate}: {' '.join(gate.notes)}", "dim")
+    yield from spot_check_tables.of_period(verdict)
     if verdict.catch_rates:
         yield plant_tables.catches(verdict.catch_rates)
     if (teams := people_tables.teams(assessment, verdict)) and teams.rows:
