@@ -73,6 +73,8 @@ class Reading:
     """A row of `TRACE` for each record, where the reader knows more than `plain_trace` says."""
     runs: pl.DataFrame | None = None
     """Actions that ran, and whose request is not in this source: a trace, with `gate` and `thread_id`."""
+    actions: pl.DataFrame | None = None
+    """Every tool call in the source, whatever the bookmark: see `action.py`. None if they were not read."""
     bookmark: bytes | None = None
     """What the reader needs to pass over what it has seen, the next time. It holds none of their records."""
     unchanged_threads: pl.Series | None = None

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from oversight_health.analytics.actions.preparing import CITED
 from oversight_health.analytics.scope import Scope
 
 # Request ids are the source's own, so they can repeat on other threads and gates.
@@ -37,6 +38,7 @@ class Audit:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.records = scope.records.with_row_index("row").select(_COLUMNS)
+        self.calls = scope.calls.with_row_index("row")
         self.signatures = signatures_needed(scope)
 
     def where(self, test: pl.Expr) -> pl.DataFrame:
@@ -72,6 +74,8 @@ class Failures:
     """Cases that only an earlier version of the records shows."""
     first: date
     last: date
+    calls: list[int]
+    """For a control on actions, their places in `Scope.calls`."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,7 @@ class Demand:
 
 
 class Control(ABC):
-    """A subclass in `checks` is the whole of a control. They rank in the order written."""
+    """A subclass in `checks` or `action_checks` is the whole of a control. They rank in the order written."""
 
     kind: ClassVar[str]
     """Public: it is in the JSON and in finding ids."""
@@ -103,6 +107,8 @@ class Control(ABC):
     innocent_explanations: ClassVar[tuple[str, ...]] = ()
     always_ran: ClassVar[bool] = False
     """Running is part of the failure, so the finding need not add that the action ran."""
+    of_actions: ClassVar[bool] = False
+    """Its rows are `Scope.calls`, not the records, and its failures come from `cite_calls`."""
 
     @abstractmethod
     def coverage(self, scope: Scope) -> tuple[pl.Expr, pl.Expr]:
@@ -129,6 +135,12 @@ def signatures_needed(scope: Scope) -> dict[str, int]:
 
 def recorded(*columns: str) -> pl.Expr:
     return pl.all_horizontal(pl.col(columns).is_not_null())
+
+
+def cite_calls(calls: pl.DataFrame, case: str = "row") -> pl.DataFrame:
+    return calls.select(
+        "day", pl.col("tool").alias("gate"), "row", CITED, executed=True, case=case, approver=pl.lit(None, pl.String)
+    )
 
 
 def cite(rows: pl.DataFrame, case: pl.Expr | None = None, *, named: bool = False) -> pl.DataFrame:

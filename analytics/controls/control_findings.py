@@ -35,10 +35,12 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
         held=pl.col("case").filter("is_held").n_unique(),
         first=pl.col("day").min(),
         last=pl.col("day").max(),
+        calls=pl.col("row").filter(pl.col("kind").is_in([kind for kind, it in CONTROLS.items() if it.of_actions])),
     )
     for row, record_ids in groups:
         found = Failures(*row)
         control, gate = CONTROLS[found.kind], scope.policy.gate(found.gate)
+        calls = scope.calls[found.calls]
         words = {
             "was": "was" if found.cases == 1 else "were",
             "who": "someone" if found.approver else "an automatic account",
@@ -57,6 +59,8 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
             approver=found.approver,
             reasons=(*_circumstances(found), *control.reasons(found, scope)),
             innocent_explanations=control.innocent_explanations,
+            action_ids=tuple(calls["action_id"]),
+            thread_ids=tuple(calls["thread_id"].unique(maintain_order=True)),
         )
 
 

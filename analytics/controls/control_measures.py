@@ -11,6 +11,7 @@ from oversight_health.analytics.controls.coverage import CONTROLS, check_states,
 from oversight_health.analytics.controls.pending import age_band, pending_at_ends
 from oversight_health.analytics.periods import by_period
 from oversight_health.analytics.scope import Scope, prepare
+from oversight_health.connectors.action import no_actions
 from oversight_health.connectors.record import ANSWERED, PUSHBACK, SCHEMA
 
 _FAILURE = ("kind", "record_id", "gate", "approver", "day")
@@ -41,7 +42,8 @@ class ControlMeasures:
     @cached_property
     def checks(self) -> pl.DataFrame:
         """A row per control, by `kind`: `title`, `failures`, the records it `applies` to and how many were
-        `checked`, `state` (a key of `STATE_WORDS`), `state_words`, and what the check `needs`."""
+        `checked`, `state` (a key of `STATE_WORDS`), `state_words`, what the check `needs`, and whether it
+        `is_blind` to some of the actions."""
         return check_states(self.scope, self.failures)
 
     @cached_property
@@ -138,7 +140,9 @@ def with_held_failures(scope: Scope, earlier: pl.DataFrame | None) -> pl.DataFra
     for versions in earlier.with_columns(age=pl.int_range(pl.len()).over("record_id")).partition_by("age"):
         others = linked.join(versions, on="record_id", how="anti")
         then = pl.concat(part.select(SCHEMA.names()) for part in (others, versions))
-        found = find_failures(replace(scope, records=prepare(then, scope.policy.timezone, scope.as_of)))
+        found = find_failures(
+            replace(scope, records=prepare(then, scope.policy.timezone, scope.as_of), read_actions=no_actions())
+        )
         found = found.drop("row").join(rows, on="record_id").with_columns(case=pl.col("row").min().over("kind", "case"))
         held = found.join(failures, on=_FAILURE, how="anti", nulls_equal=True).with_columns(is_held=True)
         failures = pl.concat([failures, held.select(failures.columns)])

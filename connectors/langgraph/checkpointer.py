@@ -52,7 +52,8 @@ def read_checkpointer(
 ) -> Reading:
     """Read the pauses that a snapshot holds. A checkpointer with none gives no records, and a warning that says so.
 
-    With an earlier read's `bookmark`, threads whose records would be the same are listed and not read.
+    With an earlier read's `bookmark`, threads whose records would be the same are listed and not read, unless
+    their actions are wanted.
     """
     name, key = source_name(source), os.environ.get(KEY_VARIABLE)
     progress(f"Looking for pauses in {name}")
@@ -71,7 +72,8 @@ def read_checkpointer(
         sample = _sample(tables, marks)
         triggers = {gate: sorted(channels) for gate, channels in Survey(source, sample).triggers.items()}
         context = context_of(key, name, source.columns, source.outcomes, triggers, settings.limits)
-        return _Reader(tables, marks, sample, source, progress, context).read(Bookmark.opened(bookmark, context))
+        reader = _Reader(tables, marks, sample, source, progress, context, settings.read_actions)
+        return reader.read(Bookmark.opened(bookmark, context))
 
 
 @dataclass
@@ -82,20 +84,26 @@ class _Reader:
     _source: Source
     _progress: Progress
     _context: bytes
+    _reads_actions: bool
 
     def read(self, earlier: Bookmark) -> Reading:
         survey = Survey(self._source, self._sample)
         changed, unchanged = self._sorted_out(earlier)
-        witnesses = witnesses_among(unchanged)
+        if self._reads_actions:
+            survey.follow_actions()
+            # The history keeps no actions, so no thread can be passed over.
+            witnesses = {thread_id: tally for tally, threads in unchanged.items() for thread_id in threads}
+        else:
+            witnesses = witnesses_among(unchanged)
         wanted = self._wanted(changed) + [unchanged[tally][thread_id] for thread_id, tally in witnesses.items()]
-        facts = survey.ledger.facts
+        facts, done = survey.ledger.facts, 0
         with closing(self._tables.pages(sorted(wanted, key=attrgetter("place", "id")))) as pages:
             for page in pages:
-                self._progress(f"Reading {source_name(self._source)}: {len(facts):,} of {len(wanted):,} threads")
-                survey.enter(page)
+                self._progress(f"Reading {source_name(self._source)}: {done:,} of {len(wanted):,} threads")
+                done += survey.enter(page)
         survey.ledger.settle()
         tallies = tallies_of(facts)
-        if any(tallies.get(thread_id) != tally for thread_id, tally in witnesses.items()):
+        if any(tallies.get(thread_id, ()) != tally for thread_id, tally in witnesses.items()):
             # What changed gives other threads a new meaning, as the first yes does to free text at its gate.
             return self.read(Bookmark())
         unread = Counter({tally: len(threads) for tally, threads in unchanged.items()}) - Counter(witnesses.values())
@@ -105,6 +113,7 @@ class _Reader:
         return Reading(
             reading.records.filter(~pl.col("thread_id").is_in(list(witnesses))) if witnesses else reading.records,
             reading.account,
+            actions=reading.actions,
             bookmark=self._bookmark(earlier, changed, unchanged, tallies),
             unchanged_threads=pl.Series("thread_id", list(chain.from_iterable(unchanged.values())), pl.String),
         )
@@ -120,7 +129,7 @@ class _Reader:
         return list(changed.values()), unchanged
 
     def _wanted(self, changed: list[Mark]) -> list[Mark]:
-        if self._source.static_gates:
+        if self._source.static_gates or self._reads_actions:
             return changed
         paused = self._tables.paused(changed if 2 * len(changed) < len(self._marks) else None)
         return [mark for mark in changed if mark.id in paused]

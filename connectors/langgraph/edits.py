@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from oversight_health.connectors.langgraph.fields import by_name, first, names, parsed
-from oversight_health.connectors.langgraph.messages import messages_in, tool_calls
+from oversight_health.connectors.langgraph.fields import by_name, first, names, only_item, parsed
+from oversight_health.connectors.langgraph.messages import ToolCall, messages_in, tool_calls
 from oversight_health.connectors.langgraph.payloads import Action
 
 _EDIT = re.compile(r"edit|modif|amend|revis(?!ion)|updated|updates|changes|changed|overrides|correct(ed|ion)|newarg")
@@ -26,6 +26,14 @@ def is_edit(fields: Mapping[str, Any], action: Action) -> bool:
         value and _EDIT.match(name) and not _BOOKKEEPING.fullmatch(name) and not _repeats(value, action)
         for name, value in fields.items()
     )
+
+
+def edit_in(answer: Any, call: ToolCall) -> ToolCall | None:
+    """The call as an answer rewrote it, in the middleware's or Agent Inbox's form."""
+    fields = by_name(only_item(answer))
+    edit = by_name(fields.get("editedaction") or fields.get("args"))
+    name, arguments = first(edit, _CALL_NAMES), first(edit, _ARGUMENTS)
+    return ToolCall(call.id, name if isinstance(name, str) else call.name, arguments) if arguments is not None else None
 
 
 def is_void_edit(fields: Mapping[str, Any], action: Action) -> bool:

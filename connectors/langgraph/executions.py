@@ -24,7 +24,7 @@ _DENIAL = re.compile(
 )
 
 
-class _Result(Struct):
+class ToolResult(Struct):
     message: dict[str, Any]
     checkpoint: Checkpoint
     write: Write
@@ -47,7 +47,7 @@ def _ran_on(
     thread: Thread, placed: Placed, row: Row, call_id: str, following: tuple[Placed, Row] | None
 ) -> bool | None:
     """Whether the call ran on this answer. `following` is the next time that it was put to someone."""
-    results: Iterable[_Result] = () if row["outcome"] in _OPEN else _results(thread, placed, call_id)
+    results: Iterable[ToolResult] = () if row["outcome"] in _OPEN else _results(thread, placed, call_id)
     if following:
         (later, later_row), results = following, list(results)
         if own := [result for result in results if result.checkpoint.id < later.checkpoint.id]:
@@ -103,9 +103,9 @@ def _take(calls: list[ToolCall], action: Action) -> str | None:
     return calls.pop(named[0]).id if len(named) == 1 else None
 
 
-def _results(thread: Thread, placed: Placed, call_id: str) -> Iterator[_Result]:
+def _results(thread: Thread, placed: Placed, call_id: str) -> Iterator[ToolResult]:
     """Each result of the call, once. A gate can write its refusal, and the tool run all the same."""
-    results: list[_Result] = []
+    results: list[ToolResult] = []
     mention = b"tool_call_id"
     for checkpoint in thread.since(placed.checkpoint, _MOST_STEPS):
         for write in checkpoint.writes:
@@ -116,55 +116,55 @@ def _results(thread: Thread, placed: Placed, call_id: str) -> Iterator[_Result]:
                 return
             for message in messages:
                 if message.get("tool_call_id") == call_id and not any(_is_again(message, one) for one in results):
-                    results.append(_Result(message, checkpoint, write))
+                    results.append(ToolResult(message, checkpoint, write))
                     mention = call_id.encode(errors="replace")
                     yield results[-1]
 
 
-def _is_called_anew(message: dict[str, Any], call_id: str, checkpoint: Checkpoint, first: _Result) -> bool:
+def _is_called_anew(message: dict[str, Any], call_id: str, checkpoint: Checkpoint, first: ToolResult) -> bool:
     """Some models number their calls from the start in every message."""
     return checkpoint is not first.checkpoint and any(call.id == call_id for call in tool_calls(message))
 
 
-def _is_again(message: dict[str, Any], earlier: _Result) -> bool:
+def _is_again(message: dict[str, Any], earlier: ToolResult) -> bool:
     """Subgraphs hand on the whole conversation, and middleware shortens old results under their ids."""
     has_its_id = message.get("id") is not None and message["id"] == earlier.message.get("id")
     return has_its_id or message.get("content") == earlier.message.get("content")
 
 
-def _is_own(placed: Placed, result: _Result) -> bool:
+def is_own(placed: Placed, result: ToolResult) -> bool:
     return placed.task is not None and result.write.task_id == placed.task.id
 
 
-def _executed(thread: Thread, placed: Placed, outcome: str, results: Iterable[_Result]) -> bool | None:
+def _executed(thread: Thread, placed: Placed, outcome: str, results: Iterable[ToolResult]) -> bool | None:
     shown: list[bool | None] = []
     for result in results:
-        if ran := _shows_a_run(thread, placed, outcome, result):
+        if ran := shows_a_run(thread, placed, outcome, result):
             return True
         shown.append(ran)
     return shown[0] if shown else (False if outcome in _REFUSED else None)
 
 
-def _shows_a_run(thread: Thread, placed: Placed, outcome: str, result: _Result) -> bool | None:
+def shows_a_run(thread: Thread, placed: Placed, outcome: str, result: ToolResult) -> bool | None:
     granted, refused = outcome in _GRANTED, outcome in _REFUSED
     message, extras = result.message, result.message.get("additional_kwargs")
     if isinstance(extras, dict) and extras.get("lc_source") == "hitl_interrupt_decision" and not granted:
         return False
     if thread.written_by_hand(result.checkpoint, result.write):
         return False
-    payload, is_own = placed.pause.payload, _is_own(placed, result)
-    if is_own and is_middleware_batch(payload):
+    payload, own = placed.pause.payload, is_own(placed, result)
+    if own and is_middleware_batch(payload):
         return False
-    if is_own and not is_middleware_call(payload):
+    if own and not is_middleware_call(payload):
         # A gate's own denial and the result of a tool that asked for itself look alike.
         is_denial = message.get("status") == "error" or _reads_as_denial(result)
         return False if refused and is_denial else None
-    if message.get("status") == "error" or (is_own and placed.task and placed.task.resume):
+    if message.get("status") == "error" or (own and placed.task and placed.task.resume):
         return granted if granted or refused else None
     return True if granted or not _reads_as_denial(result) else None
 
 
-def _reads_as_denial(result: _Result) -> bool:
+def _reads_as_denial(result: ToolResult) -> bool:
     """A gate may route a refusal to a node that tells the model so, in a message marked as a success."""
     node, path = node_in(result.write.path), result.write.path or ""
     if node == "tools" or path.startswith("~__pregel_push"):

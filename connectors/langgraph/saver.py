@@ -33,6 +33,8 @@ def read_saver(saver: BaseCheckpointSaver[Any], source: Source, settings: ReadSe
     threads = [Thread(thread_id, checkpoints, store) for thread_id, checkpoints in sorted(found.items())]
     recent = sorted(threads, key=lambda thread: thread.checkpoints[-1].id)[-_SAMPLE_THREADS:]
     survey = Survey(source, recent, _pauses)
+    if settings.read_actions:
+        survey.follow_actions()
     survey.enter(threads)
     return survey.reading("checkpoints")
 

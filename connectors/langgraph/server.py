@@ -26,6 +26,8 @@ from oversight_health.connectors.source_settings import Progress, ReadSettings, 
 
 _REQUESTS_AT_ONCE = 4
 _THREADS_IN_MEMORY = 100
+# A server gives no history for a graph that a tool runs, as deepagents runs its subagents.
+_SUBAGENT_TOOLS = ("task",)
 _NO_HISTORY = "the server no longer has the thread's history or its graph"
 _PAUSE_GONE = "an answer whose pause the server no longer has"
 
@@ -39,10 +41,12 @@ def read_server(source: Source, settings: ReadSettings, progress: Progress) -> R
                 thread["thread_id"]: time_in(thread["created_at"]) if "created_at" in thread else None
                 for thread in reversed(server.threads())
             }
-        reader = _Reader(server, source, Decoder(settings.limits))
+        reader = _Reader(server, source, Decoder(settings.limits), settings.read_actions)
         threads = reader.threads(newest_first, progress)
         sample = list(islice(threads, _THREADS_IN_MEMORY))
         survey = Survey(source, sample, reader.pauses)
+        if settings.read_actions:
+            survey.follow_actions(_SUBAGENT_TOOLS)
         survey.enter(chain(sample, threads))
     reading = survey.reading("server")
     account, skipped = reading.account, +reader.skipped
@@ -52,7 +56,7 @@ def read_server(source: Source, settings: ReadSettings, progress: Progress) -> R
         skipped=dict(Counter(account.skipped) + skipped),
         first_skipped=(*account.first_skipped, *reader.first_skipped[:3]),
     )
-    return Reading(reading.records, account)
+    return replace(reading, account=account)
 
 
 @contextmanager
@@ -64,8 +68,8 @@ def _expecting_a_server(source: Source) -> Iterator[None]:
 
 
 class _Reader:
-    def __init__(self, server: Server, source: Source, decoder: Decoder) -> None:
-        self._server, self._source, self._decoder = server, source, decoder
+    def __init__(self, server: Server, source: Source, decoder: Decoder, every_subgraph: bool) -> None:
+        self._server, self._source, self._decoder, self._every_subgraph = server, source, decoder, every_subgraph
         self._interpreter = Interpreter(source)
         self._runs: dict[str, list[Run]] = {}
         self.skipped: Counter[str] = Counter()
@@ -104,7 +108,7 @@ class _Reader:
             with _expecting_a_server(self._source):
                 # Runs first: an answer that the history does not show yet would look like an earlier question's.
                 self._runs[thread_id] = runs_from(self._server.runs(thread_id), self._decoder)
-                return fetch_thread(self._server, thread_id, self._decoder)
+                return fetch_thread(self._server, thread_id, self._decoder, every_subgraph=self._every_subgraph)
         except NotFoundError:
             return None
 

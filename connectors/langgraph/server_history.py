@@ -20,9 +20,9 @@ def plain(value: Any, decoder: Decoder) -> Any:
         return DAMAGED
 
 
-def fetch_thread(server: Server, thread_id: str, decoder: Decoder) -> Thread:
+def fetch_thread(server: Server, thread_id: str, decoder: Decoder, *, every_subgraph: bool) -> Thread:
     """The history holds pauses and what each node wrote, but no answer."""
-    states = {_key(state["checkpoint"]): state for state in _states(server, thread_id)}
+    states = {_key(state["checkpoint"]): state for state in _states(server, thread_id, every_subgraph)}
     first_run = _run_of(states[min(states, key=lambda key: key[1])]) if states else None
     checkpoints = {key: _checkpoint(state, first_run) for key, state in states.items()}
     thread = Thread(thread_id, checkpoints.values())
@@ -44,7 +44,7 @@ def fetch_thread(server: Server, thread_id: str, decoder: Decoder) -> Thread:
     return thread
 
 
-def _states(server: Server, thread_id: str) -> Iterator[Item]:
+def _states(server: Server, thread_id: str, every_subgraph: bool) -> Iterator[Item]:
     """The graph around a subgraph lists only its last pause, so each subgraph that paused is asked for its own."""
     waiting: list[Any] = [None]
     namespaces = {""}
@@ -53,7 +53,7 @@ def _states(server: Server, thread_id: str) -> Iterator[Item]:
             yield state
             for task in state["tasks"]:
                 inner = task.get("checkpoint")
-                if inner and task.get("interrupts") and inner["checkpoint_ns"] not in namespaces:
+                if inner and (every_subgraph or task.get("interrupts")) and inner["checkpoint_ns"] not in namespaces:
                     namespaces.add(inner["checkpoint_ns"])
                     waiting.append(inner)
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
+from oversight_health.connectors.langgraph.action_rows import ActionRows
 from oversight_health.connectors.langgraph.blobs import Unreadable
 from oversight_health.connectors.langgraph.copies import is_inherited
 from oversight_health.connectors.langgraph.executions import mark_executions
@@ -10,6 +12,7 @@ from oversight_health.connectors.langgraph.ledger import Fact, Ledger
 from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
 from oversight_health.connectors.langgraph.static import static_pauses, suspected_gates, triggers_of
 from oversight_health.connectors.langgraph.threads import Thread, time_of
+from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import DUPLICATE, Reading, SourceKind
 from oversight_health.connectors.source_settings import Source
 
@@ -33,22 +36,36 @@ class Survey:
         self._sample = [thread for thread in sample if thread.checkpoints]
         self.triggers = triggers_of(source.static_gates, self._sample)
         self.ledger = Ledger(source)
+        self._actions: ActionRows | None = None
 
-    def enter(self, threads: Iterable[Thread]) -> None:
-        """Take the threads with an interrupt, or all of them when the source has static gates."""
-        ledger = self.ledger
+    def follow_actions(self, hidden_tools: Sequence[str] = ()) -> None:
+        """Read the tool calls too, of all threads from now on."""
+        name, is_unsure = source_name(self._source), bool(self._suspected)
+        self._actions = ActionRows(name, has_unnamed_gates=is_unsure, hidden_tools=hidden_tools)
+
+    @cached_property
+    def _suspected(self) -> list[str]:
+        return [gate for gate in suspected_gates(self._sample) if gate not in self._source.static_gates]
+
+    def enter(self, threads: Iterable[Thread]) -> int:
+        """Take and count the threads with an interrupt, or all of them for static gates and for actions."""
+        ledger, count = self.ledger, 0
         for batch in _batches(threads):
+            count += len(batch)
             found = [self._pauses(thread) for thread in batch]
             entered = [
                 [(one, ledger.add(one.pause)) for one in pauses if _is_usable(thread, one, ledger)]
                 for thread, pauses in zip(batch, found, strict=True)
             ]
-            for thread, rows in zip(batch, entered, strict=True):
+            for thread, pauses, rows in zip(batch, found, entered, strict=True):
                 mark_executions(thread, rows)
+                if self._actions:
+                    self._actions.add(thread, rows, lacks_pauses=len(rows) < len(pauses))
+        return count
 
     def reading(self, kind: SourceKind, passed_over: Mapping[Fact, int] | None = None) -> Reading:
         reading, gates = self.ledger.reading(kind, passed_over), self._source.static_gates
-        suspected = [gate for gate in suspected_gates(self._sample) if gate not in gates]
+        suspected = self._suspected
         every_thread = self.ledger.facts.values() if gates else ()
         found = {gate for facts in every_thread for topic, gate in facts if topic == "static"}
         warnings = [*reading.account.warnings, *_static_warnings(gates, found)]
@@ -64,7 +81,7 @@ class Survey:
             suspected_static_gates=(*gates, *suspected) if suspected else (),
             snapshot_at=time_of(newest),
         )
-        return Reading(reading.records, account)
+        return Reading(reading.records, account, actions=self._actions.frame() if self._actions else None)
 
     def _pauses(self, thread: Thread) -> list[Placed]:
         if not thread.checkpoints:

@@ -4,9 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
 import tomlkit
 
-from oversight_health.analytics.policy import Thresholds
+from oversight_health.analytics.actions.tool_names import sounds_lasting
+from oversight_health.analytics.policy import SymptomLimits, Thresholds
+from oversight_health.analytics.wording import counted
+from oversight_health.connectors.action import IS_CALL, no_actions
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.locations import is_url, source_name
 from oversight_health.connectors.reading import Reading
@@ -22,6 +26,7 @@ timezone = "UTC"  # for periods, and for times that carry no offset, such as "Eu
 # roster = "roster.csv"  # approver, role, and optionally team, capacity, valid_from, valid_to
 # bots = ["svc-*"]  # accounts whose decisions are automatic
 # aliases = { "ana@example.com" = ["Ana Ruiz", "aruiz"] }  # other names of one person
+# help_tools = ["transfer_to_human"]  # calling one of these is the agent asking a person for help
 """
 
 _THRESHOLDS = {
@@ -37,6 +42,11 @@ _GATE = """\
 # reversibility = "irreversible"  # or "costly", "reversible"
 # roles = ["finance"]  # who may approve; needs a roster
 # signatures = 2
+"""
+_TOOL = _GATE.splitlines(keepends=True)[0]
+_TOOLS = """\
+# Every tool that the agent called is listed below. Say of each whether what it does can be undone:
+# an irreversible tool that runs with no approval is an alert.
 """
 
 
@@ -58,9 +68,25 @@ def starter_settings(inspections: Sequence[Inspection], folder: Path) -> str:
     lines += [f"# {name} = {value:g}  # {_THRESHOLDS[name]}" for name, value in Thresholds()]
     lines.append("")
     readings = [inspection.found for inspection in inspections if isinstance(inspection.found, Reading)]
-    for gate in sorted({gate for reading in readings for gate in reading.records["gate"].drop_nulls().unique()}):
-        lines += [f"[gates.{tomlkit.key(gate).as_string()}]", _GATE]
+    gates = {gate for reading in readings for gate in reading.records["gate"].drop_nulls().unique()}
+    tools = _tools(readings)
+    if tools:
+        lines.append("[symptoms]  # how many times in one thread are a sign that the agent is stuck")
+        lines += [*(f"# {name} = {limit}" for name, limit in SymptomLimits()), "", _TOOLS]
+    for name in sorted({*gates, *tools}):
+        lines += [f"[gates.{tomlkit.key(name).as_string()}]{tools.get(name, '')}", _GATE if name in gates else _TOOL]
     return "\n".join(lines)
+
+
+def _tools(readings: Sequence[Reading]) -> dict[str, str]:
+    """A comment on each tool that was called."""
+    calls = pl.concat([no_actions(), *(it.actions for it in readings if it.actions is not None)]).filter(IS_CALL)
+    used = calls.group_by("tool").agg(pl.len(), pl.col("record_id").count(), (pl.col("result") == "error").sum())
+    return {
+        tool: f"  # {counted(number, 'call')}, {gated:,} gated, {failed:,} failed"
+        + (". Going by its name, check this one: can it be undone?" if sounds_lasting(tool) else "")
+        for tool, number, gated, failed in used.rows()
+    }
 
 
 def _entry(inspection: Inspection, folder: Path) -> Iterator[str]:

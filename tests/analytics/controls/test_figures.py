@@ -96,6 +96,9 @@ def test_a_check_holds_only_where_it_could_see():
     ]
     checks = measured([MARCH | row for row in rows], policy={"gates": {"credit": {"roles": ["finance"]}}}).checks
     assert dict(checks.select("kind", "state").rows()) == {
+        "ungated_action": "not_set_up",
+        "arguments_changed": "unchecked",
+        "ran_twice": "unchecked",
         "refusal_overridden": "held",
         "gate_bypassed": "failed",
         "timeout_approved": "no_cases",

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 from oversight_health.analytics.controls.control_findings import judge_controls
 from oversight_health.analytics.controls.control_measures import measure_controls
-from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.controls.coverage import CONTROLS
 from oversight_health.analytics.readiness.readiness_findings import judge_readiness
 from oversight_health.analytics.readiness.readiness_measures import measure_readiness
 from oversight_health.analytics.workload.overload import judge_workload
@@ -93,7 +93,8 @@ def test_row_order_changes_nothing(seed):
     for name, frame in frames.items():
         assert_frame_equal(frames_again[name], frame, check_exact=True)
 
-    assert {finding.kind for finding, _ in findings} >= {*CONTROL_KINDS, "overload", "missing_evidence"}
+    on_records = [kind for kind, control in CONTROLS.items() if not control.of_actions]
+    assert {finding.kind for finding, _ in findings} >= {*on_records, "stale_pending", "overload", "missing_evidence"}
     assert len({(finding.period, finding.id) for finding, _ in findings}) == len(findings)
     assert not [finding for finding, _ in findings for name in PEOPLE if name in finding.message]
 

@@ -1,0 +1,1 @@
+"""What the agent did, whether or not it reached a gate."""

@@ -1,0 +1,134 @@
+"""Findings about the list of tools, and about trouble that reached nobody. The controls on actions are elsewhere."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from oversight_health.analytics.actions.action_measures import ActionFigures
+from oversight_health.analytics.actions.preparing import CITED, IS_UNASKED
+from oversight_health.analytics.actions.symptoms import SYMPTOM_WORDS
+from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.wording import counted, day_name, percent
+
+ACTION_KINDS = ("gate_gone", "new_tool", "gate_on_everything", "reached_nobody")
+
+# Until this many calls have been seen, every tool is new.
+_LEAST_EARLIER_CALLS = 20
+_GATED_CALLS_COMPARED = 100
+_LEAST_UNGATED_IN_A_ROW = 3
+_BY_CHANCE = 0.001
+_EVERYTHING = 0.95
+_LEAST_CALLS, _LEAST_TOOLS = 30, 2
+
+
+def judge_actions(figures: Mapping[str, ActionFigures], scope: Scope) -> Iterator[Finding]:
+    if scope.actions.is_empty():
+        return
+    calls = scope.calls.drop("arguments", "approved_arguments")
+    by_tool = {tool: rows for (tool,), rows in calls.partition_by("tool", as_dict=True).items()}
+    for period in scope.periods:
+        earlier = calls["day"].search_sorted(period.first)
+        for tool in figures[period.label].tools:
+            own = by_tool[tool.tool]
+            if earlier >= _LEAST_EARLIER_CALLS and own["day"][0] >= period.first:
+                yield _new_tool(period, rows_in(own, period), earlier)
+            if tool.unasked and tool.reversibility != "reversible":
+                yield from _gate_gone(period, own.head(own["day"].search_sorted(period.last, "right")))
+        yield from _gate_on_everything(period, figures[period.label])
+        yield from _reached_nobody(period, figures[period.label])
+
+
+def _citing(calls: pl.DataFrame) -> dict[str, Any]:
+    return {
+        "record_ids": calls.select(CITED).to_series(),
+        "gate": calls["tool"][0],
+        "action_ids": tuple(calls["action_id"]),
+        "thread_ids": tuple(calls["thread_id"].unique(maintain_order=True)),
+    }
+
+
+def _new_tool(period: Period, calls: pl.DataFrame, earlier: int) -> Finding:
+    is_sorted, gated = calls["reversibility"][0] is not None, calls["gated"].sum()
+    return Finding(
+        period.label,
+        "new_tool",
+        "info" if is_sorted or gated == calls.height else "watch",
+        f"The agent began to use this tool on {day_name(calls['day'][0])}, and {gated:,} of its "
+        f"{counted(calls.height, 'call')} went to a person. None of the {earlier:,} calls in earlier periods used it.",
+        "Check that its gate suits what it can do."
+        if is_sorted
+        else "Decide whether what it does can be undone, and set its `reversibility` in the settings.",
+        title="A new tool",
+        innocent_explanations=("It may be an old tool that is seldom needed, or has been renamed.",),
+        **_citing(calls),
+    )
+
+
+def _gate_gone(period: Period, calls: pl.DataFrame) -> Iterator[Finding]:
+    """`calls` are one tool's, up to the period's end. A gate that asks only sometimes needs a longer lapse."""
+    calls = calls.filter(pl.col("gated") | (pl.col("ran") & IS_UNASKED))
+    if (asked := calls["gated"].arg_true()).is_empty():
+        return
+    before, since = calls.head(asked[-1] + 1).tail(_GATED_CALLS_COMPARED), calls.slice(asked[-1] + 1)
+    gated, here = int(before["gated"].sum()), rows_in(since, period)
+    chance = ((before.height - gated + 1) / (before.height + 2)) ** since.height
+    if here.height and since.height >= _LEAST_UNGATED_IN_A_ROW and gated > 1 and chance < _BY_CHANCE:
+        yield Finding(
+            period.label,
+            "gate_gone",
+            "watch",
+            f"This tool has run {since.height:,} times in a row without asking anyone, since "
+            f"{day_name(since['day'][0])}. Before that, {gated:,} of {before.height:,} calls went to a person.",
+            "Find out who took the gate away, and put it back or record the decision with `ask_when` or "
+            '`reversibility = "reversible"`.',
+            title="A tool's gate has gone",
+            innocent_explanations=("The gate may ask only above some limit, which none of these calls reached.",),
+            **_citing(here),
+        )
+
+
+def _gate_on_everything(period: Period, figures: ActionFigures) -> Iterator[Finding]:
+    calls, gated = sum(tool.calls for tool in figures.tools), sum(tool.gated for tool in figures.tools)
+    # An agent that does nothing but what cannot be undone should ask every time.
+    could_pass = [tool.tool for tool in figures.tools if tool.reversibility not in ("irreversible", "costly")]
+    if calls >= _LEAST_CALLS and len(figures.tools) >= _LEAST_TOOLS and gated >= _EVERYTHING * calls and could_pass:
+        yield Finding(
+            period.label,
+            "gate_on_everything",
+            "info",
+            f"{percent(gated / calls)} of {calls:,} actions waited for a person, so the agent only drafts. "
+            "A gate is meant for the few actions that are hard to undo, and asking about all of them wears attention.",
+            "Sort the tools by whether they can be undone, and take the gate off those that can.",
+            pl.Series("record_id", [], pl.String),
+            "A gate on everything",
+            innocent_explanations=("A new agent may be on probation, or a rule may demand a signature on each step.",),
+        )
+
+
+def _reached_nobody(period: Period, figures: ActionFigures) -> Iterator[Finding]:
+    """Only a note: it is no fault of the approvals, whose status it must leave alone."""
+    for kind, words in SYMPTOM_WORDS.items():
+        found = [symptom for symptom in figures.symptoms if symptom.kind == kind]
+        if missed := [symptom for symptom in found if not symptom.escalated]:
+            threads = tuple(dict.fromkeys(symptom.thread_id for symptom in missed))
+            others = len({symptom.thread_id for symptom in found}) - len(threads)
+            yield Finding(
+                period.label,
+                "reached_nobody",
+                "info",
+                f"{words} in {counted(len(threads), 'thread')} that then reached no person. "
+                f"The same trouble reached someone in {counted(others, 'other thread')}.",
+                "Read these threads, and have the agent's developers hand a thread to a person when this happens.",
+                pl.Series("record_id", [], pl.String),
+                "Trouble that reached nobody",
+                innocent_explanations=(
+                    "The agent may have recovered, or handed over with a tool that `help_tools` does not list.",
+                ),
+                subject=kind,
+                subject_words=words.lower(),
+                action_ids=tuple(symptom.action_id for symptom in missed),
+                thread_ids=threads,
+            )

@@ -1,0 +1,121 @@
+"""Each period's figures on actions. None depends on a threshold."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from oversight_health.analytics.actions.changes import changes_in
+from oversight_health.analytics.actions.preparing import IS_UNASKED, WAS_GRANTED
+from oversight_health.analytics.actions.reliability import Reliability, reliability_of
+from oversight_health.analytics.actions.symptoms import find_symptoms
+from oversight_health.analytics.intervals import share
+from oversight_health.analytics.periods import rows_in
+from oversight_health.analytics.policy import Reversibility
+from oversight_health.analytics.scope import Scope
+
+
+@dataclass(frozen=True)
+class Tool:
+    tool: str
+    reversibility: Reversibility | None
+    calls: int
+    gated: int
+    gated_share: float
+    failures: int
+    ran: int
+    """Without failing. The next four are parts of these."""
+    approved: int
+    exempt: int
+    """Let through by the gate's `ask_when`."""
+    unasked: int
+    unknown: int
+    """With an approval that cannot be seen or read."""
+
+
+@dataclass(frozen=True)
+class Symptom:
+    kind: str
+    thread_id: str
+    action_id: str
+    """The step at which it reached its limit."""
+    at: datetime
+    length: int
+    tools: list[str]
+    escalated: bool
+
+
+@dataclass(frozen=True)
+class Changed:
+    """One part of an action that was not as approved."""
+
+    thread_id: str
+    action_id: str
+    tool: str
+    what: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """What one source does not show."""
+
+    source: str | None
+    requests: int
+    """Approval requests in whose thread no tool call can be seen."""
+    threads: int
+    """Threads that show only some of their calls."""
+
+
+@dataclass(frozen=True)
+class ActionFigures:
+    tools: tuple[Tool, ...] = ()
+    """Most called first."""
+    symptoms: tuple[Symptom, ...] = ()
+    reliability: Reliability | None = None
+    unseen: tuple[Unseen, ...] = ()
+    changes: tuple[Changed, ...] = ()
+
+
+def measure_actions(scope: Scope, faulted: pl.Series | None = None) -> dict[str, ActionFigures]:
+    """By period. `faulted` is as for `reliability_of`."""
+    faulted = pl.Series(dtype=pl.String) if faulted is None else faulted
+    symptoms = find_symptoms(scope).drop("began", "action_ids") if scope.actions.height else scope.actions
+    figures = {}
+    for period in scope.periods:
+        calls, lacking = rows_in(scope.calls, period), rows_in(scope.unseen, period)
+        unseen = lacking.group_by("source").agg(pl.sum("requests", "threads")).sort("source")
+        figures[period.label] = ActionFigures(
+            tuple(Tool(**row) for row in _tools(calls).to_dicts()) if calls.height else (),
+            tuple(Symptom(**row) for row in rows_in(symptoms, period).drop("day").to_dicts()),
+            reliability_of(calls, faulted) if calls.height else None,
+            tuple(Unseen(*row) for row in unseen.rows()),
+            tuple(
+                Changed(call["thread_id"], call["action_id"], call["tool"], *change)
+                for call in calls.filter(WAS_GRANTED, "is_changed").to_dicts()
+                for change in changes_in(call)
+            ),
+        )
+    return figures
+
+
+def _tools(calls: pl.DataFrame) -> pl.DataFrame:
+    ran, gated, exempt = pl.col("ran"), pl.col("gated"), pl.col("is_exempt")
+    is_unknown = pl.when(gated).then(pl.col("outcome").fill_null("unknown") == "unknown")
+    return (
+        calls.group_by("tool")
+        .agg(
+            pl.col("reversibility").first(),
+            calls=pl.len(),
+            gated=gated.sum(),
+            gated_share=share(gated.sum(), pl.len()),
+            failures=(pl.col("result") == "error").sum(),
+            ran=ran.sum(),
+            approved=(ran & pl.col("approved")).sum(),
+            exempt=(ran & ~gated & exempt).sum(),
+            unasked=(ran & IS_UNASKED).sum(),
+            unknown=(ran & is_unknown.otherwise(pl.col("approval_unknown") & ~exempt)).sum(),
+        )
+        .sort("calls", "tool", descending=[True, False])
+    )

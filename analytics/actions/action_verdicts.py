@@ -1,0 +1,80 @@
+"""A period's verdict on actions, and the sentences that say it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oversight_health.analytics.actions.action_measures import ActionFigures
+from oversight_health.analytics.findings import Finding, Status, status_from
+from oversight_health.analytics.wording import counted, listed
+from oversight_health.connectors.action import unseen_in_words
+
+
+@dataclass(frozen=True)
+class ActionVerdict:
+    figures: ActionFigures
+    findings: Sequence[Finding]
+    """Those that cite actions."""
+    is_shown: bool
+    """False, with the rest empty, for an audience that may not see actions."""
+
+    @property
+    def calls(self) -> int:
+        return sum(tool.calls for tool in self.figures.tools)
+
+    @property
+    def irreversible(self) -> int:
+        """How many irreversible actions ran."""
+        return self._irreversible("ran")
+
+    @property
+    def approved(self) -> int:
+        """How many of those had a person's approval."""
+        return self._irreversible("approved")
+
+    @property
+    def unsorted_tools(self) -> tuple[str, ...]:
+        """Tools that ran with no approval, and that nobody has said can be undone."""
+        tools = self.figures.tools
+        return tuple(tool.tool for tool in tools if not tool.reversibility and tool.ran > tool.approved + tool.exempt)
+
+    @property
+    def status(self) -> Status:
+        is_whole = self.calls and not (self.figures.unseen or self.unsorted_tools or self._irreversible("unknown"))
+        # An action that a program approved, or that ran against a refusal, is nothing to be reassured by.
+        is_covered = self.approved + self._irreversible("exempt") == self.irreversible
+        return status_from(self.findings, "clear" if is_whole and is_covered else "insufficient_data")
+
+    @property
+    def headline(self) -> str:
+        if not self.is_shown:
+            return "Actions are shown only to those who may see single records."
+        if not self.calls:
+            return "No action can be seen in this period, so any that never reached a gate are unchecked."
+        if self.irreversible:
+            return f"{self.approved:,} of {counted(self.irreversible, 'irreversible action')} had a person's approval."
+        return f"Of {counted(self.calls, 'action')}, none that ran is marked irreversible."
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the headline leaves out, each with its next step."""
+        if not self.calls:
+            return (
+                "They are read from a LangGraph checkpointer or server, never from the history or an approval log.",
+            ) * self.is_shown
+        rest = {
+            "ran with nobody asked": self._irreversible("unasked"),
+            "passed under `ask_when`": self._irreversible("exempt"),
+            "may have had one that cannot be read": self._irreversible("unknown"),
+        }
+        rest["ran on a program's answer, or without a yes"] = self.irreversible - self.approved - sum(rest.values())
+        parts = [f"{number:,} {words}" for words, number in rest.items() if number]
+        notes = [f"Of the others, {listed(parts)}."] if parts else []
+        if unsorted := self.unsorted_tools:
+            notes.append(
+                f"Nobody has said whether {listed(unsorted)} can be undone, and "
+                f"{'it' if len(unsorted) == 1 else 'they'} ran with no approval. Set `reversibility` in the settings."
+            )
+        return (*notes, *(unseen_in_words(it.source, it.requests, it.threads) for it in self.figures.unseen))
+
+    def _irreversible(self, figure: str) -> int:
+        return sum(getattr(tool, figure) for tool in self.figures.tools if tool.reversibility == "irreversible")

@@ -1,0 +1,147 @@
+"""The action: one row per run of a tool call, gated or not. To add a column, declare it in `ACTION_COLUMNS`."""
+
+from collections.abc import Iterable
+from typing import Literal, get_args
+
+import polars as pl
+
+from oversight_health.connectors.identity.digests import parameters_digest
+from oversight_health.connectors.record import TIME, Column
+
+Result = Literal["ok", "error", "empty", "not_run"]
+Kind = Literal["call", "repeat", "gap"]
+
+_NO = pl.lit(False)
+
+ACTION_COLUMNS = {
+    "action_id": Column(pl.String, "Action id", "Unique, and the same from the call's proposal to its result", "id"),
+    "kind": Column(
+        pl.Enum(get_args(Kind)),
+        "Kind",
+        "`call`; `repeat`, a request that the user made more than once; or `gap`, where calls may be missing",
+        "harmless",
+        default=pl.lit("call"),
+    ),
+    "source": Column(pl.String, "Source", "Where it was read", "name"),
+    "thread_id": Column(pl.String, "Thread or case", "The run, conversation or case", "id"),
+    "step": Column(pl.Int32, "Step", "Its place in the thread, from 0", "harmless"),
+    "at": Column(TIME, "When", "When it ended, or was proposed if it never ran, in UTC", "harmless"),
+    "tool": Column(pl.String, "Tool", "The tool that ran, or was proposed", "name"),
+    "arguments": Column(pl.String, "Arguments", "What it ran with, as JSON"),
+    "result": Column(pl.Enum(get_args(Result)), "Result", "`ok`, `error`, `empty` or `not_run`", "harmless"),
+    "is_blank": Column(
+        pl.Boolean, "Whether it was blank", "It returned no text at all, not even `[]`", "harmless", default=_NO
+    ),
+    "call_id": Column(
+        pl.String, "Call id", "Shared by the runs of one proposed call", "id", default=pl.col("action_id")
+    ),
+    "record_id": Column(pl.String, "Record id", "The approval request that covered it, whatever the answer", "id"),
+    "pause_id": Column(pl.String, "Pause id", "That request's interrupt id", "id"),
+    "position": Column(pl.Int32, "Position", "That request's place in its pause", "harmless"),
+    "approval_unknown": Column(
+        pl.Boolean,
+        "Whether its approval is unknown",
+        "It may have had an approval that the source does not show",
+        "harmless",
+        default=_NO,
+    ),
+    "is_changed": Column(
+        pl.Boolean,
+        "Whether it changed",
+        "What ran differs from what was approved; empty when they cannot be compared",
+        "harmless",
+    ),
+    "approved_tool": Column(pl.String, "Approved tool", "Where it changed, the tool that was put to a person", "name"),
+    "approved_arguments": Column(pl.String, "Approved arguments", "Where it changed, the arguments before"),
+    "is_exempt": Column(pl.Boolean, "Whether it was exempt", "Its gate's `ask_when` lets it through", "harmless"),
+}
+
+ACTION_SCHEMA = pl.Schema({name: column.dtype for name, column in ACTION_COLUMNS.items()})
+
+IS_CALL = pl.col("kind") == "call"
+ORDER = ("thread_id", "at", "step", "action_id")
+
+
+def no_actions() -> pl.DataFrame:
+    return pl.DataFrame(schema=ACTION_SCHEMA)
+
+
+def complete_actions(partial: pl.DataFrame) -> pl.DataFrame:
+    """Give typed rows exactly the action's columns, filling what has a default."""
+    actions = partial.select(
+        (pl.col(name) if name in partial.schema else pl.repeat(None, pl.len())).cast(dtype).alias(name)
+        for name, dtype in ACTION_SCHEMA.items()
+    )
+    return actions.with_columns(
+        pl.col(name).fill_null(column.default.cast(column.dtype))
+        for name, column in ACTION_COLUMNS.items()
+        if column.default is not None
+    )
+
+
+def result_of(text: str, *, failed: bool = False) -> Result:
+    """Tools report most failures as text, with a status that says all went well."""
+    text = text.strip()
+    return "error" if failed or text.startswith("Error") else "empty" if text in ("", "[]", "{}") else "ok"
+
+
+def unseen(actions: pl.DataFrame, records: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    """Where actions may be missing, by `keys` and `source`: approval `requests` in whose thread no call can be seen,
+    as in a log or once a thread has been deleted, and `threads` that show only some of their calls."""
+    seen = pl.col("thread_id").is_in(actions["thread_id"].unique().implode()).fill_null(False)
+    requests = records.select(*keys, "source", lacks=(pl.col("channel") == "approval") & ~pl.col("planted") & ~seen)
+    counts = (
+        rows.group_by(*keys, "source").agg(pl.len().alias(name))
+        for name, rows in (("requests", requests.filter("lacks")), ("threads", actions.filter(kind="gap")))
+    )
+    return pl.concat(counts, how="diagonal").group_by(*keys, "source").sum().sort(*keys, "source")
+
+
+def unseen_in_words(source: str | None, requests: int, threads: int) -> str:
+    parts = [f"no actions around {requests:,} of its approval requests"] * bool(requests)
+    parts += [f"only some actions in {threads:,} of its threads"] * bool(threads)
+    return f"{source or 'A source'} shows {', and '.join(parts)}, so the agent may have done more than is listed."
+
+
+def merge_actions(read: Iterable[pl.DataFrame], records: pl.DataFrame) -> pl.DataFrame:
+    """Each action once, in order within its thread, with the id that its approval has among the merged `records`."""
+    actions = pl.concat([no_actions(), *read])
+    if actions.is_empty():
+        return actions
+    if actions["action_id"].is_duplicated().any():
+        # An older copy of a database shows as waiting what a newer one shows as run.
+        actions = actions.sort(pl.col("result") == "not_run", maintain_order=True).unique("action_id", keep="first")
+    return _with_logged_approvals(_with_kept_ids(actions.sort(ORDER), records), records)
+
+
+def _with_kept_ids(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
+    """A request that two sources hold keeps the id that the first gave it."""
+    place = ["thread_id", "pause_id", "position"]
+    kept = records.select(*place, kept="record_id").drop_nulls().unique(place, keep="first")
+    is_kept = pl.col("record_id").is_in(records["record_id"].implode())
+    return (
+        actions.join(kept, on=place, how="left", maintain_order="left")
+        .with_columns(record_id=pl.when(is_kept).then("record_id").otherwise(pl.coalesce("kept", "record_id")))
+        .drop("kept")
+    )
+
+
+def _with_logged_approvals(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
+    """An approval that was asked for outside the graph covers one call of its thread and tool, if the details agree."""
+    logged = records.filter(pl.col("origin") != "checkpoints", pl.col("outcome").is_in(["approved", "edited"]))
+    logged = logged.join(actions, on="record_id", how="anti", maintain_order="left")
+    logged = logged.select("thread_id", "parameters_digest", tool="gate", logged="record_id")
+    keys = ["thread_id", "tool", "parameters_digest"]
+    for is_detailed in (True, False):
+        spare = logged.filter(pl.col("parameters_digest").is_not_null() == is_detailed)
+        bare = actions.filter(pl.col("record_id").is_null(), pl.col("result") != "not_run")
+        bare = bare.join(spare, on=keys[:2], how="semi", maintain_order="left")
+        if bare.is_empty():
+            continue
+        digests = [parameters_digest(text) if text and is_detailed else None for text in bare["arguments"]]
+        turn = pl.int_range(pl.len()).over(keys).alias("turn")
+        bare = bare.with_columns(parameters_digest=pl.Series(digests, dtype=pl.String)).with_columns(turn)
+        pairs = bare.join(spare.with_columns(turn), on=[*keys, "turn"], nulls_equal=True)
+        found = pl.col("action_id").replace_strict(pairs["action_id"], pairs["logged"], default=None)
+        actions = actions.with_columns(pl.col("record_id").fill_null(found))
+    return actions
