@@ -10,6 +10,10 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from oversight_health.analytics.actions.action_findings import judge_actions
+from oversight_health.analytics.actions.action_measures import ActionFigures, measure_actions
+from oversight_health.analytics.actions.action_verdicts import ActionVerdict
+from oversight_health.analytics.actions.preparing import active_days
 from oversight_health.analytics.causes import by_urgency
 from oversight_health.analytics.controls.control_findings import judge_controls
 from oversight_health.analytics.controls.control_measures import ControlMeasures, measure_controls
@@ -36,6 +40,7 @@ from oversight_health.analytics.verdicts import PeriodVerdict, with_worst_months
 from oversight_health.analytics.wording import counted
 from oversight_health.analytics.workload.overload import WorkloadJudgement, judge_workload
 from oversight_health.analytics.workload.workload_measures import WorkloadMeasures, measure_workload
+from oversight_health.connectors.action import no_actions
 from oversight_health.connectors.reading import SourceAccount
 
 # Raise this with any change that can move a figure or a verdict: packs are recomputed only under their own version.
@@ -57,6 +62,7 @@ class Measures:
     controls: ControlMeasures
     readiness: ReadinessMeasures
     workload: WorkloadMeasures
+    actions: Mapping[str, ActionFigures]
     catches: Mapping[str, tuple[CatchRate, ...]]
     spot_checks: SpotCheckMeasures
 
@@ -106,7 +112,8 @@ class Assessment:
     @property
     def latest_month(self) -> Period:
         """The month shown when none is chosen."""
-        return latest_month(self.records, self.measures.scope.today)
+        scope = self.measures.scope
+        return latest_month(active_days(scope.records, scope.actions, scope.policy.timezone, scope.as_of), scope.today)
 
     @property
     def warnings(self) -> list[str]:
@@ -156,6 +163,7 @@ def measure(
     by: Step | None = None,
     earlier: pl.DataFrame | None = None,
     second_reviews: SecondReviews | None = None,
+    actions: pl.DataFrame | None = None,
 ) -> Measures:
     """Measure merged records whose names are unified. `period` and `by` are as on the command line.
 
@@ -163,10 +171,14 @@ def measure(
     """
     real, prepared = prepare_apart(records, policy.timezone, as_of)
     today = as_of.astimezone(ZoneInfo(policy.timezone)).date()
-    asked = select_periods(prepared, today, period, by)
-    months = months_up_to(prepared, today, min(asked[-1].last, today))
+    actions = no_actions() if actions is None else actions
+    days = active_days(prepared, actions, policy.timezone, as_of)
+    asked = select_periods(days, today, period, by)
+    months = months_up_to(days, today, min(asked[-1].last, today))
     previous = [asked[0].previous] if len(asked) == 1 and asked[0].label != ALL else []
-    scope = Scope(real, roster, policy, tuple(dict.fromkeys([*months, *previous, *asked])), tuple(months), as_of)
+    scope = Scope(
+        real, roster, policy, tuple(dict.fromkeys([*months, *previous, *asked])), tuple(months), as_of, actions
+    )
     with_plants = replace(scope, records=prepared)
     return Measures(
         scope,
@@ -178,6 +190,7 @@ def measure(
         measure_controls(with_plants, earlier),
         measure_readiness(scope),
         measure_workload(scope),
+        measure_actions(scope),
         measure_catches(with_plants),
         measure_spot_checks(scope.records, second_reviews or SecondReviews()),
     )
@@ -199,6 +212,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
         *judge_controls(measures.controls, measures.controls.scope, policy),
         *judge_readiness(measures.readiness, scope, policy),
         *bad_approvals(measures.spot_checks, scope),
+        *judge_actions(measures.actions, scope),
         *workload.findings,
         *people.findings,
     ):
@@ -227,6 +241,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             tuple(gates),
             people.approvers[period.label],
             findings,
+            ActionVerdict(measures.actions[period.label], [it for it in findings if it.action_ids], is_shown=True),
             measures.catches[period.label],
             spot_check,
         )

@@ -94,6 +94,9 @@ class Finding:
     rule: str | None = None
     """The id of the rule on people that raised it."""
     namesakes: tuple[str, ...] = ()
+    action_ids: tuple[str, ...] = ()
+    """For a finding about actions. One that had no approval also stands in `record_ids`, under its own id."""
+    thread_ids: tuple[str, ...] = ()
 
     @cached_property
     def identity(self) -> Identity:

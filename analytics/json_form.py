@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
+from oversight_health.analytics.actions.action_verdicts import ActionVerdict
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.policy import Policy
@@ -26,6 +27,15 @@ _APPROVER = (
 )
 _CATCH_RATE = "gate planted answered caught value low high"
 _ESTIMATE = "value low high drawn reviewed unsure objected"
+_ACTIONS = "status headline notes calls irreversible approved unsorted_tools"
+_CHANGE = "thread_id action_id tool what before after"
+_TOOL = "tool calls gated gated_share failures reversibility ran approved exempt unasked unknown"
+_SYMPTOM = "kind thread_id escalated at length tools"
+_RELIABILITY = (
+    "steps corrected errors edits refusals spot_checks rate rate_low rate_high "
+    "median_between_checks most_between_checks"
+)
+_LENGTH = "least_steps most_steps runs clean observed observed_low observed_high predicted predicted_low predicted_high"
 _FINDING = "id kind severity gate approver subject rule title message next_step reasons innocent_explanations"
 
 
@@ -59,6 +69,18 @@ def _period(verdict: PeriodVerdict) -> dict[str, Any]:
         "catch_rates": [_pick(rate, _CATCH_RATE) for rate in verdict.catch_rates],
         "findings": [_finding(finding, cause_of[finding.id]) for finding in verdict.findings],
         "spot_check": verdict.spot_check and _spot_check(verdict.spot_check),
+        **_actions(verdict.actions),
+    }
+
+
+def _actions(verdict: ActionVerdict) -> dict[str, Any]:
+    figures, found = verdict.figures, verdict.figures.reliability
+    lengths = [_pick(length, _LENGTH) for length in found.lengths] if found else []
+    return {
+        "actions": _pick(verdict, _ACTIONS) | {"changes": [_pick(change, _CHANGE) for change in figures.changes]},
+        "tools": [_pick(tool, _TOOL) for tool in figures.tools],
+        "symptoms": [_pick(symptom, _SYMPTOM) for symptom in figures.symptoms],
+        "reliability": _pick(found, _RELIABILITY) | {"lengths": lengths} if found else None,
     }
 
 
@@ -74,10 +96,13 @@ def _gate(gate: GateVerdict) -> dict[str, Any]:
 
 def _finding(finding: Finding, cause: str) -> dict[str, Any]:
     cited = finding.record_ids
+    cited = cited.filter(~cited.is_in(finding.action_ids)) if finding.action_ids else cited
     return _pick(finding, _FINDING) | {
         "cause": cause,
         "record_count": len(cited),
         "record_ids": cited.head(_MOST_RECORD_IDS).to_list(),
+        "action_ids": list(finding.action_ids[:_MOST_RECORD_IDS]),
+        "thread_ids": list(finding.thread_ids),
     }
 
 

@@ -54,6 +54,14 @@ class WorkingHours(Section):
         return self
 
 
+class SymptomLimits(Section):
+    """How many times in one thread make a sign that the agent is stuck."""
+
+    tool_failures: PositiveInt = 3
+    empty_retrievals: PositiveInt = 2
+    user_repeats: Annotated[int, Field(ge=2)] = 3
+
+
 class Policy(Section):
     """The analytics' part of the settings file."""
 
@@ -61,6 +69,8 @@ class Policy(Section):
     thresholds: Thresholds = Thresholds()
     gates: dict[str, GatePolicy] = {}
     working_hours: WorkingHours = WorkingHours()
+    help_tools: list[str] = []
+    symptoms: SymptomLimits = SymptomLimits()
 
     def gate(self, name: str | None) -> GatePolicy:
         return self.gates.get(name or "", _NO_DEMANDS)

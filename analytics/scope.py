@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -10,10 +10,12 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from oversight_health.analytics.accounts import accounts_where, is_shared
+from oversight_health.analytics.actions.preparing import local_day, prepare_actions
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.analytics.timing import as_they_stood, with_timing
+from oversight_health.connectors.action import IS_CALL, no_actions, unseen
 from oversight_health.connectors.identity.names import name_key
 from oversight_health.connectors.record import IS_DECISION, PUSHBACK, RECORD_TIME
 
@@ -80,6 +82,21 @@ class Scope:
     months: tuple[Period, ...]
     """The calendar months from the first record up to the end of the last period asked for."""
     as_of: datetime
+    read_actions: pl.DataFrame = field(default_factory=no_actions)
+
+    @cached_property
+    def actions(self) -> pl.DataFrame:
+        """From `prepare_actions`, and sorted by `day` too."""
+        return prepare_actions(self.read_actions, self.records, self.policy, self.as_of)
+
+    @cached_property
+    def calls(self) -> pl.DataFrame:
+        return self.actions.filter(IS_CALL)
+
+    @cached_property
+    def unseen(self) -> pl.DataFrame:
+        """Where actions may be missing, by `day` and `source`."""
+        return unseen(self.read_actions.with_columns(day=local_day(self.policy.timezone)), self.records, "day")
 
     @cached_property
     def decisions(self) -> pl.DataFrame:

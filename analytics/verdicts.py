@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from oversight_health.analytics.actions.action_verdicts import ActionVerdict
 from oversight_health.analytics.causes import Cause, causes_of
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import RANK, Finding, Status, status_from
@@ -28,6 +29,7 @@ class PeriodVerdict:
     approvers: tuple[ApproverVerdict, ...]
     findings: tuple[Finding, ...]
     """Most urgent first."""
+    actions: ActionVerdict
     catch_rates: tuple[CatchRate, ...]
     """Of planted requests: all gates together, then each gate that had any."""
     spot_check: SpotCheck | None = None

@@ -147,6 +147,7 @@ class ReadSettings(Section):
     aliases: dict[str, list[str]] = {}
     bots: list[str] = []
     limits: Limits = Limits()
+    read_actions: bool = True
     full_comparison_days: float = Field(7, ge=0, le=366)
 
     def with_defaults(self, source: Source) -> Source:

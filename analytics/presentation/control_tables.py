@@ -33,7 +33,7 @@ def control_checks(checks: pl.DataFrame) -> Table:
             # A zero would read as a pass where nothing could be checked.
             count(row["failures"]) if row["checked"] or row["failures"] else "",
             *(part_of(row["checked"], row["applies"]), count(row["applies"])),
-            "" if row["applies"] and row["checked"] == row["applies"] else row["needs"],
+            "" if row["applies"] and row["checked"] == row["applies"] and not row["is_blind"] else row["needs"],
         ]
         for row in checks.to_dicts()
     ]

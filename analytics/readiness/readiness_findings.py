@@ -44,9 +44,9 @@ def _missing_fields(measures: ReadinessMeasures, scope: Scope, periods: dict[str
 
 def _unseen_gates(measures: ReadinessMeasures, scope: Scope, policy: Policy) -> Iterator[Finding]:
     """Settings apply to a gate by its exact name, so a misspelt one would switch its controls off unnoticed."""
-    first_seen = dict(measures.first_seen.rows())
+    first_seen = [*measures.first_seen.rows(), *scope.calls.group_by("tool").agg(pl.min("day")).rows()]
     for period in scope.periods:
-        seen = {gate for gate, day in first_seen.items() if day <= period.last}
+        seen = {gate for gate, day in first_seen if day <= period.last}
         unclaimed = {name_key(gate): gate for gate in sorted(seen - set(policy.gates))}
         for gate in sorted(set(policy.gates) - seen) if seen else ():
             nearest = get_close_matches(name_key(gate), unclaimed, n=1, cutoff=0.75)

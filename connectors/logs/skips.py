@@ -41,6 +41,7 @@ def combine(name: str, readings: Sequence[Reading], warnings: Sequence[str] = ()
         skips.absorb(Skips(Counter(account.skipped), list(account.first_skipped)))
     kinds = {account.kind for account in accounts}
     runs = [reading.runs for reading in readings if reading.runs is not None]
+    actions = [reading.actions for reading in readings if reading.actions is not None]
     return Reading(
         pl.concat(reading.records for reading in readings).with_columns(source=pl.lit(name)),
         SourceAccount(
@@ -59,6 +60,7 @@ def combine(name: str, readings: Sequence[Reading], warnings: Sequence[str] = ()
         ),
         pl.concat(reading.traced() for reading in readings),
         pl.concat(runs) if runs else None,
+        pl.concat(actions).with_columns(source=pl.lit(name)) if actions else None,
     )
 
 

@@ -10,6 +10,8 @@ from weakref import finalize, ref
 
 import polars as pl
 
+from oversight_health.analytics.actions.preparing import with_exemptions
+from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.gathering import Attempt
 from oversight_health.connectors.reading import Reading, SourceAccount
@@ -33,6 +35,7 @@ class _Read:
     fingerprints: pl.Series
     accounts: tuple[SourceAccount, ...]
     earlier: pl.DataFrame
+    actions: pl.DataFrame
 
 
 # Newest first.
@@ -86,12 +89,12 @@ def assess(
     workspace = Workspace.open(config=_path(config))
     given = Attempt(Source(location=""), datetime.now(UTC), _reading(records))
     snapshot = workspace.snapshot(Gathered((given,)))
-    return workspace.assess(_with_what_was_read(snapshot, records), period, as_of=as_of)
+    return workspace.assess(_with_what_was_read(snapshot, records, workspace.settings), period, as_of=as_of)
 
 
 def _remember(snapshot: Snapshot) -> None:
     records = snapshot.records
-    known = _Read(ref(records), _fingerprints(records), snapshot.accounts, snapshot.earlier)
+    known = _Read(ref(records), _fingerprints(records), snapshot.accounts, snapshot.earlier, snapshot.actions)
     names = [account.name for account in known.accounts]
     # A read of the same sources takes the place of an earlier one, once that one's frame is no longer in use.
     _READS[:] = [it for it in _READS if it.frame() is not None or [account.name for account in it.accounts] != names]
@@ -102,18 +105,22 @@ def _fingerprints(records: pl.DataFrame) -> pl.Series:
     return records.select("source", "record_id").hash_rows()
 
 
-def _with_what_was_read(snapshot: Snapshot, frame: pl.DataFrame) -> Snapshot:
+def _with_what_was_read(snapshot: Snapshot, frame: pl.DataFrame, policy: Policy) -> Snapshot:
     """A frame cannot hold the rows that were skipped, so they are looked up in the read that its records came from."""
     unexplained, accounts, earlier = snapshot.records, list[SourceAccount](), [snapshot.earlier]
+    actions = [snapshot.actions]
     for known in sorted(_READS, key=lambda it: it.frame() is not frame):
         is_from_there = _fingerprints(unexplained).is_in(known.fingerprints.implode())
         if is_from_there.any() or known.frame() is frame:
             accounts += known.accounts
+            # With some of its records filtered out, there is no telling which actions are meant.
+            actions += [known.actions] * (is_from_there.sum() == len(known.fingerprints))
             earlier.append(known.earlier.join(unexplained.filter(is_from_there), on="record_id", how="semi"))
             unexplained = unexplained.filter(~is_from_there)
     counts = unexplained["source"].value_counts().sort("source").rows()
     accounts += [SourceAccount(name, "table", count, count) for name, count in counts]
-    return replace(snapshot, accounts=tuple(accounts), earlier=pl.concat(earlier))
+    acted = with_exemptions(pl.concat(actions), policy)
+    return replace(snapshot, accounts=tuple(accounts), earlier=pl.concat(earlier), actions=acted)
 
 
 def _path(config: Location | None) -> Path | None:

@@ -12,8 +12,10 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from oversight_health.analytics.actions.preparing import with_exemptions
 from oversight_health.analytics.periods import Step
 from oversight_health.analytics.timers import without_timers_refusals
+from oversight_health.connectors.action import merge_actions, no_actions
 from oversight_health.connectors.errors import OversightError, SettingsError, SourceError
 from oversight_health.connectors.gathering import Attempt, attempt, deliveries_of, open_history
 from oversight_health.connectors.history.bookmarks import Bookmark
@@ -28,6 +30,7 @@ from oversight_health.connectors.record import names_in
 from oversight_health.connectors.remarks import notes_on, warnings_on
 from oversight_health.connectors.roster import no_roster, read_roster
 from oversight_health.connectors.source_settings import Progress, Source
+from oversight_health.evidence.privacy.private_actions import disguised_actions, erased_actions
 from oversight_health.evidence.privacy.pseudonyms import Disguise, Pseudonyms
 from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, settings_from
 
@@ -74,6 +77,7 @@ class Snapshot:
     read_at: datetime
     disguise: Disguise | None = None
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
+    actions: pl.DataFrame = field(default_factory=no_actions)
 
     @cached_property
     def known_names(self) -> "KnownNames":
@@ -91,7 +95,11 @@ class Snapshot:
 
     def require_approvals(self) -> None:
         """Refuse what is probably the wrong source. An empty table with the right headings is a quiet month."""
-        if self.records.is_empty() and not any(account.kind == "table" for account in self.accounts):
+        if (
+            self.records.is_empty()
+            and self.actions.is_empty()
+            and not any(account.kind == "table" for account in self.accounts)
+        ):
             names = ", ".join(account.name for account in self.accounts)
             raise SourceError(
                 "\n".join(self.warnings) or f"{names} holds no approval. Check that it is the right source."
@@ -158,6 +166,10 @@ class Workspace:
     def pseudonyms(self) -> Pseudonyms | None:
         return Pseudonyms.from_environment() if self.settings.pseudonymise else None
 
+    def without_actions(self) -> Self:
+        """For work on approvals alone, which need not read the threads that never paused."""
+        return replace(self, settings=self.settings.model_copy(update={"read_actions": False}))
+
     def read(self, progress: Progress = lambda _: None) -> Snapshot:
         """Read the sources and the history. If one fails, so does the read: a part must not pass for the whole."""
         gathered = self.gather(progress)
@@ -214,6 +226,8 @@ class Workspace:
             accounts = (replace(accounts[0], warnings=(*accounts[0].warnings, *suggestions)), *accounts[1:])
         versions, roster = unify_names(versions, roster, settings.aliases, settings.bots)
         records, earlier = versions.head(merged.records.height), versions.slice(merged.records.height)
+        acted = (with_exemptions(it.reading.actions, settings) for it in deliveries if it.reading.actions is not None)
+        actions = merge_actions((erased_actions(it, merged.erased, records) for it in acted), records)
         disguise = None
         if pseudonyms := self.pseudonyms:
             # Pseudonyms hide the reasons and names that give a timer away.
@@ -222,9 +236,9 @@ class Workspace:
             chosen = [it.name for it in settings.sources if it.name and not it.name.startswith(safe_name(it.location))]
             disguise = pseudonyms.disguise_for(versions, roster, settings.aliases, chosen, settings.sources)
             records, earlier, roster = disguise.records(records), disguise.records(earlier), disguise.roster(roster)
-            accounts = tuple(map(disguise.account, accounts))
+            accounts, actions = tuple(map(disguise.account, accounts)), disguised_actions(actions, disguise)
         read = (merged.imports, merged.times, datetime.now(UTC))
-        return Snapshot(records, roster, accounts, earlier, *read, disguise, settings.aliases)
+        return Snapshot(records, roster, accounts, earlier, *read, disguise, settings.aliases, actions)
 
     def sync(
         self, history: str, progress: Progress = lambda _: None, *, full: bool = False, earlier: Sequence[Attempt] = ()
@@ -239,7 +253,7 @@ class Workspace:
             )
         refuse_as_history(history, settings.sources)
         known, bookmarks = open_history(history, progress, rows=False)
-        attempts = self._attempts(known, {} if full else bookmarks, progress, earlier)
+        attempts = self.without_actions()._attempts(known, {} if full else bookmarks, progress, earlier)
         if isinstance(error := Gathered(tuple(attempts)).error, SourceError):
             others = " Until it is put right, sync the other sources by name." if len(attempts) > 1 else ""
             raise SourceError(f"{error}\nNothing was synced, and the history is as it was.{others}")
@@ -268,10 +282,20 @@ class Workspace:
 
         policy, moment = self.settings.policy, self.moment(as_of) if as_of else snapshot.read_at
         if snapshot.disguise:
-            policy = snapshot.disguise.policy(policy)
+            help_tools = list(map(snapshot.disguise.label, policy.help_tools))
+            policy = snapshot.disguise.policy(policy).model_copy(update={"help_tools": help_tools})
         checks = self.spot_checks(snapshot, as_of).frames()
         measures = measure(
-            snapshot.records, policy, snapshot.roster, snapshot.accounts, moment, period, by, snapshot.earlier, checks
+            snapshot.records,
+            policy,
+            snapshot.roster,
+            snapshot.accounts,
+            moment,
+            period,
+            by,
+            snapshot.earlier,
+            checks,
+            snapshot.actions,
         )
         return judge(measures, policy)
 
@@ -279,7 +303,8 @@ class Workspace:
         """The evidence for one period. With `as_of`, reviews written after that moment are left out too."""
         from oversight_health.evidence.pack.period_report import report_on
 
-        assessment = self.assess(snapshot, period, as_of=as_of)
+        # A report must follow from what its pack holds, which is no actions.
+        assessment = self.assess(replace(snapshot, actions=no_actions()), period, as_of=as_of)
         book = self.casebook(snapshot, assessment)
         book = replace(book, reviews=[review for review in book.reviews if not as_of or review.at <= assessment.as_of])
         flags = {"simulated": self.is_sample, "pseudonymised": snapshot.disguise is not None}

@@ -31,7 +31,7 @@ def check(
     from oversight_health.workspace import Workspace
 
     workspace = Workspace.open(sources or (), config=config, sample=sample, pseudonymise=pseudonymise)
-    assessment = workspace.assess(read_aloud(workspace), period, by, as_of)
+    assessment = workspace.assess(read_aloud(workspace, actions=True), period, by, as_of)
     for warning in assessment.warnings:
         warn(warning)
     if format == "json":

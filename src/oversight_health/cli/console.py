@@ -43,12 +43,12 @@ def showing_progress() -> Iterator[Callable[[str], None]]:
         yield lambda doing: status.update(plain(doing))
 
 
-def read_aloud(workspace: "Workspace") -> "Snapshot":
+def read_aloud(workspace: "Workspace", *, actions: bool = False) -> "Snapshot":
     """Read the workspace's sources, and tell the user what was understood and what was not."""
     if workspace.settings.audience.minimum_group:
         refuse_unless_allowed()
     with showing_progress() as progress:
-        snapshot = workspace.read(progress)
+        snapshot = (workspace if actions else workspace.without_actions()).read(progress)
     for note in snapshot.notes:
         warn(note, "dim")
     if workspace.leaves_out_history:

@@ -10,7 +10,13 @@ from rich.text import Text
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.presentation import gate_tables, people_tables, plant_tables, spot_check_tables
+from oversight_health.analytics.presentation import (
+    action_tables,
+    gate_tables,
+    people_tables,
+    plant_tables,
+    spot_check_tables,
+)
 from oversight_health.analytics.presentation.cells import Cell, Mark, Table, status, text_of
 from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading, same_cause
 from oversight_health.analytics.verdicts import PeriodVerdict
@@ -30,7 +36,7 @@ def print_assessment(assessment: Assessment, by: str | None, verbose: bool) -> N
     """One period in full. Of several, a line for each and then what each needs."""
     periods = assessment.periods
     parts = _in_brief(periods, by, verbose) if by and len(periods) > 1 else _in_full(assessment, verbose)
-    print_parts([*parts, *_sources(assessment)])
+    print_parts([*parts, *_actions(assessment, by, verbose), *_sources(assessment)])
 
 
 def print_parts(parts: Iterable[Part]) -> None:
@@ -86,6 +92,25 @@ def _in_brief(verdicts: Sequence[PeriodVerdict], by: str, verbose: bool) -> Iter
         if warning := caution((finding for verdict in verdicts for finding in verdict.findings), "--verbose"):
             yield plain(f"\nSome findings name a person. {warning}", "dim")
         yield plain(f"\nFor the next steps of one period, use --period {verdicts[-1].label} without --by.", "dim")
+
+
+def _actions(assessment: Assessment, by: str | None, verbose: bool) -> Iterator[Part]:
+    periods, verdict = assessment.periods, assessment.periods[0].actions
+    if len(periods) > 1 and any(period.actions.calls for period in periods):
+        yield action_tables.approved_over_time(periods, (by or "month").capitalize())
+        return
+    yield plain("\nActions", "bold")
+    yield Text.assemble(_cell(status(verdict.status)), "  ", plain(verdict.headline))
+    yield from (plain(note, "dim") for note in verdict.notes)
+    if reliability := verdict.figures.reliability:
+        changed = action_tables.changed_actions(verdict.figures.changes)
+        yield action_tables.tools(verdict.figures.tools)
+        yield from [changed] if changed.rows else ()
+        yield action_tables.symptoms_in_brief(verdict.figures.symptoms)
+        if verbose and verdict.figures.symptoms:
+            yield action_tables.symptoms(verdict.figures.symptoms, assessment.policy.timezone)
+        yield action_tables.clean_runs(reliability)
+        yield plain(" ".join(action_tables.reliability_in_words(reliability)))
 
 
 def _cause(cause: Cause, verbose: bool) -> Iterator[RenderableType]:
