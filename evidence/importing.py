@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
 from sqlalchemy import Connection
 
 from oversight_health.connectors.databases.opening import database_url
@@ -15,6 +16,7 @@ from oversight_health.connectors.history.store import history_file, keep_bookmar
 from oversight_health.connectors.history.stored_rows import append_rows, copy_rows, imports_in, with_rows
 from oversight_health.connectors.locations import is_url, safe_name, source_name
 from oversight_health.connectors.reconciling.deliveries import stream_of, take_all
+from oversight_health.connectors.reconciling.erased import without_text
 from oversight_health.connectors.reconciling.imports import Import, Withdrawal
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.merge import HistoryReading, Reconciled
@@ -78,6 +80,10 @@ def sync_records(
         for entry in known.imports[len(kept.imports) :]:
             append_entry(connection, entry.model_copy(update={"held": held}))
         append_rows(connection, known.rows.slice(kept.rows.height), keeps_text, progress)
+        # A request that was kept while it waited can have been answered by an erased person since.
+        theirs = kept.rows.filter(known.is_erased) if known.erased and known is not kept else kept.rows.clear()
+        if not without_text(theirs, pl.lit(True)).equals(theirs):
+            rewritten = carry_out(connection, Order(None, settings.aliases))
         for attempt in attempts:
             keep_bookmark(connection, stream_of(attempt.source), _bookmark(attempt, settings, known, keeps_text))
     if rewritten != Reach():

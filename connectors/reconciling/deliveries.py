@@ -81,7 +81,7 @@ def _take(known: Known, delivery: Delivery, aliases: Aliases, keeps_text: bool) 
     rows = _with_entries(rows, current, keeps_text)
     if erased:
         # A waiting row does not show that its record is an erased person's, and so arrives with its text.
-        theirs = current.filter(_is_of_erased_record(known))
+        theirs = current.filter(known.is_erased)
         entries = rows["entry"].fill_null(_with_entries(rows, theirs, keeps_text=False)["entry"])
         rows = without_text(rows.with_columns(entries), pl.col("entry").is_in(theirs["entry"].implode()))
     passed_over = _passed_over(current, reading, erased)
@@ -97,8 +97,6 @@ def _take(known: Known, delivery: Delivery, aliases: Aliases, keeps_text: bool) 
     )
     fresh = placed(rows, known, stream, leaving["entry"], is_reread, delivery.source.timezone or "UTC", aliases)
     fresh = fresh.with_columns(pl.lit(len(known.imports) + 1, pl.Int64).alias("import")).select(STORED.names())
-    if erased:
-        fresh = without_text(fresh, _is_of_erased_record(known) | erased.is_theirs.any().over("kept_as"))
     is_same_file = previous is not None and account.digest is not None and previous.digest == account.digest
     is_replaced = pl.col("part").is_in(rows["part"].unique().implode()) & is_same_file
     entry = Import(
@@ -116,6 +114,8 @@ def _take(known: Known, delivery: Delivery, aliases: Aliases, keeps_text: bool) 
     if previous and not entry.adds_something and previous.rows_lost == entry.rows_lost:
         return known, entry.model_copy(update={"known": delivered})
     after = replace(known, rows=pl.concat([known.rows, fresh]), imports=(*known.imports, entry))
+    if erased:
+        after = replace(after, rows=without_text(after.rows, after.is_erased))
     counts = _counts(known, after, fresh, leaving, aliases)
     entry = entry.model_copy(update=counts | {"known": max(delivered - sum(counts.values()) + counts["gone"], 0)})
     return replace(after, imports=(*known.imports, entry)), entry
@@ -133,10 +133,6 @@ def _with_entries(rows: pl.DataFrame, current: pl.DataFrame, keeps_text: bool) -
 
     entries = hashed(current).with_columns(current["entry"]).unique(["id", "all"], keep="last")
     return rows.with_columns(hashed(rows).join(entries, on=["id", "all"], how="left", maintain_order="left")["entry"])
-
-
-def _is_of_erased_record(known: Known) -> pl.Expr:
-    return pl.col("kept_as").is_in(known.lives.filter("stands", known.erased.is_theirs)["kept_as"].implode())
 
 
 def _passed_over(current: pl.DataFrame, reading: Reading, erased: Erased) -> pl.DataFrame:

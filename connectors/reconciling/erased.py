@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import ClassVar
 
@@ -30,7 +30,8 @@ _HOLDS: dict[str, Holds] = {
     # The settings know a gate by its name, so under another its controls would stop.
     "gate": "harmless",
 }
-_AGE = pl.coalesce(RECORD_TIME, "ran_at")
+# A finished record has no `ran_at`.
+_AGE = pl.coalesce(RECORD_TIME, pl.col("^ran_at$"))
 
 
 def holds(column: str) -> Holds:
@@ -110,7 +111,7 @@ class Erased:
                 changes.append(self.threads(rows[name]))
             elif holds(name) != "harmless" and dtype in (pl.String, pl.Categorical):
                 changes.append(_without_mentions(rows[name], [*self._of_people, *self._of_threads]))
-        is_expired = pl.lit(self.text_before, TIME) > _AGE
+        is_expired = pl.lit(self.text_before and self.text_before.astimezone(UTC), TIME) > _AGE
         return without_text(rows.with_columns(changes), self.is_theirs | is_expired)
 
     @cached_property
@@ -166,7 +167,9 @@ class Erased:
     def _renamed(self, names: pl.Series) -> pl.Expr:
         found = {name: it for name in names.drop_nulls().unique() if (it := self.person(name))}
         name = pl.col(names.name)
-        before = name.replace_strict({name: it[1] for name, it in found.items()}, default=None, return_dtype=TIME)
+        before = name.replace_strict(
+            {name: it[1] and it[1].astimezone(UTC) for name, it in found.items()}, default=None, return_dtype=TIME
+        )
         stand_in = name.replace({name: it[0] for name, it in found.items()})
         return pl.when(before.is_null() | (before > _AGE)).then(stand_in).otherwise(name) if found else name
 

@@ -112,6 +112,12 @@ class Known:
         is_last = lives.select((key.is_null() | key.hash().is_last_distinct()) & ~pl.col("is_replaced")).to_series()
         return lives if is_last.all() else _with_companions_following(lives.filter(is_last), lives.filter(~is_last))
 
+    @cached_property
+    def is_erased(self) -> pl.Expr:
+        """True on every row of an erased person's or thread's record, also on a waiting row that names neither."""
+        rows = self.lives.filter("stands")
+        return pl.col("entry").is_in(rows.filter(self.erased.is_theirs.any().over("kept_as"))["entry"].implode())
+
     def read_as(self, column: str) -> pl.Expr:
         """For each row, the digest of the settings that a column was last read with."""
         digests = pl.Series([it.read_as.get(column, "") for it in self.imports], dtype=pl.String)

@@ -78,7 +78,7 @@ def names_held(connection: Connection, before: datetime | None = None) -> set[st
     names: set[str] = set()
     for table in row_tables(connection):
         rows = stored(connection, table)
-        names.update(names_in(rows.filter(before > RECORD_TIME) if before else rows).unique())
+        names.update(names_in(rows.filter(before.astimezone(UTC) > RECORD_TIME) if before else rows).unique())
     for _, written_at, text in stored_entries(connection):
         if before is None or day_of(json.loads(text), written_at) < before.date():
             names |= people_in(json.loads(text))
