@@ -1,7 +1,9 @@
 """A history in each kind of database, and short ways to fill and read one."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
+import psycopg
 import pytest
 
 from oversight_health.connectors.gathering import Attempt
@@ -61,3 +63,17 @@ def workspace_in(folder, *sources, **settings):
     file = folder / "oversight.toml"
     entries = [source if isinstance(source, dict) else {"location": str(source)} for source in sources]
     return Workspace(settings_from({"sources": entries, **settings}, file), file)
+
+
+def bytes_of(history):
+    """In lower case: all that the database's files hold, live or not."""
+    if "://" not in history:
+        return b"".join(file.read_bytes() for file in Path(history).parent.glob(f"{Path(history).name}*")).lower()
+    with psycopg.connect(history, autocommit=True) as database:
+        database.execute("CHECKPOINT")
+        files = database.execute(
+            "SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class WHERE relname LIKE 'oversight%' "
+            "OR oid IN (SELECT reltoastrelid FROM pg_class WHERE relname LIKE 'oversight%')"
+        )
+        quoted = database.execute("SELECT pg_stats::text FROM pg_stats WHERE tablename LIKE 'oversight%'")
+        return (b"".join(row[0] for row in files) + str(quoted.fetchall()).encode()).lower()
