@@ -15,6 +15,9 @@ from pydantic import AfterValidator
 from oversight_health.analytics.argument_values import Arguments
 from oversight_health.analytics.rule_grammar import Term, parse
 
+# Where a request's arguments must be dropped, this stands in for them, so that the gate is still judged the same.
+_STAND_IN = '"let through by ask_when"'
+
 _STEPS: dict[str, Callable[..., pl.Expr]] = {
     "or": pl.any_horizontal,
     "and": pl.all_horizontal,
@@ -63,8 +66,14 @@ def let_through(rules: Mapping[str, str], gates: pl.Series, parameters: pl.Serie
     spared = pl.repeat(False, len(gates), eager=True)
     for gate, rule in rules.items():
         if len(rows := (gates == gate).arg_true()):
-            spared.scatter(rows, ~asks(rule, Arguments(parameters.gather(rows))))
+            own = parameters.gather(rows)
+            spared.scatter(rows, ~asks(rule, Arguments(own)) | own.eq_missing(_STAND_IN))
     return spared.alias("let_through")
+
+
+def stand_in_arguments(rules: Mapping[str, str], records: pl.DataFrame) -> pl.Expr:
+    """For each record's `parameters`, a text that keeps only whether its gate's rule lets it through, or null."""
+    return pl.when(let_through(rules, records["gate"], records["parameters"])).then(pl.lit(_STAND_IN))
 
 
 def _expression(term: Term, read: Mapping[Term, str]) -> pl.Expr:

@@ -30,7 +30,7 @@ _FUNCTIONS: dict[str, tuple[Kind, Kind]] = {
     "lower": ("text", "text"),
     "upper": ("text", "text"),
 }
-_KIND_WORDS = {"number": "a number", "text": "text", "truth": "a yes or no", "given": "a yes or no"}
+KIND_WORDS = {"number": "a number", "text": "text", "truth": "a yes or no", "given": "a yes or no"}
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,9 @@ def _as(kind: Kind, term: Term) -> Term:
     """An argument has the kind that its use demands."""
     if term.kind == "unknown":
         return replace(term, kind=kind)
-    if _KIND_WORDS[term.kind] != _KIND_WORDS[kind]:
+    if KIND_WORDS[term.kind] != KIND_WORDS[kind]:
         raise ValueError(
-            f"The rule has {_KIND_WORDS[term.kind]} where {_KIND_WORDS[kind]} is needed. A rule looks like {_EXAMPLE}"
+            f"The rule has {KIND_WORDS[term.kind]} where {KIND_WORDS[kind]} is needed. A rule looks like {_EXAMPLE}"
         )
     return term
 

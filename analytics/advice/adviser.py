@@ -1,0 +1,200 @@
+"""All the advice on one period, ranked by the hours that it saves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from oversight_health.analytics.advice.backtest import Backtest
+from oversight_health.analytics.advice.batching import WINDOW_MINUTES, Batching, batching
+from oversight_health.analytics.advice.gate_advice import GateAdvice, GateAdviser
+from oversight_health.analytics.advice.load_moves import LoadChange, Move, share_load
+from oversight_health.analytics.advice.past_decisions import GatePast, past_answers
+from oversight_health.analytics.advice.rule_search import NEVER_ASK
+from oversight_health.analytics.advice.staffing import Staffing, is_whole, staffing
+from oversight_health.analytics.ask_when import checked
+from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.gaps import Gaps
+from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.scope import gate_in_words
+from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, TYPICAL_WORDS
+from oversight_health.analytics.windows import spans_of
+from oversight_health.analytics.wording import counted, listed, percent
+from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.identity.digests import digest
+from oversight_health.connectors.identity.names import name_key
+from oversight_health.connectors.record import names_in
+
+EVIDENCE_DAYS = 365
+
+col = pl.col
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing to do. Its savings are those of one month."""
+
+    kind: Literal["ask_when", "batch", "move"]
+    gate: str
+    what: str
+    evidence: str
+    decisions_saved: int
+    """Decisions that nobody need make, interruptions spared, or decisions taken off an overloaded person."""
+    hours_saved: float
+    approver: str | None = None
+    """The person whom it relieves."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}-{digest(self.gate, self.approver and name_key(self.approver))[:10]}"
+
+
+@dataclass(frozen=True)
+class Advice:
+    period: Period
+    month: Period
+    """In which savings are counted: the period itself, or a longer one's last whole month."""
+    changes: tuple[Change, ...]
+    gates: tuple[GateAdvice, ...]
+    batches: tuple[Batching, ...] = ()
+    moves: tuple[Move, ...] = ()
+    loads: tuple[LoadChange, ...] = ()
+    staffing: tuple[Staffing, ...] = ()
+
+
+class Adviser:
+    """Advice on one of an assessment's periods. Nothing after the period's end is read."""
+
+    def __init__(self, assessment: Assessment, period: Period) -> None:
+        self.assessment, self.period = assessment, period
+        scope = assessment.measures.scope
+        spans = [span for span in spans_of(period, scope) if rows_in(scope.decisions, span).height] or [period]
+        self.month = next((span for span in reversed(spans) if is_whole(span, assessment)), spans[-1])
+        self.gates: list[str] = rows_in(self._rows, period)["gate"].unique().sort().to_list()
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        return past_answers(self.assessment, self.period.trailing(EVIDENCE_DAYS))
+
+    @cached_property
+    def _people(self) -> set[str]:
+        names = pl.concat([names_in(self.assessment.records), self.assessment.measures.scope.roster["approver"]])
+        return set(map(name_key, names.drop_nulls().unique()))
+
+    @cached_property
+    def _gaps(self) -> Gaps:
+        measures = self.assessment.measures
+        return Gaps(measures.scope, measures.sources, measures.controls)
+
+    def at(self, gate: str) -> GateAdviser:
+        if gate not in self.gates:
+            near = get_close_matches(gate, self.gates, n=1)
+            hint = f"Did you mean {near[0]}?" if near else f"The gates are {listed(self.gates, 10)}."
+            raise SettingsError(
+                f'No decision in {self.period.title} was at a gate called "{gate}". '
+                + (hint if self.gates else "Choose another period.")
+            )
+        past = GatePast(gate, self._rows.filter(gate=gate), self.month)
+        return GateAdviser(past, self.assessment.policy, self._people, self._gaps.gates.get(gate))
+
+    def on_rule(self, gate: str, rule: str) -> Advice:
+        """The backtest of someone's own rule, as the only advice."""
+        tried = self.at(gate).try_out(usable_rule(rule))
+        changes = (self._rule_change(gate, tried.proposal),) if tried.proposal else ()
+        return Advice(self.period, self.month, changes, (tried,))
+
+    def advise(self, only: str | None = None) -> Advice:
+        """With `only`, what concerns that gate. Loads are still shared out over all gates."""
+        gates, batches = [], []
+        for name in self.gates if only is None else [only]:
+            adviser = self.at(name)
+            gates.append(found := adviser.advise())
+            asked = adviser.past.rows.filter(~found.proposal.spared) if found.proposal else adviser.past.rows
+            if self.assessment.policy.gate(name).reversibility != "irreversible":
+                batches += filter(None, [batching(name, rows_in(asked, self.month).filter("decision"))])
+        seconds, weights = self._review_times()
+        moves, loads = share_load(self.assessment, self.month, seconds, weights)
+        moves = [move for move in moves if only in (None, move.gate)]
+        changes = [
+            *(self._rule_change(it.gate, it.proposal) for it in gates if it.proposal),
+            *map(self._batch_change, batches),
+            *_move_changes(moves, loads),
+        ]
+        changes.sort(key=lambda change: (-round(change.hours_saved, 6), change.id))
+        needs = staffing(self.assessment, self.month, weights)
+        return Advice(
+            self.period,
+            self.month,
+            *(tuple(changes), tuple(gates), tuple(batches)),
+            tuple(moves),
+            tuple(loads),
+            tuple(needs),
+        )
+
+    def _review_times(self) -> tuple[dict[str, float], dict[str, float]]:
+        """Each gate's usual review time, and the same over that of the month's average decision. Stamped decisions
+        are left out, or a stamped gate would pass for light work."""
+        usual = col("seconds").filter("read").mean().fill_null(TYPICAL_WORDS * 60 / READING_WORDS_A_MINUTE)
+        in_month = col("day").is_between(self.month.first, self.month.last) & col("decision")
+        gates = self._rows.group_by("gate").agg(seconds=usual.round(3).clip(1), count=in_month.sum()).sort("gate")
+        average = sum(gates["seconds"] * gates["count"]) / max(sum(gates["count"]), 1) or 1
+        seconds = dict(gates.select("gate", "seconds").rows())
+        return seconds, {gate: round(time / average, 6) for gate, time in seconds.items()}
+
+    def _if_undoable(self, gate: str, step: str) -> str:
+        if self.assessment.policy.gate(gate).reversibility:
+            return step[0].upper() + step[1:]
+        return f"If the action can be undone, {step}"
+
+    def _rule_change(self, gate: str, rule: Backtest) -> Change:
+        when = "only about a random share" if rule.ask_when == NEVER_ASK else f"only when {rule.ask_when}"
+        return Change(
+            "ask_when",
+            gate,
+            self._if_undoable(gate, f"have {gate_in_words(gate)} ask {when}"),
+            f"At most {percent(rule.miss_rate_high)} of what it lets through would have met push-back. It would "
+            f"have missed {rule.missed.height:,} of {counted(rule.refusals, 'past refusal')}.",
+            rule.decisions_saved,
+            rule.hours_saved,
+        )
+
+    def _batch_change(self, batch: Batching) -> Change:
+        step = f"ask once for a thread's {gate_in_words(batch.gate)} requests that come within {WINDOW_MINUTES} minutes"
+        return Change(
+            "batch",
+            batch.gate,
+            self._if_undoable(batch.gate, step),
+            f"{batch.interruptions_saved:,} of {batch.interruptions:,} interruptions, in "
+            f"{counted(batch.threads, 'thread')}, came that soon after another. Every request is still reviewed.",
+            batch.interruptions_saved,
+            batch.hours_saved,
+        )
+
+
+def usable_rule(rule: str) -> str:
+    try:
+        return checked(rule)
+    except ValueError as error:
+        raise SettingsError(f"{error}.") from None
+
+
+def _move_changes(moves: list[Move], loads: list[LoadChange]) -> Iterator[Change]:
+    """One for each person and gate, however many colleagues take a part."""
+    heaviest = {load.approver: load for load in reversed(loads)}
+    for gate, giver in dict.fromkeys((move.gate, move.giver) for move in moves):
+        own = [move for move in moves if (move.gate, move.giver) == (gate, giver)]
+        takers = [f"{move.taker} ({move.a_day:,})" if len(own) > 1 else move.taker for move in own]
+        yield Change(
+            "move",
+            gate,
+            f"Move {sum(move.a_day for move in own):,} a day of {gate_in_words(gate)} from {giver} to "
+            f"{listed(takers, len(takers))}",
+            f"With all the moves, their load goes from {heaviest[giver].before:.0%} of capacity to "
+            f"{heaviest[giver].after:.0%}.",
+            sum(move.decisions for move in own),
+            sum(move.hours for move in own),
+            giver,
+        )

@@ -1,0 +1,49 @@
+"""Advice for a terminal."""
+
+from collections.abc import Iterator
+
+from oversight_health.analytics.advice.adviser import Advice
+from oversight_health.analytics.advice.applying import setting_for
+from oversight_health.analytics.advice.gate_advice import GateAdvice
+from oversight_health.analytics.presentation import advice_tables
+from oversight_health.analytics.presentation.cells import text_of
+from oversight_health.cli.console import plain
+from oversight_health.cli.verdict_text import Part, indented, print_parts
+
+_MOST_MISSED = 10
+
+
+def print_advice(advice: Advice, in_full: bool) -> None:
+    print_parts(_parts(advice, in_full))
+
+
+def _parts(advice: Advice, in_full: bool) -> Iterator[Part]:
+    yield plain(advice_tables.headline(advice), "bold")
+    for number, change in enumerate(advice.changes, 1):
+        yield plain(f"\n{number}. {change.what}", "bold")
+        yield indented(plain(f"{advice_tables.saving(change)} {change.evidence}"), 3)
+    if advice.changes:
+        yield plain(f"\n{advice_tables.HOURS_NOTE}", "dim")
+    for gate in advice.gates:
+        if gate.refusal:
+            yield plain(f"\n{gate.gate}: {advice_tables.WHY[gate.refusal.why].lower()}", "bold")
+            yield indented(plain(gate.refusal.reason), 3)
+        if in_full:
+            yield from _backtest(gate, advice)
+    yield from (table for table in (advice_tables.loads(advice), advice_tables.staffing(advice)) if table.rows)
+    if not in_full and (ruled := [gate.gate for gate in advice.gates if gate.proposal]):
+        yield plain(f"\nFor a rule's backtest, and how to apply it, add --gate {ruled[0]}.", "dim")
+
+
+def _backtest(gate: GateAdvice, advice: Advice) -> Iterator[Part]:
+    if not (rule := gate.tested):
+        return
+    yield plain(f"\nBacktest of {rule.ask_when}, with savings in {advice.month.title}", "bold")
+    for name, figure in advice_tables.rule_figures(rule).items():
+        yield indented(plain(f"{name}: {text_of(figure)}"), 3)
+    yield indented(plain(advice_tables.how_tested(rule), "dim"), 3)
+    if rule.missed.height:
+        yield advice_tables.missed(rule, _MOST_MISSED)
+    if gate.proposal:
+        yield plain("\nTo apply it, add --export FILE.py for the agent, and put this in the settings:", "cyan")
+        yield plain(setting_for(gate.gate, rule.ask_when))

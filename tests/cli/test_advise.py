@@ -1,0 +1,67 @@
+import json
+import runpy
+
+import polars as pl
+import pytest
+
+from tests.support.gate_traffic import LARGE, traffic, write_log
+
+
+@pytest.fixture
+def advise(oversight, tmp_path):
+    write_log(tmp_path, pl.concat([traffic(), traffic(gate="rename", count=50)]))
+    return lambda *args: oversight("advise", *args)
+
+
+def test_each_gate_has_a_proposal_or_a_reason(advise):
+    refund, rename = json.loads(advise("--format", "json").stdout)["gates"]
+    assert (refund["reason"], refund["proposal"]["ask_when"][:11]) == (None, "amount >= 1")
+    assert refund["proposal"]["miss_rate_high"] <= 0.01 < refund["proposal"]["hours_saved"]
+    assert (rename["proposal"], rename["reason_kind"]) == (None, "too_few")
+
+
+def test_an_own_rule_is_backtested_and_exported(advise, tmp_path):
+    said = advise("--gate", "issue_refund", "--try", "amount >= 140", "--export", "ask.py").stdout
+    assert "Refusals it would have missed" in said
+    assert '[gates.issue_refund]\nask_when = "amount >= 140"' in said
+    asks = runpy.run_path(tmp_path / "ask.py")["rule_asks"]
+    assert (asks({"amount": 139}), asks({"amount": 140})) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--try", "amount > 1"], "Name it with --gate"),
+        (["--gate", "issue_refund", "--try", ""], "The rule is empty"),
+        (["--gate", "issue_refund", "--try", "amount IN (SELECT 1)"], "cannot hold a query"),
+        (["--gate", "issue_refund", "--try", "amount >= 900", "--export", "ask.py"], "has no rule to export"),
+        (["--gate", "rename", "--export", "ask.py"], "has no rule to export"),
+        (["--gate", "issue_refund", "--export", "approvals.csv"], "approvals.py"),
+        (["--gate", "issue_refund", "--period", "2024-01"], "Choose another period"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_writes_nothing(advise, tmp_path, arguments, message):
+    done = advise(*arguments)
+    assert (done.exit_code, message in done.stderr, list(tmp_path.glob("*.py"))) == (2, True, [])
+
+
+def test_a_rule_is_not_exported_until_the_stakes_are_known(advise, tmp_path):
+    write_log(tmp_path, traffic(), "")
+    assert "set its `reversibility`" in advise("--gate", "issue_refund", "--export", "ask.py").stderr
+
+
+def test_a_period_with_no_decisions_has_no_advice(advise):
+    assert "support no change" in advise("--period", "2024-01").stdout
+
+
+def test_a_rule_is_watched_under_pseudonyms_and_in_the_pack(oversight, tmp_path, monkeypatch):
+    monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "a-long-random-secret")
+    rows = traffic(LARGE | (pl.col("age") > 151), risk=0.3).filter(
+        (pl.col("age") < 90) | LARGE | (pl.col("coin") < 0.1)
+    )
+    write_log(tmp_path, rows, '[gates.issue_refund]\nask_when = "amount >= 150"\n')
+    for options in ([], ["--pseudonymise"]):
+        [period] = json.loads(oversight("check", "--format", "json", *options).stdout)["periods"]
+        assert "rule_gone_bad" in {finding["kind"] for finding in period["findings"]}
+    assert oversight("report", "--output", "pack.zip").exit_code == 0
+    assert oversight("verify", "pack.zip").exit_code == 0
