@@ -71,6 +71,10 @@ def let_through(rules: Mapping[str, str], gates: pl.Series, parameters: pl.Serie
     return spared.alias("let_through")
 
 
+def with_let_through(records: pl.DataFrame, rules: Mapping[str, str]) -> pl.DataFrame:
+    return records.with_columns(let_through(rules, records["gate"], records["parameters"]))
+
+
 def stand_in_arguments(rules: Mapping[str, str], records: pl.DataFrame) -> pl.Expr:
     """For each record's `parameters`, a text that keeps only whether its gate's rule lets it through, or null."""
     return pl.when(let_through(rules, records["gate"], records["parameters"])).then(pl.lit(_STAND_IN))

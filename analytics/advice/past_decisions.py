@@ -57,7 +57,7 @@ def past_answers(assessment: Assessment, window: Period) -> pl.DataFrame:
         .select(
             *("record_id", "request_id", "thread_id", "pause_id", "batch_id", "gate", "day", "outcome", "approver"),
             *("parameters", "requested_at", "decided_at", "time_precision", "wait_seconds", "decision", "pushback"),
-            *("machine", "let_through"),
+            "machine",
             counts=col("rated") | unknown,
             opposed=col("pushback")
             | unknown
