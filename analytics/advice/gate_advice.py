@@ -60,7 +60,7 @@ class GateAdviser:
 
     @property
     def limit(self) -> float:
-        return self.policy.thresholds_for(self.past.gate).miss_rate
+        return self.policy.gate(self.past.gate).miss_rate
 
     @cached_property
     def usable(self) -> Usable:
@@ -77,7 +77,9 @@ class GateAdviser:
             if rule := search(self.usable.arguments, (earlier & trusted).to_numpy(), opposed, self.limit):
                 tested = backtest(rule, self.past)
                 if tested.spared.sum() >= _LEAST_SPARED * rows.height:
-                    return GateAdvice(gate, tested, next(self._objections(tested), None))
+                    if refusal := next(self._objections(tested), None):
+                        refusal = Refusal(refusal.why, f"The best rule found was {rule}. {refusal.reason}")
+                    return GateAdvice(gate, tested, refusal)
         return GateAdvice(gate, None, self._nothing_found())
 
     def try_out(self, rule: str) -> GateAdvice:

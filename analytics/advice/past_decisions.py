@@ -51,7 +51,7 @@ def past_answers(assessment: Assessment, window: Period) -> pl.DataFrame:
     on_screen = col("open_seconds").is_not_null()
     reading = col("shown_words").fill_null(TYPICAL_WORDS) * 60 / READING_WORDS_A_MINUTE
     rows = (
-        rows_in(assessment.records, window)
+        rows_in(assessment.measures.scope.records, window)
         .lazy()
         .filter(col("decision") | unknown)
         .select(

@@ -32,7 +32,7 @@ class Staffing:
 
 
 def is_whole(month: Period, assessment: Assessment) -> bool:
-    days = assessment.records["day"]
+    days = assessment.measures.scope.records["day"]
     return bool(len(days)) and days[0] <= month.first + _EDGE and month.last - _EDGE <= days[-1]
 
 

@@ -19,11 +19,13 @@ from oversight_health.analytics.gates.signals import (
     only_recently,
     recent,
     severity,
-    threshold,
 )
 from oversight_health.analytics.intervals import share, tail
+from oversight_health.analytics.wording import percent
 
 _FEWEST_TO_EXPECT_A_SAMPLE = 100
+# Null at a gate that has no rule.
+_MISS_RATE = pl.col("miss_rate")
 
 
 class RuleGoneBad(Signal):
@@ -41,7 +43,7 @@ class RuleGoneBad(Signal):
     }
 
     def rule(self) -> Rule:
-        limit = threshold("miss_rate")
+        limit = _MISS_RATE.fill_null(1)
 
         def proven(n: Window, fewest: int = 2, chance: float = 0.05) -> pl.Expr:
             refused = n("sampled_pushbacks")
@@ -50,16 +52,16 @@ class RuleGoneBad(Signal):
             )
 
         over = share(now("sampled_pushbacks"), now("sampled")) > limit
-        holds = now_or_recently(proven, over, "sampled") & pl.col("has_rule")
+        holds = now_or_recently(proven, over, "sampled") & _MISS_RATE.is_not_null()
         pooled = only_recently(holds, proven)
         beyond_doubt = pl.when(pooled).then(proven(recent, 3, 0.001)).otherwise(proven(now, 3, 0.001))
-        return Rule(severity(alert=holds & beyond_doubt, watch=holds), pooled)
+        return Rule(severity(alert=holds & beyond_doubt, watch=holds), pooled, {"miss_rate": limit})
 
     def words(self, case: Case) -> Words:
         return Words(
             f"People pushed back on {case.of('sampled_pushbacks', 'sampled', 'request')} that this gate's rule "
             "would let through.",
-            case.against("miss_rate"),
+            f"The limit is {percent(case.row.details['miss_rate'])}.",
             "Have the agent ask about every request again, take `ask_when` out of the settings, and check what ran "
             "without a person.",
             self.counts["sampled_pushbacks"],
@@ -76,7 +78,7 @@ class RuleUnwatched(Signal):
     blind_spots = "A share that is not drawn at random passes for one that is"
 
     def rule(self) -> Rule:
-        unseen = pl.col("has_rule") & (recent("sampled") == 0) & (recent("rated") >= _FEWEST_TO_EXPECT_A_SAMPLE)
+        unseen = _MISS_RATE.is_not_null() & (recent("sampled") == 0) & (recent("rated") >= _FEWEST_TO_EXPECT_A_SAMPLE)
         return Rule(severity(info=unseen & (now("rated") > 0)))
 
     def words(self, case: Case) -> Words:

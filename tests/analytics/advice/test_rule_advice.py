@@ -83,7 +83,7 @@ def test_a_source_that_names_nobody_gets_advice():
     ("why", "rows"),
     [
         ("too_few", lambda: traffic(count=500)),
-        ("too_few", lambda: traffic(count=700)),
+        ("too_few", lambda: traffic(count=700, risk=0.8)),
         ("no_separation", lambda: traffic(pl.lit(True))),
         ("no_separation", lambda: traffic(col("tag") == "Ana", tag=col("reader"))),
         ("no_separation", lambda: traffic(col("user_id") > 70, user_id=(col("coin") * 100).cast(int))),
