@@ -47,7 +47,8 @@ def past_answers(assessment: Assessment, window: Period) -> pl.DataFrame:
     - `seconds`: the review time that it cost, which is `estimated` from its length without time on screen.
     """
     unknown = IS_REQUEST & (col("outcome") == "unknown") & ~col("automatic") & col("refusable")
-    second = _second_reviews(assessment)
+    # A second reviewer's agreeing counts only once they have shown that they stop bad requests.
+    second = assessment.second_reviews.filter(col("objects") | (col("tested") & col("objects").is_not_null()))
     on_screen = col("open_seconds").is_not_null()
     reading = col("shown_words").fill_null(TYPICAL_WORDS) * 60 / READING_WORDS_A_MINUTE
     rows = (
@@ -59,9 +60,7 @@ def past_answers(assessment: Assessment, window: Period) -> pl.DataFrame:
             *("parameters", "requested_at", "decided_at", "time_precision", "wait_seconds", "decision", "pushback"),
             "machine",
             counts=col("rated") | unknown,
-            opposed=col("pushback")
-            | unknown
-            | col("record_id").is_in(second.filter("overturned")["record_id"].implode()),
+            opposed=col("pushback") | unknown | col("record_id").is_in(second.filter("objects")["record_id"].implode()),
             seen_again=col("record_id").is_in(second["record_id"].implode()),
             hurried=(IS_BRIEF.fill_null(False) | col("machine")) & ~col("pushback"),
             timed=col("review_seconds").is_not_null() & (on_screen | col("timed")),
@@ -80,10 +79,6 @@ def past_answers(assessment: Assessment, window: Period) -> pl.DataFrame:
             col("opposed", "read").any().over(request), counts=col("counts") & pl.struct(request).is_first_distinct()
         )
     return rows.with_columns(evidence=col("counts") & (col("opposed") | col("read")))
-
-
-def _second_reviews(assessment: Assessment) -> pl.DataFrame:
-    return pl.DataFrame(schema={"record_id": pl.String, "overturned": pl.Boolean})
 
 
 def _was_read(rows: pl.DataFrame, assessment: Assessment) -> pl.Series:
