@@ -14,6 +14,7 @@ from oversight_health.analytics.actions.action_findings import judge_actions
 from oversight_health.analytics.actions.action_measures import ActionFigures, measure_actions
 from oversight_health.analytics.actions.action_verdicts import ActionVerdict
 from oversight_health.analytics.actions.preparing import active_days
+from oversight_health.analytics.ask_when import with_let_through
 from oversight_health.analytics.causes import by_urgency
 from oversight_health.analytics.controls.control_findings import judge_controls
 from oversight_health.analytics.controls.control_measures import ControlMeasures, measure_controls
@@ -169,7 +170,7 @@ def measure(
 
     `earlier` holds versions of the records from before changes that nobody has reviewed.
     """
-    real, prepared = prepare_apart(records, policy.timezone, as_of)
+    real, prepared = prepare_apart(with_let_through(records, policy.ask_rules), policy.timezone, as_of)
     today = as_of.astimezone(ZoneInfo(policy.timezone)).date()
     actions = no_actions() if actions is None else actions
     days = active_days(prepared, actions, policy.timezone, as_of)

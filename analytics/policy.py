@@ -31,6 +31,7 @@ class GatePolicy(Section):
     roles: list[str] = []
     signatures: PositiveInt = 1
     ask_when: AskWhen | None = None
+    miss_rate: Share = 0.01
 
     approval_rate: Share | None = None
     fast_share: Share | None = None

@@ -73,7 +73,8 @@ def prepare(records: pl.DataFrame, timezone: str, as_of: datetime) -> pl.DataFra
 @dataclass(frozen=True)
 class Scope:
     records: pl.DataFrame
-    """From `prepare`. Sorted by `day`, so `rows_in` and `by_period` work on it and on anything filtered from it."""
+    """From `prepare`, with `let_through`: whether the gate's `ask_when` would spare the request a person.
+    Sorted by `day`, so `rows_in` and `by_period` work on it and on anything filtered from it."""
     roster: pl.DataFrame
     policy: Policy
     """For the time zone, working hours and what gates demand. Thresholds come with the policy passed to a judge."""

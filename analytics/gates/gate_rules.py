@@ -3,7 +3,7 @@
 import polars as pl
 
 from oversight_health.analytics.findings import declared_in
-from oversight_health.analytics.gates import stamping_signals, upkeep_signals
+from oversight_health.analytics.gates import ask_when_signals, stamping_signals, upkeep_signals
 from oversight_health.analytics.gates.clearing import evidence_of_care
 from oversight_health.analytics.gates.signals import (
     IS_QUEUE,
@@ -24,7 +24,9 @@ _TOP_SHARE_OF_TWO = 0.75
 
 
 STAMPING_SIGNALS: dict[str, Signal] = declared_in(stamping_signals, Signal)
-SIGNALS: dict[str, Signal] = STAMPING_SIGNALS | declared_in(upkeep_signals, Signal)
+SIGNALS: dict[str, Signal] = (
+    STAMPING_SIGNALS | declared_in(ask_when_signals, Signal) | declared_in(upkeep_signals, Signal)
+)
 COUNTS = SHARED_COUNTS | {name: test for signal in SIGNALS.values() for name, test in signal.counts.items()}
 
 
@@ -32,6 +34,7 @@ def apply_rules(figures: pl.DataFrame, scope: Scope, policy: Policy) -> pl.DataF
     """Add the `threshold_` columns, and what the rules give under the names that `GateFigures` has for it."""
     rules = {kind: signal.rule() for kind, signal in SIGNALS.items()}
     stakes = {name: gate.reversibility for name, gate in policy.gates.items()}
+    allowed = {name: policy.gate(name).miss_rate for name in policy.ask_rules}
     top_share = threshold("top_approver_share")
     return (
         figures.join(days_of(scope.periods), on="period")
@@ -39,6 +42,7 @@ def apply_rules(figures: pl.DataFrame, scope: Scope, policy: Policy) -> pl.DataF
             **{f"threshold_{name}": policy.threshold(name) for name in Thresholds.model_fields},
             last=pl.min_horizontal("last", pl.lit(scope.today)),
             reversibility=pl.col("gate").replace_strict(stakes, default=None, return_dtype=pl.String),
+            miss_rate=pl.col("gate").replace_strict(allowed, default=None, return_dtype=pl.Float64),
         )
         .with_columns(_queue_thresholds(policy))
         .with_columns(pl.when(recent("approvers") == 2).then(top_share.clip(_TOP_SHARE_OF_TWO)).otherwise(top_share))

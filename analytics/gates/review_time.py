@@ -23,7 +23,7 @@ def reviews_of(decisions: pl.DataFrame) -> pl.DataFrame:
         decisions.lazy()
         .filter("leads_answer", pl.col("review_seconds").is_not_null())
         .select(
-            *("day", "gate", "review_seconds", "reading_seconds", "skim_seconds", "pushback"),
+            *("day", "gate", "review_seconds", "reading_seconds", "skim_seconds", "pushback", "let_through"),
             pace=pl.col("review_seconds").clip(_SHORTEST_SECONDS) / length,
             opened=pl.col("open_seconds").is_not_null(),
             named=pl.col("approver").is_not_null(),
@@ -54,7 +54,8 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
     pace over the baseline's. `cut_short` counts the approvals that took a third of the usual time or less, and less
     than reading takes; their median is `cut_short_seconds`, and `usually_cut_short` their share in the baseline.
     """
-    pace = pl.col("pace")
+    # A rule that takes the easy requests away changes the mix, so only those that it still asks about are compared.
+    pace, reviews = pl.col("pace"), reviews.filter(~pl.col("let_through"))
 
     def is_cut_short(usual: pl.Expr) -> pl.Expr:
         under_reading = pl.col("review_seconds") < pl.col("reading_seconds")

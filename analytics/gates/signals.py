@@ -31,7 +31,8 @@ Window = Callable[[str], pl.Expr]
 _outcome = pl.col("outcome")
 _leads = pl.col("decision") & pl.col("leads_answer")
 _by_a_person = ~pl.col("automatic")
-_briefly = pl.col("review_seconds") < pl.col("skim_seconds").clip(skimming_seconds(SHORTEST_WORDS))
+_asked = ~pl.col("let_through")
+IS_BRIEF = pl.col("review_seconds") < pl.col("skim_seconds").clip(skimming_seconds(SHORTEST_WORDS))
 
 # Each is a test of one request. Findings cite their records with the same tests.
 SHARED_COUNTS = {
@@ -40,6 +41,9 @@ SHARED_COUNTS = {
     "rated": pl.col("rated"),
     "pushbacks": pl.col("pushback"),
     "approved": pl.col("rated") & ~pl.col("pushback"),
+    # Once a rule is in force only these still reach people in full, so only these can be set against the past.
+    "asked": pl.col("rated") & _asked,
+    "asked_pushbacks": pl.col("pushback") & _asked,
     "unknown": (_outcome == "unknown") & _by_a_person,
     "unanswered": _outcome.is_in(["expired", "abandoned"]) & pl.col("refusable"),
     "automatic": ~_by_a_person & (_outcome != "expired"),
@@ -51,7 +55,7 @@ SHARED_COUNTS = {
     "fast": _leads & pl.col("fast"),
     "opened": _leads & pl.col("open_seconds").is_not_null(),
     # A very short request is almost never too fast, so without a floor a glance at it would count as reading.
-    "glanced": _leads & pl.col("open_seconds").is_not_null() & _briefly,
+    "glanced": _leads & pl.col("open_seconds").is_not_null() & IS_BRIEF,
     # A person can dismiss a request at once, so only approvals are evidence of a script.
     "machine": pl.col("leads_answer") & pl.col("machine") & ~pl.col("pushback"),
     "considered": pl.col("pushback") & ~pl.col("machine"),
@@ -164,7 +168,7 @@ class Words:
 
 
 class Signal(ABC):
-    """A subclass in `stamping_signals` or `upkeep_signals` is the whole of a signal. They rank in the order written."""
+    """A subclass in one of the `_signals` modules is the whole of a signal. They rank in the order written."""
 
     kind: ClassVar[str]
     """Public: it is in the JSON and in finding ids."""

@@ -190,31 +190,31 @@ class PushbackLost(Signal):
     tell = "approval_rate"
 
     def rule(self) -> Rule:
-        usual = share(baseline("pushbacks"), baseline("rated"))
+        usual = share(baseline("asked_pushbacks"), baseline("asked"))
 
         def fell(n: Window) -> pl.Expr:
-            return 1 - approval(n) <= usual / 3
+            return share(n("asked_pushbacks") + n("unknown"), n("asked") + n("unknown")) <= usual / 3
 
         def proven(n: Window) -> pl.Expr:
             # If nothing had changed, each push-back would be as likely to fall on any answer in either stretch.
-            seen = answers(n) - n("approved")
-            share_of_answers = answers(n) / (answers(n) + baseline("rated"))
-            chance = tail(bdtr, seen.cast(pl.Float64), seen + baseline("pushbacks"), share_of_answers)
-            return fell(n) & (usual >= 0.05) & (baseline("rated") >= 50) & (chance < 0.01)
+            seen, given = n("asked_pushbacks") + n("unknown"), n("asked") + n("unknown")
+            share_of_answers = given / (given + baseline("asked"))
+            chance = tail(bdtr, seen.cast(pl.Float64), seen + baseline("asked_pushbacks"), share_of_answers)
+            return fell(n) & (usual >= 0.05) & (baseline("asked") >= 50) & (chance < 0.01)
 
         # The whole queue's rate also falls when work shifts to a gate that seldom refuses, though no gate has changed.
-        seen_at_gates = over_gates(pl.when(usual.is_not_null()).then(now("pushbacks")))
-        fell_at_gates = (2 * seen_at_gates - over_gates(usual * now("rated"))).round(6) <= 0
+        seen_at_gates = over_gates(pl.when(usual.is_not_null()).then(now("asked_pushbacks")))
+        fell_at_gates = (2 * seen_at_gates - over_gates(usual * now("asked"))).round(6) <= 0
         holds = now_or_recently(proven, fell(now), "rated") & (~IS_QUEUE | fell_at_gates)
         return Rule(severity(watch=holds), only_recently(holds, proven))
 
     def words(self, case: Case) -> Words:
-        usual = case.row.baseline["pushbacks"] / case.row.baseline["rated"]
+        usual = case.row.baseline["asked_pushbacks"] / case.row.baseline["asked"]
         return Words(
-            f"People pushed back on {case.of('pushbacks', 'rated', 'decision')}.",
+            f"People pushed back on {case.of('asked_pushbacks', 'asked', 'decision')}.",
             f"That is down from {percent(usual)} in the first months of records.",
             f"Ask whether the agent, the requests or the approvers changed, and if not, {_RE_REVIEW}.",
-            SHARED_COUNTS["rated"],
+            SHARED_COUNTS["asked"],
             (_PLANT,),
             ("The agent may have improved.", "Bad requests may now be stopped earlier."),
         )

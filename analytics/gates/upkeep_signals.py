@@ -49,25 +49,29 @@ class GateSilent(Signal):
     blind_spots = (
         "A retired, renamed or month-end action looks the same. After three quiet months nothing is left to compare"
     )
+    # What a gate's `ask_when` lets through is meant to stop reaching people.
+    counts: ClassVar[Mapping[str, pl.Expr]] = {
+        f"due_{name}": SHARED_COUNTS[name] & ~pl.col("let_through") for name in ("requests", "decisions", "automatic")
+    }
 
     def rule(self) -> Rule:
         def days_in(day: pl.Expr) -> pl.Expr:
             return (day - pl.col("first")).dt.total_days()
 
         def automated(n: Window) -> pl.Expr:
-            return share(n("automatic"), n("automatic") + n("decisions"))
+            return share(n("due_automatic"), n("due_automatic") + n("due_decisions"))
 
         # The earlier daily rate, over as much of the period as the records cover.
         last_record = pl.col("last_day").max().over("period")
-        daily = before("decisions") / -days_in(pl.col("before_start"))
+        daily = before("due_decisions") / -days_in(pl.col("before_start"))
         expected = daily * (days_in(last_record.fill_null(pl.col("last"))) + 1)
         # A weekend or a short holiday at the start of a period is not silence.
         regular = (pl.col("before_active_days") >= 5) & (expected >= 10) & (days_in(last_record).fill_null(7) >= 4)
-        quiet = regular & (now("requests") - now("automatic") <= 0.1 * expected)
+        quiet = regular & (now("due_requests") - now("due_automatic") <= 0.1 * expected)
         taken_over = (
-            (now("automatic") >= 10)
+            (now("due_automatic") >= 10)
             & (automated(now) >= 0.8)
-            & (before("decisions") >= 10)
+            & (before("due_decisions") >= 10)
             & (automated(before) <= 0.4)
         )
         # A period with no record at all has more likely not been exported than gone quiet.
@@ -78,13 +82,13 @@ class GateSilent(Signal):
         )
 
     def words(self, case: Case) -> Words:
-        made = f"People made {counted(case['decisions'], 'decision')}"
+        made = f"People made {counted(case['due_decisions'], 'decision')}"
         if case.row.details["taken_over"]:
             return Words(
-                f"{made} and rules or bots made {case['automatic']:,}.",
+                f"{made} and rules or bots made {case['due_automatic']:,}.",
                 "In the months before, people made most of them.",
                 "Confirm that automating this gate was approved, and by whom.",
-                SHARED_COUNTS["automatic"],
+                self.counts["due_automatic"],
             )
         return Words(
             f"{made}.",
@@ -113,7 +117,10 @@ class RarelyApproved(Signal):
         def proven(n: Window) -> pl.Expr:
             return rarely_approved(n("approved"), n("rated"))
 
-        holds = now_or_recently(proven, 2 * now("approved") < now("rated"), "rated")
+        # A good `ask_when` leaves mostly refusals. Approvals of what it lets through show that answers are read right.
+        approved_by_chance = recent("sampled") - recent("sampled_pushbacks")
+        is_sifted = (approved_by_chance >= 3) & (approved_by_chance > recent("sampled_pushbacks"))
+        holds = now_or_recently(proven, 2 * now("approved") < now("rated"), "rated") & ~is_sifted
         # A misread gate's refusals would otherwise pass for the whole queue's push-back.
         misread = holds | (IS_QUEUE & holds.any().over("period"))
         return Rule(severity(info=holds), only_recently(holds, proven), {"seems_misread": misread})

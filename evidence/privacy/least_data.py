@@ -9,6 +9,7 @@ from typing import Self
 import polars as pl
 
 from oversight_health.analytics.accounts import is_shared
+from oversight_health.analytics.ask_when import stand_in_arguments
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.controls.roles import entitlements
 from oversight_health.connectors.record import FREE_TEXT, PEOPLE, RECORD_TIME, SCHEMA, names_in
@@ -26,6 +27,7 @@ class LeastData:
     was_waiting: pl.Expr
     in_term: pl.Expr
     stand_ins: dict[str, str]
+    rules: dict[str, str]
 
     @classmethod
     def of(cls, whole: Assessment, versions: pl.DataFrame) -> Self:
@@ -46,13 +48,14 @@ class LeastData:
         others = others.drop_nulls().unique(maintain_order=True)
         hidden = [name for name in others if name not in own and not is_shared(name) and not _is_named(name, said)]
         stand_ins = {name: f"{STAND_IN}{number}" for number, name in enumerate(hidden, 1)}
-        return cls(is_own, pl.col("record_id").is_in(waiting.implode()), in_term, stand_ins)
+        return cls(is_own, pl.col("record_id").is_in(waiting.implode()), in_term, stand_ins, whole.policy.ask_rules)
 
     def records(self, records: pl.DataFrame) -> pl.DataFrame:
         """A request that waited at the period's end keeps its own text, but not the later answer's."""
         texts: dict[str, pl.Expr] = {name: pl.when(self.is_own | self.was_waiting).then(name) for name in FREE_TEXT}
         # Earlier months are a baseline, in which a timer's refusals must still be known for what they are.
         texts["comment"] = pl.when(self.is_own).then("comment").when(SAYS_TIMEOUT).then(pl.lit("timeout"))
+        texts["parameters"] = pl.coalesce(texts["parameters"], stand_in_arguments(self.rules, records))
         return records.with_columns(
             pl.col(PEOPLE).replace(self.stand_ins),
             *(text.cast(SCHEMA[name]).alias(name) for name, text in texts.items()),

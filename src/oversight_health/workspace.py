@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from oversight_health.analytics.actions.preparing import with_exemptions
+from oversight_health.analytics.ask_when import stand_in_arguments
 from oversight_health.analytics.periods import Step
 from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.connectors.action import merge_actions, no_actions
@@ -235,7 +236,9 @@ class Workspace:
             # A second file of one name is given that name with a number, which nobody chose.
             chosen = [it.name for it in settings.sources if it.name and not it.name.startswith(safe_name(it.location))]
             disguise = pseudonyms.disguise_for(versions, roster, settings.aliases, chosen, settings.sources)
-            records, earlier, roster = disguise.records(records), disguise.records(earlier), disguise.roster(roster)
+            records = disguise.records(records.with_columns(stand_in=stand_in_arguments(settings.ask_rules, records)))
+            records = records.with_columns(parameters="stand_in").drop("stand_in")
+            earlier, roster = disguise.records(earlier), disguise.roster(roster)
             accounts, actions = tuple(map(disguise.account, accounts)), disguised_actions(actions, disguise)
         read = (merged.imports, merged.times, datetime.now(UTC))
         return Snapshot(records, roster, accounts, earlier, *read, disguise, settings.aliases, actions)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
+from oversight_health.analytics.ask_when import with_let_through
 from oversight_health.analytics.periods import Period, periods_between
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope, prepare
@@ -34,7 +35,7 @@ def roster_of(rows):
 def scope_of(records, *labels, policy=None, roster=(), as_of=LATER):
     """A scope over every month of the records, and the periods named."""
     policy = Policy.model_validate(policy or {})
-    prepared = prepare(records, policy.timezone, as_of)
+    prepared = prepare(with_let_through(records, policy.ask_rules), policy.timezone, as_of)
     months = periods_between(prepared["day"].min(), prepared["day"].max(), "month") if prepared.height else []
     periods = dict.fromkeys([*months, *map(Period.parse, labels)])
     return Scope(prepared, roster_of(roster), policy, tuple(periods), tuple(months), as_of)

@@ -8,6 +8,7 @@ import sys
 import typer
 
 from oversight_health.cli.actions import actions
+from oversight_health.cli.advise import advise
 from oversight_health.cli.alert import alert
 from oversight_health.cli.check import check
 from oversight_health.cli.console import BAD_INPUT, reporting_errors, warn
@@ -35,6 +36,7 @@ app = typer.Typer(
 for command in (
     dashboard,
     check,
+    advise,
     records,
     actions,
     init,

@@ -87,7 +87,7 @@ def _in_brief(verdicts: Sequence[PeriodVerdict], by: str, verbose: bool) -> Iter
             if verbose:
                 yield from _cause(cause, verbose)
             elif cause.lead.severity != "info":
-                yield _indented(_heading(cause.lead), 2)
+                yield indented(_heading(cause.lead), 2)
     if not verbose:
         if warning := caution((finding for verdict in verdicts for finding in verdict.findings), "--verbose"):
             yield plain(f"\nSome findings name a person. {warning}", "dim")
@@ -118,9 +118,9 @@ def _cause(cause: Cause, verbose: bool) -> Iterator[RenderableType]:
     yield from _finding(cause.lead, verbose, 0)
     if not verbose:
         remarks = caution(cause.findings, "--verbose"), same_cause(cause.related)
-        yield from (_indented(plain(remark, "dim"), 2) for remark in remarks if remark)
+        yield from (indented(plain(remark, "dim"), 2) for remark in remarks if remark)
     elif cause.related:
-        yield _indented(plain("Same cause:", "dim"), 2)
+        yield indented(plain("Same cause:", "dim"), 2)
         for finding in cause.related:
             yield from _finding(finding, verbose, 4)
 
@@ -129,15 +129,15 @@ def _finding(finding: Finding, verbose: bool, indent: int) -> Iterator[Renderabl
     lines = [plain(finding.message), plain(f"{NEXT_STEP}: {finding.next_step}", "cyan")]
     if verbose:
         lines += [plain(f"{label}: {' '.join(sentences)}", "dim") for label, sentences in details(finding).items()]
-    yield _indented(_heading(finding), indent)
-    yield from (_indented(line, indent + 2) for line in lines)
+    yield indented(_heading(finding), indent)
+    yield from (indented(line, indent + 2) for line in lines)
 
 
 def _heading(finding: Finding) -> Text:
     return Text.assemble(_cell(status(finding.severity)), "  ", plain(heading(finding), "bold"))
 
 
-def _indented(line: Text, indent: int) -> Padding:
+def indented(line: Text, indent: int) -> Padding:
     return Padding(line, (0, 0, 0, indent), expand=False)
 
 
