@@ -1,10 +1,10 @@
-"""Time `oversight records` on a checkpointer against a script that only walks `saver.list(None)`.
+"""Time `oversight records` and `actions` on a checkpointer against a script that only walks `saver.list(None)`.
 
 python benchmarks/checkpoints.py [--threads N] [--runs N] [--store sqlite|postgresql] [--length tiny|short|long|one]
 
 LangGraph writes ten threads of a middleware agent, which are then copied under new ids. A short thread is one request
 and one tool call; a long one has 60 earlier messages. Tiny threads are copies of the tests' corpus of every kind of
-pause. With `--length one`, a single thread is timed against itself as it grows.
+pause. Actions are timed on long threads. With `--length one`, a single thread is timed against itself as it grows.
 
 Each figure is for a whole process, and the PostgreSQL server's work is in the elapsed time only. At full size, long
 threads take 5 GB of disk, and their walk 10 GB of memory.
@@ -22,7 +22,7 @@ from pathlib import Path
 from statistics import median_high
 
 import psycopg
-from process import OVERSIGHT, cost_of
+from process import OVERSIGHT, Cost, cost_of
 
 sys.path.append(str(Path(__file__).parents[1]))
 
@@ -32,6 +32,7 @@ ORIGINALS = 10
 EARLIER_MESSAGES = {"short": 0, "long": 60}
 CORPUS = Path(__file__).parents[1] / "tests" / "fixtures" / "checkpoints"
 PAUSES = (1_500, 6_000, 12_000)
+ACTIONS_TARGET, ACTIONS_MEGABYTES = 5, 500
 TARGETS = {"tiny": 3, "short": 3, "long": 8}
 # A walk of the long threads takes minutes.
 RUNS = {"tiny": 9, "short": 9, "long": 1}
@@ -156,6 +157,19 @@ def compare(store: str, length: str, location: str, size: int, options: argparse
     print("  each turn:", ", ".join(f"{second.seconds / first.seconds:.1f}" for first, second in turns))
     outcome = "met" if by_time >= TARGETS[length] else "missed"
     print(f"  {by_time:.2f} times faster ({by_cpu:.1f} by CPU time); target {TARGETS[length]}: {outcome}", flush=True)
+    if length == "long":
+        compare_actions(location, walk, options, folder)
+
+
+def compare_actions(location: str, walk: Cost, options: argparse.Namespace, folder: Path) -> None:
+    output = folder / "actions.jsonl"
+    ours = cost_of(OVERSIGHT, "actions", location, "--output", output, runs=options.runs or 3)
+    if len(output.read_bytes().splitlines()) != options.threads:
+        sys.exit("Each thread should have given one action.")
+    by_time, by_cpu = walk.seconds / ours.seconds, walk.cpu_seconds / ours.cpu_seconds
+    outcome = "met" if by_time >= ACTIONS_TARGET and ours.megabytes < ACTIONS_MEGABYTES else "missed"
+    print(f"  oversight actions  {ours}\n  {by_time:.2f} times faster ({by_cpu:.1f} by CPU time); ", end="")
+    print(f"target {ACTIONS_TARGET}, under {ACTIONS_MEGABYTES} MB: {outcome}", flush=True)
 
 
 def grow(store: str, location: str, options: argparse.Namespace, folder: Path) -> None:

@@ -78,9 +78,8 @@ class ActionFigures:
     changes: tuple[Changed, ...] = ()
 
 
-def measure_actions(scope: Scope, faulted: pl.Series | None = None) -> dict[str, ActionFigures]:
+def measure_actions(scope: Scope, faulted: pl.Series) -> dict[str, ActionFigures]:
     """By period. `faulted` is as for `reliability_of`."""
-    faulted = pl.Series(dtype=pl.String) if faulted is None else faulted
     symptoms = find_symptoms(scope).drop("began", "action_ids") if scope.actions.height else scope.actions
     figures = {}
     for period in scope.periods:

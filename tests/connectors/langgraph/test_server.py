@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from oversight_health import Recorder
+from oversight_health.connectors.action import merge_actions
 from oversight_health.connectors.langgraph import server, server_api
 from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.source_settings import ReadSettings, Source
@@ -112,6 +113,18 @@ def of(reading, story):
 def test_runs_give_the_answers_and_who_sent_them(reading, story):
     expected = [(RENAMED.get(story, {}).get(gate, gate), *rest) for gate, *rest in EXPECTED[story]]
     assert told(reading.records, thread_of(story)) == sorted(expected, key=str)
+
+
+def test_tool_calls_are_read_with_their_approvals_under_the_ids_that_the_recorder_gave_them(reading, log):
+    together, _ = merge_readings([reading_of(str(log)), reading])
+    calls = merge_actions([reading.actions], together).filter(kind="call").join(together, on="record_id", how="left")
+    assert set(calls.select("result", "outcome", "is_changed").rows()) >= {
+        ("ok", "approved", False),
+        ("not_run", "rejected", None),
+        ("not_run", "pending", None),
+    }
+    assert sorted(calls["record_id"]) == sorted(together.join(calls, on="thread_id", how="semi")["record_id"])
+    assert set(calls.filter("executed")["result"]) == {"ok"} and not calls["is_changed"].any()
 
 
 def test_the_recorders_log_adds_no_record_and_restores_lost_payloads(reading, log):
