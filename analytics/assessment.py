@@ -181,6 +181,7 @@ def measure(
         real, roster, policy, tuple(dict.fromkeys([*months, *previous, *asked])), tuple(months), as_of, actions
     )
     with_plants = replace(scope, records=prepared)
+    spot_checks = measure_spot_checks(scope.records, second_reviews or SecondReviews())
     return Measures(
         scope,
         tuple(asked),
@@ -191,9 +192,9 @@ def measure(
         measure_controls(with_plants, earlier),
         measure_readiness(scope),
         measure_workload(scope),
-        measure_actions(scope),
+        measure_actions(scope, spot_checks.approvals.filter("objects")["record_id"]),
         measure_catches(with_plants),
-        measure_spot_checks(scope.records, second_reviews or SecondReviews()),
+        spot_checks,
     )
 
 
