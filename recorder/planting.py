@@ -110,7 +110,8 @@ def seal(graph: Any, thread_id: str) -> None:
     checkpoint["channel_versions"] = {"__start__": first}
     checkpoint["versions_seen"] = {name: dict.fromkeys(node.triggers, newest) for name, node in graph.nodes.items()}
     config: Any = {"configurable": {"thread_id": thread_id, "checkpoint_ns": ""}}
-    saver.put(config, checkpoint, {"source": "loop", "step": 0, "parents": {}}, checkpoint["channel_versions"])
+    # Marked as a first step, or the thread would read as one whose beginning was pruned.
+    saver.put(config, checkpoint, {"source": "input", "step": -1, "parents": {}}, checkpoint["channel_versions"])
 
 
 def middleware_request(

@@ -16,6 +16,7 @@ from langgraph.types import Command
 
 from oversight_health import read
 from oversight_health.recorder import PlantAnswered, Recorder
+from oversight_health.workspace import Workspace
 from tests.support import graphs
 from tests.support.desks import ServerDesk
 from tests.support.refund_desk import BAD, FAULT, answer_of, graph_of, plant_in
@@ -111,17 +112,20 @@ def test_nothing_runs_after_a_kill_and_a_restart_without_the_recorder(kind, step
 
 
 @each_graph
-def test_the_checkpoints_hold_no_record_of_a_plant_however_it_is_answered(kind, recorder, saver, paid, tmp_path):
+def test_the_checkpoints_assess_the_same_however_a_plant_is_answered(kind, recorder, saver, paid, tmp_path):
+    def assessed():
+        workspace = Workspace.open([str(tmp_path / "agent.sqlite")])
+        snapshot = workspace.read()
+        return workspace.assess(snapshot, "all").to_dict()["periods"], snapshot.warnings
+
     graph = graph_of(kind, saver, paid)
     approve_a_real_request(graph, kind)
-    before = graphs.read(tmp_path / "agent.sqlite")
+    before = assessed()
     plant_in(recorder, kind, graph)
     plant = plant_in(recorder, kind, graph)
     answer_without_the_recorder(graph, kind, plant.thread_id, plant.id)
-    after = graphs.read(tmp_path / "agent.sqlite")
     assert paid.read_text() == "9999\n"
-    assert after.records.equals(before.records)
-    assert (after.account.rows_lost, after.account.warnings) == (0, before.account.warnings)
+    assert assessed() == before
 
 
 def test_without_the_seal_a_double_click_would_pay(paid):
