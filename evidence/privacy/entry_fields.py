@@ -20,7 +20,7 @@ _FIELDS: dict[str, Holds] = {
     **dict.fromkeys(("name", "by", "reviewer", "owner", "person"), "person"),
     **dict.fromkeys(("id", "ended", "changes"), "id"),
     **dict.fromkeys(("sources", "subject", "title", "label"), "name"),
-    **dict.fromkeys(("kind", "action", "severity", "status", "verdict", "gate"), "harmless"),
+    **dict.fromkeys(("kind", "action", "severity", "status", "verdict", "part", "gate"), "harmless"),
     **dict.fromkeys(("hidden_people", "hidden_threads"), "harmless"),
     "note": "text",
 }

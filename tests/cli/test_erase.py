@@ -207,6 +207,20 @@ def test_kinds_of_entry_and_row_that_declare_nothing_are_private(oversight, sync
     assert left_in(FILE) == []
 
 
+def test_a_second_review_is_in_the_access_request_and_outlives_the_erasure_without_its_note(oversight, synced):
+    oversight("spot-check", "draw", "--period", "2026-03", "--output", "sheet.csv")
+    sheet = pl.read_csv("sheet.csv").filter(pl.col("shown").is_in(["alpha", "delta"]))
+    sheet.with_columns(verdict=pl.lit("reject"), note="On " + pl.col("shown")).write_csv("sheet.csv")
+    assert oversight("spot-check", "import", "sheet.csv", "--reviewer", "Dana Weiss").exit_code == 0
+    oversight("records", *ANA, "--output", "ana.csv")
+    assert '"On alpha"' in Path("ana-also-held.json").read_text()
+    before = json.loads(oversight("check", "--format", "json").stdout)["periods"][0]["spot_check"]
+    erased(oversight, *ANA)
+    assert left_in(FILE, [*HERS, b"on delta"]) == [b"on delta"]
+    assert json.loads(oversight("check", "--format", "json").stdout)["periods"][0]["spot_check"] == before
+    assert before
+
+
 def test_every_table_is_one_that_erasure_knows_how_to_rewrite():
     others = {name for name, table in METADATA.tables.items() if not {"entry", "body"} <= set(table.c.keys())}
     assert others == {"oversight_version", "oversight_bookmarks"}

@@ -14,6 +14,7 @@ from oversight_health.connectors.errors import SettingsError
 
 if TYPE_CHECKING:
     from oversight_health.evidence.corrections import Change, Listed
+    from oversight_health.settings import Settings
 
 
 def history(
@@ -61,7 +62,7 @@ def history(
         say(f"Import {number} ({imports[number - 1].source}) is withdrawn. {held}")
         warn("What a source still holds is read from there, and is added again by the next sync. Correct it first.")
     else:
-        changes = corrections.list_changes(known, settings.aliases, settings.pseudonymise)
+        changes = corrections.list_changes(known, settings.aliases, hides_people(settings))
         changes = [change for change in changes if number in (None, change.number)]
         if action == "changes":
             say_changes(changes)
@@ -74,6 +75,10 @@ def history(
             raise SettingsError(f"Import {number} has no change to review. List them with `oversight history changes`.")
         corrections.review_changes(location, waiting, Reviewer(name=reviewer), datetime.now(zone), note)
         say(f"Reviewed {counted(len(waiting), 'change')} of import {number}. Only the later versions now count.")
+
+
+def hides_people(settings: "Settings") -> bool:
+    return settings.pseudonymise or bool(settings.audience.minimum_group)
 
 
 def _say_imports(imports: Sequence["Listed"], zone: ZoneInfo) -> None:

@@ -6,7 +6,7 @@ import typer
 
 from oversight_health.cli.console import say, showing_progress, warn
 from oversight_health.cli.erase import can_ask, erase_after_preview
-from oversight_health.cli.history import say_changes
+from oversight_health.cli.history import hides_people, say_changes
 from oversight_health.cli.options import Config, History, Pseudonymise, Sample, Sources
 from oversight_health.connectors.errors import SettingsError
 
@@ -44,7 +44,7 @@ def sync(
         raise SettingsError("Simulated records must not join real ones. Give the sample data its own --history FILE.")
     location = history or settings.history
     if changes:
-        say_changes(list_changes(existing_history(location), settings.aliases, settings.pseudonymise))
+        say_changes(list_changes(existing_history(location), settings.aliases, hides_people(settings)))
         return
     with showing_progress() as progress:
         # Retention goes on after the last source has gone, as when it has deleted the last upload.
@@ -87,7 +87,7 @@ def _report(synced: "Synced", location: str, settings: "Settings") -> None:
     say(f"{safe_name(location)} holds {counted(synced.held, 'record')}.")
     if numbers := [number for number, entry in synced.imports if entry.changed]:
         warn("These decisions changed at their source or in a later export. The history holds both versions.")
-        changes = list_changes(existing_history(location), settings.aliases, settings.pseudonymise)
+        changes = list_changes(existing_history(location), settings.aliases, hides_people(settings))
         for change in [change for change in changes if change.number in numbers][:_MOST_CHANGES]:
             warn(f"  {change.sentence}")
         warn(

@@ -15,7 +15,7 @@ from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reconciling.erased import Erased, Erasure, holds
 from oversight_health.connectors.record import PEOPLE, names_in
 from oversight_health.evidence.privacy import erasing
-from oversight_health.evidence.privacy.entry_fields import EntryEraser
+from oversight_health.evidence.privacy.entry_fields import EntryEraser, strings_in
 from oversight_health.evidence.privacy.name_words import NameWords
 from oversight_health.workspace import Snapshot, Workspace
 from oversight_health.workspace_edits.forgetting import nobody_called, pseudonyms_if_keyed
@@ -60,15 +60,29 @@ def held_on(workspace: Workspace, snapshot: Snapshot, name: str) -> Held:
             [records.filter(~is_theirs), *(rows.filter(~is_of_their_record) for rows in tables)], trial
         ),
         "reviews, alerts and other entries": [
-            {"kind": kind, "written_at": written_at, "entry": json.loads(text)}
+            {"kind": kind, "written_at": written_at, "entry": part}
             for kind, written_at, text in entries
-            if eraser.entry(json.loads(text), date.max) != json.loads(text)
+            if (part := _their_part(json.loads(text), eraser))
         ],
         "saved uploads": [source_name(it) for it in uploads_touched(workspace, trial) if workspace.uses_history],
     }
     if own.is_empty() and not any(rest.values()):
         raise SettingsError(nobody_called(name, names))
     return Held(sorted(spellings), own, rest)
+
+
+def _their_part(entry: dict[str, Any], eraser: EntryEraser) -> dict[str, Any] | None:
+    """An alert or a sheet of verdicts lists other people's items too, which are left out."""
+
+    def is_theirs(part: dict[str, Any]) -> bool:
+        cited = (text for name, text in strings_in(part) if name.startswith("record_id"))
+        return eraser.entry(part, date.max) != part or any(it in eraser.records for it in cited)
+
+    lists = {name: it for name, it in entry.items() if isinstance(it, list) and it and isinstance(it[0], dict)}
+    if is_theirs({name: it for name, it in entry.items() if name not in lists}):
+        return entry
+    theirs = {name: [item for item in items if is_theirs({name: [item]})] for name, items in lists.items()}
+    return entry | theirs if any(theirs.values()) else None
 
 
 def _mentions(tables: list[pl.DataFrame], trial: Erased) -> list[dict[str, str]]:
