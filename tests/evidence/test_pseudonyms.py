@@ -222,3 +222,12 @@ def test_an_account_keeps_its_counts_and_loses_its_quotations():
 def test_names_are_found_in_labels_and_ordinary_words_are_not(text, named):
     staff = ["José Núñez", "Li Wu", "王小明", "ola@example.com", "user17", "support", "91add4f2-77c1-4e0b"]
     assert NameWords.of(staff, ["Quincy Adams", "refund-agent"]).are_in(text) == named
+
+
+def test_no_part_of_a_file_name_with_spaces_shows_in_a_warning(tmp_path):
+    (tmp_path / "logs").mkdir()
+    write_log(tmp_path / "logs" / "march.csv", approvals(["Ana Ruiz"], ["refund"], each=3))
+    (tmp_path / "logs" / "Zoltan Vogt, sick notes.txt").write_text("Nothing here.")
+    (tmp_path / "logs" / "Ingrid on leave").write_text("Nor here.")
+    (warning,) = Workspace.open([str(tmp_path / "logs")], pseudonymise=True).read().warnings
+    assert "no approvals were recognised in …, …, so nothing there is counted" in warning
