@@ -114,6 +114,11 @@ def seen_by(whole: Assessment, audience: Audience) -> Assessment:
     )
 
 
+def to_hand_on(shown: Assessment) -> Assessment:
+    """For someone else's code, which could look anywhere in it."""
+    return replace(shown, groups=None, whole=None) if isinstance(shown, Excerpt) else shown
+
+
 def account_without_words(account: SourceAccount) -> SourceAccount:
     """Without paths or the records' own words, which can be anyone's, and in an order of its own."""
     unknown = sum(account.unknown_answers.values())
