@@ -6,6 +6,7 @@ Each part that can be shown is named here. Any other is empty, including one tha
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
@@ -14,13 +15,14 @@ from oversight_health.analytics.assessment import Assessment, Measures
 from oversight_health.analytics.audiences.audience import Audience
 from oversight_health.analytics.audiences.groups import Groups, with_team
 from oversight_health.analytics.audiences.omitting import only
-from oversight_health.analytics.audiences.shown_findings import FindingsShown, has_figures, name_finder
-from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.audiences.shown_findings import CASE_KINDS, FindingsShown, has_figures, name_finder
+from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.gates.baselines import RECENT_DAYS
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import Tell
 from oversight_health.analytics.periods import Period, by_period
 from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.spot_checks.estimates import SpotCheck
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_key
@@ -94,9 +96,8 @@ def seen_by(whole: Assessment, audience: Audience) -> Assessment:
     def finder(period: str) -> Callable[[str], bool]:
         return name_finder(name for name in everyone if (period, name) not in seen)
 
-    findings = FindingsShown(
-        lambda *key: key in seen, lambda period, text: finder(period)(text), part.records["record_id"], groups
-    )
+    cites = _cases(name_finder(everyone)) if audience.role == "reviewer" else _own_records(whole, part)
+    findings = FindingsShown(lambda *key: key in seen, lambda period, text: finder(period)(text), cites, groups)
     plants = groups and groups.of_plants(whole.records)
     verdicts = {label: _verdict(verdict, findings, plants, whole) for label, verdict in whole.verdicts.items()}
     measures = _measures(whole.measures, part, people, groups)
@@ -152,10 +153,35 @@ def _team(scope: Scope, teams: list[str]) -> tuple[Scope, pl.DataFrame]:
     return only(scope, "policy periods months as_of", records=records, roster=roster), people
 
 
+def _findings_in(whole: Assessment) -> list[Finding]:
+    return [finding for verdict in whole.verdicts.values() for finding in verdict.findings]
+
+
+def _own_records(whole: Assessment, part: Scope) -> Callable[[Finding], dict[str, object]]:
+    """A finding cites those of its records that the team made. One search serves all, as each would take long."""
+    findings = _findings_in(whole)
+    cited = pl.concat([pl.Series(dtype=pl.String), *(finding.record_ids for finding in findings)])
+    is_own = cited.is_in(part.records["record_id"].implode())
+    ends = accumulate(len(finding.record_ids) for finding in findings)
+    masks = {id(it): is_own[end - len(it.record_ids) : end] for it, end in zip(findings, ends, strict=True)}
+    return lambda finding: {"record_ids": finding.record_ids.filter(masks[id(finding)])}
+
+
+def _cases(holds_a_name: Callable[[str], bool]) -> Callable[[Finding], dict[str, object]]:
+    """Only cases are cited. The number of records behind a signal would give its rate away."""
+
+    def cites(finding: Finding) -> dict[str, object]:
+        if finding.kind not in CASE_KINDS:
+            return {}
+        threads = tuple(thread for thread in finding.thread_ids if not holds_a_name(thread))
+        return {"record_ids": finding.record_ids, "action_ids": finding.action_ids, "thread_ids": threads}
+
+    return cites
+
+
 def _failed_cases(whole: Assessment, holds_a_name: Callable[[str], bool]) -> pl.DataFrame:
     """The records behind failed controls, with no person, text or time of day."""
-    findings = (finding for verdict in whole.verdicts.values() for finding in verdict.findings)
-    cited = (finding.record_ids for finding in findings if finding.kind in CONTROL_KINDS)
+    cited = (finding.record_ids for finding in _findings_in(whole) if finding.kind in CASE_KINDS)
     wanted = pl.concat([pl.Series(dtype=pl.String), *cited]).implode()
     rows, zone = whole.records.filter(pl.col("record_id").is_in(wanted)), whole.policy.timezone
     names_its_people = name_finder(names_in(rows).unique())
@@ -238,7 +264,15 @@ def _verdict(
             else only(it, "gate planted answered", caught=None)
             for it in verdict.catch_rates
         ),
+        spot_check=verdict.spot_check and _spot_check(verdict.spot_check, verdict.period, findings.groups),
     )
+
+
+def _spot_check(check: SpotCheck, period: Period, groups: Groups | None) -> SpotCheck | None:
+    if groups and not groups.shows(period, None):
+        return None
+    gates = tuple(it for it in check.gates if not groups or groups.shows(period, it.gate))
+    return only(check, "status overall approvals covered refusals upheld", gates=gates)
 
 
 def _gate(gate: GateVerdict, period: Period, groups: Groups | None, whole: Assessment) -> GateVerdict:

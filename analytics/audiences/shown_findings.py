@@ -5,21 +5,27 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-import polars as pl
-
+from oversight_health.analytics.actions.action_findings import ACTION_KINDS
 from oversight_health.analytics.audiences.groups import Groups
 from oversight_health.analytics.audiences.omitting import only
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import PERSON_KINDS, Finding
 from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.presentation.gate_tables import threshold_sentence
+from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
 
 _UNNAMED = "unnamed approver"
-_PLAIN_KINDS = (*SIGNALS, *CONTROL_KINDS, *PERSON_KINDS, "missing_evidence")
+# Each is a list of cases that someone must look up.
+CASE_KINDS = (*CONTROL_KINDS, *ACTION_KINDS, BAD_APPROVAL)
+# Their messages are known to name nobody and to quote no record.
+_PLAIN_KINDS = (*SIGNALS, *CASE_KINDS, *PERSON_KINDS, "missing_evidence")
 # Their sentences count requests, and say nothing of how anyone answered.
-_ABOUT_REQUESTS = (*CONTROL_KINDS, "missing_evidence", "gate_silent", "unanswered", "thin_request", "overload")
+_ABOUT_REQUESTS = (
+    *(*CONTROL_KINDS, *ACTION_KINDS, "missing_evidence"),
+    *("gate_silent", "unanswered", "thin_request", "rule_unwatched", "overload"),
+)
 
 _FOR_REVIEWERS = "Its details are for reviewers."
 _ASK = "Ask a reviewer what is being done about it."
@@ -43,8 +49,8 @@ class FindingsShown:
     """From a period's label and a person's name."""
     names_another: Callable[[str, str], bool]
     """Whether a sentence names someone who is not seen in a period."""
-    record_ids: pl.Series
-    """Of the records that can be opened."""
+    cites: Callable[[Finding], dict[str, object]]
+    """The ids that it may give, by the name of their field."""
     groups: Groups | None
 
     def of(self, verdict: PeriodVerdict) -> Iterator[Finding]:
@@ -65,15 +71,12 @@ class FindingsShown:
         def allowed(sentence: str) -> bool:
             return not (self.names_another(verdict.label, sentence) or (self.groups and "%" in sentence))
 
-        cited = finding.record_ids
         # A control's next step is fixed text, in which a word can be an account's name by chance.
         names_someone = finding.kind not in CONTROL_KINDS and self.names_another(verdict.label, finding.next_step)
-        if self.groups and finding.kind not in CONTROL_KINDS:
-            cited = cited.clear()
         shown = only(
             finding,
             "period kind severity title gate approver subject subject_words rule namesakes message",
-            record_ids=cited.filter(cited.is_in(self.record_ids.implode())),
+            **self.cites(finding),
             next_step=_SHARE_THE_WORK if names_someone else finding.next_step,
             reasons=tuple(filter(allowed, finding.reasons)),
             innocent_explanations=tuple(filter(allowed, finding.innocent_explanations)),
@@ -104,7 +107,7 @@ def _from_its_tell(finding: Finding, verdict: PeriodVerdict, groups: Groups) -> 
     if not groups.shows(verdict.period, finding.gate):
         return f"{found} {groups.why_not(verdict.period)}"
     if not (gate and name) or (tell := gate.tells[name]).value is None:
-        return f"{found} Its measures are shown with the gate."
+        return f"{found} Its own figures are withheld, since they can be those of a few people."
     # Only this threshold comes from earlier months.
     against = "It is compared with the gate's first months" if name == "review_time" else threshold_sentence(tell)
     figure = f"{tell.kind.format(tell.value)} over {counted(tell.decisions, 'decision')}"

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import oversight_health
@@ -83,7 +84,7 @@ def test_alerts_name_nobody_even_where_they_did_before(oversight, tmp_path):
 
 def test_a_pack_names_nobody_and_its_rates_are_recounted(oversight, tmp_path):
     write_firm(tmp_path)
-    for finding in march(oversight)["findings"][:4]:
+    for finding in (it for it in march(oversight)["findings"] if it["kind"] in ("too_fast", "rubber_stamping")):
         note = ("--note", f"Spoke to {HURRIED}.", "--reviewer", "Dana")
         assert oversight("review", "explain", finding["id"], *MARCH, *note).exit_code == 0
     write_firm(tmp_path, TEAMS_MODE)
@@ -127,3 +128,23 @@ def test_the_python_interface_gives_anonymous_decisions_and_assesses_them_whole(
     assert assessment.whole is None
     with pytest.raises(OversightError, match="a part could be one person"):
         oversight_health.assess(decisions.head(10))
+
+
+def test_planted_requests_that_one_person_answered_have_no_catch_rate(oversight):
+    rows = pl.read_csv("log.csv")
+    rows.with_columns(planted=(pl.col("approver") == HURRIED) & (pl.int_range(pl.len()) % 7 == 0)).write_csv("log.csv")
+    overall, _ = march(oversight)["catch_rates"]
+    assert (overall["answered"] > 0, overall["caught"], overall["value"]) == (True, None, None)
+    assert oversight("report", *MARCH, "--output", "march.xlsx").exit_code == 0
+
+
+def test_a_second_review_is_drawn_blind_and_its_small_gates_are_left_out(oversight):
+    pl.read_csv("log.csv").with_columns(shown=pl.lit("Pay the invoice. " * 20)).write_csv("log.csv")
+    assert oversight("spot-check", "draw", *MARCH, "--output", "sheet.csv").exit_code == 0
+    sheet = pl.read_csv("sheet.csv")
+    assert not names_in(sheet.write_csv())
+    sheet.with_columns(verdict=pl.lit("reject")).write_csv("sheet.csv")
+    assert oversight("spot-check", "import", "sheet.csv", "--reviewer", "Dana").exit_code == 0
+    period = march(oversight)
+    assert {it["gate"] for it in period["spot_check"]["gates"]} == {"refund", "pay"}
+    assert not names_in(json.dumps(period))

@@ -46,7 +46,7 @@ def write_firm(folder, settings=""):
                             "thread_id": f"{name} asks {len(rows)}" if day.day % 2 else f"case-{len(rows)}",
                             "gate": gate,
                             "approver": name,
-                            "requester": name if name == SELF_APPROVER and day.day < 6 else "Mirela Thorn",
+                            "requester": name if name == SELF_APPROVER and day.day < 6 else GATES["deploy"][place == 0],
                             "outcome": "approved" if hurried or chance.random() > 0.2 else "rejected",
                             "requested_at": decided - timedelta(seconds=chance.randrange(300, 900)),
                             "opened_at": decided - timedelta(seconds=2 if hurried else chance.randrange(30, 90)),

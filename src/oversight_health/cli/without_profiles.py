@@ -7,8 +7,8 @@ from oversight_health.connectors.errors import SettingsError
 RUNNING = ContextVar[tuple[str, dict[str, object]]]("command")
 """The command's function name, and its options."""
 
-# They display only the assessment, or a report of it.
-_OF_THE_ASSESSMENT = ("check", "report", "review")
+# They display only the assessment, or a report of it. A blind sheet says nothing of who decided, how or when.
+_OF_THE_ASSESSMENT = ("check", "report", "review", "spot_check")
 
 
 def refuse_unless_allowed() -> None:
