@@ -78,7 +78,7 @@ class Contents:
             [*columns, *numeric(self.previous_title, width=1.8)],
             [[line.title, line.value, line.status, line.threshold, line.before] for line in self.headlines],
             f"{status(self.report.verdict.status).text}. {self.report.verdict.headline} "
-            + spot_check_tables.measured_attention(self.report.verdict),
+            + self.report.measured_attention,
         )
         shown = (part for section in self.sections for part in section.parts if isinstance(part, Table))
         return [

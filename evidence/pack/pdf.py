@@ -14,7 +14,6 @@ import typst
 
 from oversight_health.analytics.presentation.cells import Cell, Mark, Table, status, text_of
 from oversight_health.analytics.presentation.gate_tables import period_title
-from oversight_health.analytics.presentation.spot_check_tables import measured_attention
 from oversight_health.analytics.presentation.words import NEXT_STEP, caution, details, heading, same_cause
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import OversightError
@@ -80,7 +79,7 @@ def _document(contents: Contents) -> dict[str, Any]:
         "pseudonymised": inputs.pseudonymised,
         "status": _cell(status(verdict.status)),
         "verdict": verdict.headline,
-        "spot_check": measured_attention(verdict),
+        "spot_check": report.measured_attention,
         "basis": f"{counted(verdict.queue.decisions, 'decision')} at {counted(len(verdict.gates), 'gate')}",
         "previous": contents.previous_title,
         "headlines": [{key: _cell(cell) for key, cell in vars(line).items()} for line in contents.headlines],

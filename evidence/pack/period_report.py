@@ -8,6 +8,7 @@ import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.audiences.excerpt import Excerpt, account_without_words
+from oversight_health.analytics.presentation import spot_check_tables
 from oversight_health.analytics.timing import as_they_stood
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
@@ -58,6 +59,14 @@ class Report:
             f"It holds {counted(named, 'name')}, and the text of {counted(texts, 'request')}. "
             "Other periods are in it with no text, and with stand-ins for people who are not in this one."
         )
+
+    @property
+    def measured_attention(self) -> str:
+        """Whether approvers catch bad requests. Where that is withheld, it must not be called unmeasured."""
+        rate = self.verdict.catch_rate()
+        if self.verdict.queue.is_withheld or (rate and rate.answered and rate.value is None):
+            return spot_check_tables.answer(self.verdict.spot_check) if self.verdict.spot_check else ""
+        return spot_check_tables.measured_attention(self.verdict)
 
     def of_period(self, measured: pl.DataFrame) -> pl.DataFrame:
         """This period's rows of a frame that covers several."""

@@ -178,8 +178,12 @@ def _of_teams(pack: Archive) -> Iterator[Check]:
         yield Check("Figures", "passed", f"Decisions, approval rates, waits and speed agree with its {rows}.")
     else:
         yield Check("Figures", "as stated", "It withholds every rate, so there is nothing to recount.")
-    why = "The pack profiles nobody, so it lacks the names and times that its verdicts and documents were made from."
-    yield Check("Verdicts", "as stated", why)
+    yield Check(
+        "Verdicts",
+        "as stated",
+        "None was recomputed: not the period's, any gate's, any finding or any control check. Nor were the teams' "
+        "figures, the other measures, the PDF or the workbook. They take names and times, which this pack leaves out.",
+    )
 
 
 def _recounted(pack: Archive, method: int, release: str) -> Check:

@@ -79,17 +79,20 @@ def assess(
     `period` is as on the command line, and `as_of` stands in for now. The result's `to_dict()` and `to_json()` give
     what `oversight check --format json` prints. Rows that `read` skipped in this process count against its records.
     """
+    from oversight_health.analytics.audiences.excerpt import to_hand_on
+
     if id(records) in _ANONYMOUS:
         workspace, snapshot = _ANONYMOUS[id(records)]
         if config is not None and Path(config).absolute() != workspace.settings_file:
             raise SettingsError('These were read with `people = "teams"`. Assess them with the same settings file.')
-        return workspace.assess(snapshot, period, as_of=as_of)
+        return to_hand_on(workspace.assess(snapshot, period, as_of=as_of))
     if "too_fast" in records.schema and "month" in records.schema:
         raise SourceError('With `people = "teams"`, assess the whole frame from read(): a part could be one person.')
     workspace = Workspace.open(config=_path(config))
     given = Attempt(Source(location=""), datetime.now(UTC), _reading(records))
     snapshot = workspace.snapshot(Gathered((given,)))
-    return workspace.assess(_with_what_was_read(snapshot, records, workspace.settings), period, as_of=as_of)
+    snapshot = _with_what_was_read(snapshot, records, workspace.settings)
+    return to_hand_on(workspace.assess(snapshot, period, as_of=as_of))
 
 
 def _remember(snapshot: Snapshot) -> None:

@@ -68,6 +68,10 @@ def _in_full(assessment: Assessment, verbose: bool) -> Iterator[Part]:
     yield from spot_check_tables.of_period(verdict)
     if verdict.catch_rates:
         yield plant_tables.catches(verdict.catch_rates)
+    yield from _people(assessment, verdict, verbose)
+
+
+def _people(assessment: Assessment, verdict: PeriodVerdict, verbose: bool) -> Iterator[Part]:
     if (teams := people_tables.teams(assessment, verdict)) and teams.rows:
         yield teams
     people = verdict.approvers if verbose else verdict.approvers[:_MOST_APPROVERS]

@@ -47,7 +47,7 @@ def verify(
     unchecked = [check.subject for check in checks if check.result == "not checked"]
     if any(check.result == "as stated" for check in checks):
         vouched = "No signature vouches for them, so ask for a signed pack." if unchecked else "The sender signed them."
-        say(f"\nPartly checked. Its verdicts, teams' figures and documents are the sender's word. {vouched}")
+        say(f"\nPartly checked. All its verdicts, and its documents, are the sender's word. {vouched}")
         return
     if not unchecked:
         say("\nEvery check passed.")
