@@ -136,12 +136,12 @@ def of_period(verdict: PeriodVerdict) -> list[Table]:
     return [table for table in (by_gate(verdict.spot_check), cases(verdict)) if table.rows]
 
 
-def results(assessment: Assessment, verdict: PeriodVerdict, months: Sequence[PeriodVerdict]) -> list[Table]:
+def results(assessment: Assessment, verdict: PeriodVerdict) -> list[Table]:
     """Those, with who reviewed and the months so far."""
     measures = assessment.measures.spot_checks
     drawn = rows_in(measures.approvals, verdict.period)
     theirs = measures.reviewers.join(drawn, on="draw", how="semi", maintain_order="left")
-    return [table for table in (*of_period(verdict), reviewers(theirs), by_month(months)) if table.rows]
+    return [table for table in (*of_period(verdict), reviewers(theirs), by_month(assessment.months)) if table.rows]
 
 
 def plan(months: Sequence[PeriodVerdict], approvals: int, precisions: Sequence[float] = USUAL_PRECISIONS) -> Table:

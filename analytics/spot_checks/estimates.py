@@ -45,6 +45,9 @@ class SpotCheck:
     refusals: int
     upheld: int
 
+    def at(self, gate: str | None) -> Estimate | None:
+        return next((it for it in (self.overall, *self.gates) if it.gate == gate), None)
+
 
 def spot_check_of(period: Period, measures: SpotCheckMeasures, scope: Scope) -> SpotCheck | None:
     """None until someone has given a verdict."""

@@ -1,11 +1,20 @@
 """Draws and verdicts in the history, and as one view of the records may see them."""
 
+from pathlib import Path
+
 from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.identity.names import name_key
 from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
 from oversight_health.evidence.reviews.review_entries import Reviewer
 from oversight_health.evidence.reviews.reviewer_names import KnownNames
 from oversight_health.evidence.spot_checks.check_entries import Draw, KeptChecks, Opinions
+
+# The sample data has no history, so its finished checks lie beside its settings.
+SAMPLE_FILE = "second-reviews.json"
+
+
+def sample_checks(settings_file: Path) -> KeptChecks:
+    return KeptChecks.model_validate_json(settings_file.with_name(SAMPLE_FILE).read_bytes())
 
 
 def load_checks(history: str) -> KeptChecks:

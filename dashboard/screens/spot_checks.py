@@ -1,0 +1,158 @@
+"""Do approvers catch bad requests? Second reviews and planted requests give a measured answer."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from oversight_health.analytics.presentation import plant_tables, spot_check_tables
+from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
+from oversight_health.analytics.spot_checks.estimates import MOST_REVIEWS
+from oversight_health.analytics.spot_checks.sampling import USUAL_PER_PERSON, USUAL_SIZE
+from oversight_health.analytics.verdicts import PeriodVerdict
+from oversight_health.analytics.wording import counted, day_name, percent
+from oversight_health.connectors.errors import OversightError
+from oversight_health.dashboard.charts.drawing import panel, plot
+from oversight_health.dashboard.charts.ranged_shares import shares_by_month
+from oversight_health.dashboard.components.blind_review import offer_review, show_request
+from oversight_health.dashboard.components.catch_rate import show_catch_rate
+from oversight_health.dashboard.components.figure_table import show_table
+from oversight_health.dashboard.components.finding_cards import show_causes
+from oversight_health.dashboard.components.markup import aside, link, notice, saying_errors, section, tag, write
+from oversight_health.dashboard.state.sitting import keep, kept_checks, sitting_of, up_to_date, whole_of
+from oversight_health.dashboard.state.view import View
+from oversight_health.evidence.spot_checks.check_entries import KeptChecks
+from oversight_health.evidence.spot_checks.drawing_lots import (
+    NOT_UNDER_PSEUDONYMS,
+    drawn_records,
+    next_draw,
+    people_in_doubt,
+    reviewable,
+    uncovered,
+)
+
+_HOW = (
+    "A second reviewer judges a random sample of approvals without seeing who decided, what or when. The point is the "
+    "share that they would have rejected or edited, weighted for the draw, and the bar is its likely range."
+)
+
+
+def show(view: View) -> None:
+    visit = view.visit
+    if visit.may_write and (sitting := sitting_of(view)):
+        show_request(visit, sitting)
+        return
+    kept = kept_checks(visit) if visit.may_write else None
+    view = up_to_date(view, kept) if kept else view
+    check = view.verdict.spot_check
+    tone = "info" if check and check.status == "measured" else "insufficient_data"
+    write(
+        tag(
+            f"div.verdict.{tone}", aside(spot_check_tables.QUESTION), tag("p.headline", spot_check_tables.answer(check))
+        ),
+        view.not_narrowed("This answer is"),
+        _earlier_check(view),
+    )
+    if kept:
+        _second_review(view, kept)
+    _results(view)
+    if visit.audience.minimum_group:
+        show_table(view, plant_tables.catches(view.verdict.catch_rates))
+    else:
+        show_catch_rate(view)
+
+
+def _earlier_check(view: View) -> str | None:
+    checked = [month for month in view.assessment.months if month.spot_check]
+    if view.verdict.spot_check or not checked:
+        return None
+    return aside(link(view.address(period=checked[-1].label), f"See the check of {checked[-1].period.title}."))
+
+
+def _second_review(view: View, kept: KeptChecks) -> None:
+    visit, period, records = view.visit, view.verdict.period, whole_of(view).records
+    practice = "On the sample data it is only practice: it shows on this page, and goes when you leave."
+    write(section("Second review", practice if visit.workspace.is_sample else None))
+    try:
+        _require_the_shared_present(view)
+        approvals = reviewable(records, period).height
+    except OversightError as error:
+        write(notice("info", str(error)))
+        return
+    drawn = drawn_records(records, period, kept)
+    if drawn.is_empty():
+        _draw(view, kept, approvals, "Draw the sample")
+        return
+    reviews = whole_of(view).second_reviews.join(drawn, on="record_id", how="semi")
+    write(
+        tag(
+            "p",
+            f"{counted(reviews.height, 'approval was', 'approvals were')} drawn on "
+            f"{day_name(kept.draws_in(period)[0].at.astimezone(visit.zone).date())}, with past refusals mixed in. "
+            f"{counted(reviews['verdict'].null_count(), 'is', 'are')} still to be reviewed.",
+        ),
+        map(aside, uncovered(records, period, drawn)),
+    )
+    offer_review(view, kept, drawn)
+    with st.expander("Add to the draw"):
+        _draw(view, kept, approvals, "Draw more")
+
+
+def _require_the_shared_present(view: View) -> None:
+    visit = view.visit
+    if visit.workspace.settings.pseudonymise:
+        raise OversightError(NOT_UNDER_PSEUDONYMS)
+    if visit.is_shared and visit.draft:
+        raise OversightError(
+            "Reviews are of the shared data. Discard your upload or changes on the Sources page first."
+        )
+    if visit.dataset.as_of and not visit.workspace.is_sample:
+        raise OversightError("The dashboard shows an earlier moment. To draw or review, start it without --as-of.")
+
+
+def _draw(view: View, kept: KeptChecks, approvals: int, action: str) -> None:
+    visit, period, whole = view.visit, view.verdict.period, whole_of(view)
+    doubted = 0 if visit.audience.minimum_group else len(people_in_doubt(whole, period))
+    last = next((draw for draw in reversed(kept.draws) if draw.period == period), None)
+    form, plan = st.columns(2, gap="large")
+    with plan:
+        show_table(view, spot_check_tables.plan(view.assessment.months, approvals), titled=False)
+    with form, st.form("draw", border=False, enter_to_submit=False):
+        least, least_each = (last.size, last.per_person) if last else (1, 0)
+        label = f"Approvals to draw at random, of {approvals:,}"
+        size = st.number_input(label, least, MOST_REVIEWS, least if last else USUAL_SIZE)
+        each = least_each if last or visit.audience.minimum_group else USUAL_PER_PERSON
+        if doubted:
+            label = f"More for each person on watch or alert ({doubted:,})"
+            each = st.number_input(label, least_each, MOST_REVIEWS, each)
+        write(aside("The draw is kept. It can be added to, and never exchanged for another."))
+        if st.form_submit_button(action, type="secondary" if last else "primary"):
+            with saying_errors():
+                if draw := next_draw(whole, period, kept, size, each, visit.now()):
+                    keep(visit, draw)
+                st.rerun()
+
+
+def _results(view: View) -> None:
+    if causes := [cause for cause in view.causes if cause.lead.kind == BAD_APPROVAL]:
+        write(section("Approvals to follow up"))
+        show_causes(view, causes)
+    for table in spot_check_tables.results(view.assessment, view.verdict):
+        show_table(view, table)
+    months = view.assessment.months
+    if checked := [place for place, month in enumerate(months) if _estimate(month, view.gate)]:
+        _over_time(view, months[checked[0] :])
+
+
+def _estimate(month: PeriodVerdict, gate: str | None) -> tuple[float, float, float, str] | None:
+    found = month.spot_check and month.spot_check.at(gate)
+    if not found or found.value is None or found.low is None or found.high is None:
+        return None
+    words = f"{percent(found.value)}, likely {percent(found.low)} to {percent(found.high)}"
+    return found.value, found.low, found.high, f"{words}\n{counted(found.reviewed, 'review')}"
+
+
+def _over_time(view: View, months: Sequence[PeriodVerdict]) -> None:
+    title = "Approvals that a second reviewer would not have given"
+    points = {month.period: _estimate(month, view.gate) for month in months}
+    with panel(title, f"By month, at {view.gate or 'all gates together'}.", _HOW):
+        plot(shares_by_month(points, view.verdict.period), title)

@@ -1,0 +1,105 @@
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from oversight_health.dashboard.state.dataset import Launch, Served
+from oversight_health.evidence.spot_checks.check_keeping import load_checks
+from tests.support.dashboard import Tab, serving
+from tests.support.pages import go, press, settled, visiting
+from tests.support.reports import write_log
+from tests.support.second_reviews import agrees, filled, record_of, team, workplace
+
+PAGE = "spot-checks"
+
+
+@pytest.fixture
+def records(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return workplace(tmp_path, [row | {"shown": "Refund <b>this</b> order"} for row in team()])
+
+
+def started(tab, name="Dana Weiss"):
+    return tab.set("text_input", "Second reviewer's name", name).press("Start reviewing")
+
+
+def test_a_reviewer_works_by_keyboard_and_comes_back_another_day(chromium, records, tmp_path):
+    def start(page):
+        page.get_by_role("textbox", name="Second reviewer's name").fill("Dana Weiss")
+        press(page, "Start reviewing", "Would you approve this")
+
+    def answer(page, number):
+        settled(page, f"Request {number} of 24")
+        expect(page.get_by_test_id("stMain")).not_to_contain_text(re.compile("Quinn|Okafor|Lund"))
+        expect(page.locator(".request")).to_contain_text("Refund <b>this</b> order")
+        verdict = agrees(records[record_of(page.locator(".request").inner_text())])
+        page.keyboard.press("y" if verdict == "approve" else "n")
+
+    with serving(tmp_path) as port:
+        with visiting(chromium, port, PAGE) as page:
+            settled(page, "To know the share within")
+            page.get_by_role("spinbutton", name="Approvals to draw").fill("20")
+            page.get_by_role("spinbutton", name="More for each person").fill("0")
+            press(page, "Draw the sample", "20 are still to be reviewed")
+            start(page)
+            page.keyboard.press("u")
+            settled(page, "Request 2 of 24")
+            page.keyboard.press("b")
+            settled(page, "You answered: Unsure")
+            for number in range(1, 4):
+                answer(page, number)
+            settled(page, "Request 4 of 24")
+        with visiting(chromium, port, PAGE) as page:
+            start(page)
+            for number in range(4, 25):
+                answer(page, number)
+            settled(page, "That was the last of your 24 requests")
+            press(page, "See the results", "would not have given 0% of the approvals")
+            expect(page.get_by_test_id("stMain")).to_contain_text("4 of 4")
+            go(page, "Overview")
+
+
+def test_an_imported_sheet_settles_the_case_on_every_page(records, oversight):
+    tab = Tab.on().open(PAGE).press("Draw the sample")
+    assert "Watch" in tab.open("approver", approver="Quinn Ash").text
+    oversight("spot-check", "draw", "--output", "sheet.csv")
+    done = write_log(Path("done.csv"), filled(Path("sheet.csv"), records)).read_bytes()
+    tab.open(PAGE).widget("file_uploader", "The filled-in sheet").upload("done.csv", done)
+    tab.set("text_input", "Who filled it in", "Dana Weiss").press("Import verdicts")
+    assert "Kept 108 verdicts." in tab.text
+    assert "so they are cleared" in tab.text
+    assert "so they are cleared" in tab.open("approver", approver="Quinn Ash").text
+
+
+def test_nobody_is_shown_their_own_decisions(records):
+    tab = started(Tab.on().open(PAGE).press("Draw the sample"), "quinn.ash@example.com")
+    shown = tab.app.session_state["second-review"].items["parameters"]
+    assert {records[record_of(text)]["approver"] for text in shown} == {"Ben Okafor", "Cy Lund"}
+
+
+def test_a_signed_in_reviewer_is_verified_and_a_viewer_cannot_draw(records):
+    served = Served(Launch(user_header="X-User"))
+    assert not Tab(served, "vic", role="viewer").open(PAGE).has("button", "Draw the sample")
+    Tab(served, "dana").open(PAGE).press("Draw the sample").press("Start reviewing").press("Approve")
+    [given] = load_checks("oversight-history.sqlite").opinions
+    assert (given.reviewer.name, given.reviewer.verified) == ("dana", True)
+
+
+def test_without_request_text_the_page_says_that_it_cannot_be_done(tmp_path, records):
+    workplace(tmp_path, [row | {"parameters": None} for row in team()])
+    tab = Tab.on().open(PAGE)
+    assert "no request text was kept" in tab.text
+    assert not tab.has("button", "Draw the sample")
+
+
+def test_the_sample_has_a_finished_check_and_one_to_try_that_is_never_stored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    served = Served(Launch(sample=True))
+    tab = Tab(served).open(PAGE, period="2026-05")
+    assert "which bears out the alert" in tab.text
+    assert "Approved, but a second reviewer would not have" in tab.text
+    started(tab.open(PAGE).press("Draw the sample")).press("Approve").press("Approve").press("Stop for now")
+    assert "blind review" in tab.text
+    assert "was not measured" in Tab(served).open(PAGE).text
+    assert list(tmp_path.iterdir()) == []
