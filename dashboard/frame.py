@@ -20,6 +20,7 @@ from oversight_health.dashboard.screens import (
     gates,
     overview,
     records,
+    spot_checks,
     thresholds,
     trends,
     workload,
@@ -27,6 +28,7 @@ from oversight_health.dashboard.screens import (
 from oversight_health.dashboard.screens.sources import page as sources_page
 from oversight_health.dashboard.state.dataset import Served
 from oversight_health.dashboard.state.open_pages import why_closed
+from oversight_health.dashboard.state.sitting import end_sitting
 from oversight_health.dashboard.state.view import HELD_ACROSS_PAGES, View
 from oversight_health.dashboard.state.visit import Visit
 
@@ -58,6 +60,7 @@ SCREENS = {
         _of_period("trends", "Trends", "show_chart", trends.show),
         _of_period("gates", "Gates", "door_front", gates.show),
         _of_period("controls", "Controls", "verified_user", controls.show),
+        _of_period("spot-checks", "Spot checks", "fact_check", spot_checks.show),
     ),
     "People": (
         _of_period("workload", "Workload", "groups", workload.show),
@@ -102,6 +105,8 @@ def main(served: Served) -> None:
     st.set_page_config(page_title=f"{current.title} · Oversight Health")
     if current.url_path != "sources":
         visit.use_chosen()
+    if current.url_path != "spot-checks":
+        end_sitting(visit)
     held = {name: st.query_params[name] for name in HELD_ACROSS_PAGES if name in st.query_params}
     with st.sidebar:
         logo = tag("img", src=f"data:image/svg+xml;base64,{b64encode(icon.encode()).decode()}", width="26", alt="")

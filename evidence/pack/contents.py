@@ -178,7 +178,7 @@ def contents_of(report: Report) -> Contents:
 
 
 def _spot_checks(report: Report) -> list[Section]:
-    tables = spot_check_tables.results(report.assessment, report.verdict, report.assessment.months)
+    tables = spot_check_tables.results(report.assessment, report.verdict)
     return [Section("Second reviews", spot_check_tables.answer(report.verdict.spot_check), [*tables])] if tables else []
 
 

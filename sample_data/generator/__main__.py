@@ -8,9 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
+from oversight_health.evidence.spot_checks.check_keeping import SAMPLE_FILE
 from oversight_health.sample_data.generator.agent import write_checkpoints
 from oversight_health.sample_data.generator.company import JONAS, JONAS_MOVES_ON, STAFF, Store
 from oversight_health.sample_data.generator.simulation import Request
+from oversight_health.sample_data.generator.spot_checking import finished_checks
 from oversight_health.sample_data.generator.story import six_months
 
 SEED = 2026
@@ -28,6 +30,9 @@ def write_sample(folder: Path) -> None:
     # LangGraph draws its ids from the shared generator.
     random.seed(SEED)
     write_checkpoints(kept_in("it-agent"), folder / "it-agent.sqlite")
+    settings = folder / "oversight.toml"
+    settings.write_bytes((Path(__file__).parents[1] / settings.name).read_bytes())
+    (folder / SAMPLE_FILE).write_text(finished_checks(settings, requests).model_dump_json() + "\n", encoding="utf-8")
 
 
 def _log(requests: Sequence[Request]) -> pl.DataFrame:

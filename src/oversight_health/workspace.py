@@ -332,10 +332,10 @@ class Workspace:
     def spot_checks(self, snapshot: Snapshot, as_of: datetime | str | None = None) -> "KeptChecks":
         """The history's draws and second reviews up to `as_of`, as this view may see them."""
         from oversight_health.evidence.spot_checks.check_entries import KeptChecks
-        from oversight_health.evidence.spot_checks.check_keeping import in_view, load_checks
+        from oversight_health.evidence.spot_checks.check_keeping import in_view, load_checks, sample_checks
 
         try:
-            kept = KeptChecks() if self.is_sample else load_checks(self.settings.history)
+            kept = sample_checks(self.settings_file) if self.is_sample else load_checks(self.settings.history)
         except OversightError:
             # Naming a source is the way to go on while the history is out of reach.
             if self.uses_history:

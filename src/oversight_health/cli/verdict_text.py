@@ -52,8 +52,7 @@ def print_parts(parts: Iterable[Part]) -> None:
 def _in_full(assessment: Assessment, verbose: bool) -> Iterator[Part]:
     verdict = assessment.periods[0]
     yield Text.assemble(_cell(status(verdict.status)), "  ", plain(verdict.headline, "bold"))
-    if verdict.spot_check:
-        yield plain(spot_check_tables.answer(verdict.spot_check))
+    yield from [plain(spot_check_tables.answer(verdict.spot_check))] if verdict.spot_check else ()
     for cause in verdict.causes:
         yield from _cause(cause, verbose)
     if verdict.causes and not verbose:
