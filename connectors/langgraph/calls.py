@@ -21,6 +21,8 @@ from oversight_health.connectors.langgraph.threads import ERROR, INTERRUPT, Chec
 
 # Where LangChain's middleware keeps an approver's edits until the tool runs.
 _EDITS = "hitl_edited_tool_calls"
+# How many calls with one id can be under way together. The bound keeps long threads from costing more.
+_MOST_AT_ONCE = 50
 
 Entered = tuple[Placed, list[Row]]
 
@@ -68,6 +70,7 @@ class Trail:
         self._by_id: dict[str, list[Call]] = {}
         self._open: list[Call] = []
         self._seen: set[str] = set()
+        self._last_input = ""
         self._unmatched: list[tuple[Placed, Row, Action]] = []
         pauses: dict[Checkpoint, list[Entered]] = {}
         for one in entered:
@@ -148,10 +151,11 @@ class Trail:
         answered = {str(message.get("tool_call_id")) for message in messages}
         for message in messages:
             for one in tool_calls(message) if message.get("tool_calls") else ():
-                if not self._known(one, message.get("id"), is_conversation=True):
+                if not self._known(one, message.get("id"), step, is_conversation=True):
                     call = self._add(Call(one, one, step, message.get("id"), is_history=one.id in answered))
                     self._open = self._open if call.is_history else [*self._open, call]
         if not step.namespace:
+            self._last_input = step.id
             self._open = [call for call in self._open if call.checkpoint is step]
             message_id, text = request_in(value)
             if text and message_id not in self._seen:
@@ -163,7 +167,7 @@ class Trail:
     ) -> Iterator[Call]:
         message_id, calls = message.get("id"), tool_calls(message)
         for one in calls:
-            call = self._known(one, message_id, is_conversation)
+            call = self._known(one, message_id, step, is_conversation)
             if call is None:
                 call = self._add(Call(one, one, step, message_id))
                 call.is_hidden = is_conversation and any(
@@ -171,18 +175,23 @@ class Trail:
                 )
                 self._open = [*(other for other in self._open if other.checkpoint is step), call]
                 self._take_earlier_approval(call)
-            elif call in self._open and one != call.latest:
+            elif call not in self._open and not (call.runs or call.refusals) and _is_inside(call.checkpoint, step):
+                # A subgraph made the call, and leaves it to the graph around it.
+                self._open = [*self._open, call]
+            if call in self._open and one != call.latest:
                 call.latest = one
                 self._note_edit(call, one, step, write)
             yield call
 
-    def _known(self, one: ToolCall, message_id: Any, is_conversation: bool) -> Call | None:
+    def _known(self, one: ToolCall, message_id: Any, step: Checkpoint, is_conversation: bool) -> Call | None:
         """Older releases give a message its id only after its first write."""
-        for call in reversed(self._by_id.get(one.id, ())):
+        namesakes = self._by_id.get(one.id, [])
+        for call in reversed(namesakes if is_conversation else namesakes[-_MOST_AT_ONCE:]):
+            is_open, may_be_copy = call in self._open, is_conversation or _is_inside(call.checkpoint, step)
             if message_id is not None and call.message_id is not None:
-                if message_id == call.message_id and (is_conversation or call in self._open):
+                if message_id == call.message_id and (is_open or may_be_copy):
                     return call
-            elif (call in self._open and not call.refusals) or (is_conversation and one == call.latest):
+            elif (is_open and not call.refusals) or (may_be_copy and one == call.latest):
                 return call
         # A gate can put the call into a message of its own.
         return next((call for call in self._open if call.proposed.id == one.id and _was_granted(call)), None)
@@ -239,7 +248,7 @@ class Trail:
             return
         asking = call.asking if call.asking and _covers(call.asking, result) else None
         # Middleware answers a call that new input has left hanging, so that the model will accept the conversation.
-        is_filler = is_conversation and call not in self._open and call.checkpoint is not step
+        is_filler = is_conversation and call not in self._open and call.checkpoint.id < self._last_input
         if is_filler or not self._shows_a_run(asking, result):
             call.refusals.append(message.get("content"))
             return
@@ -254,9 +263,7 @@ class Trail:
 
     def _is_copy(self, call: Call, result: ToolResult, is_conversation: bool) -> bool:
         last = call.runs[-1].result
-        if last.checkpoint.namespace.startswith(result.checkpoint.namespace) and (
-            last.checkpoint.namespace != result.checkpoint.namespace and last.checkpoint.id > result.checkpoint.id
-        ):
+        if _is_inside(last.checkpoint, result.checkpoint):
             return True
         if call in self._open:
             return False
@@ -275,6 +282,11 @@ class Trail:
 def _end_of(step: Checkpoint) -> tuple[str, int]:
     """A step's writes are made when it ends, after those of the subgraphs that it ran."""
     return step.children[0].id if step.children else "~", -len(step.namespace)
+
+
+def _is_inside(inner: Checkpoint, step: Checkpoint) -> bool:
+    """Whether a checkpoint is one of a subgraph that the step ran."""
+    return inner.namespace != step.namespace and inner.namespace.startswith(step.namespace) and inner.id > step.id
 
 
 def _is_input(thread: Thread, step: Checkpoint, write: Write) -> bool:

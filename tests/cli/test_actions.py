@@ -50,7 +50,8 @@ def test_each_format_lists_the_same_actions(oversight, graph):
 
 def test_the_terminal_the_json_and_python_agree(oversight, graph):
     result, period = oversight("check"), checked(oversight)
-    assert result.exit_code == 1 and "0 of 2 irreversible actions had a person's approval." in result.stdout
+    assert result.exit_code == 1
+    assert "0 of 2 irreversible actions had a person's approval." in result.stdout
     assert ungated(period) == ["case-marta"]
     assert oversight_health.assess(oversight_health.read(), period="all").to_dict()["periods"] == [period]
 
@@ -59,7 +60,8 @@ def test_pseudonyms_hide_threads_and_arguments_and_change_no_verdict(oversight, 
     monkeypatch.setenv("OVERSIGHT_PSEUDONYM_KEY", "a-long-random-secret-that-nobody-guesses")
     listed, period = oversight("actions", "--pseudonymise").stdout, checked(oversight, "--pseudonymise")
     assert "marta" not in listed + json.dumps(period)
-    assert len(ungated(period)) == 1 and ungated(period)[0] in listed
+    assert len(ungated(period)) == 1
+    assert ungated(period)[0] in listed
     assert period["tools"] == checked(oversight)["tools"]
 
 
@@ -69,7 +71,8 @@ def test_a_sync_hides_no_action_and_a_deleted_thread_is_said_to_be_missing(overs
     assert checked(oversight)["tools"] == before["tools"]
     graph.checkpointer.delete_thread("case-marta")
     after = checked(oversight)["actions"]
-    assert after["status"] == "insufficient_data" and "no actions around 1 of its" in after["notes"][-1]
+    assert after["status"] == "insufficient_data"
+    assert "no actions around 1 of its" in after["notes"][-1]
 
 
 def test_an_erased_thread_does_not_come_back_through_its_actions(oversight, graph):
@@ -79,7 +82,8 @@ def test_an_erased_thread_does_not_come_back_through_its_actions(oversight, grap
         == 0
     )
     listed = oversight("actions").stdout
-    assert "marta" not in listed and "desk@example.com" in listed
+    assert "marta" not in listed
+    assert "desk@example.com" in listed
     assert len(ungated(checked(oversight))) == 1
 
 
@@ -97,4 +101,5 @@ def test_init_lists_every_tool_and_sorts_none(oversight, graph):
 def test_a_log_says_that_it_shows_no_action(oversight):
     Path("log.csv").write_text("approver,outcome,decided_at\nana,approved,2026-03-02T09:00:00Z\n", encoding="utf-8")
     result = oversight("actions", "log.csv")
-    assert result.exit_code == 2 and "log.csv shows no actions" in result.stderr
+    assert result.exit_code == 2
+    assert "log.csv shows no actions" in result.stderr

@@ -131,7 +131,8 @@ def test_a_change_is_shown_before_and_after_but_no_finding_quotes_it():
     verdict = verdict_on([call(answer="approved", arguments='{"amount":900,"to":"b"}', **changed)])
     [finding] = verdict.actions.findings
     assert action_tables.changed_actions(verdict.actions.figures.changes).rows == [["t", "pay", "amount", "90", "900"]]
-    assert finding.kind == "arguments_changed" and "900" not in repr(finding)
+    assert finding.kind == "arguments_changed"
+    assert "900" not in repr(finding)
 
 
 def test_changes_name_the_tool_the_nested_part_and_where_long_texts_differ():

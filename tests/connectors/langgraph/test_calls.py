@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import Command, interrupt
 
 from oversight_health.connectors.langgraph.saver import read_saver
@@ -218,6 +218,33 @@ def test_a_gate_that_is_a_subgraph_covers_the_call_around_it(file):
     assert calls_in(read(file.location)) == [("issue_refund", "ok", "approved")]
 
 
+@pytest.mark.parametrize("kept", [slice(None), slice(-1, None)])
+def test_a_call_made_in_a_subgraph_is_approved_and_run_around_it(file, kept):
+    inner = StateGraph(MessagesState).add_node("model", lambda state: {"messages": [calling(REFUND)]})
+    planner = inner.add_edge(START, "model").compile()
+    nodes = [
+        ("plan", lambda state: {"messages": planner.invoke(state)["messages"][kept]}),
+        ("gate", lambda state: interrupt("Go ahead?") and None),
+        ("tools", ToolNode([issue_refund])),
+    ]
+    run(StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "plan").compile(file), True)
+    assert calls_in(read(file.location)) == [("issue_refund", "ok", "approved")]
+
+
+def test_a_tool_that_hands_over_to_the_graph_around_it_ran(file):
+    @tool
+    def hand_over(runtime: ToolRuntime) -> Command:
+        """Hand over."""
+        messages = [*runtime.state["messages"], ToolMessage("Handed over.", tool_call_id=runtime.tool_call_id)]
+        return Command(goto="desk", graph=Command.PARENT, update={"messages": messages})
+
+    outer = StateGraph(MessagesState).add_node(
+        "agent", create_agent(ScriptedModel(calls=[("hand_over", {})]), [hand_over])
+    )
+    run(outer.add_node("desk", lambda state: None).add_edge(START, "agent").compile(file))
+    assert calls_in(read(file.location)) == [("hand_over", "ok", None)]
+
+
 @pytest.mark.parametrize(("answer", "expected"), [(True, ("ok", "approved")), (False, ("not_run", "rejected"))])
 def test_a_tool_that_asks_for_itself_does_not_cover_its_neighbour(file, answer, expected):
     @tool
@@ -283,6 +310,7 @@ def test_other_releases_agree_with_the_records_on_what_ran(unpacked, name):
     reading = read(unpacked(name)[0])
     known = reading.records.drop_nulls("executed").join(reading.actions, on="record_id", how="left")
     ran = known.filter("executed")
-    assert ran.height and set(ran["result"]) == {"ok"}
+    assert ran.height
+    assert set(ran["result"]) == {"ok"}
     assert set(known.filter(executed=False)["result"].drop_nulls()) == {"not_run"}
     assert not reading.actions["is_changed"].any()

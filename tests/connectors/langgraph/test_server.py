@@ -124,7 +124,8 @@ def test_tool_calls_are_read_with_their_approvals_under_the_ids_that_the_recorde
         ("not_run", "pending", None),
     }
     assert sorted(calls["record_id"]) == sorted(together.join(calls, on="thread_id", how="semi")["record_id"])
-    assert set(calls.filter("executed")["result"]) == {"ok"} and not calls["is_changed"].any()
+    assert set(calls.filter("executed")["result"]) == {"ok"}
+    assert not calls["is_changed"].any()
 
 
 def test_the_recorders_log_adds_no_record_and_restores_lost_payloads(reading, log):
