@@ -12,7 +12,7 @@ from oversight_health.analytics.spot_checks.second_reviews import Verdict
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.components.markup import Content, aside, notice, saying_errors, tag, write
-from oversight_health.dashboard.state.sitting import Sitting, begin, end_sitting, keep, whole_of
+from oversight_health.dashboard.components.sitting import Sitting, begin, end_sitting, keep, whole_of
 from oversight_health.dashboard.state.view import View
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.evidence.reviews.keeping import checked_note

@@ -18,7 +18,7 @@ from oversight_health.dashboard.components.catch_rate import show_catch_rate
 from oversight_health.dashboard.components.figure_table import show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import aside, link, notice, saying_errors, section, tag, write
-from oversight_health.dashboard.state.sitting import keep, kept_checks, sitting_of, up_to_date, whole_of
+from oversight_health.dashboard.components.sitting import keep, kept_checks, sitting_of, up_to_date, whole_of
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.spot_checks.check_entries import KeptChecks
 from oversight_health.evidence.spot_checks.drawing_lots import (
