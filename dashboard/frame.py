@@ -13,6 +13,7 @@ from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.components.filter_bar import choose_view
 from oversight_health.dashboard.components.markup import aside, link, notice, pill, tag, write
 from oversight_health.dashboard.components.reviewing import show_open_review
+from oversight_health.dashboard.components.sitting import end_sitting
 from oversight_health.dashboard.screens import (
     approver,
     controls,
@@ -28,7 +29,6 @@ from oversight_health.dashboard.screens import (
 from oversight_health.dashboard.screens.sources import page as sources_page
 from oversight_health.dashboard.state.dataset import Served
 from oversight_health.dashboard.state.open_pages import why_closed
-from oversight_health.dashboard.state.sitting import end_sitting
 from oversight_health.dashboard.state.view import HELD_ACROSS_PAGES, View
 from oversight_health.dashboard.state.visit import Visit
 
