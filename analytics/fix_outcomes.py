@@ -10,6 +10,7 @@ import polars as pl
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS, CONTROLS
 from oversight_health.analytics.findings import Identity
+from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.gauges import Gauge, gauge_of
 from oversight_health.analytics.levels import Level
 from oversight_health.analytics.periods import Period, rows_in
@@ -59,13 +60,14 @@ def fix_outcome(identity: Identity, found_in: Period, fixed_at: datetime, assess
         result, why = "failed", "it has happened again"
     elif again := next((month for month in months if _is_found_again(identity, month, since, limit)), None):
         result, why = "failed", f"it was found again in {again.period.title}"
-    elif limit is not None:
-        result, why = _against(limit, after)
     elif identity.kind in CONTROLS:
-        enough = after.total >= FEWEST_TO_HOLD
-        result, why = ("held", "it has not happened again") if enough else _too_few(after)
+        result, why = ("held", "it has not happened again") if after.total >= FEWEST_TO_HOLD else _too_few(after)
+    elif limit is not None and (after.value > limit or after.likely_range[1] <= limit):
+        result, why = _against(limit, after)
     elif clean := next((month for month in months if _is_clean(identity, month, gauge, assessment)), None):
         result, why = "held", f"it was not found in {clean.period.title}"
+    elif limit is not None:
+        result, why = _against(limit, after)
     else:
         result, why = "too_early", f"that takes a whole month after {day_name(day)}, with enough records to judge"
     return FixOutcome(result, why, gauge.name, before, after)
@@ -103,4 +105,6 @@ def _is_clean(identity: Identity, month: PeriodVerdict, gauge: Gauge, assessment
     enough = (level.count if level.per_day else level.total) >= FEWEST_TO_HOLD
     if identity.kind == "rubber_stamping":
         enough &= any(it.approver == identity.person and it.status == "clear" for it in month.approvers)
-    return month.is_complete and enough
+    elif (signal := SIGNALS.get(identity.kind)) and signal.tell and (gate := month.gate(identity.gate)):
+        enough &= gate.tells[signal.tell].status != "insufficient_data"
+    return month.is_complete and enough and not any(it.identity.is_same_as(identity) for it in month.findings)

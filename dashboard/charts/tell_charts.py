@@ -1,6 +1,7 @@
 """A tell over time, and the spread of review times."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 import polars as pl
@@ -29,8 +30,13 @@ from oversight_health.dashboard.charts.drawing import (
 # Automatic margins make Plotly draw a chart twice. These axes have short labels, so fixed margins will do.
 _FIXED = {"automargin": False}
 
+Marks = Sequence[tuple[date, str]]
+"""Days to draw a line at, each with its short label."""
 
-def tell_chart(series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], chosen: Period) -> Chart:
+
+def tell_chart(
+    series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], chosen: Period, marks: Marks = ()
+) -> Chart:
     """`series` is from `trend`, with a row for each of `periods`."""
     said = [_in_words(row, kind) for row in series.iter_rows(named=True)]
     bounds = pl.col("value", "low", "high", "threshold")
@@ -54,8 +60,28 @@ def tell_chart(series: pl.DataFrame, kind: TellKind, periods: Sequence[Period], 
         y = duration_axis(value for column in rows.select(bounds) for value in column)
     else:
         y = {"tickformat": ".0%" if kind.worse == "below" else ".1~%", "rangemode": "nonnegative", "zeroline": False}
-    layout = {"showlegend": False, "height": 230, "margin": margin(top=8, left=50, bottom=42)}
-    return figure(traces, period_axis(periods) | _FIXED, y | _FIXED, shapes=shading(periods, chosen), **layout)
+    layout = {"showlegend": False, "height": 230, "margin": margin(top=20 if marks else 8, left=50, bottom=42)}
+    places = _places(marks, periods)
+    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": PURPLE, "dash": "dot", "width": 1.5}}
+    label = {"yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False, "font": {"color": PURPLE, "size": 11}}
+    return figure(
+        traces,
+        period_axis(periods) | _FIXED,
+        y | _FIXED,
+        shapes=[*shading(periods, chosen), *(line | {"x0": x, "x1": x} for x in places)],
+        annotations=[label | {"x": x, "text": ",".join(labels)} for x, labels in places.items()],
+        **layout,
+    )
+
+
+def _places(marks: Marks, periods: Sequence[Period]) -> dict[float, list[str]]:
+    """Where on the axis each mark falls. Those too close to tell apart share a line, and later ones are at its end."""
+    places: dict[float, list[str]] = {}
+    for day, label in marks:
+        x = -0.5 + sum(min(max(((day - it.first).days + 0.5) / it.days, 0), 1) for it in periods)
+        x = min(x, 0.99 * len(periods) - 0.5)
+        places.setdefault(next((near for near in places if abs(near - x) < len(periods) / 20), x), []).append(label)
+    return places
 
 
 def _points(rows: pl.DataFrame) -> Trace:

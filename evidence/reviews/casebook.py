@@ -54,7 +54,7 @@ class Casebook(Checks):
     today: date
     to_date: Callable[[], Assessment] | None = None
     """Gives an assessment whose months reach to now, where this one's may not. Only a fix needs it."""
-    _people: dict[tuple[str, str], set[str]] = field(default_factory=dict, init=False)
+    _people: dict[tuple[str, str, int], set[str]] = field(default_factory=dict, init=False)
     _outcomes: dict[Review, FixOutcome] = field(default_factory=dict, init=False)
 
     def state(self, finding: Finding, period: Period | None = None) -> ReviewState:
@@ -109,13 +109,18 @@ class Casebook(Checks):
         for month in reversed(self.assessment.months):
             if month.period.first < period.first:
                 yield from ((finding, month.period) for finding in month.findings)
+        for finding, review in reversed(self.cited("assign", "fix")):
+            if review.period.first <= period.last:
+                yield finding, review.period
+
+    def cited(self, *actions: Action) -> list[tuple[Finding, Review]]:
+        """Entries with their findings as they remember them. One about a person needs that person to be in view."""
         in_view = {it.approver for month in self.assessment.months for it in month.approvers}
-        for review in reversed(self.reviews):
-            cited = review.finding
-            is_followed = review.action in ("assign", "fix") and review.period.first <= period.last
-            if cited and is_followed and (cited.approver is None or cited.approver in in_view):
-                finding = _finding(cited.identity, cited.title, review.period, cited.record_ids)
-                yield replace(finding, severity=cited.severity), review.period
+        return [
+            (replace(_finding(it.identity, it.title, review.period, it.record_ids), severity=it.severity), review)
+            for review in self.reviews
+            if (it := review.finding) and review.action in actions and (not it.approver or it.approver in in_view)
+        ]
 
     @cached_property
     def followed(self) -> list[Followed]:
@@ -131,7 +136,7 @@ class Casebook(Checks):
     def _is_about(self, finding: Finding, people: Iterable[str]) -> bool:
         if not (people := set(people)):
             return False
-        if (key := (finding.id, finding.period)) not in self._people:
+        if (key := (finding.id, finding.period, len(finding.record_ids))) not in self._people:
             self._people[key] = people_in(finding, self.assessment)
         return bool(people & self._people[key])
 

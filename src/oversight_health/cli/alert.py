@@ -31,6 +31,7 @@ def alert(
     from oversight_health.evidence.alerts.concerns import unreadable
     from oversight_health.evidence.alerts.delivery import broadcast, deliver, rehearse
     from oversight_health.evidence.alerts.news import Situation
+    from oversight_health.evidence.reviews.milestones import note_thresholds
     from oversight_health.watching import situation_at
     from oversight_health.workspace import Workspace
 
@@ -49,6 +50,8 @@ def alert(
         if not dry_run:
             _report(broadcast(Situation([unreadable(safe_name(history))]), settings), settings, dry_run)
         raise
+    if not (dry_run or workspace.is_sample):
+        note_thresholds(history, workspace.settings.policy)
     if not _report((rehearse if dry_run else deliver)(history, situation, settings), settings, dry_run):
         raise typer.Exit(NOT_DELIVERED)
 

@@ -37,6 +37,7 @@ def review(
     Example: oversight review sign-off --period 2026-03 --reviewer "Dana Weiss"
     """
     from oversight_health.evidence.reviews.keeping import add_review, day_from
+    from oversight_health.evidence.reviews.milestones import note_thresholds
     from oversight_health.evidence.reviews.review_entries import Reviewer
     from oversight_health.workspace import Workspace
 
@@ -69,6 +70,7 @@ def review(
             it.finding, action, note, period=it.period, until=last_day, owner=owner, due=due_day, fixed_on=fixed_on
         )
     add_review(workspace.settings.history, entry)
+    note_thresholds(workspace.settings.history, workspace.settings.policy)
     book = workspace.casebook(snapshot, book.assessment)
     if action == "sign-off":
         _say_sign_off(book, f"{book.verdict.period.title}: ")
