@@ -8,12 +8,15 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
-from oversight_health.analytics.controls.coverage import CONTROL_KINDS, CONTROLS
+from oversight_health.analytics.causes import KINDS
+from oversight_health.analytics.controls.coverage import CONTROLS
+from oversight_health.analytics.event_kinds import EVENT_KINDS
 from oversight_health.analytics.findings import Identity
 from oversight_health.analytics.gates.gate_rules import SIGNALS
-from oversight_health.analytics.gauges import Gauge, gauge_of
+from oversight_health.analytics.gauges import GAUGES, Gauge, gauge_of
 from oversight_health.analytics.levels import Level
 from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import day_name, percent
 from oversight_health.connectors.record import RECORD_TIME
@@ -40,27 +43,32 @@ class FixOutcome:
 
     @property
     def sentence(self) -> str:
-        return f"{_RESULTS[self.result]}: {self.why}. {self.figure}: {self.before} before, and {self.after} since."
+        figures = f" {self.figure}: {self.before} before, and {self.after} since." if self.figure else ""
+        return f"{_RESULTS[self.result]}: {self.why}.{figures}"
 
 
 def fix_outcome(identity: Identity, found_in: Period, fixed_at: datetime, assessment: Assessment) -> FixOutcome:
     """Test a fix of what was found in a period. The assessment's months must reach to its `as_of`."""
-    gauge, records = gauge_of(identity, assessment), assessment.records
+    gauge, today = gauge_of(identity, assessment), assessment.measures.scope.today
     day = fixed_at.astimezone(ZoneInfo(assessment.policy.timezone)).date()
-    is_later = fixed_at < RECORD_TIME
     lead_up = found_in if found_in.first < day else Period.between(day, day).trailing(_DAYS_BEFORE)
-    before = gauge.level(rows_in(records, lead_up).filter(~is_later), identity)
-    since = records.slice(records["day"].search_sorted(day)).filter(is_later)
-    after = gauge.level(since, identity)
+    before = gauge.level(assessment, identity, lead_up, lambda time: time <= fixed_at)
+    days_since = Period.between(day, max(day, today))
+    after = gauge.level(assessment, identity, days_since, lambda time: time > fixed_at)
+    since = (
+        rows_in(assessment.records, days_since).select(pl.col("record_id").filter(fixed_at < RECORD_TIME)).to_series()
+    )
     # A person can be flagged on other evidence than this figure, and then its limit says nothing.
     limit = gauge.limit if gauge.limit is not None and (before.value > gauge.limit or not before.total) else None
-    months = [month for month in assessment.months if month.period.first > day]
+    months = [month for month in assessment.months if month.period.first >= day]
     result: Result
-    if identity.kind in CONTROL_KINDS and after.count:
+    if identity.kind in EVENT_KINDS and after.count:
         result, why = "failed", "it has happened again"
     elif again := next((month for month in months if _is_found_again(identity, month, since, limit)), None):
         result, why = "failed", f"it was found again in {again.period.title}"
-    elif identity.kind in CONTROLS:
+    elif identity.kind not in (*KINDS, *GAUGES):
+        return FixOutcome("too_early", "no figure follows this, so close it once you are satisfied", "", before, after)
+    elif identity.kind in CONTROLS or identity.kind == BAD_APPROVAL:
         result, why = ("held", "it has not happened again") if after.total >= FEWEST_TO_HOLD else _too_few(after)
     elif limit is not None and (after.value > limit or after.likely_range[1] <= limit):
         result, why = _against(limit, after)
@@ -88,20 +96,20 @@ def _too_few(after: Level) -> tuple[Result, str]:
     return "too_early", f"that takes {FEWEST_TO_HOLD} records that could show it, and there are {after.total:,}"
 
 
-def _is_found_again(identity: Identity, month: PeriodVerdict, since: pl.DataFrame, limit: float | None) -> bool:
+def _is_found_again(identity: Identity, month: PeriodVerdict, since: pl.Series, limit: float | None) -> bool:
     """A small month borrows from those before it, which must not count against a fix that has a limit of its own."""
     return any(
         finding.identity.is_same_as(identity)
         # A note that stands below a watch of the same kind may be only chance.
         and (finding.severity != "info" or limit is None)
-        and ((limit is None and month.is_complete) or finding.record_ids.is_in(since["record_id"].implode()).all())
+        and ((limit is None and month.is_complete) or finding.record_ids.is_in(since.implode()).all())
         for finding in month.findings
     )
 
 
 def _is_clean(identity: Identity, month: PeriodVerdict, gauge: Gauge, assessment: Assessment) -> bool:
     """A finding's absence counts only in a whole month in which it could have been raised."""
-    level = gauge.level(rows_in(assessment.records, month.period), identity)
+    level = gauge.level(assessment, identity, month.period)
     enough = (level.count if level.per_day else level.total) >= FEWEST_TO_HOLD
     if identity.kind == "rubber_stamping":
         enough &= any(it.approver == identity.person and it.status == "clear" for it in month.approvers)

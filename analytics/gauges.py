@@ -1,17 +1,23 @@
 """The one figure by which a finding is followed, over any stretch of records."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from oversight_health.analytics.actions.action_findings import ACTION_KINDS
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.controls.coverage import CONTROLS
 from oversight_health.analytics.findings import Identity
 from oversight_health.analytics.gates.gate_rules import COUNTS
 from oversight_health.analytics.gates.stamping_signals import LEAST_SLOW_SHARE
 from oversight_health.analytics.levels import Level
+from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.scope import IS_REQUEST
+from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
+from oversight_health.connectors.record import RECORD_TIME
+
+When = Callable[[pl.Expr], pl.Expr]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +29,38 @@ class Gauge:
     limit: float | None = None
     """The share over which the finding is raised. With none, only the months' own findings say whether it stands."""
     per_day: bool = False
+    rows: Callable[[Assessment], pl.DataFrame] | None = None
+    """What it counts, where that is not the approval records: sorted by `day`, with `gate` and the time `at`."""
 
-    def level(self, records: pl.DataFrame, identity: Identity) -> Level:
-        about = {name: value for name, value in (("gate", identity.gate), ("approver", identity.person)) if value}
-        rows = records.lazy().filter(pl.lit(True), **about)
-        count, total = rows.select(count=self.count, total=self.total).collect().row(0)
+    def level(
+        self, assessment: Assessment, identity: Identity, days: Period, when: When = lambda _: pl.lit(True)
+    ) -> Level:
+        """Over some days, and within them over the times for which `when` holds."""
+        rows, time = (self.rows(assessment), pl.col("at")) if self.rows else (assessment.records, RECORD_TIME)
+        # A person's control failure can be fixed by their deciding nothing more, so it is counted over the gate.
+        person = None if identity.kind in CONTROLS else identity.person
+        about = {name: value for name, value in (("gate", identity.gate), ("approver", person)) if value}
+        chosen = rows_in(rows, days).lazy().filter(when(time), **about)
+        count, total = chosen.select(count=self.count, total=self.total).collect().row(0)
         return Level(count or 0, total or 0, self.per_day)
 
 
 def _share(name: str, among: pl.Expr, counts: pl.Expr, limit: float | None = None) -> Gauge:
     return Gauge(name, (among & counts).sum(), among.sum(), limit)
+
+
+def _of_calls(gauge: Gauge) -> Gauge:
+    return replace(gauge, rows=lambda it: it.measures.scope.calls.with_columns(gate="tool"))
+
+
+def _second_reviews(assessment: Assessment) -> pl.DataFrame:
+    times = assessment.records.select("record_id", at=RECORD_TIME)
+    return assessment.measures.spot_checks.approvals.join(times, on="record_id", maintain_order="left")
+
+
+def _bad_approvals(identity: Identity, assessment: Assessment) -> Gauge:
+    objects = pl.col("objects")
+    return Gauge("Approvals that a second reviewer faulted", objects.sum(), objects.count(), rows=_second_reviews)
 
 
 def _threshold(name: str, identity: Identity, assessment: Assessment) -> float:
@@ -84,6 +112,9 @@ GAUGES: dict[str, Callable[[Identity, Assessment], Gauge | None]] = {
     "concentration": _concentration,
     "unanswered": _unanswered,
     "overload": _overload,
+    BAD_APPROVAL: _bad_approvals,
+    "rule_gone_bad": lambda *_: _share("Let through, but refused", COUNTS["sampled"], COUNTS["sampled_pushbacks"]),
+    "gate_on_everything": lambda *_: _of_calls(Gauge("Actions put to a person", pl.col("gated").sum(), pl.len())),
     "machine_speed": lambda *_: _share("Approved at machine speed", COUNTS["waited"], COUNTS["machine"], 0.05),
     "thin_request": lambda *_: _share("Showed too little", COUNTS["shown"], COUNTS["thin"], 0.5),
     "gate_silent": lambda *_: _share("Not decided by a person", IS_REQUEST, ~COUNTS["decisions"]),
@@ -94,13 +125,21 @@ GAUGES: dict[str, Callable[[Identity, Assessment], Gauge | None]] = {
 def gauge_of(identity: Identity, assessment: Assessment) -> Gauge:
     if (declared := GAUGES.get(identity.kind)) and (gauge := declared(identity, assessment)):
         return gauge
-    found = (
+    found = [
         it for verdict in assessment.verdicts.values() for it in verdict.findings if it.identity.is_same_as(identity)
-    )
-    cited = pl.col("record_id").is_in(
-        pl.concat([pl.Series(dtype=pl.String), *(it.record_ids for it in found)]).implode()
-    )
-    if control := CONTROLS.get(identity.kind):
+    ]
+    control = CONTROLS.get(identity.kind)
+    if of_calls := identity.kind in ACTION_KINDS or bool(control and control.of_actions):
+        cited = pl.col("action_id").is_in([action for it in found for action in it.action_ids])
+    else:
+        ids = pl.concat([pl.Series(dtype=pl.String), *(it.record_ids for it in found)])
+        cited = pl.col("record_id").is_in(ids.implode())
+    if control:
         # A record that the check could not see is no evidence that the control held.
-        return _share("Failed the check", pl.all_horizontal(control.coverage(assessment.measures.scope)) | cited, cited)
-    return _share("Requests behind the finding", IS_REQUEST | cited, cited)
+        checked = pl.all_horizontal(control.coverage(assessment.measures.scope))
+        gauge = _share("Failed the check", checked | cited, cited)
+    elif of_calls:
+        gauge = Gauge("Actions behind the finding", cited.sum(), pl.len())
+    else:
+        gauge = _share("Requests behind the finding", IS_REQUEST | cited, cited)
+    return _of_calls(gauge) if of_calls else gauge

@@ -19,7 +19,7 @@ from oversight_health.dashboard.components.markup import (
     write,
 )
 from oversight_health.dashboard.components.paging import paged
-from oversight_health.dashboard.components.reviewing import casebook_of, review_link, take_review_request
+from oversight_health.dashboard.components.reviewing import review_link, sees_reviews, take_review_request
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.reviews.casebook import Followed
 from oversight_health.evidence.reviews.review_states import ReviewState
@@ -43,7 +43,7 @@ def show_causes(view: View, causes: Sequence[Cause]) -> None:
 
 def show_carried(view: View) -> None:
     """Earlier periods' findings that are still open, or were lately fixed."""
-    everything = casebook_of(view).carried
+    everything = view.casebook.carried if sees_reviews(view) else []
     named = {name: view.filters[name] for name in ("gate", "approver") if name in view.filters}
     carried = [it for it in everything if all(getattr(it.finding, name) == named[name] for name in named)]
     if not everything:
@@ -155,7 +155,7 @@ def _records(view: View, finding: Finding, classes: str = "") -> Html | None:
 
 
 def _review(view: View, finding: Finding) -> ReviewState:
-    return casebook_of(view).state(finding)
+    return view.casebook.state(finding)
 
 
 def _review_pill(review: ReviewState) -> Html | None:

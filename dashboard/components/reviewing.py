@@ -48,14 +48,9 @@ _OPEN = "open review"
 _DRAFT = "draft"
 
 
-def casebook_of(view: View) -> Casebook:
-    """Made once for each drawing of a page."""
-    made: tuple[View, Casebook] | None = st.session_state.get("casebook")
-    if made is None or made[0] is not view:
-        dataset = view.visit.dataset
-        book = Casebook(view.assessment, view.verdict, view.reviews, view.visit.now().date(), lambda: dataset.monthly)
-        made = st.session_state["casebook"] = view, book
-    return made[1]
+def sees_reviews(view: View) -> bool:
+    """Anyone else is given no entries, which must not read as there being none."""
+    return view.visit.audience.role == "reviewer"
 
 
 def review_link(view: View, key: str, words: str, classes: str = "") -> Html | None:
@@ -65,7 +60,7 @@ def review_link(view: View, key: str, words: str, classes: str = "") -> Html | N
 def take_review_request(view: View, related_to: Callable[[Finding], Sequence[Finding]]) -> None:
     """Move a request for the dialog from the address to the visit, so that Back neither closes nor reopens it."""
     if wanted := st.query_params.pop("review", None):
-        if found := casebook_of(view).find(wanted):
+        if found := view.casebook.find(wanted):
             st.session_state[_OPEN] = view, found, related_to(found.finding)
         else:
             write(notice("info", f"The finding in that link is not in {view.verdict.period.title}."))
@@ -153,10 +148,13 @@ def _close(key: str) -> None:
 
 
 def sign_off(view: View) -> None:
-    visit, month, book = view.visit, view.verdict.period, casebook_of(view)
+    visit, month, book = view.visit, view.verdict.period, view.casebook
     write(section("Sign-off"))
     if month != Period.month(month.first):
         write(aside("Only a calendar month can be signed off. Choose one at the top of the page."))
+        return
+    if not sees_reviews(view):
+        write(aside("Only reviewers see reviews and sign-offs."))
         return
     signed = book.sign_off
     if signed.latest:
@@ -255,7 +253,7 @@ def _practice_note(visit: Visit) -> str | None:
 def _keep(view: View, reviewer: Reviewer, make: Callable[[Pen], Sequence[Review]]) -> bool:
     visit = view.visit
     with saying_errors():
-        reviews = make(visit.workspace.pen(visit.dataset.snapshot, casebook_of(view), reviewer))
+        reviews = make(visit.workspace.pen(visit.dataset.snapshot, view.casebook, reviewer))
         if visit.workspace.is_sample:
             visit.practice.extend(reviews)
         else:

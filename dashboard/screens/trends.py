@@ -10,7 +10,6 @@ from oversight_health.analytics.wording import day_name
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.components.filter_bar import choice
 from oversight_health.dashboard.components.markup import aside, folded, tag, write
-from oversight_health.dashboard.components.reviewing import casebook_of
 from oversight_health.dashboard.components.tell_cards import chart_key, distribution_panel, tell_panel
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.reviews.milestones import Milestone, fixes_made, noted_thresholds, threshold_changes
@@ -41,7 +40,7 @@ def show(view: View) -> None:
 
 
 def _milestones(view: View) -> list[Milestone]:
-    workspace, found = view.visit.workspace, list(fixes_made(casebook_of(view), view.gate))
+    workspace, found = view.visit.workspace, list(fixes_made(view.casebook, view.gate))
     # Reading the reviews has already said so if the history cannot be read.
     with suppress(OversightError):
         noted = [] if workspace.is_sample else noted_thresholds(workspace.settings.history)

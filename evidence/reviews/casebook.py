@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 
 import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
-from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.event_kinds import EVENT_KINDS
 from oversight_health.analytics.findings import Finding, Identity
 from oversight_health.analytics.fix_outcomes import FixOutcome, fix_outcome
 from oversight_health.analytics.gauges import gauge_of
 from oversight_health.analytics.involvement import people_in
-from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.periods import Period
+from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted, day_name
 from oversight_health.connectors.errors import SettingsError
@@ -87,14 +88,15 @@ class Casebook(Checks):
             identity = finding.identity
             is_latest = not any(identity.is_same_as(it) for it in (*listed, *seen))
             seen += [identity] if is_latest else []
-            # Each month's control failures are other events. Any other finding is one condition, as last seen.
-            if not (is_latest or (finding.kind in CONTROL_KINDS and self._is_apart(finding, carried))):
+            # A lasting condition is carried once, as it was last seen.
+            if not (is_latest or (finding.kind in EVENT_KINDS and self._is_apart(finding, carried))):
                 continue
-            if finding.severity != "alert" and not (is_latest and any(map(identity.is_same_as, followed))):
+            needs_answer = finding.severity == "alert" or finding.kind == BAD_APPROVAL
+            if not needs_answer and not (is_latest and any(map(identity.is_same_as, followed))):
                 continue
             state = self.state(finding, found_in)
             is_tested = state.fix and (state.state != "held" or period.first <= state.fix.at.date() + _HELD_IS_NEWS)
-            if (state.needs_review and finding.severity == "alert") or (is_latest and (state.assignment or is_tested)):
+            if (state.needs_review and needs_answer) or (is_latest and (state.assignment or is_tested)):
                 carried.append(Followed(finding, found_in, state))
         return sorted(carried, key=lambda it: not it.review.is_overdue)
 
@@ -141,13 +143,14 @@ class Casebook(Checks):
         return bool(people & self._people[key])
 
     def worsening(self, finding: Finding, period: Period, acceptance: Review) -> str | None:
-        if finding.kind in CONTROL_KINDS or not acceptance.finding:
+        if finding.kind in EVENT_KINDS or not acceptance.finding:
             return None
-        gauge, records = gauge_of(finding.identity, self.assessment), self.assessment.records
-        # An entry from before figures were kept accepted its period as far as that had run.
-        accepted = rows_in(records, replace(acceptance.period, last=min(acceptance.period.last, acceptance.at.date())))
-        then = acceptance.finding.level or gauge.level(accepted, finding.identity)
-        now = gauge.level(rows_in(records, period), finding.identity)
+        gauge, then = gauge_of(finding.identity, self.assessment), acceptance.finding.level
+        if not (then and then.total):
+            at = acceptance.at.astimezone(UTC)
+            # An entry without its figure accepted its period as far as that had run.
+            then = gauge.level(self.assessment, finding.identity, acceptance.period, lambda time: time <= at)
+        now = gauge.level(self.assessment, finding.identity, period)
         if now.is_clearly_over(then):
             return f"It has worsened since. {gauge.name}: {then} when accepted, and now {now}."
         return None
@@ -155,7 +158,7 @@ class Casebook(Checks):
     def outcome(self, finding: Finding, fix: Review) -> FixOutcome | None:
         if fix not in self._outcomes:
             day, zone = fix.fixed_on, self.assessment.policy.timezone
-            fixed_at = Period.between(day, day).end(zone) if day else fix.at
+            fixed_at = Period.between(day, day).end(zone) if day else fix.at.astimezone(UTC)
             self._outcomes[fix] = fix_outcome(finding.identity, fix.period, fixed_at, self._to_date)
         return self._outcomes[fix]
 
@@ -190,17 +193,14 @@ class Pen:
         """`period` is the one in which a carried finding was found."""
         book, period = self.casebook, period or self.casebook.verdict.period
         self.refuse_own(finding)
-        level = None
-        if action == "accept":
-            last = self.at.date() + timedelta(days=self.acceptance_days)
-            if until and until > last:
-                raise SettingsError(
-                    f"An acceptance lasts at most {counted(self.acceptance_days, 'day')} (`acceptance_days` in the "
-                    f"settings). Give {day_name(last)} or an earlier day."
-                )
-            level = gauge_of(finding.identity, book.assessment).level(
-                rows_in(book.assessment.records, period), finding.identity
+        level, last = None, self.at.date() + timedelta(days=self.acceptance_days)
+        if action == "accept" and until and until > last:
+            raise SettingsError(
+                f"An acceptance lasts at most {counted(self.acceptance_days, 'day')} (`acceptance_days` in the "
+                f"settings). Give {day_name(last)} or an earlier day."
             )
+        if action == "accept" and finding.kind not in EVENT_KINDS:
+            level = gauge_of(finding.identity, book.assessment).level(book.assessment, finding.identity, period)
         terms = (self.reviewer, self.at, note, until, self.pseudonymised)
         entry = review_of(finding, period, action, *terms, owner=owner, due=due, fixed_on=fixed_on, level=level)
         is_aside = action in ("explain", "assign") and book.state(finding, period).state in SETTLED

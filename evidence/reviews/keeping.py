@@ -7,7 +7,7 @@ from datetime import date, datetime
 from time import strptime
 from typing import TYPE_CHECKING, Any
 
-from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.event_kinds import EVENT_KINDS
 from oversight_health.analytics.findings import Finding, Identity
 from oversight_health.analytics.levels import Level
 from oversight_health.analytics.periods import Period
@@ -60,7 +60,7 @@ def review_of(
         "assign": {"owner": owner, "due": due},
         "fix": {"fixed_on": None if fixed_on == today else fixed_on},
     }
-    record_ids = finding.record_ids if finding.kind in CONTROL_KINDS else ()
+    record_ids = finding.record_ids if finding.kind in EVENT_KINDS else ()
     return Review(
         action=action,
         reviewer=named(reviewer),

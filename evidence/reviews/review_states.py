@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.event_kinds import EVENT_KINDS
 from oversight_health.analytics.findings import RANK, STATUS_WORDS, Finding, Severity, Status
 from oversight_health.analytics.fix_outcomes import FixOutcome
 from oversight_health.analytics.periods import Period
@@ -154,7 +154,7 @@ def _why_reopened(entry: Review, entries: Sequence[Review], finding: Finding, to
         return "That acceptance has ended."
     if entry.finding and RANK[finding.severity] < RANK[entry.finding.severity]:
         return "It has worsened since."
-    if finding.kind in CONTROL_KINDS:
+    if finding.kind in EVENT_KINDS:
         alike = (other for other in entries if other.action == entry.action and (other.until or today) >= today)
         cited = [record for other in alike if other.finding for record in other.finding.record_ids]
         if others := int((~finding.record_ids.is_in(cited)).sum()):

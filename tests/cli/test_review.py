@@ -60,6 +60,12 @@ def test_reviews_hold_in_a_pseudonymised_view(oversight, finding, monkeypatch):
         (["accept", "ID", "--until", "June", *DANA], "not a date"),
         (["fix", "ID", "--until", SOON, *DANA], "Only an acceptance"),
         (["fix", "ID"], "reviewer's name"),
+        (["fix", "ID", "--reviewer", "ana@example.com"], "Nobody reviews a finding about themselves"),
+        (["accept", "ID", "--until", "2999-01-01", *DANA], "at most 365 days"),
+        (["assign", "ID", "--due", SOON, *DANA], "give its owner's name"),
+        (["assign", "ID", "--owner", "Omar", "--due", "2026-01-01", *DANA], "has passed"),
+        (["explain", "ID", "--owner", "Omar", *DANA], "review assign"),
+        (["fix", "ID", "--on", SOON, *DANA], "still to come"),
         (["sign-off", *DANA], "name the month"),
         (["sign-off", "2026-03", *DANA], "Write --period 2026-03"),
     ],
@@ -85,3 +91,30 @@ def test_a_review_of_a_gate_named_after_a_person_attaches_under_pseudonyms(overs
 
 def test_signing_off_a_month_without_decisions_says_so(oversight, finding):
     assert "no decision in March 2025" in oversight("review", "sign-off", "--period", "2025-03", *DANA).stderr
+
+
+def test_an_owner_is_listed_in_later_months_and_the_finding_is_fixed_from_there(oversight, finding):
+    oversight("review", "assign", finding, "--owner", "Omar", "--due", SOON, *DANA)
+    Path("log.csv").write_text(HEADER + own_approval(1) + "r2,refund,approved,Ben,Ana,2026-04-02T09:00:00Z\n")
+    carried = oversight("review").stdout.partition("Carried forward")[2]
+    assert re.search(rf"{finding} .* found in March 2026\n.*\n  Assigned to Omar .* It is due on", carried)
+    fixed = oversight("review", "fix", finding, "--on", "2026-03-31", *DANA).stdout
+    assert "too early to tell" in fixed
+    assert "Failed the check: 1 of 1 (100%) before, and 0 of 1 (0%) since." in fixed
+
+
+def test_a_sign_off_asks_about_unreviewed_items_and_says_whom_the_findings_name(oversight, finding, monkeypatch):
+    def sign(name, *options):
+        return oversight("review", "sign-off", "--period", "2026-03", "--reviewer", name, *options)
+
+    scheduled = sign("Ana")
+    assert "1 item is still to be reviewed" in scheduled.stderr
+    assert "The signer is named in 1 of the month's findings. It passed 1 unreviewed item." in scheduled.stdout
+
+    asked = []
+    monkeypatch.setattr("oversight_health.cli.review._has_a_terminal", lambda: True)
+    monkeypatch.setattr("typer.confirm", lambda question, **_: asked.append(question))
+    assert "Nothing was signed" in sign("Omar").stderr
+    latest, earlier = sign("Dana", "--yes").stdout.splitlines()
+    assert (len(asked), "Dana" in latest, "signer is named" in latest) == (1, True, False)
+    assert re.match("Superseded: Signed off by Ana.* The signer is named", earlier)

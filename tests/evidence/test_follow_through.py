@@ -9,7 +9,9 @@ import polars as pl
 import pytest
 from openpyxl import load_workbook
 
+from oversight_health.analytics.causes import KINDS
 from oversight_health.analytics.findings import Identity
+from oversight_health.analytics.fix_outcomes import fix_outcome
 from oversight_health.analytics.levels import Level
 from oversight_health.analytics.periods import Period
 from oversight_health.connectors.errors import SettingsError
@@ -149,7 +151,7 @@ def test_an_acceptance_lasts_no_longer_than_the_settings_say(tmp_path):
         (
             month_of(4, fast=1),
             "failed",
-            "Approved too fast to read: 72 of 132 (55%) before, and 132 of 132 (100%) since.",
+            "Approved too fast to read: 72 of 131 (55%) before, and 132 of 132 (100%) since.",
         ),
         (month_of(4), "held", "The fix held: the figure is now under the threshold of 20%."),
         (
@@ -199,7 +201,19 @@ def test_an_acceptance_reopens_when_its_figure_clearly_worsens(tmp_path, april, 
     assert office.state(TOO_FAST).lines[1].endswith("“Ben starts in May.”")
     found = office.book("2026-04").find(TOO_FAST)
     assert (found.finding.severity, found.review.state) == ("watch", state)
-    assert ("72 of 132 (55%) when accepted, and now 121 of 132 (92%)" in found.review.sentence) == (april == 1)
+    assert ("72 of 131 (55%) when accepted, and now 121 of 132 (91.7%)" in found.review.sentence) == (april == 1)
+
+
+def test_every_kind_can_be_followed_and_none_holds_on_evidence_that_is_missing(tmp_path):
+    assessment = Office(tmp_path, month_of(3), month_of(4)).book("2026-04").assessment
+    march = Period.parse("2026-03")
+    results = {
+        kind: fix_outcome(Identity(kind, "refund"), march, at(APRIL_FIRST), assessment).result
+        for kind in (*KINDS, "unheard_of")
+    }
+    unseen = ("ungated_action", "ran_twice", "gate_gone", "bad_approval", "not_entitled", "rule_gone_bad", "unheard_of")
+    assert {results[kind] for kind in unseen} == {"too_early"}
+    assert {results[kind] for kind in ("self_approval", "too_fast", "concentration")} == {"held"}
 
 
 def test_chance_alone_seldom_reopens_an_acceptance():

@@ -88,10 +88,14 @@ def _ask_about_unreviewed(book: "Casebook", yes: bool) -> None:
         return
     waiting = f"{counted(book.unreviewed, 'item is', 'items are')} still to be reviewed, and the sign-off will say so."
     # A scheduled run has nobody to ask.
-    if not sys.stdin.isatty():
+    if not _has_a_terminal():
         warn(waiting)
     elif not typer.confirm(f"{waiting} Sign off anyway?", err=True):
         raise SettingsError(f"Nothing was signed. List them with `oversight review --period {book.verdict.label}`.")
+
+
+def _has_a_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
 
 
 def _list(book: "Casebook") -> None:
