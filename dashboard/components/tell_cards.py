@@ -15,7 +15,7 @@ from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SKIMMING_W
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.sparkline import sparkline
-from oversight_health.dashboard.charts.tell_charts import distribution_chart, tell_chart
+from oversight_health.dashboard.charts.tell_charts import Marks, distribution_chart, tell_chart
 from oversight_health.dashboard.components.figure_table import drawn
 from oversight_health.dashboard.components.markup import (
     Content,
@@ -115,14 +115,14 @@ def chart_key() -> Html:
     return tag("div.row.muted.small", (tag(f"span.key-{key}", name) for key, name in names.items()))
 
 
-def tell_panel(view: View, name: TellName, verdicts: Sequence[PeriodVerdict]) -> None:
+def tell_panel(view: View, name: TellName, verdicts: Sequence[PeriodVerdict], marks: Marks = ()) -> None:
     kind, series = TELLS[name], trend(verdicts, name, view.gate)
     tell = view.judged.tells[name] if view.judged else None
     corner = tag("span.row", tag("strong", text_of(gate_tables.value_of(tell))), pill(tell.status)) if tell else None
     with panel(kind.title, kind.question, kind.method, corner):
         if series["value"].count():
             periods = [verdict.period for verdict in verdicts]
-            plot(tell_chart(series, kind, periods, view.verdict.period), f"{kind.title} over time")
+            plot(tell_chart(series, kind, periods, view.verdict.period, marks), f"{kind.title} over time")
         if tell:
             address = view.records_address(gate=view.gate, show=_RECORDS[name])
             records = link(address, "See the records") if address else None

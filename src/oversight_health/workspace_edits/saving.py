@@ -3,16 +3,18 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, MutableMapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from oversight_health.analytics.policy import Policy, Thresholds
-from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.errors import OversightError, SettingsError
 from oversight_health.connectors.source_settings import Source
 from oversight_health.evidence.output import replacing
 from oversight_health.evidence.reviews.keeping import add_review
+from oversight_health.evidence.reviews.milestones import note_thresholds
 from oversight_health.evidence.reviews.review_entries import Review
 from oversight_health.settings import (
     Settings,
@@ -137,6 +139,10 @@ def save_thresholds(workspace: Workspace, before: Policy, policy: Policy) -> Wor
                     gates.setdefault(name, tomlkit.inline_table() if is_inline else tomlkit.table()), stored, wanted
                 )
     saved = load_settings(workspace.settings_file)
+    # The thresholds are saved by now. If the history is out of reach, the next review or alert notes them.
+    with suppress(OversightError):
+        for settings in (workspace.settings, saved):
+            note_thresholds(saved.history, settings.policy)
     return with_settings(workspace, thresholds=saved.thresholds, gates=saved.gates)
 
 
@@ -144,3 +150,4 @@ def keep_reviews(workspace: Workspace, reviews: Iterable[Review]) -> None:
     settings = changeable(workspace).settings
     for review in reviews:
         add_review(settings.history, review)
+    note_thresholds(settings.history, settings.policy)
