@@ -60,6 +60,37 @@ def parse(rule: str) -> Term:
     return _Reader(_TOKEN.findall(rule)).whole()
 
 
+def without_texts(rule: str) -> str:
+    """The rule with every 'text' blanked, since one can be a person's name."""
+    return _TOKEN.sub(lambda token: "'…'" if token[0].startswith("'") else token[0], rule)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A number that a rule compares an argument with, as in `amount >= 150`."""
+
+    path: ArgumentPath
+    value: float
+    before: str
+    after: str
+
+    def moved_to(self, value: float) -> str:
+        return self.before + constant_in_rule(value) + self.after
+
+
+def limits_in(rule: str) -> list[Limit]:
+    limits = []
+    for term in parse(rule):
+        if term.does in ("<", "<=", ">", ">=") and [it.does for it in term.parts] == ["argument", "constant"]:
+            path, value = (it.value for it in term.parts)
+            written = re.finditer(
+                rf"(?<![\w.]){re.escape(name_in_rule(path))}\s*{term.does}\s*(-?[0-9]+\.?[0-9]*)(?![\w.])", rule
+            )
+            found = next((it for it in written if float(it[1]) == value), None) if type(value) is float else None
+            limits += [Limit(path, value, rule[: found.start(1)], rule[found.end(1) :])] if found else []
+    return limits
+
+
 def name_in_rule(path: ArgumentPath) -> str:
     """Names that SQL gives a meaning of its own are quoted too, so that any SQL reader takes them as names."""
     reserved = _KEYWORDS | {"case", "cast", "interval", "all", "any", "some", "array", "user", "current_date"}
