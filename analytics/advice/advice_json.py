@@ -14,12 +14,13 @@ _RULE = (
 
 
 def advice_json(advice: Advice) -> dict[str, Any]:
+    summary = advice.summary
     return {
         "format": FORMAT,
-        "period": advice.period.label,
-        "savings_in": advice.month.label,
+        "period": summary.period.label,
+        "savings_in": summary.month.label,
         "changes": [
-            _figures(it, "id kind gate approver what evidence decisions_saved hours_saved") for it in advice.changes
+            _figures(it, "id kind gate approver what evidence decisions_saved hours_saved") for it in summary.changes
         ],
         "gates": [
             {
@@ -35,9 +36,9 @@ def advice_json(advice: Advice) -> dict[str, Any]:
             _figures(it, "gate interruptions interruptions_saved threads hours_saved") for it in advice.batches
         ],
         "moves": [_figures(it, "gate giver taker a_day decisions hours") for it in advice.moves],
-        "loads": [_figures(it, "approver gate capacity before after") for it in advice.loads],
+        "loads": [_figures(it, "approver gate capacity before after") for it in summary.loads],
         "staffing": [
-            _figures(it, "roles people decisions_a_day growth needed_now needed_later") for it in advice.staffing
+            _figures(it, "roles people decisions_a_day growth needed_now needed_later") for it in summary.staffing
         ],
     }
 
@@ -48,7 +49,7 @@ def _rule(rule: Backtest | None) -> dict[str, Any] | None:
     missed = rule.missed["record_id"]
     return _figures(rule, _RULE) | {
         "tested_from": rule.tested_from and str(rule.tested_from),
-        "missed": len(missed),
+        "missed": rule.refusals_missed,
         "missed_record_ids": missed.head(_MOST_CITED).to_list(),
     }
 

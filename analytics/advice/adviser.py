@@ -1,6 +1,6 @@
 """All the advice on one period, ranked by the hours that it saves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -10,13 +10,16 @@ import polars as pl
 
 from oversight_health.analytics.advice.backtest import Backtest
 from oversight_health.analytics.advice.batching import WINDOW_MINUTES, Batching, batching
-from oversight_health.analytics.advice.gate_advice import GateAdvice, GateAdviser
+from oversight_health.analytics.advice.gate_advice import GateAdvice, GateAdviser, Refusal
 from oversight_health.analytics.advice.load_moves import LoadChange, Move, share_load
-from oversight_health.analytics.advice.past_decisions import GatePast, past_answers
+from oversight_health.analytics.advice.past_decisions import GatePast, evidence_for, past_answers
 from oversight_health.analytics.advice.rule_search import NEVER_ASK
+from oversight_health.analytics.advice.sight import Sight
 from oversight_health.analytics.advice.staffing import Staffing, is_whole, staffing
 from oversight_health.analytics.ask_when import checked
 from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.audiences.excerpt import Excerpt
+from oversight_health.analytics.findings import Identity
 from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.scope import gate_in_words
@@ -28,7 +31,7 @@ from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.identity.names import name_key
 from oversight_health.connectors.record import names_in
 
-EVIDENCE_DAYS = 365
+_TITLES = {"ask_when": "Asked more than is needed", "batch": "Asked one at a time", "move": "Heavy workload"}
 
 col = pl.col
 
@@ -48,28 +51,50 @@ class Change:
     """The person whom it relieves."""
 
     @property
+    def identity(self) -> Identity:
+        """What is followed once the change is made. A move is a fix of its giver's overload."""
+        return Identity("overload", None, self.approver) if self.kind == "move" else Identity(self.kind, self.gate)
+
+    @property
+    def title(self) -> str:
+        return _TITLES[self.kind]
+
+    @property
     def id(self) -> str:
         return f"{self.kind}-{digest(self.gate, self.approver and name_key(self.approver))[:10]}"
 
 
 @dataclass(frozen=True)
-class Advice:
+class Summary:
+    """The part of the advice that a report states. It holds no record."""
+
     period: Period
     month: Period
     """In which savings are counted: the period itself, or a longer one's last whole month."""
     changes: tuple[Change, ...]
+    refusals: tuple[tuple[str, Refusal], ...]
+    """By gate."""
+    loads: tuple[LoadChange, ...]
+    staffing: tuple[Staffing, ...]
+
+
+@dataclass(frozen=True)
+class Advice:
+    summary: Summary
     gates: tuple[GateAdvice, ...]
-    batches: tuple[Batching, ...] = ()
-    moves: tuple[Move, ...] = ()
-    loads: tuple[LoadChange, ...] = ()
-    staffing: tuple[Staffing, ...] = ()
+    batches: tuple[Batching, ...]
+    moves: tuple[Move, ...]
 
 
 class Adviser:
     """Advice on one of an assessment's periods. Nothing after the period's end is read."""
 
-    def __init__(self, assessment: Assessment, period: Period) -> None:
-        self.assessment, self.period = assessment, period
+    def __init__(self, shown: Assessment, period: Period, whole: Assessment | None = None) -> None:
+        """Advice rests on all the records, and says no more than `shown` does. `whole` is what that is an excerpt
+        of, where it does not hold it itself."""
+        assessment = whole or shown
+        self.assessment = assessment = (isinstance(assessment, Excerpt) and assessment.whole) or assessment
+        self.period, self._sight = period, Sight(shown, assessment, period)
         scope = assessment.measures.scope
         spans = [span for span in spans_of(period, scope) if rows_in(scope.decisions, span).height] or [period]
         self.month = next((span for span in reversed(spans) if is_whole(span, assessment)), spans[-1])
@@ -77,7 +102,7 @@ class Adviser:
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        return past_answers(self.assessment, self.period.trailing(EVIDENCE_DAYS))
+        return past_answers(self.assessment, evidence_for(self.period))
 
     @cached_property
     def _people(self) -> set[str]:
@@ -102,37 +127,50 @@ class Adviser:
 
     def on_rule(self, gate: str, rule: str) -> Advice:
         """The backtest of someone's own rule, as the only advice."""
-        tried = self.at(gate).try_out(usable_rule(rule))
-        changes = (self._rule_change(gate, tried.proposal),) if tried.proposal else ()
-        return Advice(self.period, self.month, changes, (tried,))
+        return self._advice([self.try_out(self.at(gate), rule)])
+
+    def try_out(self, at_gate: GateAdviser, rule: str) -> GateAdvice:
+        rule = usable_rule(rule)
+        self._sight.allow_trial(rule, at_gate)
+        return self._sight.of_rule(at_gate.try_out(rule))
 
     def advise(self, only: str | None = None) -> Advice:
         """With `only`, what concerns that gate. Loads are still shared out over all gates."""
-        gates, batches = [], []
+        gates, batches = [], list[Batching]()
         for name in self.gates if only is None else [only]:
-            adviser = self.at(name)
-            gates.append(found := adviser.advise())
-            asked = adviser.past.rows.filter(~found.proposal.spared) if found.proposal else adviser.past.rows
+            at_gate = self.at(name)
+            if withheld := self._sight.withholding(name):
+                gates.append(GateAdvice(name, None, withheld))
+                continue
+            gates.append(found := self._sight.of_rule(at_gate.advise()))
+            asked = at_gate.past.rows.filter(~found.proposal.spared) if found.proposal else at_gate.past.rows
             if self.assessment.policy.gate(name).reversibility != "irreversible":
                 batches += filter(None, [batching(name, rows_in(asked, self.month).filter("decision"))])
         seconds, weights = self._review_times()
-        moves, loads = share_load(self.assessment, self.month, seconds, weights)
-        moves = [move for move in moves if only in (None, move.gate)]
+        moves, loads = self._sight.of_moves(*share_load(self.assessment, self.month, seconds, weights))
+        if only is not None:
+            moves = [move for move in moves if move.gate == only]
+            return self._advice(gates, batches, moves, loads if moves else ())
+        needs = self._sight.of_staffing(staffing(self.assessment, self.month, weights))
+        return self._advice(gates, batches, moves, loads, needs)
+
+    def _advice(
+        self,
+        gates: Sequence[GateAdvice],
+        batches: Sequence[Batching] = (),
+        moves: Sequence[Move] = (),
+        loads: Sequence[LoadChange] = (),
+        needs: Sequence[Staffing] = (),
+    ) -> Advice:
         changes = [
-            *(self._rule_change(it.gate, it.proposal) for it in gates if it.proposal),
+            *(self.rule_change(it.gate, it.proposal) for it in gates if it.proposal),
             *map(self._batch_change, batches),
             *_move_changes(moves, loads),
         ]
-        changes.sort(key=lambda change: (-round(change.hours_saved, 6), change.id))
-        needs = staffing(self.assessment, self.month, weights)
-        return Advice(
-            self.period,
-            self.month,
-            *(tuple(changes), tuple(gates), tuple(batches)),
-            tuple(moves),
-            tuple(loads),
-            tuple(needs),
-        )
+        changes.sort(key=lambda change: (-change.hours_saved, change.id))
+        refusals = tuple((it.gate, it.refusal) for it in gates if it.refusal)
+        summary = Summary(self.period, self.month, tuple(changes), refusals, tuple(loads), tuple(needs))
+        return Advice(summary, tuple(gates), tuple(batches), tuple(moves))
 
     def _review_times(self) -> tuple[dict[str, float], dict[str, float]]:
         """Each gate's usual review time, and the same over that of the month's average decision. Stamped decisions
@@ -149,14 +187,14 @@ class Adviser:
             return step[0].upper() + step[1:]
         return f"If the action can be undone, {step}"
 
-    def _rule_change(self, gate: str, rule: Backtest) -> Change:
+    def rule_change(self, gate: str, rule: Backtest) -> Change:
         when = "only about a random share" if rule.ask_when == NEVER_ASK else f"only when {rule.ask_when}"
         return Change(
             "ask_when",
             gate,
             self._if_undoable(gate, f"have {gate_in_words(gate)} ask {when}"),
             f"At most {percent(rule.miss_rate_high)} of what it lets through would have met push-back. It would "
-            f"have missed {rule.missed.height:,} of {counted(rule.refusals, 'past refusal')}.",
+            f"have missed {rule.refusals_missed:,} of {counted(rule.refusals, 'past refusal')}.",
             rule.decisions_saved,
             rule.hours_saved,
         )
@@ -181,7 +219,7 @@ def usable_rule(rule: str) -> str:
         raise SettingsError(f"{error}.") from None
 
 
-def _move_changes(moves: list[Move], loads: list[LoadChange]) -> Iterator[Change]:
+def _move_changes(moves: Sequence[Move], loads: Sequence[LoadChange]) -> Iterator[Change]:
     """One for each person and gate, however many colleagues take a part."""
     heaviest = {load.approver: load for load in reversed(loads)}
     for gate, giver in dict.fromkeys((move.gate, move.giver) for move in moves):

@@ -31,8 +31,10 @@ class Backtest:
     """The later requests that it lets through and that somebody read."""
     tested_missed: int
     refusals: int
-    """All the opposed requests in the evidence, earlier and later. `missed` are those that it lets through."""
+    """All the opposed requests in the evidence, earlier and later."""
+    refusals_missed: int
     missed: pl.DataFrame = field(repr=False, compare=False)
+    """Those that it lets through, newest first, for an audience that may see records."""
     spared: pl.Series = field(repr=False, compare=False)
     """Whether it lets through each of the gate's past rows."""
 
@@ -60,13 +62,14 @@ def backtest(rule: str, past: GatePast) -> Backtest:
         ask_when=rule,
         decisions=month.height,
         decisions_saved=round(saved.height * kept),
-        hours_saved=float(saved["seconds"].sum()) * kept / 3600,
+        hours_saved=round(float(saved["seconds"].sum()) * kept / 3600, 6),
         waiting_hours_saved=float(saved["wait_seconds"].sum()) * kept / 3600 if month["wait_seconds"].count() else None,
         hours_are_estimated=2 * saved["estimated"].sum() > saved.height,
         tested_from=next(iter(rows.filter("later")["day"].head(1)), None),
         tested=tested.height,
         tested_missed=int(tested["opposed"].sum()),
         refusals=opposed.height,
+        refusals_missed=int(opposed["spared"].sum()),
         missed=opposed.filter("spared").select("record_id", "day", "outcome", "parameters").reverse(),
         spared=spared,
     )

@@ -20,7 +20,16 @@ from oversight_health.analytics.scope import MOST_MISSING
 from oversight_health.analytics.wording import counted, day_name, listed, percent
 
 Why = Literal[
-    "irreversible", "in_force", "incomplete", "too_few", "no_separation", "drifted", "stamped", "personal", "costly"
+    "irreversible",
+    "in_force",
+    "incomplete",
+    "too_few",
+    "no_separation",
+    "drifted",
+    "stamped",
+    "personal",
+    "costly",
+    "withheld",
 ]
 
 # A rule that spares less than this is not worth having to watch.

@@ -13,6 +13,7 @@ from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.scope import IS_REQUEST
 from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SITTING_GAP_SECONDS, TYPICAL_WORDS
 
+_EVIDENCE_DAYS = 365
 # Someone who pushes back on less than this has not shown that they read.
 _LEAST_PUSHBACK = 0.005
 
@@ -36,6 +37,10 @@ class GatePast:
         """The rows kept back for testing: those from the middle of the evidence on."""
         so_far = self.rows["evidence"].cum_sum()
         return 2 * so_far > so_far[-1] if so_far[-1] else 2 * pl.int_range(len(so_far), eager=True) >= len(so_far)
+
+
+def evidence_for(period: Period) -> Period:
+    return period.trailing(_EVIDENCE_DAYS)
 
 
 def past_answers(assessment: Assessment, window: Period) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from oversight_health.analytics.advice.adviser import Advice, Change
+from oversight_health.analytics.advice.adviser import Change, Summary
 from oversight_health.analytics.advice.backtest import RANDOM_SHARE, Backtest
 from oversight_health.analytics.advice.batching import INTERRUPTION_SECONDS
 from oversight_health.analytics.advice.gate_advice import Why
@@ -35,6 +35,7 @@ WHY: dict[Why, str] = {
     "stamped": "Approvals were stamped",
     "personal": "Identifies a person",
     "costly": "Must keep asking",
+    "withheld": "Withheld",
 }
 HOURS_NOTE = (
     f"A rule's savings leave out the random {percent(RANDOM_SHARE)} that still go to a person. A batch saves "
@@ -49,7 +50,7 @@ def hours(number: float | None) -> Cell:
     return decimal(number if number is None or number < 100 else round(number))
 
 
-def headline(advice: Advice) -> str:
+def headline(advice: Summary) -> str:
     if not advice.changes:
         return f"The records up to the end of {advice.period.title} support no change."
     saved = sum(change.hours_saved for change in advice.changes if change.kind != "move")
@@ -79,10 +80,8 @@ def changes(ranked: Sequence[Change]) -> Table:
     return Table(TITLE, columns, rows, HOURS_NOTE, when_empty="")
 
 
-def refusals(advice: Advice) -> Table:
-    rows: list[list[Cell]] = [
-        [GateName(it.gate), WHY[it.refusal.why], it.refusal.reason] for it in advice.gates if it.refusal
-    ]
+def refusals(advice: Summary) -> Table:
+    rows: list[list[Cell]] = [[GateName(gate), WHY[it.why], it.reason] for gate, it in advice.refusals]
     return Table(
         "Gates with no new rule", [Column("Gate", 2), Column("Why", 2), Column("Reason", 6)], rows, when_empty=""
     )
@@ -94,7 +93,7 @@ def rule_figures(rule: Backtest) -> dict[str, Cell]:
         f"Review hours saved{' (estimated)' if rule.hours_are_estimated else ''}": hours(rule.hours_saved),
         "Hours of waiting saved": hours(rule.waiting_hours_saved),
         "Slips through, at most": share(rule.miss_rate_high if rule.tested else None),
-        "Past refusals missed": part_of(rule.missed.height, rule.refusals, "none"),
+        "Past refusals missed": part_of(rule.refusals_missed, rule.refusals, "none"),
     }
 
 
@@ -122,7 +121,7 @@ def _brief(arguments: str) -> str:
     return arguments if len(arguments) <= 200 else f"{arguments[:199]}…"
 
 
-def loads(advice: Advice) -> Table:
+def loads(advice: Summary) -> Table:
     rows: list[list[Cell]] = [
         [PersonName(it.approver), it.gate or "All", decimal(it.capacity), _load(it.before), _load(it.after)]
         for it in advice.loads
@@ -141,7 +140,7 @@ def _load(value: float) -> Cell:
     return Figure(f"{value:.0%}", round(value, 6), "share")
 
 
-def staffing(advice: Advice) -> Table:
+def staffing(advice: Summary) -> Table:
     rows: list[list[Cell]] = [
         [
             it.roles or "Any",
@@ -158,6 +157,6 @@ def staffing(advice: Advice) -> Table:
     return Table("People needed", [Column("Role", 2), *numeric(*headings, width=1.4)], rows, note, when_empty="")
 
 
-def all_tables(advice: Advice) -> list[Table]:
+def all_tables(advice: Summary) -> list[Table]:
     tables = [changes(advice.changes), refusals(advice), loads(advice), staffing(advice)]
     return [table for table in tables if table.rows]

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from oversight_health.analytics.argument_values import Arguments
 from oversight_health.analytics.ask_when import asks, checked, let_through
+from oversight_health.analytics.rule_grammar import limits_in
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.settings import load_settings
 from tests.support.ask_rules import RULES, WELL_TYPED
@@ -85,3 +86,12 @@ def test_a_bad_rule_is_refused_when_the_settings_load(tmp_path):
     file.write_text('[gates.refund]\nask_when = "amount >="\n')
     with pytest.raises(SettingsError, match=r"gates\.refund\.ask_when: The rule ends where"):
         load_settings(file)
+
+
+def test_a_limit_moves_and_the_rest_of_the_rule_stays():
+    rule = "amount>=150 OR (total_amount >= 150 AND rows < -2.5) OR note > 'a'"
+    assert [limit.moved_to(7) for limit in limits_in(rule)] == [
+        "amount>=7 OR (total_amount >= 150 AND rows < -2.5) OR note > 'a'",
+        "amount>=150 OR (total_amount >= 7 AND rows < -2.5) OR note > 'a'",
+        "amount>=150 OR (total_amount >= 150 AND rows < 7) OR note > 'a'",
+    ]

@@ -1,8 +1,11 @@
 import json
 import runpy
+from io import BytesIO
+from zipfile import ZipFile
 
 import polars as pl
 import pytest
+from openpyxl import load_workbook
 
 from tests.support.gate_traffic import LARGE, traffic, write_log
 
@@ -59,9 +62,27 @@ def test_a_rule_is_watched_under_pseudonyms_and_in_the_pack(oversight, tmp_path,
     rows = traffic(LARGE | (pl.col("age") > 151), risk=0.3).filter(
         (pl.col("age") < 90) | LARGE | (pl.col("coin") < 0.1)
     )
-    write_log(tmp_path, rows, '[gates.issue_refund]\nask_when = "amount >= 150"\n')
+    write_log(tmp_path, rows, "[gates.issue_refund]\nask_when = \"amount >= 150 OR audience = 'Ana'\"\n")
     for options in ([], ["--pseudonymise"]):
-        [period] = json.loads(oversight("check", "--format", "json", *options).stdout)["periods"]
+        said = oversight("check", "--format", "json", *options).stdout
+        [period] = json.loads(said)["periods"]
+        assert ("Ana" in said) == (not options)
         assert "rule_gone_bad" in {finding["kind"] for finding in period["findings"]}
     assert oversight("report", "--output", "pack.zip").exit_code == 0
     assert oversight("verify", "pack.zip").exit_code == 0
+
+
+def test_the_pack_states_the_advice_and_still_verifies(advise, oversight):
+    [change] = json.loads(advise("--format", "json").stdout)["changes"]
+    oversight("report", "--output", "pack.zip")
+    with ZipFile("pack.zip") as pack:
+        sheet = load_workbook(BytesIO(pack.read("workbook.xlsx")))["What to change"]
+    assert change["what"] in [cell.value for cell in sheet["A"]]
+    assert oversight("verify", "pack.zip").exit_code == 0
+
+
+def test_advice_that_is_taken_is_followed(advise, oversight):
+    [change] = json.loads(advise("--format", "json").stdout)["changes"]
+    assert "needs the reviewer's name" in advise("--take", change["id"]).stderr
+    assert advise("--take", change["id"], "--reviewer", "Dana Weiss").exit_code == 0
+    assert "Asked more than is needed (issue_refund)" in oversight("review").stdout

@@ -57,9 +57,9 @@ def traffic(risky=LARGE, *, count=4000, stamped=NOBODY, gate="issue_refund", see
     )
 
 
-def assessed(rows, period="2025-06", roster=(), **policy):
+def assessed(rows, period="2025-06", roster=(), second=None, **policy):
     policy = Policy.model_validate({"gates": {"issue_refund": {"reversibility": "reversible"}}} | policy)
-    return judge(measure(complete(rows), policy, roster_of(roster), (), LATER, period), policy)
+    return judge(measure(complete(rows), policy, roster_of(roster), (), LATER, period, second_reviews=second), policy)
 
 
 def adviser_on(rows, period="2025-06", **options):

@@ -18,11 +18,13 @@ def print_advice(advice: Advice, in_full: bool) -> None:
 
 
 def _parts(advice: Advice, in_full: bool) -> Iterator[Part]:
-    yield plain(advice_tables.headline(advice), "bold")
-    for number, change in enumerate(advice.changes, 1):
+    summary = advice.summary
+    yield plain(advice_tables.headline(summary), "bold")
+    for number, change in enumerate(summary.changes, 1):
         yield plain(f"\n{number}. {change.what}", "bold")
         yield indented(plain(f"{advice_tables.saving(change)} {change.evidence}"), 3)
-    if advice.changes:
+        yield indented(plain(f"Once it is done, record it with --take {change.id} --reviewer NAME.", "dim"), 3)
+    if summary.changes:
         yield plain(f"\n{advice_tables.HOURS_NOTE}", "dim")
     for gate in advice.gates:
         if gate.refusal:
@@ -30,7 +32,7 @@ def _parts(advice: Advice, in_full: bool) -> Iterator[Part]:
             yield indented(plain(gate.refusal.reason), 3)
         if in_full:
             yield from _backtest(gate, advice)
-    yield from (table for table in (advice_tables.loads(advice), advice_tables.staffing(advice)) if table.rows)
+    yield from (table for table in (advice_tables.loads(summary), advice_tables.staffing(summary)) if table.rows)
     if not in_full and (ruled := [gate.gate for gate in advice.gates if gate.proposal]):
         yield plain(f"\nFor a rule's backtest, and how to apply it, add --gate {ruled[0]}.", "dim")
 
@@ -38,7 +40,7 @@ def _parts(advice: Advice, in_full: bool) -> Iterator[Part]:
 def _backtest(gate: GateAdvice, advice: Advice) -> Iterator[Part]:
     if not (rule := gate.tested):
         return
-    yield plain(f"\nBacktest of {rule.ask_when}, with savings in {advice.month.title}", "bold")
+    yield plain(f"\nBacktest of {rule.ask_when}, with savings in {advice.summary.month.title}", "bold")
     for name, figure in advice_tables.rule_figures(rule).items():
         yield indented(plain(f"{name}: {text_of(figure)}"), 3)
     yield indented(plain(advice_tables.how_tested(rule), "dim"), 3)

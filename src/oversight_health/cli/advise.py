@@ -2,13 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from oversight_health.cli.console import read_aloud, say, warn
 from oversight_health.cli.options import AsOf, Config, PeriodText, Pseudonymise, Sample, Sources
 from oversight_health.connectors.errors import SettingsError
+
+if TYPE_CHECKING:
+    from oversight_health.analytics.advice.adviser import Advice
+    from oversight_health.analytics.assessment import Assessment
+    from oversight_health.workspace import Snapshot, Workspace
 
 
 def advise(
@@ -22,6 +27,10 @@ def advise(
         Path | None,
         typer.Option(metavar="FILE.py", help="Write the gate's rule as a `when` predicate for a LangChain agent."),
     ] = None,
+    take: Annotated[
+        str | None, typer.Option(metavar="ID", help="Record that this change was made, and follow it as a fix.")
+    ] = None,
+    reviewer: Annotated[str, typer.Option(metavar="NAME", help="With --take: your name.")] = "",
     format: Annotated[Literal["text", "json"], typer.Option(help="For people, or for programs.")] = "text",
     as_of: AsOf = None,
     config: Config = None,
@@ -45,12 +54,16 @@ def advise(
         raise SettingsError(f"The predicate is Python, so give --export a name such as {export.stem or 'ask'}.py.")
     rule = rule if rule is None else usable_rule(rule)
     workspace = Workspace.open(sources or (), config=config, sample=sample, pseudonymise=pseudonymise)
-    assessment = workspace.assess(read_aloud(workspace), period, as_of=as_of)
+    snapshot = read_aloud(workspace)
+    assessment = workspace.assess(snapshot, period, as_of=as_of)
     for warning in assessment.warnings:
         warn(warning)
     adviser = Adviser(assessment, assessment.periods[0].period)
     advice = adviser.on_rule(gate, rule) if gate and rule else adviser.advise(gate)
-    if format == "json":
+    tell = warn if format == "json" else say
+    if take:
+        tell(_take(take, reviewer, advice, workspace, snapshot, assessment))
+    elif format == "json":
         typer.echo(json.dumps(advice_json(advice), indent=2, allow_nan=False))
     else:
         print_advice(advice, in_full=gate is not None)
@@ -59,4 +72,23 @@ def advise(
         workspace.refuse_to_overwrite(export)
         with replacing(export) as draft:
             draft.write_text(source, encoding="utf-8")
-        (warn if format == "json" else say)(f"Wrote {export}. Its first lines say how to add it to the agent.")
+        tell(f"Wrote {export}. Its first lines say how to add it to the agent.")
+
+
+def _take(
+    wanted: str, name: str, advice: "Advice", workspace: "Workspace", snapshot: "Snapshot", assessment: "Assessment"
+) -> str:
+    from oversight_health.evidence.reviews.keeping import add_review
+    from oversight_health.evidence.reviews.review_entries import Reviewer
+
+    if workspace.is_sample:
+        raise SettingsError("The sample data keeps no history, so advice on it cannot be taken.")
+    if not (change := next((it for it in advice.summary.changes if it.id == wanted), None)):
+        raise SettingsError(
+            f'No change is called "{wanted}". Run the command without --take to list them. A rule is no longer '
+            "listed once it is the gate's `ask_when`: give it with --gate and --try."
+        )
+    pen = workspace.pen(snapshot, workspace.casebook(snapshot, assessment), Reviewer(name=name))
+    entry = pen.follow(change.identity, change.title, change.what)
+    add_review(workspace.settings.history, entry)
+    return f"{change.what}: {entry.sentence} `oversight review` will say whether it worked."

@@ -43,9 +43,9 @@ def test_work_moves_to_who_holds_the_role_and_has_room():
         roster=staff(Ana=("support", 10), Ben=("support", 10), Cai=("platform", 10)),
         gates={"refund": {"roles": ["support"]}},
     )
-    [change] = advice.changes
+    [change] = advice.summary.changes
     assert (change.what, change.hours_saved) == ("Move 6 a day of refund from Ana to Ben", pytest.approx(6 * 21 / 60))
-    assert [(it.approver, it.before, it.after) for it in advice.loads] == [("Ana", 1.4, 0.8), ("Ben", 0.2, 0.8)]
+    assert [(it.approver, it.before, it.after) for it in advice.summary.loads] == [("Ana", 1.4, 0.8), ("Ben", 0.2, 0.8)]
 
 
 def test_a_gate_that_is_slow_to_review_fills_its_taker_sooner():
@@ -59,7 +59,7 @@ def test_a_gate_that_is_slow_to_review_fills_its_taker_sooner():
 
 def test_nothing_moves_to_someone_who_stamps():
     advice = advice_on(work("Ana", "refund", 50), work("Sam", "refund", 5, seconds=1))
-    assert (advice.moves, advice.loads[0].after > 1) == ((), True)
+    assert (advice.moves, advice.summary.loads[0].after > 1) == ((), True)
 
 
 def test_a_role_holder_who_decided_nothing_can_take_work():
@@ -88,14 +88,14 @@ def test_no_move_overloads_its_taker_or_gives_what_is_not_there(people):
     for move in advice.moves:
         given_away[move.giver, move.gate] += move.a_day
     assert all(count <= counts[place] for place, count in given_away.items())
-    assert all(it.after <= max(it.before, 1) + 1e-9 for it in advice.loads)
+    assert all(it.after <= max(it.before, 1) + 1e-9 for it in advice.summary.loads)
 
 
 def test_growth_gives_the_people_needed():
     months = (
         work("Ana", "refund", 5 * month, days=[it for it in WEEKDAYS if it.month == month]) for month in range(1, 7)
     )
-    [need] = advice_on(*months, roster=staff(Ana=(None, 10))).staffing
+    [need] = advice_on(*months, roster=staff(Ana=(None, 10))).summary.staffing
     assert (need.people, need.decisions_a_day, need.growth, need.needed_now, need.needed_later) == (1, 30, 5, 4, 8)
 
 
@@ -133,4 +133,4 @@ def test_requests_close_together_in_a_thread_are_batched(rows, stakes, saved):
 
 def test_advice_is_ranked_by_hours_saved():
     advice = advice_on(threads([0, 60, 120], gate="email"), work("Ana", "refund", 50), work("Ben", "refund", 1))
-    assert [it.kind for it in advice.changes if it.kind != "ask_when"] == ["move", "batch"]
+    assert [it.kind for it in advice.summary.changes if it.kind != "ask_when"] == ["move", "batch"]

@@ -4,12 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from oversight_health.analytics.advice.adviser import Adviser
 from oversight_health.analytics.advice.bands import round_limits
 from oversight_health.analytics.advice.personal_arguments import is_personal
 from oversight_health.analytics.argument_values import Arguments
 from oversight_health.analytics.ask_when import asks
+from oversight_health.analytics.spot_checks.second_reviews import DRAWN, VERDICTS, SecondReviews
 from oversight_health.connectors.errors import SettingsError
-from tests.support.gate_traffic import DAYS, LARGE, NOBODY, adviser_on, traffic
+from tests.support.gate_traffic import DAYS, LARGE, NOBODY, adviser_on, assessed, traffic
 
 col = pl.col
 PUBLIC = col("audience") == "public"
@@ -118,6 +120,28 @@ def test_a_stamper_who_takes_requests_at_random_leaves_the_others_evidence_stand
 
 
 @pytest.mark.parametrize(
+    ("objects_to", "passes_refusals", "why"),
+    [(0, False, None), (0.1, False, "no_separation"), (0, True, "stamped")],
+)
+def test_second_reviews_stand_in_for_stamped_approvals(objects_to, passes_refusals, why):
+    rows = traffic(stamped=~LARGE)
+    is_test = col("outcome") == "rejected"
+    objects = pl.when(is_test).then(not passes_refusals).otherwise(col("luck") < objects_to)
+    drawn = rows.filter(is_test | (~LARGE & (col("coin") < 0.4))).with_columns(
+        draw=pl.lit("all"),
+        part=pl.when(is_test).then(pl.lit("refusal")).otherwise(pl.lit("random")),
+        chance=0.4,
+        reviewer=pl.lit("Eve"),
+        verdict=pl.when(objects).then(pl.lit("reject")).otherwise(pl.lit("approve")),
+        note=pl.lit(""),
+        may_be=pl.lit(["Eve"]),
+    )
+    assessment = assessed(rows, second=SecondReviews(drawn.select(DRAWN.names()), drawn.select(VERDICTS.names())))
+    advice = Adviser(assessment, assessment.periods[0].period).at("issue_refund").advise()
+    assert (advice.refusal and advice.refusal.why) == why
+
+
+@pytest.mark.parametrize(
     ("gate", "why"),
     [
         ({"reversibility": "irreversible"}, "irreversible"),
@@ -135,7 +159,7 @@ def test_only_a_reversible_gate_is_advised_to_stop_asking():
 
 
 def test_advice_on_a_gate_of_unknown_stakes_says_what_it_depends_on():
-    [change] = adviser_on(traffic(), gates={}).advise().changes
+    [change] = adviser_on(traffic(), gates={}).advise().summary.changes
     assert change.what.startswith("If the action can be undone, have issue_refund ask only when amount >= 1")
 
 
@@ -167,7 +191,7 @@ def adviser():
 )
 def test_an_own_rule_that_fails_keeps_its_figures_and_says_why(adviser, rule, reason):
     advice = adviser.on_rule("issue_refund", rule)
-    assert (advice.changes, advice.gates[0].tested.ask_when) == ((), rule)
+    assert (advice.summary.changes, advice.gates[0].tested.ask_when) == ((), rule)
     assert reason in advice.gates[0].refusal.reason
 
 
