@@ -6,6 +6,7 @@ import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from oversight_health.analytics.ask_when import AskWhen
+from oversight_health.analytics.rule_grammar import without_texts
 from oversight_health.connectors.source_settings import Section, TimeZone
 
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -80,6 +81,11 @@ class Policy(Section):
     def ask_rules(self) -> dict[str, str]:
         """The `ask_when` of each gate that has one."""
         return {name: gate.ask_when for name, gate in self.gates.items() if gate.ask_when}
+
+    def without_texts_in_rules(self) -> Self:
+        rules = {name: {"ask_when": without_texts(rule)} for name, rule in self.ask_rules.items()}
+        gates = {name: gate.model_copy(update=rules.get(name)) for name, gate in self.gates.items()}
+        return self.model_copy(update={"gates": gates})
 
     def thresholds_for(self, gate: str | None) -> Thresholds:
         """The thresholds in force on a gate; with None, on the whole queue."""

@@ -15,6 +15,7 @@ from oversight_health.dashboard.components.markup import aside, link, notice, pi
 from oversight_health.dashboard.components.reviewing import show_open_review
 from oversight_health.dashboard.components.sitting import end_sitting
 from oversight_health.dashboard.screens import (
+    advice,
     approver,
     controls,
     downloads,
@@ -64,6 +65,7 @@ SCREENS = {
     ),
     "People": (
         _of_period("workload", "Workload", "groups", workload.show),
+        _of_period("advice", "Advice", "lightbulb", advice.show),
         _of_period("approver", "Approver", "person", approver.show),
     ),
     "Evidence": (

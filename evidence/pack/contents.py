@@ -9,6 +9,7 @@ from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.presentation import (
+    advice_tables,
     control_tables,
     gate_tables,
     people_tables,
@@ -145,6 +146,7 @@ def contents_of(report: Report) -> Contents:
                 control_tables.channels(of_period(controls.channels)),
             ],
         ),
+        *_advice(report),
         Section(
             "Evidence readiness",
             "What the records can prove. Where something is not recorded, this report cannot see it.",
@@ -180,6 +182,14 @@ def contents_of(report: Report) -> Contents:
 def _spot_checks(report: Report) -> list[Section]:
     tables = spot_check_tables.results(report.assessment, report.verdict)
     return [Section("Second reviews", spot_check_tables.answer(report.verdict.spot_check), [*tables])] if tables else []
+
+
+def _advice(report: Report) -> list[Section]:
+    if not (advice := report.inputs.advice):
+        return []
+    stated = "Advice rests on earlier months' arguments, which the pack does not hold, so it is not recomputed."
+    about = f"{advice_tables.headline(advice)} {stated}"
+    return [Section(advice_tables.TITLE, about, [*advice_tables.all_tables(advice)])]
 
 
 def _headlines(report: Report) -> list[Headline]:

@@ -7,6 +7,7 @@ from typing import Annotated
 import polars as pl
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, NonNegativeInt
 
+from oversight_health.analytics.advice.adviser import Summary
 from oversight_health.analytics.assessment import Assessment, judge, measure
 from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.reading import SourceAccount
@@ -62,6 +63,8 @@ class Inputs(_Stored):
     reviews: tuple[Review, ...]
     follow_through: FollowThrough = FollowThrough()
     spot_checks: KeptChecks = KeptChecks()
+    advice: Summary | None = None
+    """As it was given. It rests on earlier months' arguments, which a pack does not hold."""
     earlier_versions: tuple[str, ...] = ()
     """Lines like the records', from before edits that would have removed one of the period's control failures."""
     minimum_group: int | None = None

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 import polars as pl
 
+from oversight_health.analytics.advice.adviser import Adviser
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.audiences.excerpt import Excerpt, account_without_words
 from oversight_health.analytics.presentation import spot_check_tables
@@ -110,6 +111,7 @@ def report_on(
         later_records=0,
         roster=(),
         reviews=tuple(entries_to_enclose(book)),
+        advice=Adviser(whole, book.verdict.period).advise().summary,
     )
     if isinstance(whole, Excerpt) and whole.groups:
         stated = {"minimum_group": whole.groups.minimum, "follow_through": FollowThrough.of(book, {})}

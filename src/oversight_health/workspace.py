@@ -287,6 +287,7 @@ class Workspace:
         if snapshot.disguise:
             help_tools = list(map(snapshot.disguise.label, policy.help_tools))
             policy = snapshot.disguise.policy(policy).model_copy(update={"help_tools": help_tools})
+            policy = policy.without_texts_in_rules()
         checks = self.spot_checks(snapshot, as_of).frames()
         measures = measure(
             snapshot.records,
