@@ -1,6 +1,6 @@
 """Whether a fix worked, judged on the decisions made after it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -11,7 +11,7 @@ from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import KINDS
 from oversight_health.analytics.controls.coverage import CONTROLS
 from oversight_health.analytics.event_kinds import EVENT_KINDS
-from oversight_health.analytics.findings import Identity
+from oversight_health.analytics.findings import Finding, Identity
 from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.gauges import GAUGES, Gauge, gauge_of
 from oversight_health.analytics.levels import Level
@@ -68,6 +68,8 @@ def fix_outcome(identity: Identity, found_in: Period, fixed_at: datetime, assess
         result, why = "failed", f"it was found again in {again.period.title}"
     elif identity.kind not in (*KINDS, *GAUGES):
         return FixOutcome("too_early", "no figure follows this, so close it once you are satisfied", "", before, after)
+    elif identity.kind not in KINDS:
+        result, why = _of_a_change(identity, before, after, months)
     elif identity.kind in CONTROLS or identity.kind == BAD_APPROVAL:
         result, why = ("held", "it has not happened again") if after.total >= FEWEST_TO_HOLD else _too_few(after)
     elif limit is not None and (after.value > limit or after.likely_range[1] <= limit):
@@ -79,6 +81,29 @@ def fix_outcome(identity: Identity, found_in: Period, fixed_at: datetime, assess
     else:
         result, why = "too_early", f"that takes a whole month after {day_name(day)}, with enough records to judge"
     return FixOutcome(result, why, gauge.name, before, after)
+
+
+def _of_a_change(identity: Identity, before: Level, after: Level, months: list[PeriodVerdict]) -> tuple[Result, str]:
+    """A change that was advised answers no finding, so its own figure has to fall."""
+    harm = Identity("rule_gone_bad", identity.gate)
+    for month in months if identity.kind == "ask_when" else ():
+        if any(finding.identity == harm for finding in month.findings):
+            return "failed", f"in {month.period.title} the rule let through what people refuse"
+    if not (any(month.is_complete for month in months) and before.total and after.total):
+        return "too_early", "that takes decisions before it, and a whole month after it"
+    if after.is_clearly_under(before):
+        return "held", "the figure has fallen"
+    return (
+        ("failed", "the figure has not fallen")
+        if after.value >= before.value
+        else ("too_early", "the fall may be chance")
+    )
+
+
+def _is_like(identity: Identity, finding: Finding) -> bool:
+    """Someone who is now overloaded at another gate is still overloaded."""
+    is_load = identity.kind == "overload" and identity.person
+    return finding.identity.is_same_as(replace(identity, gate=finding.gate) if is_load else identity)
 
 
 def _against(limit: float, after: Level) -> tuple[Result, str]:
@@ -99,7 +124,7 @@ def _too_few(after: Level) -> tuple[Result, str]:
 def _is_found_again(identity: Identity, month: PeriodVerdict, since: pl.Series, limit: float | None) -> bool:
     """A small month borrows from those before it, which must not count against a fix that has a limit of its own."""
     return any(
-        finding.identity.is_same_as(identity)
+        _is_like(identity, finding)
         # A note that stands below a watch of the same kind may be only chance.
         and (finding.severity != "info" or limit is None)
         and ((limit is None and month.is_complete) or finding.record_ids.is_in(since.implode()).all())
@@ -115,4 +140,4 @@ def _is_clean(identity: Identity, month: PeriodVerdict, gauge: Gauge, assessment
         enough &= any(it.approver == identity.person and it.status == "clear" for it in month.approvers)
     elif (signal := SIGNALS.get(identity.kind)) and signal.tell and (gate := month.gate(identity.gate)):
         enough &= gate.tells[signal.tell].status != "insufficient_data"
-    return month.is_complete and enough and not any(it.identity.is_same_as(identity) for it in month.findings)
+    return month.is_complete and enough and not any(_is_like(identity, it) for it in month.findings)

@@ -97,9 +97,10 @@ def _quick(identity: Identity, assessment: Assessment) -> Gauge:
     )
 
 
-def _overload(identity: Identity, assessment: Assessment) -> Gauge | None:
-    days = pl.col("day").filter("decision")
-    return Gauge("Decisions a working day", days.len(), days.n_unique(), per_day=True) if identity.person else None
+_DAYS = pl.col("day").filter("decision")
+_LOAD = Gauge("Decisions a working day", _DAYS.len(), _DAYS.n_unique(), per_day=True)
+_ANSWERS = pl.struct("thread_id", occasion=pl.coalesce("batch_id", "pause_id", pl.col("decided_at").cast(pl.String)))
+_SINGLY = Gauge("Decisions that were a new interruption", _ANSWERS.filter("decision").n_unique(), _DAYS.len())
 
 
 GAUGES: dict[str, Callable[[Identity, Assessment], Gauge | None]] = {
@@ -111,7 +112,9 @@ GAUGES: dict[str, Callable[[Identity, Assessment], Gauge | None]] = {
     "no_slow_reviews": _quick,
     "concentration": _concentration,
     "unanswered": _unanswered,
-    "overload": _overload,
+    "overload": lambda identity, _: _LOAD if identity.person else None,
+    "ask_when": lambda *_: _LOAD,
+    "batch": lambda *_: _SINGLY,
     BAD_APPROVAL: _bad_approvals,
     "rule_gone_bad": lambda *_: _share("Let through, but refused", COUNTS["sampled"], COUNTS["sampled_pushbacks"]),
     "gate_on_everything": lambda *_: _of_calls(Gauge("Actions put to a person", pl.col("gated").sum(), pl.len())),
@@ -119,7 +122,7 @@ GAUGES: dict[str, Callable[[Identity, Assessment], Gauge | None]] = {
     "thin_request": lambda *_: _share("Showed too little", COUNTS["shown"], COUNTS["thin"], 0.5),
     "gate_silent": lambda *_: _share("Not decided by a person", IS_REQUEST, ~COUNTS["decisions"]),
 }
-"""By kind of finding. One that is not here is followed by the share of records that its findings cite."""
+"""By kind of finding or advised change. Any other is followed by the share of records that its findings cite."""
 
 
 def gauge_of(identity: Identity, assessment: Assessment) -> Gauge:

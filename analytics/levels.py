@@ -1,10 +1,11 @@
 """Where a finding's figure stood over some stretch of records. Higher is always worse."""
 
 from dataclasses import dataclass
+from math import sqrt
 
 import polars as pl
 
-from oversight_health.analytics.intervals import wilson_high, wilson_low
+from oversight_health.analytics.intervals import Z, wilson_high, wilson_low
 from oversight_health.analytics.wording import percent
 
 # A share has clearly worsened when it has risen by this much, or has covered half the way that was left to 100%.
@@ -35,6 +36,14 @@ class Level:
         if not self.total:
             return "none to count"
         return f"{self.value:,.0f}" if self.per_day else f"{self.count:,} of {self.total:,} ({percent(self.value)})"
+
+    def is_clearly_under(self, earlier: "Level") -> bool:
+        """By more than chance."""
+        if not (self.total and earlier.total):
+            return False
+        if self.per_day:
+            return earlier.value - self.value > Z * sqrt(self.value / self.total + earlier.value / earlier.total)
+        return self.likely_range[1] < earlier.likely_range[0]
 
     def is_clearly_over(self, earlier: "Level") -> bool:
         """By a margin that matters, and by more than chance."""

@@ -59,7 +59,8 @@ def show_carried(view: View) -> None:
 
 def _carried_line(view: View, it: Followed) -> Html:
     finding, review, assigned = it.finding, it.review, it.review.assignment
-    owner = assigned and f"{assigned.owner}{f', due {day_name(assigned.due)}' if assigned.due else ''}"
+    due = f", due {day_name(assigned.due)}" if assigned and assigned.due else ""
+    owner = f"{assigned.owner}{due}" if assigned else None
     about = " · ".join(filter(None, [finding.about, it.period.title, owner]))
     summary = (pill(finding.severity), " ", tag("strong", finding.title), tag("span.muted", f" · {about} "))
     # One that only its entries remember has no month's page to go to.

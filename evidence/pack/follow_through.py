@@ -1,6 +1,6 @@
 """What in a report rests on other periods' records. A pack holds only its own, so it keeps the results."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -67,7 +67,15 @@ class PackedCasebook(Casebook):
 def entries_to_enclose(book: Casebook) -> Iterator[Review]:
     """The period's sign-offs, and the entries that bear on its findings."""
     period = book.verdict.period
-    for review in book.reviews:
+    deciders = {it.approver for it in book.verdict.approvers}
+
+    def in_period(people: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in people if name in deciders or book.naming([name]))
+
+    for entry in book.reviews:
+        who = entry.reviewer
+        who = who.model_copy(update={"known_as": in_period(who.known_as), "resembles": in_period(who.resembles)})
+        review = entry.model_copy(update={"reviewer": who})
         states = [review_state(it, period, [review], book.today) for it in book.verdict.findings]
         if any(state.said for state in states) or (review.figures and period.contains(review.period)):
             yield review

@@ -1,5 +1,6 @@
 """A period's findings with their entries, checked against the records. Every output shows reviews through this."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
@@ -80,40 +81,36 @@ class Casebook(Checks):
     @cached_property
     def carried(self) -> list[Followed]:
         """What is still open or newly fixed, besides the period's own findings. Overdue first, then newest."""
-        period, carried = self.verdict.period, []
-        listed = [finding.identity for finding in self.verdict.findings]
-        followed = [it.finding.identity for it in self.reviews if it.finding and it.action in ("assign", "fix")]
-        seen: list[Identity] = []
+        period, followed = self.verdict.period, [it.identity for it, _ in self.cited("assign", "fix")]
+        seen = {finding.id for finding in self.verdict.findings}
+        listed: dict[str, list[Finding]] = defaultdict(list, {it.id: [it] for it in self.verdict.findings})
+        carried = []
         for finding, found_in in self._earlier():
-            identity = finding.identity
-            is_latest = not any(identity.is_same_as(it) for it in (*listed, *seen))
-            seen += [identity] if is_latest else []
-            # A lasting condition is carried once, as it was last seen.
-            if not (is_latest or (finding.kind in EVENT_KINDS and self._is_apart(finding, carried))):
-                continue
+            is_latest = finding.id not in seen
+            seen.add(finding.id)
             needs_answer = finding.severity == "alert" or finding.kind == BAD_APPROVAL
-            if not needs_answer and not (is_latest and any(map(identity.is_same_as, followed))):
+            is_followed = is_latest and any(map(finding.identity.is_same_as, followed))
+            # A lasting condition is carried once, as it was last seen.
+            if not (is_followed or (needs_answer and (is_latest or _has_other_events(finding, listed[finding.id])))):
                 continue
             state = self.state(finding, found_in)
             is_tested = state.fix and (state.state != "held" or period.first <= state.fix.at.date() + _HELD_IS_NEWS)
-            if (state.needs_review and needs_answer) or (is_latest and (state.assignment or is_tested)):
+            if (needs_answer and state.needs_review) or (is_followed and (state.assignment or is_tested)):
                 carried.append(Followed(finding, found_in, state))
+                listed[finding.id].append(finding)
         return sorted(carried, key=lambda it: not it.review.is_overdue)
 
-    def _is_apart(self, finding: Finding, carried: Sequence[Followed]) -> bool:
-        """Whether it cites a record that nothing else in the lists does."""
-        alike = [it for it in (*self.verdict.findings, *(it.finding for it in carried)) if it.id == finding.id]
-        return not any(finding.record_ids.is_in(it.record_ids.implode()).all() for it in alike)
-
-    def _earlier(self) -> Iterable[tuple[Finding, Period]]:
+    def _earlier(self) -> list[tuple[Finding, Period]]:
         """Earlier months' findings, newest first, and then those that only their entries remember."""
         period = self.verdict.period
-        for month in reversed(self.assessment.months):
-            if month.period.first < period.first:
-                yield from ((finding, month.period) for finding in month.findings)
-        for finding, review in reversed(self.cited("assign", "fix")):
-            if review.period.first <= period.last:
-                yield finding, review.period
+        months = [month for month in reversed(self.assessment.months) if month.period.first < period.first]
+        found = [(finding, month.period) for month in months for finding in month.findings]
+        known = {it.identity for it in (*self.verdict.findings, *(finding for finding, _ in found))}
+        return found + [
+            (finding, review.period)
+            for finding, review in reversed(self.cited("assign", "fix"))
+            if review.period.first <= period.last and not any(it.is_same_as(finding.identity) for it in known)
+        ]
 
     def cited(self, *actions: Action) -> list[tuple[Finding, Review]]:
         """Entries with their findings as they remember them. One about a person needs that person to be in view."""
@@ -234,6 +231,11 @@ class Pen:
             f"“{finding.title}” is about someone whose name is like yours. {refusal} If you are two people, give each "
             "an entry under `aliases` in the settings."
         )
+
+
+def _has_other_events(finding: Finding, listed: Iterable[Finding]) -> bool:
+    repeats = (finding.record_ids.is_in(it.record_ids.implode()).all() for it in listed)
+    return finding.kind in EVENT_KINDS and not any(repeats)
 
 
 def _finding(identity: Identity, title: str, period: Period, record_ids: Sequence[str]) -> Finding:

@@ -105,8 +105,8 @@ class Review(Entry):
         """Who did what and when, without the note."""
         terms = (
             self.owner and f" to {self.owner}",
-            self.until and f" until {day_name(self.until)}",
-            self.fixed_on and f" as of {day_name(self.fixed_on)}",
+            f" until {day_name(self.until)}" if self.until else None,
+            f" as of {day_name(self.fixed_on)}" if self.fixed_on else None,
         )
         said = f"{_DONE[self.action]}{''.join(filter(None, terms))} by {self.reviewer} on {day_name(self.at.date())}."
         if self.due:

@@ -112,7 +112,7 @@ def review_state(
             if state == "failed":
                 why = None
             state = "reopened" if why else state
-            why = " ".join(filter(None, [why, outcome and outcome.sentence]))
+            why = " ".join(filter(None, [why, outcome.sentence if outcome else None]))
             assignment = None if state == "held" else assignment
         elif entry.action == "accept":
             why = why or checks.worsening(finding, period, entry)
@@ -185,7 +185,7 @@ class SignOffState:
 
     @property
     def lines(self) -> list[str]:
-        first = " ".join(filter(None, [self.sentence, *self.moved, self.latest and self.latest.quoted]))
+        first = " ".join(filter(None, [self.sentence, *self.moved, self.latest.quoted if self.latest else None]))
         return [first, *self.superseded]
 
 
@@ -200,7 +200,8 @@ def sign_off_state(
 
     `naming` counts the month's findings about some people, and `unreviewed` is how many items await review now.
     """
-    latest, *earlier = [it for it in reversed(reviews) if it.figures and it.period == month] or [None]
+    signed = [it for it in reversed(reviews) if it.figures and it.period == month]
+    latest, earlier = next(iter(signed), None), signed[1:]
     if latest is None or latest.figures is None:
         return SignOffState("unsigned", f"{month.title} has not been signed off.")
     caveats = list(_caveats(latest, naming))
@@ -212,7 +213,7 @@ def sign_off_state(
         " ".join([latest.sentence, *caveats, *(["The figures have moved since."] if moved else [])]),
         latest,
         moved,
-        tuple(" ".join(["Superseded:", it.sentence, *_caveats(it, naming), it.quoted]).strip() for it in earlier if it),
+        tuple(" ".join(["Superseded:", it.sentence, *_caveats(it, naming), it.quoted]).strip() for it in earlier),
         tuple(caveats),
     )
 

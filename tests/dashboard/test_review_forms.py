@@ -29,7 +29,9 @@ def stored(folder, month):
 
 
 def start_review(page, title, action=None):
-    page.locator("article").filter(has_text=title).get_by_role("link", name="Review", exact=True).click()
+    item = page.locator("article, details.folded").filter(has_text=title).first
+    item.evaluate("item => item.open = true")
+    item.get_by_role("link", name="Review", exact=True).click()
     dialog = page.get_by_role("dialog")
     expect(dialog.get_by_role("button", name="Save review")).to_be_visible()
     settled(page)
@@ -55,11 +57,12 @@ def test_an_acceptance_is_saved_with_the_date_typed_or_not_at_all(chromium, port
         until = datetime.now(UTC).date() + timedelta(days=200)
         save(dialog, Accepted_until=str(until))
         settled(page, "“Until we hire.”")
+        expect(dialog).to_have_count(0)
         assert {it.until for it in stored(folder, "2026-05")} == {until}
 
         save(start_review(page, "within seconds"), Note="Ben starts in May.")
         settled(page, "“Ben starts in May.”")
-        expect(page.locator("article").filter(has_text="Ben starts in May")).to_contain_text("Accepted until")
+        expect(page.locator("details.folded").filter(has_text="Ben starts in May")).to_contain_text("Accepted until")
 
 
 def test_back_keeps_a_half_written_note_and_never_reopens_the_dialog(chromium, port, folder):
@@ -105,7 +108,7 @@ def test_a_carried_finding_gets_an_owner_then_a_fix_that_trends_mark(chromium, p
         save(dialog, Owner="Omar Said", Your_name="Dana Weiss")
         settled(page, "Assigned to Omar Said")
     with visiting(chromium, port, "?period=2026-06") as page:
-        line = page.locator(".carried > details").filter(has_text="within seconds").first
+        line = page.locator(".carried > details").filter(has_text="refund · May 2026").first
         expect(line).to_contain_text("Omar Said, due")
         line.locator("summary").first.click()
         line.get_by_role("link", name="Review").click()

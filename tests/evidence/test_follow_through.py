@@ -216,6 +216,20 @@ def test_every_kind_can_be_followed_and_none_holds_on_evidence_that_is_missing(t
     assert {results[kind] for kind in ("self_approval", "too_fast", "concentration")} == {"held"}
 
 
+@pytest.mark.parametrize(
+    ("kind", "april", "result"),
+    [
+        ("ask_when", month_of(4, count=52), "held"),
+        ("ask_when", month_of(4), "failed"),
+        ("batch", month_of(4).with_columns(batch_id=(pl.int_range(pl.len()) % 26).cast(pl.String)), "held"),
+        ("batch", month_of(4), "failed"),
+    ],
+)
+def test_an_advised_change_holds_when_people_are_asked_less(tmp_path, kind, april, result):
+    assessment = Office(tmp_path, pl.concat([month_of(3), april], how="diagonal")).book("2026-04").assessment
+    assert fix_outcome(Identity(kind, "refund"), Period.parse("2026-03"), at(APRIL_FIRST), assessment).result == result
+
+
 def test_chance_alone_seldom_reopens_an_acceptance():
     random = Random(1)
 
