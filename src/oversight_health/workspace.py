@@ -84,7 +84,9 @@ class Snapshot:
     def known_names(self) -> "KnownNames":
         from oversight_health.evidence.reviews.reviewer_names import KnownNames
 
-        return KnownNames.of(self.records, self.earlier, self.aliases, self.disguise and self.disguise.pseudonyms)
+        return KnownNames.of(
+            self.records, self.earlier, self.aliases, self.disguise.pseudonyms if self.disguise else None
+        )
 
     @property
     def notes(self) -> list[str]:
