@@ -91,7 +91,9 @@ class EntryEraser:
             for key, it in value.items()
         }
         if "id" in value and "kind" in value:
-            was, now = (Identity(*map(it.get, ("kind", "gate", "approver", "subject"))) for it in (value, fields))
+            was, now = (
+                Identity(it["kind"], it.get("gate"), it.get("approver"), it.get("subject")) for it in (value, fields)
+            )
             fields["id"] = self.findings[value["id"]] = value["id"] if was == now else now.id
         return fields
 

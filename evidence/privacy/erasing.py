@@ -179,7 +179,7 @@ def _eraser(connection: Connection, known: Known, erased: Erased, order: Order, 
     is_whole = bool(order.erasure and not order.erasure.names_before)
     ids = pl.DataFrame({"was": before.select(_RECORD), "now": after.select(_RECORD)}).unique()
     theirs = set(before.filter(after.select(erased.is_theirs).to_series()).select(_RECORD).to_series())
-    renamed = {}
+    renamed: dict[str, str] = {}
     if pseudonyms := order.pseudonyms:
         changed = ids.filter(pl.col("was") != pl.col("now")).rows()
         renamed |= {pseudonyms.identifier(was): pseudonyms.identifier(now) for was, now in changed}

@@ -49,7 +49,7 @@ def held_on(workspace: Workspace, snapshot: Snapshot, name: str) -> Held:
     pseudonyms = pseudonyms_if_keyed()
     eraser = EntryEraser(trial, names, set(own["record_id"]), NameWords(frozenset()), {}, spellings, pseudonyms)
     is_of_their_record = is_theirs | pl.coalesce("kept_as", "record_id").is_in(own["record_id"].implode())
-    rest = {
+    rest: dict[str, list[Any]] = {
         "roster terms": snapshot.roster.filter(pl.col("approver").is_in(list(spellings))).to_dicts(),
         "stored versions of records": [
             {column: value for column, value in row.items() if value is not None}
