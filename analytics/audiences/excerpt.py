@@ -209,7 +209,9 @@ def _measures(whole: Measures, part: Scope, people: pl.DataFrame, groups: Groups
     if groups:
         periods = {period.label: period for period in part.periods}
         keys = histogram.select("period", "gate").unique()
-        keys = keys.filter(pl.Series([groups.shows(periods[label], gate) for label, gate in keys.rows()], dtype=bool))
+        keys = keys.filter(
+            pl.Series([groups.shows(periods[label], gate) for label, gate in keys.rows()], dtype=pl.Boolean)
+        )
         histogram = histogram.join(keys, on=["period", "gate"], how="semi", nulls_equal=True, maintain_order="left")
         # These count other decisions than a month's at a gate, so nobody has checked how many people made them.
         histogram = _without(histogram, "baseline_share")

@@ -115,7 +115,9 @@ def _table(view: View, records: pl.DataFrame, places: pl.Series, text: str) -> N
     with paged(len(places), view.address(record=None), text) as rows:
         lines = (_line(view, record) for record in records[places[rows]].iter_rows(named=True))
         labels = (LABELS[column] for column in ("gate", "approver", "outcome"))
-        write(table(("When", *labels, "Review time, at most", "Request"), lines, numbers=(4,)))
+        headings = ("When", *labels, "Review time, at most", "Request")
+        shown = (0, 1, 3) if view.visit.audience.minimum_group else range(len(headings))
+        write(table([headings[n] for n in shown], ([line[n] for n in shown] for line in lines), numbers=(4,)))
 
 
 def _line(view: View, record: dict[str, Any]) -> tuple[Content, ...]:

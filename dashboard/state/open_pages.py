@@ -16,7 +16,9 @@ def may_open(page: str, audience: Audience, *, is_shared: bool, is_guest: bool) 
     if audience.role != "reviewer":
         return page == "workload" and audience.role == "manager"
     # Trying other sources or thresholds would give the withheld figures away. Their owner can read the files anyway.
-    return page in ("workload", "records", "downloads") or (page in ("sources", "thresholds") and not is_shared)
+    if page in ("sources", "thresholds"):
+        return not is_shared
+    return page in ("workload", "spot-checks", "records", "downloads")
 
 
 def why_closed(audience: Audience, *, is_guest: bool) -> str:

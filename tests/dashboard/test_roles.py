@@ -68,7 +68,8 @@ def test_a_role_opens_its_pages_and_sees_its_names(firm, user, pages, names):
 
 
 @pytest.mark.parametrize(
-    ("user", "more"), [("vic", []), ("lee", ["workload"]), ("dana", ["workload", "records", "downloads"])]
+    ("user", "more"),
+    [("vic", []), ("lee", ["workload"]), ("dana", ["workload", "spot-checks", "records", "downloads"])],
 )
 def test_with_teams_no_role_sees_a_name(firm_in_teams, user, more):
     opened, seen = tour(as_user(firm_in_teams, user), firm_in_teams)
