@@ -9,16 +9,16 @@ from oversight_health.analytics.actions.action_findings import ACTION_KINDS
 from oversight_health.analytics.audiences.groups import Groups
 from oversight_health.analytics.audiences.omitting import only
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
+from oversight_health.analytics.event_kinds import EVENT_KINDS
 from oversight_health.analytics.findings import PERSON_KINDS, Finding
 from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.presentation.gate_tables import threshold_sentence
-from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
 
 _UNNAMED = "unnamed approver"
 # Each is a list of cases that someone must look up.
-CASE_KINDS = (*CONTROL_KINDS, *ACTION_KINDS, BAD_APPROVAL)
+CASE_KINDS = (*EVENT_KINDS, *ACTION_KINDS)
 # Their messages are known to name nobody and to quote no record.
 _PLAIN_KINDS = (*SIGNALS, *CASE_KINDS, *PERSON_KINDS, "missing_evidence")
 # Their sentences count requests, and say nothing of how anyone answered.
