@@ -25,7 +25,7 @@ def blind_spots(report: Report) -> list[str]:
     fields = [title.lower() for title in gaps.sort("field")["title"].unique(maintain_order=True)]
     unchecked = report.of_period(measures.controls.checks).filter(state="unchecked").height
     lost = sum(source.rows_lost for source in report.inputs.sources)
-    sentences = []
+    sentences = ["No individual was assessed, as the settings ask (see Teams)."] if report.inputs.minimum_group else []
     if fields:
         sentences.append(f"Not recorded, or only in part: {'; '.join(fields)} (see Evidence readiness).")
     if unchecked:

@@ -160,7 +160,7 @@ def _finding(reviewed: Reviewed) -> dict[str, Any]:
         "next_step": finding.next_step,
         "review": reviewed.state,
         "remarks": reviewed.remarks,
-        "reference": f"{counted(len(finding.record_ids), 'record')} · {finding.id}",
+        "reference": f"{counted(cited, 'record')} · {finding.id}" if (cited := len(finding.record_ids)) else finding.id,
     }
 
 
@@ -180,6 +180,7 @@ def _queue_charts(report: Report) -> dict[str, Any]:
 
 def _gate_charts(report: Report) -> dict[str, Any]:
     flagged = [gate for gate in report.verdict.gates if gate.status in ("alert", "watch") and gate.decisions]
+    flagged = [gate for gate in flagged if not gate.is_withheld]
     groups = [
         {
             "title": gate.gate,
