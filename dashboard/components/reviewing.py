@@ -61,7 +61,8 @@ def take_review_request(view: View, related_to: Callable[[Finding], Sequence[Fin
     """Move a request for the dialog from the address to the visit, so that Back neither closes nor reopens it."""
     if wanted := st.query_params.pop("review", None):
         if found := view.casebook.find(wanted):
-            st.session_state[_OPEN] = view, found, related_to(found.finding)
+            related = related_to(found.finding) or view.casebook.carried_with(found)
+            st.session_state[_OPEN] = view, found, related
         else:
             write(notice("info", f"The finding in that link is not in {view.verdict.period.title}."))
 

@@ -126,6 +126,12 @@ class Casebook(Checks):
         """The period's own findings, and then those carried into it."""
         return [*(Followed(it, self.verdict.period, self.state(it)) for it in self.verdict.findings), *self.carried]
 
+    def carried_with(self, one: Followed) -> list[Finding]:
+        """The other carried findings that shared a cause with this one."""
+        month = self.assessment.verdicts.get(one.period.label)
+        shared = next((it.findings for it in month.causes if one.finding in it.findings), ()) if month else ()
+        return [it.finding for it in self.carried if it is not one and it.finding in shared]
+
     def find(self, id_or_key: str | None) -> Followed | None:
         return next((it for it in self.followed if id_or_key in (it.finding.id, it.key)), None)
 

@@ -117,5 +117,7 @@ def test_a_carried_finding_gets_an_owner_then_a_fix_that_trends_mark(chromium, p
         save(dialog, Fixed_on="31 May 2026", Your_name="Dana Weiss")
         settled(page, "(35%) before, and 0 of 132 (0%) since")
         go(page, "Trends")
-        settled(page, "31 May 2026: Marked fixed: Approved within seconds (refund)")
+        settled(
+            page, "31 May 2026: Marked fixed: Approved within seconds (refund) and Approved within seconds (all gates)"
+        )
         expect(page.locator(".js-plotly-plot .annotation-text")).to_have_text(["1"] * 5)
