@@ -16,6 +16,20 @@ _IMPERSONAL = {
     *("human", "lead", "manager", "name", "ops", "operator", "person", "review", "reviewer", "security", "service"),
     *("staff", "support", "system", "team", "test", "the", "user"),
 }
+# People's names that are also everyday words in the names of tools, as in pay_bill and grant_access.
+_EVERYDAY = {
+    *("april", "art", "august", "bank", "banks", "bell", "bill", "bills", "black", "block", "board", "bond", "book"),
+    *("box", "branch", "brand", "bridge", "card", "case", "cash", "chance", "chase", "check", "chip", "close", "cook"),
+    *("cross", "day", "dean", "drew", "early", "field", "fields", "ford", "frank", "free", "gate", "gates", "gold"),
+    *("good", "grace", "grant", "green", "hall", "hand", "head", "hook", "hope", "house", "hunt", "june", "key"),
+    *("keys", "king", "lake", "land", "lane", "law", "link", "list", "little", "lock", "long", "low", "major", "mark"),
+    *("marks", "max", "may", "min", "money", "new", "page", "park", "pay", "penny", "ping", "pool", "post", "power"),
+    *("price", "read", "red", "rich", "root", "sale", "sales", "sharp", "shell", "short", "small", "stock", "strong"),
+    *("swift", "token", "wall", "ward", "watch", "weeks", "white", "will", "wire", "young"),
+}
+# Beside one of these, even an everyday word is a person: ask_bill, grant_signoff.
+_BEFORE_A_PERSON = {"ask", "by", "for", "from", "notify", "to", "with"}
+_AFTER_A_PERSON = {"approval", "approvals", "approves", "desk", "inbox", "ok", "queue", "s", "signoff"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +52,16 @@ class NameWords:
         return not candidates.isdisjoint(self.words) or any(
             name in word for word in unspaced for name in self.words if not name.isascii()
         )
+
+    def are_in_gate(self, gate: str) -> bool:
+        """A hidden gate's findings have other ids, so hiring Bill Jones must not hide pay_bill."""
+        words = _words(gate)
+        everyday = _EVERYDAY.intersection(words) - {
+            word
+            for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False)
+            if before in _BEFORE_A_PERSON or after in _AFTER_A_PERSON
+        }
+        return type(self)(self.words - everyday).are_in(gate)
 
     def blanked(self, text: str) -> str:
         """The text with "…" for each stretch between spaces that holds a name, or half of one."""

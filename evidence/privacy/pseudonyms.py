@@ -97,7 +97,7 @@ class Disguise:
             *(_mapped(records[column], self.pseudonyms.person) for column in PEOPLE),
             *(_mapped(records[column], self.pseudonyms.identifier) for column in columns_holding("id")),
             *(
-                _mapped(records[column], self.source if column == "source" else self.label)
+                _mapped(records[column], {"source": self.source, "gate": self._gate}.get(column, self.label))
                 for column in columns_holding("name")
             ),
             *(pl.lit(None, SCHEMA[column]).alias(column) for column in FREE_TEXT),
@@ -136,7 +136,7 @@ class Disguise:
             fields=(),
             sheets={},
             unknown_answers={},
-            suspected_static_gates=tuple(map(self.label, account.suspected_static_gates)),
+            suspected_static_gates=tuple(map(self._gate, account.suspected_static_gates)),
             warnings=tuple(warnings),
         )
 
@@ -145,7 +145,7 @@ class Disguise:
         return self.label(name) if name in self.named_sources else self.pseudonyms.label(name)
 
     def label(self, text: str) -> str:
-        """The name of a gate or team: itself, unless it holds a person's."""
+        """The name of a team or a column: itself, unless it holds a person's."""
         return self.pseudonyms.label(text) if self.names.are_in(text) else text
 
     def relabelling(self, in_view: Iterable[str]) -> Callable[[str], str]:
@@ -157,7 +157,7 @@ class Disguise:
     def _gate(self, name: str) -> str:
         # Records that were pseudonymised before no longer say whose name the gate held.
         hidden = self.pseudonyms.label(name)
-        return hidden if hidden in self.gates else self.label(name)
+        return hidden if hidden in self.gates or self.names.are_in_gate(name) else name
 
     def _role(self, role: str) -> str:
         return self.pseudonyms.label(name_key(role)) if self.names.are_in(role) else role
