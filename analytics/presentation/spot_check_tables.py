@@ -10,6 +10,7 @@ from oversight_health.analytics.presentation.cells import (
     LIKELY_RANGE,
     Cell,
     Column,
+    Figure,
     GateName,
     Mark,
     PersonName,
@@ -33,7 +34,7 @@ from oversight_health.analytics.spot_checks.estimates import (
 )
 from oversight_health.analytics.spot_checks.settling import SECOND_REVIEW
 from oversight_health.analytics.verdicts import PeriodVerdict
-from oversight_health.analytics.wording import counted, percent
+from oversight_health.analytics.wording import NOT_KNOWN, counted, day_name, percent
 
 QUESTION = "Do approvers catch bad requests?"
 SHARE = "Would not have been given"
@@ -44,13 +45,14 @@ _STANDINGS = {
     "untested": Mark("Counted, but clears nobody", "insufficient_data"),
     "unreliable": Mark("Set aside", "watch"),
 }
+_RAN = {True: "Yes", False: "No", None: NOT_KNOWN}
 _FIGURES = [*numeric("Drawn", "Reviewed", "Unsure", "Objections"), *numeric(SHARE, width=1.6), *LIKELY_RANGE]
 
 
 def answer(check: SpotCheck | None) -> str:
     """The answer to `QUESTION`, in one sentence."""
     if check is None:
-        return "Whether approvers catch bad requests was not measured: no second review of this period is in."
+        return "Whether approvers catch bad requests was not measured: nobody has reviewed a sample of the approvals."
     if check.status == "unreliable":
         return (
             "Whether approvers catch bad requests was not measured: the second reviewer passed "
@@ -75,6 +77,8 @@ def measured_attention(verdict: PeriodVerdict) -> str:
     is_reviewed = verdict.spot_check and verdict.spot_check.overall.reviewed
     if not is_reviewed and (rate := verdict.catch_rate(None)) and rate.answered:
         return catch_sentence(rate)
+    if verdict.queue.is_withheld:
+        return "Whether approvers catch bad requests is not shown, as this period's figures are withheld."
     return answer(verdict.spot_check)
 
 
@@ -131,6 +135,26 @@ def cases(verdict: PeriodVerdict) -> Table:
     return Table("What second reviews settled", columns, rows)
 
 
+def objections(assessment: Assessment, verdict: PeriodVerdict) -> Table:
+    objected = rows_in(assessment.second_reviews, verdict.period).filter("objects")
+    rows = [
+        [
+            GateName(row["gate"]),
+            Figure(day_name(row["day"]), 1, "count", {"record": row["record_id"]}),
+            *(row["verdict"].capitalize(), _RAN[row["executed"]], row["note"]),
+        ]
+        for row in objected.to_dicts()
+    ]
+    columns = [
+        Column("Gate", 2),
+        Column("Approved on", 1.6),
+        Column("Verdict"),
+        Column("It ran"),
+        Column("Reviewer's note", 4),
+    ]
+    return Table("Objections", columns, rows)
+
+
 def of_period(verdict: PeriodVerdict) -> list[Table]:
     """The period's own tables that have anything to show."""
     return [table for table in (by_gate(verdict.spot_check), cases(verdict)) if table.rows]
@@ -156,7 +180,11 @@ def plan(months: Sequence[PeriodVerdict], approvals: int, precisions: Sequence[f
         words = f"{needed:,}" if needed else f"over {MOST_REVIEWS:,}"
         beyond = f", more than the {approvals:,} there are" if not needed or needed > approvals else ""
         rows.append([f"{within * 100:g} percentage point{'' if within == 0.01 else 's'}", words + beyond])
-    basis = f"going by {measured[-1].period.title}" if measured else "which is assumed until a check has measured it"
-    note = f"If the share is about {percent(expected)}, {basis}. Past refusals and people in doubt add to these."
+    basis = (
+        f"{measured[-1].period.title} gave {percent(last.overall.value)}" if last else "no check has measured it yet"
+    )
+    note = (
+        f"That assumes a share of about {percent(expected)}; {basis}. Past refusals and people in doubt add to these."
+    )
     columns = [Column("To know the share within", 2), *numeric("Approvals to draw", width=2)]
     return Table("How many reviews it takes", columns, rows, note)

@@ -23,6 +23,7 @@ ALERT_LEVEL = 0.05
 # How seldom someone who does not read would draw so few, before they are cleared. An alert rests on more evidence.
 CLEAR_LEVELS = {"watch": 0.05, "alert": 0.001}
 
+_TALK = "Go through the second reviewer's objections with them, and ask what they had in front of them."
 _FEWEST_OBJECTIONS = 3
 _FEWEST_REVIEWS = 10
 _FEWEST_TO_COMPARE = 20
@@ -113,7 +114,7 @@ def _settled(case: _Case, tallies: Mapping[str | None, _Tally]) -> _Case:
     against = f"{seen}, against {others.objected:,} of {others.reviewed:,} by colleagues" if others.reviewed else seen
     if _stands_out(own, others):
         if verdict.status == "alert":
-            return _with_reason(verdict, finding, f"{against}, which bears out the alert.")
+            return _with_reason(verdict, replace(finding, next_step=_TALK), f"{against}, which bears out the alert.")
         reasons = (*verdict.reasons[:2], f"{against}, which is more than careful people's disagreement explains.")
         explanations = ("They may get harder requests than colleagues, or know things that the requests do not show.",)
         return _Case(
@@ -124,7 +125,7 @@ def _settled(case: _Case, tallies: Mapping[str | None, _Tally]) -> _Case:
                 rule=OBJECTS,
                 title="Approvals that a second reviewer would not have given",
                 message=f"{verdict.reasons[finding.rule == 'little_pushback']} {against}.",
-                next_step="Go through those approvals with them, and ask what they had in front of them.",
+                next_step=_TALK,
                 reasons=reasons,
                 innocent_explanations=explanations,
             ),

@@ -119,7 +119,9 @@ def _ask(visit: Visit, sitting: Sitting) -> None:
                 _answer(visit, sitting, request["record_id"], verdict, st.session_state.get(f"note-{item}", ""))
                 st.rerun()
     write(tag("div.card.request", tag("h3", request["gate"]), _text(request["shown"]), _text(request["parameters"])))
-    st.text_input("Note (optional; write it before you answer)", earlier.note if earlier else "", key=f"note-{item}")
+    st.text_input(
+        "Note (optional; write it before you answer)", earlier.note if earlier else "", key=f"note-{item}", width=500
+    )
 
 
 def _text(text: str | None) -> Content:

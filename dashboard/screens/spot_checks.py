@@ -47,7 +47,9 @@ def show(view: View) -> None:
     tone = "info" if check and check.status == "measured" else "insufficient_data"
     write(
         tag(
-            f"div.verdict.{tone}", aside(spot_check_tables.QUESTION), tag("p.headline", spot_check_tables.answer(check))
+            f"div.verdict.{tone}",
+            aside(spot_check_tables.QUESTION),
+            tag("p.headline", spot_check_tables.measured_attention(view.verdict)),
         ),
         view.not_narrowed("This answer is"),
         _earlier_check(view),
@@ -83,12 +85,13 @@ def _second_review(view: View, kept: KeptChecks) -> None:
         _draw(view, kept, approvals, "Draw the sample")
         return
     reviews = whole_of(view).second_reviews.join(drawn, on="record_id", how="semi")
+    left = reviews["verdict"].null_count()
     write(
         tag(
             "p",
             f"{counted(reviews.height, 'approval was', 'approvals were')} drawn on "
             f"{day_name(kept.draws_in(period)[0].at.astimezone(visit.zone).date())}, with past refusals mixed in. "
-            f"{counted(reviews['verdict'].null_count(), 'is', 'are')} still to be reviewed.",
+            + (f"{counted(left, 'is', 'are')} still to be reviewed." if left else "All have been reviewed."),
         ),
         map(aside, uncovered(records, period, drawn)),
     )
@@ -136,6 +139,8 @@ def _results(view: View) -> None:
     if causes := [cause for cause in view.causes if cause.lead.kind == BAD_APPROVAL]:
         write(section("Approvals to follow up"))
         show_causes(view, causes)
+    if (objections := spot_check_tables.objections(view.assessment, view.verdict)).rows:
+        show_table(view, objections)
     for table in spot_check_tables.results(view.assessment, view.verdict):
         show_table(view, table)
     months = view.assessment.months

@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import get_args
@@ -141,9 +142,11 @@ def _loaded(path: Path, limits: Limits) -> LogFile:
     """Items and verdicts are plain letters, so Excel's own two encodings can be tried without risk to a figure."""
     for encoding in ("cp1252", "utf-16"):
         try:
-            return load(path, path.name, encoding, limits)
+            file = load(path, path.name, encoding, limits)
         except MappingError:
             continue
+        # Excel's Macintosh form ends rows with a bare return, and keeps line feeds for within a cell.
+        return replace(file, content=re.sub(rb"\r(?!\n)", b"\n", file.content)) if file.container == "text" else file
     raise SourceError(f'{path.name} is in an encoding that cannot be read. Save it as .xlsx, or as "CSV UTF-8".')
 
 

@@ -1,3 +1,4 @@
+import csv
 import json
 import random
 from collections import Counter
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 from openpyxl import load_workbook
 
+from oversight_health.evidence.spot_checks.check_keeping import load_checks
 from tests.support.reports import members_of, pages_of, resealed, sheets_of, write_log, zip_of
 from tests.support.second_reviews import MONTH, agrees, doubts_quinn, filled, record_of, sheet_rows, team, workplace
 
@@ -186,3 +188,27 @@ def test_the_pack_gives_the_answer_and_recomputes_it(oversight, tmp_path, monkey
 def test_an_earlier_moment_does_not_know_of_later_reviews(oversight, records):
     hand_in(oversight, filled(SHEET, records))
     assert period(oversight, "--as-of", "2026-04-02")["spot_check"] is None
+
+
+@pytest.mark.parametrize(("separator", "line_end", "encoding"), [(";", "\r\n", "cp1252"), ("\t", "\r", "utf-16")])
+def test_a_sheet_comes_back_as_excel_saves_it(oversight, records, separator, line_end, encoding):
+    rows = [row | {"note": "Zoë,\nplease look"} for row in filled(SHEET, records)]
+    with open("saved.csv", "w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file, delimiter=separator, lineterminator=line_end, quoting=csv.QUOTE_ALL)
+        writer.writerows([["Review of March"], [], map(str.title, rows[0]), *(row.values() for row in rows)])
+    assert "Kept 108 verdicts." in oversight("spot-check", "import", "saved.csv", "--reviewer", "Dana").stdout
+    assert {it.note for it in load_checks("oversight-history.sqlite").opinions[0].items} == {"Zoë,\nplease look"}
+
+
+def test_where_only_teams_are_shown_nobody_is_singled_out(oversight, tmp_path):
+    records = workplace(tmp_path, team(), 'people = "teams"\nminimum_group = 2')
+    assert draw(oversight, "--per-person", 5).exit_code == draw(oversight, "--period", "2026-W11").exit_code == 2
+    draw(oversight)
+    hand_in(oversight, filled(SHEET, records, doubts_quinn))
+    checked = period(oversight)
+    assert (checked["spot_check"]["reviewed"], "Quinn" in json.dumps(checked)) == (60, False)
+    oversight("report", "--output", "pack.zip")
+    members = members_of(Path("pack.zip").read_bytes())
+    assert "A second reviewer would not have given" in pages_of(members["report.pdf"])[0]
+    assert "Quinn" not in str(sheets_of(members["workbook.xlsx"]))
+    assert oversight("verify", "pack.zip").exit_code == 0

@@ -90,6 +90,7 @@ def _draw(
     output: Path | None,
     reviewer: str | None,
 ) -> None:
+    from oversight_health.analytics.audiences.excerpt import seen_by
     from oversight_health.analytics.wording import counted, day_name
     from oversight_health.evidence.output import replacing
     from oversight_health.evidence.reviews.review_entries import Reviewer
@@ -106,6 +107,8 @@ def _draw(
     refuse_to_lose_verdicts(output, settings.limits)
     snapshot = read_aloud(workspace)
     assessment = workspace.assess_whole(snapshot, label)
+    # Where only teams are shown, this refuses a stretch so short that its result would be one person's.
+    seen_by(assessment, settings.audience)
     period, kept = assessment.periods[0].period, load_checks(settings.history)
     draw = next_draw(assessment, period, kept, size, 0 if settings.people == "teams" else per_person, datetime.now(UTC))
     drawn = drawn_records(assessment.records, period, kept.adding(draw) if draw else kept)
@@ -126,7 +129,7 @@ def _draw(
 
 
 def _import(workspace: "Workspace", file: Path, name: str) -> None:
-    from oversight_health.analytics.presentation.spot_check_tables import answer
+    from oversight_health.analytics.presentation.spot_check_tables import answer, measured_attention
     from oversight_health.evidence.reviews.review_entries import Reviewer
     from oversight_health.evidence.spot_checks.blind_sheet import read_sheet
     from oversight_health.evidence.spot_checks.check_keeping import keep_check, load_checks
@@ -145,5 +148,5 @@ def _import(workspace: "Workspace", file: Path, name: str) -> None:
     draws = [draw for draw in kept.draws if any(item.record_id in ids for item in draw.items)]
     period = max(reversed(draws), key=lambda draw: sum(item.record_id in ids for item in draw.items)).period
     verdict = workspace.assess(snapshot, period.label).periods[0]
-    say(f"{period.title}: {answer(verdict.spot_check)}")
+    say(f"{period.title}: {answer(verdict.spot_check) if verdict.spot_check else measured_attention(verdict)}")
     say(f"For the findings and what it settles, run: oversight check --period {period.label}")
