@@ -85,18 +85,22 @@ def main() -> None:
     gates_of_small_teams(dice)
 
 
+def company(dice: random.Random) -> tuple[dict[str, tuple[str, Habit]], list[Approver]]:
+    departments = [[_any_gate(f"{number}{letter}", number < 2, dice) for letter in "abc"] for number in range(5)]
+    kinds = {
+        f"{kind} {n}": (kind, habit) for kind, (habit, count) in (HEALTHY | STAMPING).items() for n in range(count)
+    }
+    staff = [
+        Approver(name, habit, dice.choice(departments), 25 * 12 ** dice.random()) for name, (_, habit) in kinds.items()
+    ]
+    return kinds, staff
+
+
 def people_in_companies(dice: random.Random) -> None:
     statuses, accused = defaultdict(list), []
     ablated: dict[str, dict[bool, list[str]]] = defaultdict(lambda: defaultdict(list))
     for _ in range(COMPANIES):
-        departments = [[_any_gate(f"{number}{letter}", number < 2, dice) for letter in "abc"] for number in range(5)]
-        kinds = {
-            f"{kind} {n}": (kind, habit) for kind, (habit, count) in (HEALTHY | STAMPING).items() for n in range(count)
-        }
-        staff = [
-            Approver(name, habit, dice.choice(departments), 25 * 12 ** dice.random())
-            for name, (_, habit) in kinds.items()
-        ]
+        kinds, staff = company(dice)
         assessment = oversight_health.assess(simulated_records(staff, dice), period="all")
         for change, rules in _ablations():
             for name, months in _statuses_by_person(assessment, rules).items():
@@ -120,7 +124,7 @@ def people_in_companies(dice: random.Random) -> None:
         ]
         for change, months in ablated.items()
     )
-    _print_table(["Stamping / careful months", "Alert %", "Watch %", "No signs found %"], rows)
+    print_table(["Stamping / careful months", "Alert %", "Watch %", "No signs found %"], rows)
 
 
 def _ablations() -> Iterator[tuple[str, Sequence[Rule]]]:
@@ -150,7 +154,7 @@ def gates_of_small_teams(dice: random.Random) -> None:
         shares = ([_percent(statuses, status, 0) for statuses in by_volume] for status in SHOWN)
         rows.append([kind, *map(" / ".join, shares)])
     volumes = " / ".join(map(str, VOLUMES))
-    _print_table([f"Gate, at {volumes} decisions a month", "Alert %", "Watch %", "No signs found %"], rows)
+    print_table([f"Gate, at {volumes} decisions a month", "Alert %", "Watch %", "No signs found %"], rows)
 
 
 def _gate_statuses(habits: Sequence[Habit], special: set[str], volume: int, dice: random.Random) -> list[str]:
@@ -191,10 +195,10 @@ def _percent(statuses: Sequence[str], status: str, digits: int = 1) -> str:
 
 def _print_people(title: str, statuses: dict[str, list[str]]) -> None:
     rows = ([kind, f"{len(each):,}", *(_percent(each, status) for status in SHOWN)] for kind, each in statuses.items())
-    _print_table([title, "Months", "Alert %", "Watch %", "No signs found %"], rows)
+    print_table([title, "Months", "Alert %", "Watch %", "No signs found %"], rows)
 
 
-def _print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(row)} |")
     print(flush=True)

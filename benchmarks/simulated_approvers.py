@@ -59,7 +59,7 @@ class Approver:
 def simulated_records(approvers: Sequence[Approver], dice: random.Random) -> pl.DataFrame:
     """Half a year of decisions. Each gate is its own source, so that nameless queues stay apart."""
     schema = dict.fromkeys(("approver", "gate", "outcome"), pl.String) | dict.fromkeys(
-        ("requested_at", "opened_at", "decided_at", "shown_words"), pl.Float64
+        ("requested_at", "opened_at", "decided_at", "shown_words", "flawed"), pl.Float64
     )
     rows = pl.DataFrame([row for approver in approvers for row in _half_year(approver, dice)], schema=schema)
     start = datetime.combine(FIRST_DAY, datetime.min.time(), UTC)
@@ -104,7 +104,8 @@ class _Desk:
         for gate in dice.choices(self.approver.gates, k=size):
             words = round(gate.words * 3 ** dice.triangular(-1.5, 1.5))
             looks = dice.random() >= stamps
-            refuses = dice.random() < (gate.flawed * self.catches if looks else self.habit.token_refusals)
+            caught = gate.flawed * self.catches
+            refuses = dice.random() < (caught if looks else self.habit.token_refusals)
             opened = self.clock + dice.uniform(0.5, 2) + (dice.random() < 0.05) * dice.expovariate(1 / 200)
             self.clock = opened + self.click_seconds * dice.gammavariate(5, 0.2)
             if looks and not reads_ahead:
@@ -120,4 +121,6 @@ class _Desk:
                 "opened_at": opened if gate.records_opening else None,
                 "decided_at": self.clock,
                 "shown_words": words,
+                # No log has this: the chance that the request was flawed, given what became of it.
+                "flawed": 1 if looks and refuses else (gate.flawed - looks * caught) / (1 - looks * caught),
             }
