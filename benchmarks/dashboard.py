@@ -15,12 +15,13 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Locator, Page, sync_playwright
 from process import OVERSIGHT
 from simulated_log import write_log
 
 # Each page's title, and how many charts it draws.
 PAGES = {"Trends": 6, "Gates": 0, "Controls": 0, "Workload": 2, "Approver": 0, "Records": 0, "Overview": 0}
+MENU_ENTRIES = {"Controls": "Checks", "Workload": "People", "Records": "Evidence"}
 MONTHS = {"March 2025": "2025-03", "July 2025": "2025-07", "October 2025": "2025-10"}
 READING_SECONDS = 3
 
@@ -40,6 +41,12 @@ def timed(page: Page, act: Callable[[], object], title: str, period: str = "") -
     return time.perf_counter() - start
 
 
+def link_to(page: Page, title: str) -> Locator:
+    """The one click that opens a screen: its entry in the menu, or its tab once that page is open."""
+    menu, tab = page.get_by_test_id("stSidebar"), page.locator(".tabs").get_by_role("link", name=title)
+    return tab if tab.count() else menu.get_by_role("link", name=MENU_ENTRIES.get(title, title))
+
+
 def walk(page: Page, address: str) -> None:
     received: list[int] = []
     page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: received.append(len(frame))))
@@ -48,11 +55,10 @@ def walk(page: Page, address: str) -> None:
     for _ in range(4):
         for title in PAGES:
             received.clear()
-            link = page.get_by_test_id("stSidebar").get_by_role("link", name=title)
-            arrivals[title].append(timed(page, link.click, title))
+            arrivals[title].append(timed(page, link_to(page, title).click, title))
             sent[title].append(sum(received))
     for title in PAGES:
-        timed(page, page.get_by_test_id("stSidebar").get_by_role("link", name=title).click, title)
+        timed(page, link_to(page, title).click, title)
         for month, label in MONTHS.items():
             page.get_by_role("combobox", name="Period").fill(month)
             option = page.get_by_role("option", name=month, exact=True)
@@ -70,7 +76,7 @@ def read_first(page: Page, address: str) -> None:
     """`walk` leaves the first page at once, while Plotly is still loading. A reader stays for a moment."""
     timed(page, partial(page.goto, address), "Overview")
     page.wait_for_timeout(READING_SECONDS * 1000)
-    seconds = timed(page, page.get_by_test_id("stSidebar").get_by_role("link", name="Trends").click, "Trends")
+    seconds = timed(page, link_to(page, "Trends").click, "Trends")
     print(f"\nFirst visit to Trends in a new browser, after {READING_SECONDS} s on the first page: {seconds:.2f} s")
 
 

@@ -1,8 +1,6 @@
-"""The frame around every page: navigation, the data's age, the filter bar, and errors in plain words."""
+"""The frame around every page: the menu, the title, the data's age, and errors in plain words."""
 
 from base64 import b64encode
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
 
@@ -10,73 +8,13 @@ import streamlit as st
 
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.errors import OversightError
-from oversight_health.dashboard.components.filter_bar import choose_view
 from oversight_health.dashboard.components.markup import aside, link, notice, pill, tag, write
 from oversight_health.dashboard.components.reviewing import show_open_review
 from oversight_health.dashboard.components.sitting import end_sitting
-from oversight_health.dashboard.screens import (
-    advice,
-    approver,
-    controls,
-    downloads,
-    gates,
-    overview,
-    records,
-    spot_checks,
-    thresholds,
-    trends,
-    workload,
-)
-from oversight_health.dashboard.screens.sources import page as sources_page
+from oversight_health.dashboard.navigation import PAGE_OF, Screen, show_menu, tabs
 from oversight_health.dashboard.state.dataset import Served
 from oversight_health.dashboard.state.open_pages import why_closed
-from oversight_health.dashboard.state.view import HELD_ACROSS_PAGES, View
 from oversight_health.dashboard.state.visit import Visit
-
-
-@dataclass(frozen=True)
-class Screen:
-    path: str
-    title: str
-    icon: str
-    show: Callable[[Visit], None]
-
-
-def _of_period(path: str, title: str, icon: str, show: Callable[[View], None]) -> Screen:
-    """A page about one period, under the filter bar."""
-
-    def with_view(visit: Visit) -> None:
-        if not visit.dataset.record_count:
-            sentence = "The sources hold no approval records yet, so there is nothing to judge."
-            write(notice("insufficient_data", sentence, link("./sources", "See what was read, or add a source.")))
-        else:
-            show(choose_view(visit, path))
-
-    return Screen(path, title, icon, with_view)
-
-
-SCREENS = {
-    "Monthly review": (
-        _of_period("", "Overview", "monitor_heart", overview.show),
-        _of_period("trends", "Trends", "show_chart", trends.show),
-        _of_period("gates", "Gates", "door_front", gates.show),
-        _of_period("controls", "Controls", "verified_user", controls.show),
-        _of_period("spot-checks", "Spot checks", "fact_check", spot_checks.show),
-    ),
-    "People": (
-        _of_period("workload", "Workload", "groups", workload.show),
-        _of_period("advice", "Advice", "lightbulb", advice.show),
-        _of_period("approver", "Approver", "person", approver.show),
-    ),
-    "Evidence": (
-        _of_period("records", "Records", "table_rows", records.show),
-        _of_period("downloads", "Downloads", "download", downloads.show),
-    ),
-    "Set-up": (
-        Screen("sources", "Sources", "database", sources_page.show),
-        Screen("thresholds", "Thresholds", "tune", thresholds.show),
-    ),
-}
 
 
 def _asset(name: str) -> str:
@@ -92,33 +30,25 @@ def main(served: Served) -> None:
     st.container(key="script").html(f"<script>{scripts}</script>", unsafe_allow_javascript=True)
 
     visit = Visit.of(served)
-    pages = {
+    routes = {
         screen.path: st.Page(
             partial(_draw, screen, visit),
             title=screen.title,
-            icon=f":material/{screen.icon}:",
             url_path=screen.path or "overview",
             default=not screen.path,
         )
-        for group in SCREENS.values()
-        for screen in group
+        for screen in PAGE_OF
     }
-    current = st.navigation(list(pages.values()), position="hidden")
+    current = st.navigation(list(routes.values()), position="hidden")
     st.set_page_config(page_title=f"{current.title} · Oversight Health")
     if current.url_path != "sources":
         visit.use_chosen()
     if current.url_path != "spot-checks":
         end_sitting(visit)
-    held = {name: st.query_params[name] for name in HELD_ACROSS_PAGES if name in st.query_params}
     with st.sidebar:
         logo = tag("img", src=f"data:image/svg+xml;base64,{b64encode(icon.encode()).decode()}", width="26", alt="")
         st.html(tag("div.brand", logo, "Oversight Health"))
-        with st.container(gap=6):
-            for title, group in SCREENS.items():
-                if offered := [screen for screen in group if visit.may_open(screen.path)]:
-                    st.html(tag("p.group", title))
-                for screen in offered:
-                    st.page_link(pages[screen.path], query_params=held, width="stretch")
+        show_menu(visit, routes, current.url_path)
         _freshness(visit)
     current.run()
     show_open_review()
@@ -154,7 +84,7 @@ def _draw(screen: Screen, visit: Visit) -> None:
         pill("info", "No individual profiles") if audience.minimum_group else None,
         pill("info", f"People in {listed(sorted(audience.teams))} only") if audience.teams else None,
     ]
-    write(tag("div.row", tag("h1", screen.title), marks), [notice(*news) for news in visit.news])
+    write(tag("div.row", tabs(visit, screen), marks), [notice(*news) for news in visit.news])
     visit.news.clear()
     if not visit.may_open(screen.path):
         write(notice("info", why_closed(audience, is_guest=visit.is_guest)))

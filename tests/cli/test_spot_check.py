@@ -193,7 +193,7 @@ def test_an_earlier_moment_does_not_know_of_later_reviews(oversight, records):
 @pytest.mark.parametrize(("separator", "line_end", "encoding"), [(";", "\r\n", "cp1252"), ("\t", "\r", "utf-16")])
 def test_a_sheet_comes_back_as_excel_saves_it(oversight, records, separator, line_end, encoding):
     rows = [row | {"note": "Zoë,\nplease look"} for row in filled(SHEET, records)]
-    with open("saved.csv", "w", encoding=encoding, newline="") as file:
+    with Path("saved.csv").open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file, delimiter=separator, lineterminator=line_end, quoting=csv.QUOTE_ALL)
         writer.writerows([["Review of March"], [], map(str.title, rows[0]), *(row.values() for row in rows)])
     assert "Kept 108 verdicts." in oversight("spot-check", "import", "saved.csv", "--reviewer", "Dana").stdout

@@ -141,7 +141,8 @@ def test_a_tab_without_the_secret_stays_on_the_sample_when_the_owner_leaves_it(c
         visiting(chromium, port, as_owner=False) as guest,
         visiting(chromium, port, "sources") as owner,
     ):
-        expect(guest.get_by_test_id("stSidebar").get_by_role("link", name="Sources")).to_have_count(0)
+        go(guest, "Thresholds")
+        expect(guest.get_by_role("link", name="Sources", exact=True)).to_have_count(0)
         owner.get_by_label("Path or URL").fill("log.csv")
         owner.get_by_role("button", name="Read it", exact=True).click()
         settled(owner, "Not saved yet")

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from oversight_health.analytics.wording import duration, percent
-from oversight_health.dashboard.frame import SCREENS
+from oversight_health.dashboard.navigation import PAGE_OF
 from tests.support.dashboard import log_rows, serving, untidy_export
 from tests.support.pages import choose, figure, go, settled, visiting
 from tests.support.postgres import free_port
@@ -220,7 +220,7 @@ def test_markup_in_names_stays_text_on_every_page_and_chart(chromium, tmp_path):
         settled(page, f"Measures at {gate}")
         choose(page, "Approver", "<a href")
         settled(page, "not narrowed by the approver filter")
-        for screen in (screen for group in SCREENS.values() for screen in group):
+        for screen in PAGE_OF:
             go(page, screen.title)
             nothing_is_live(page)
 

@@ -20,13 +20,13 @@ from openpyxl import Workbook
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
-from oversight_health.dashboard.frame import SCREENS
+from oversight_health.dashboard.navigation import PAGE_OF
 from oversight_health.dashboard.server.secret import SECRET
 from oversight_health.dashboard.state.dataset import Launch, Served
 from tests.support.command import OVERSIGHT
 from tests.support.postgres import free_port
 
-PAGES = [screen.path for group in SCREENS.values() for screen in group]
+PAGES = [screen.path for screen in PAGE_OF]
 PATIENCE_SECONDS = 300
 # The link that each dashboard printed, by port.
 LINKS = {}

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
+from oversight_health.dashboard.navigation import PAGE_OF
 from tests.support.dashboard import LINKS, PATIENCE_SECONDS
 
 expect.set_options(timeout=PATIENCE_SECONDS * 500)
@@ -43,8 +44,16 @@ def settled(page, text=None):
 
 
 def go(page, title):
-    page.get_by_test_id("stSidebar").get_by_role("link", name=title).click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(title)
+    """To a screen by its title: through the menu, and then by its tab if the page opens on another."""
+    entry = next(entry for screen, entry in PAGE_OF.items() if screen.title == title)
+    heading, tab = page.get_by_role("heading", level=1), page.locator(".tabs").get_by_role("link", name=title)
+    if not tab.count():
+        page.get_by_test_id("stSidebar").get_by_role("link", name=entry.title).click()
+        expect(heading.filter(has_text=title).or_(tab)).to_be_visible()
+        settled(page)
+    if tab.count():
+        tab.click()
+    expect(heading).to_have_text(title)
     settled(page)
 
 
