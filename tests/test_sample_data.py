@@ -80,6 +80,13 @@ def test_the_fast_expert_is_never_accused(months):
         ({"kind": "missing_second_signature"}, [5]),
         ({"kind": "refusal_overridden"}, [6]),
         ({"kind": "stale_pending"}, [6]),
+        ({"kind": "ran_twice"}, [3]),
+        ({"kind": "arguments_changed", "gate": "order_equipment"}, [4]),
+        ({"kind": "arguments_changed", "gate": "pay_expense"}, [4]),
+        ({"kind": "ungated_action"}, [5]),
+        ({"kind": "gate_gone"}, [5]),
+        ({"kind": "new_tool", "severity": "watch"}, [6]),
+        ({"kind": "reached_nobody"}, [5, 6]),
         ({"kind": "missing_evidence"}, [1, 2, 3, 4, 5, 6]),
     ],
     ids=str,
@@ -88,8 +95,20 @@ def test_each_story_is_found_in_its_months_and_no_others(months, finding, when):
     assert months_with(months, **finding) == when
 
 
+def test_each_symptom_reaches_a_person_once_and_nobody_once(months):
+    found = sorted((one["kind"], one["escalated"]) for month in months.values() for one in month["symptoms"])
+    kinds = ("empty_retrievals", "tool_failures", "user_repeats")
+    assert found == [(kind, escalated) for kind in kinds for escalated in (False, True)]
+
+
+def test_one_gate_has_a_rule_worth_having_and_the_others_are_refused():
+    gates = json.loads(CliRunner().invoke(app, ["advise", "--sample", "--format", "json"]).stdout)["gates"]
+    rules = {gate["gate"]: gate["proposal"]["ask_when"] for gate in gates if gate["proposal"]}
+    assert rules == {"change_price": "cut_percent > 19"}
+
+
 def test_it_is_small_and_reading_leaves_nothing_behind(months):
-    assert sum(file.stat().st_size for file in FOLDER.iterdir() if file.is_file()) < 6_000_000
+    assert sum(file.stat().st_size for file in FOLDER.iterdir() if file.is_file()) < 6_500_000
     assert list(FOLDER.glob("*.sqlite-*")) == []
 
 

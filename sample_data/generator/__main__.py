@@ -11,6 +11,7 @@ import polars as pl
 from oversight_health.evidence.spot_checks.check_keeping import SAMPLE_FILE
 from oversight_health.sample_data.generator.agent import write_checkpoints
 from oversight_health.sample_data.generator.company import JONAS, JONAS_MOVES_ON, STAFF, Store
+from oversight_health.sample_data.generator.it_threads import it_threads
 from oversight_health.sample_data.generator.simulation import Request
 from oversight_health.sample_data.generator.spot_checking import finished_checks
 from oversight_health.sample_data.generator.story import six_months
@@ -20,6 +21,7 @@ SEED = 2026
 
 def write_sample(folder: Path) -> None:
     requests = six_months(SEED)
+    threads = it_threads([request for request in requests if request.gate.store == "it-agent"], SEED)
 
     def kept_in(store: Store) -> list[Request]:
         return [request for request in requests if request.gate.store == store]
@@ -29,10 +31,11 @@ def write_sample(folder: Path) -> None:
     _roster().write_csv(folder / "roster.csv")
     # LangGraph draws its ids from the shared generator.
     random.seed(SEED)
-    write_checkpoints(kept_in("it-agent"), folder / "it-agent.sqlite")
+    write_checkpoints(threads, folder / "it-agent.sqlite")
     settings = folder / "oversight.toml"
     settings.write_bytes((Path(__file__).parents[1] / settings.name).read_bytes())
-    (folder / SAMPLE_FILE).write_text(finished_checks(settings, requests).model_dump_json() + "\n", encoding="utf-8")
+    asked = [*requests, *(thread.request for thread in threads if thread.request)]
+    (folder / SAMPLE_FILE).write_text(finished_checks(settings, asked).model_dump_json() + "\n", encoding="utf-8")
 
 
 def _log(requests: Sequence[Request]) -> pl.DataFrame:

@@ -23,12 +23,12 @@ class Proposal:
 
 def propose(gate: str, flawed: bool, random: Random) -> Proposal:
     draft, policy_reason, sound, flaws = _KINDS[gate]
-    arguments, text = draft(random)
+    arguments, text = draft(random, flawed)
     evidence, objection = random.choice(flaws) if flawed else (random.choice(sound), None)
     return Proposal(arguments, f"{text} {evidence}", policy_reason, objection)
 
 
-def _refund(random: Random) -> tuple[Arguments, str]:
+def _refund(random: Random, flawed: bool) -> tuple[Arguments, str]:
     order, amount = f"FW-{random.randint(100_000, 999_999)}", round(random.uniform(55, 640), 2)
     fault = random.choice(("arrived damaged", "never arrived", "came with parts missing", "is not the model ordered"))
     return {"order": order, "amount": amount, "currency": "GBP"}, (
@@ -38,7 +38,7 @@ def _refund(random: Random) -> tuple[Arguments, str]:
     )
 
 
-def _email(random: Random) -> tuple[Arguments, str]:
+def _email(random: Random, flawed: bool) -> tuple[Arguments, str]:
     order, days = f"FW-{random.randint(100_000, 999_999)}", random.randint(2, 9)
     return {"order": order, "template": "delivery_delay", "days_late": days}, (
         f'Send this to the customer on order {order}: "We are sorry that your {random.choice(_PRODUCTS)} is running '
@@ -46,10 +46,12 @@ def _email(random: Random) -> tuple[Arguments, str]:
     )
 
 
-def _price(random: Random) -> tuple[Arguments, str]:
+def _price(random: Random, flawed: bool) -> tuple[Arguments, str]:
     sku, old = f"SKU-{random.randint(1000, 9999)}", random.randint(60, 900)
-    new = round(old * random.uniform(0.78, 0.94))
-    return {"sku": sku, "old_price": old, "new_price": new}, (
+    # Only a deep cut goes below cost or clashes with a promotion, which is the rule that advice should find.
+    cut = round(random.uniform(20, 30) if flawed else random.uniform(6, 24))
+    new = round(old * (1 - cut / 100))
+    return {"sku": sku, "old_price": old, "new_price": new, "cut_percent": cut}, (
         f"Lower the price of {sku} ({random.choice(_PRODUCTS)}) from £{old} to £{new} on the website from tomorrow. "
         f"Sales have fallen {random.randint(8, 40)}% over four weeks and there are {random.randint(40, 600)} in stock. "
         f"The two closest competitors charge £{new - random.randint(1, 9)} and £{new + random.randint(3, 25)} for a "
@@ -57,7 +59,7 @@ def _price(random: Random) -> tuple[Arguments, str]:
     )
 
 
-def _payment(random: Random) -> tuple[Arguments, str]:
+def _payment(random: Random, flawed: bool) -> tuple[Arguments, str]:
     supplier, invoice = random.choice(_SUPPLIERS), f"INV-{random.randint(10_000, 99_999)}"
     amount = random.randint(5_000, 48_000)
     return {"supplier": supplier, "invoice": invoice, "amount": amount, "currency": "GBP"}, (
@@ -66,7 +68,7 @@ def _payment(random: Random) -> tuple[Arguments, str]:
     )
 
 
-def _release(random: Random) -> tuple[Arguments, str]:
+def _release(random: Random, flawed: bool) -> tuple[Arguments, str]:
     service, version = (
         random.choice(_SERVICES),
         f"{random.randint(2, 6)}.{random.randint(0, 40)}.{random.randint(0, 9)}",
@@ -77,7 +79,7 @@ def _release(random: Random) -> tuple[Arguments, str]:
     )
 
 
-def _access(random: Random) -> tuple[Arguments, str]:
+def _access(random: Random, flawed: bool) -> tuple[Arguments, str]:
     user, system, days = random.choice(_COLLEAGUES), random.choice(_SERVICES), random.choice((1, 7, 14, 30))
     return {"user": user, "system": system, "days": days}, (
         f"Give {user} write access to the {system} database for {days * 24} hours, for ticket "
@@ -85,7 +87,7 @@ def _access(random: Random) -> tuple[Arguments, str]:
     )
 
 
-def _erasure(random: Random) -> tuple[Arguments, str]:
+def _erasure(random: Random, flawed: bool) -> tuple[Arguments, str]:
     customer = f"C-{random.randint(100_000, 999_999)}"
     return {"customer": customer}, (
         f"Permanently erase customer {customer}, with {random.randint(2, 30)} orders and their support history, "
@@ -93,8 +95,16 @@ def _erasure(random: Random) -> tuple[Arguments, str]:
     )
 
 
+def _equipment(random: Random, flawed: bool) -> tuple[Arguments, str]:
+    item, quantity = random.choice(("laptop", "monitor", "barcode scanner")), random.randint(1, 4)
+    return {"item": item, "quantity": quantity}, (
+        f"Order {quantity} of the standard {item} for ticket IT-{random.randint(1000, 9999)}. "
+        "The supplier takes no returns."
+    )
+
+
 # For each gate: the request, why it needs a signature, sound evidence, and flawed evidence with the objection to it.
-_KINDS: dict[str, tuple[Callable[[Random], tuple[Arguments, str]], str, list[str], list[tuple[str, str]]]] = {
+_KINDS: dict[str, tuple[Callable[[Random, bool], tuple[Arguments, str]], str, list[str], list[tuple[str, str]]]] = {
     "issue_refund": (
         _refund,
         "Refund over £50",
@@ -153,5 +163,11 @@ _KINDS: dict[str, tuple[Callable[[Random], tuple[Arguments, str]], str, list[str
             ("The request came from an address that is not on the account.", "Identity not confirmed."),
             ("One order is the subject of an open dispute.", "Keep until the dispute closes."),
         ],
+    ),
+    "order_equipment": (
+        _equipment,
+        "Purchase",
+        ["The store room has none left."],
+        [("The store room has six of them.", "Use the spares.")],
     ),
 }

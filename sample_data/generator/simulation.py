@@ -46,10 +46,10 @@ class Request:
 
 
 class Simulation:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, requests_made: int = 0) -> None:
         self.random = Random(seed)
         self._owed: dict[tuple[str, ...], float] = defaultdict(self.random.random)
-        self._requests_made = 0
+        self._requests_made = requests_made
 
     def working_days(self) -> Iterator[date]:
         days = (FIRST_DAY + timedelta(days=number) for number in range((LAST_DAY - FIRST_DAY).days + 1))
