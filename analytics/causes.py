@@ -45,6 +45,8 @@ def causes_of(findings: Sequence[Finding]) -> tuple[Cause, ...]:
         if finding.kind == "too_fast" and (person := _mostly_by(finding, deciders)):
             # One flagged person caused the gate's stamping signals, so they are shown under that person.
             keys |= {other.id: ("person", person) for other in findings if _key(other) == _key(finding)}
+    ungated = {finding.gate: keys[finding.id] for finding in findings if finding.kind == "ungated_action"}
+    keys |= {it.id: ungated[it.gate] for it in findings if it.kind in ("gate_gone", "new_tool") and it.gate in ungated}
     for finding in filter(_is_of_queue, findings):
         # The whole queue repeats what its gates show, so it joins the most urgent gate that shows the same.
         echoes = (keys[other.id] for other in findings if other.gate and _key(other)[0] == _key(finding)[0])
