@@ -69,7 +69,7 @@ def fix_outcome(identity: Identity, found_in: Period, fixed_at: datetime, assess
     elif identity.kind not in (*KINDS, *GAUGES):
         return FixOutcome("too_early", "no figure follows this, so close it once you are satisfied", "", before, after)
     elif identity.kind not in KINDS:
-        result, why = _of_a_change(identity, before, after, months)
+        result, why = _of_a_change(identity, before, after, gauge.limit, months)
     elif identity.kind in CONTROLS or identity.kind == BAD_APPROVAL:
         result, why = ("held", "it has not happened again") if after.total >= FEWEST_TO_HOLD else _too_few(after)
     elif limit is not None and (after.value > limit or after.likely_range[1] <= limit):
@@ -83,14 +83,21 @@ def fix_outcome(identity: Identity, found_in: Period, fixed_at: datetime, assess
     return FixOutcome(result, why, gauge.name, before, after)
 
 
-def _of_a_change(identity: Identity, before: Level, after: Level, months: list[PeriodVerdict]) -> tuple[Result, str]:
+def _of_a_change(
+    identity: Identity, before: Level, after: Level, limit: float | None, months: list[PeriodVerdict]
+) -> tuple[Result, str]:
     """A change that was advised answers no finding, so its own figure has to fall."""
     harm = Identity("rule_gone_bad", identity.gate)
     for month in months if identity.kind == "ask_when" else ():
         if any(finding.identity == harm for finding in month.findings):
             return "failed", f"in {month.period.title} the rule let through what people refuse"
+    if limit is not None and after.total >= FEWEST_TO_HOLD and after.likely_range[0] > limit:
+        return "failed", "people are still asked about what the rule would spare, so the agent may not have it"
     if not (any(month.is_complete for month in months) and before.total and after.total):
         return "too_early", "that takes decisions before it, and a whole month after it"
+    if limit is not None:
+        is_under = after.likely_range[1] <= limit
+        return ("held", "the agent asks as the rule says") if is_under else ("too_early", "that takes more decisions")
     if after.is_clearly_under(before):
         return "held", "the figure has fallen"
     return (

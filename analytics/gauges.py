@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from oversight_health.analytics.actions.action_findings import ACTION_KINDS
+from oversight_health.analytics.advice.backtest import RANDOM_SHARE
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.controls.coverage import CONTROLS
 from oversight_health.analytics.findings import Identity
@@ -18,6 +19,9 @@ from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 from oversight_health.connectors.record import RECORD_TIME
 
 When = Callable[[pl.Expr], pl.Expr]
+
+# In a smaller month, a share says little about the gate's usual requests.
+_FEWEST_IN_A_MONTH = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +107,20 @@ _ANSWERS = pl.struct("thread_id", occasion=pl.coalesce("batch_id", "pause_id", p
 _SINGLY = Gauge("Decisions that were a new interruption", _ANSWERS.filter("decision").n_unique(), _DAYS.len())
 
 
+def _still_asked(identity: Identity, assessment: Assessment) -> Gauge:
+    """With the rule in the settings, the share that it would spare shows whether the agent has it, whatever the
+    traffic does. The limit is halfway between that share at its highest, and what the random draw should leave."""
+    rows = assessment.measures.scope.decisions.filter(gate=identity.gate)
+    months = rows.group_by(pl.col("day").dt.month_start()).agg(pl.mean("let_through"), pl.len())
+    before: float = months.filter(pl.col("len") >= _FEWEST_IN_A_MONTH).select(pl.max("let_through")).item() or 0
+    if not 0 < before < 1:
+        return _LOAD
+    after = before * RANDOM_SHARE / (1 - before * (1 - RANDOM_SHARE))
+    return _share(
+        "Decisions that the rule would spare", pl.col("decision"), pl.col("let_through"), (before + after) / 2
+    )
+
+
 GAUGES: dict[str, Callable[[Identity, Assessment], Gauge | None]] = {
     "too_fast": _too_fast,
     "rubber_stamping": _too_fast,
@@ -113,7 +131,7 @@ GAUGES: dict[str, Callable[[Identity, Assessment], Gauge | None]] = {
     "concentration": _concentration,
     "unanswered": _unanswered,
     "overload": lambda identity, _: _LOAD if identity.person else None,
-    "ask_when": lambda *_: _LOAD,
+    "ask_when": _still_asked,
     "batch": lambda *_: _SINGLY,
     BAD_APPROVAL: _bad_approvals,
     "rule_gone_bad": lambda *_: _share("Let through, but refused", COUNTS["sampled"], COUNTS["sampled_pushbacks"]),

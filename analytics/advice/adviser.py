@@ -122,7 +122,7 @@ class Adviser:
                 f'No decision in {self.period.title} was at a gate called "{gate}". '
                 + (hint if self.gates else "Choose another period.")
             )
-        past = GatePast(gate, self._rows.filter(gate=gate), self.month)
+        past = GatePast(gate, self._rows.filter(gate=gate), self.period, self.month)
         return GateAdviser(past, self.assessment.policy, self._people, self._gaps.gates.get(gate))
 
     def on_rule(self, gate: str, rule: str) -> Advice:
@@ -147,7 +147,7 @@ class Adviser:
             if self.assessment.policy.gate(name).reversibility != "irreversible":
                 batches += filter(None, [batching(name, rows_in(asked, self.month).filter("decision"))])
         seconds, weights = self._review_times()
-        moves, loads = self._sight.of_moves(*share_load(self.assessment, self.month, seconds, weights))
+        moves, loads = self._sight.of_moves(self.month, *share_load(self.assessment, self.month, seconds, weights))
         if only is not None:
             moves = [move for move in moves if move.gate == only]
             return self._advice(gates, batches, moves, loads if moves else ())

@@ -65,9 +65,13 @@ class Usable:
         return list(dict.fromkeys(argument.name for argument in self.arguments))
 
 
-def usable_arguments(arguments: Arguments, earlier: pl.Series, people: Collection[str]) -> Usable:
-    """Bands are drawn from the `earlier` requests alone, so that the later ones stay a fair test."""
-    looked_at = arguments.objects[:: len(arguments) // _REQUESTS_LOOKED_AT + 1]
+def usable_arguments(arguments: Arguments, earlier: pl.Series, current: pl.Series, people: Collection[str]) -> Usable:
+    """Bands are drawn from the `earlier` requests alone, so that the later ones stay a fair test.
+
+    Only names and texts that the `current` requests hold are used, so a report quotes nothing of another period.
+    """
+    places = current.arg_true()
+    looked_at = [arguments.objects[place] for place in places.gather_every(len(places) // _REQUESTS_LOOKED_AT + 1)]
     seen = Counter(found for request in looked_at for found in _paths_in(request or {}, ()))
     usable = Usable([], [])
     for path in list(dict.fromkeys(path for (path, _), _ in seen.most_common()))[:_MOST_ARGUMENTS]:
@@ -79,9 +83,14 @@ def usable_arguments(arguments: Arguments, earlier: pl.Series, people: Collectio
         if is_personal(path, () if texts is None else texts[""].head(2 * _MOST_VALUES), people):
             usable.personal.append(path)
             continue
-        columns = {kind: column} | ({"given": arguments.column(path, "given")} if column.has_nulls() else {})
+        columns: dict[Kind, pl.Series] = {kind: column}
+        if column.has_nulls():
+            columns["given"] = arguments.column(path, "given")
         for kind, column in columns.items():
-            banded = (_ranges if kind == "number" else _values)(path, kind, column, column.filter(earlier).drop_nulls())
+            known = column.filter(earlier).drop_nulls()
+            if kind == "text":
+                known = known.filter(known.is_in(column.filter(current).unique().implode()))
+            banded = (_ranges if kind == "number" else _values)(path, kind, column, known)
             if banded.size > 1 and (banded.bands < banded.size).mean() >= 0.5:
                 usable.arguments.append(banded)
     return usable
@@ -89,8 +98,10 @@ def usable_arguments(arguments: Arguments, earlier: pl.Series, people: Collectio
 
 def round_limits(values: pl.Series, most: int) -> list[float]:
     """Up to `most` round numbers that cut these into ranges of about equal count."""
+    if values.is_empty():
+        return []
     ranked = values.sort().to_numpy()
-    marks = np.unique(ranked[np.linspace(0, len(ranked) - 1, most + 1).astype(int)]) if len(ranked) else []
+    marks = np.unique(ranked[np.linspace(0, len(ranked) - 1, most + 1).astype(int)])
     return [_roundest(float(low), float(high)) for low, high in pairwise(marks)]
 
 

@@ -73,7 +73,7 @@ class GateAdviser:
 
     @cached_property
     def usable(self) -> Usable:
-        return usable_arguments(self.past.arguments, ~self.past.is_later, self.people)
+        return usable_arguments(self.past.arguments, ~self.past.is_later, self.past.is_current, self.people)
 
     def advise(self) -> GateAdvice:
         """Find a rule on the earlier decisions, and test it once on the later ones."""
@@ -87,7 +87,7 @@ class GateAdviser:
                 tested = backtest(rule, self.past)
                 if tested.spared.sum() >= _LEAST_SPARED * rows.height:
                     if refusal := next(self._objections(tested), None):
-                        refusal = Refusal(refusal.why, f"The best rule found was {rule}. {refusal.reason}")
+                        refusal = Refusal(refusal.why, f"The best rule found was “{rule}”. {refusal.reason}")
                     return GateAdvice(gate, tested, refusal)
         return GateAdvice(gate, None, self._nothing_found())
 
@@ -221,8 +221,8 @@ class GateAdviser:
         tried = listed(self.usable.names, 8)
         personal = listed([*map(name_in_rule, self.usable.personal)], 8)
         sentences = [
-            f"People pushed back on {percent(rows['opposed'].sum() / rows.height)} of its requests, and no argument "
-            "tells those from the rest.",
+            f"People pushed back on {percent(int(rows['opposed'].sum()) / rows.height)} of its requests, and no "
+            "argument tells those from the rest.",
             f"Tried: {tried}." if tried else "None is a number, or has a few common values.",
             f"Left out, as ids or personal details: {personal}." if personal else "",
         ]

@@ -163,7 +163,9 @@ def _solved(
         values, rows, columns = map(np.array, zip(*entries, strict=True))
         return coo_array((values.astype(float), (rows, columns)), shape=(height, len(bounds)))
 
-    plan = linprog(costs, matrix(cells, len(room)), room, matrix(balance, len(gates)), np.zeros(len(gates)), bounds)
+    constraints = matrix(cells, len(room)), room, matrix(balance, len(gates)), np.zeros(len(gates))
+    # SciPy takes sparse matrices here, which its type stubs leave out.
+    plan = linprog(costs, *constraints, bounds)  # type: ignore[call-overload]
     # Moving nothing is always possible, so there is always a plan.
     assert plan.x is not None
     return dict(zip(places, plan.x.round(6).tolist(), strict=False))

@@ -25,12 +25,17 @@ class GatePast:
     gate: str
     rows: pl.DataFrame
     """From `past_answers`."""
+    period: Period
     month: Period
     """The month in which savings are counted."""
 
     @cached_property
     def arguments(self) -> Arguments:
         return Arguments(self.rows["parameters"])
+
+    @property
+    def is_current(self) -> pl.Series:
+        return self.rows["day"] >= self.period.first
 
     @cached_property
     def is_later(self) -> pl.Series:

@@ -16,7 +16,7 @@ from oversight_health.analytics.rule_grammar import parse
 from oversight_health.analytics.wording import listed
 from oversight_health.connectors.errors import SettingsError
 
-_OUTSIDER = "someone in another team"
+_OUTSIDER = "another colleague"
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,8 +58,11 @@ class Sight:
             return advice
         return replace(advice, tested=replace(advice.tested, missed=advice.tested.missed.clear()))
 
-    def of_moves(self, moves: list[Move], loads: list[LoadChange]) -> tuple[list[Move], list[LoadChange]]:
-        if self._audience.sees_everything:
+    def of_moves(
+        self, month: Period, moves: list[Move], loads: list[LoadChange]
+    ) -> tuple[list[Move], list[LoadChange]]:
+        """A short period's moves rest on earlier days too, whose people it must not name."""
+        if self._audience.sees_everything and self.period.contains(month):
             return moves, loads
         seen = {person.approver for person in self.shown.verdicts[self.period.label].approvers}
         own = [it if it.taker in seen else replace(it, taker=_OUTSIDER) for it in moves if it.giver in seen]

@@ -125,7 +125,7 @@ def reviewers(standings: pl.DataFrame) -> Table:
 
 def cases(verdict: PeriodVerdict) -> Table:
     """The people whose approvals were reviewed because they were in doubt."""
-    rows = [
+    rows: list[list[Cell]] = [
         [PersonName(person.approver), status(person.status), reason]
         for person in verdict.approvers
         for reason in person.reasons
@@ -137,7 +137,7 @@ def cases(verdict: PeriodVerdict) -> Table:
 
 def objections(assessment: Assessment, verdict: PeriodVerdict) -> Table:
     objected = rows_in(assessment.second_reviews, verdict.period).filter("objects")
-    rows = [
+    rows: list[list[Cell]] = [
         [
             GateName(row["gate"]),
             Figure(day_name(row["day"]), 1, "count", {"record": row["record_id"]}),

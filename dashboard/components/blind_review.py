@@ -49,8 +49,10 @@ def offer_review(view: View, kept: KeptChecks, drawn: pl.DataFrame) -> None:
         with st.form("filled-sheet", clear_on_submit=True, border=False):
             upload = st.file_uploader("The filled-in sheet")
             filler = st.text_input("Who filled it in")
-            if st.form_submit_button("Import verdicts") and upload:
+            if st.form_submit_button("Import verdicts"):
                 with saying_errors():
+                    if not upload:
+                        raise OversightError("Choose the filled-in sheet first.")
                     file = visit.folder / f"sheet{'.xlsx' if Path(upload.name).suffix == '.xlsx' else '.csv'}"
                     file.write_bytes(upload.getvalue())
                     _import(view, kept, file, reviewer if filler == reviewer.name else Reviewer(name=filler))

@@ -13,6 +13,9 @@ from oversight_health.dashboard.components.markup import aside, section, tag, wr
 from oversight_health.dashboard.components.reviewing import _keep, _practice_note, _refuses, _reviewer
 from oversight_health.dashboard.components.rule_trial import try_a_rule
 from oversight_health.dashboard.state.view import View
+from oversight_health.evidence.reviews.casebook import Pen
+from oversight_health.evidence.reviews.keeping import day_from
+from oversight_health.evidence.reviews.review_entries import Review
 
 
 class _Kept:
@@ -84,9 +87,14 @@ def _taking(view: View, changes: Sequence[Change]) -> None:
     by_words = {change.what: change for change in changes}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         change = by_words[st.selectbox("Change", list(by_words))]
+        day = st.text_input("Made on, if not today", placeholder="2026-06-30", width=170)
         reviewer = _reviewer(view.visit, "advice")
         pressed = st.button("We made this change")
     write(aside(_practice_note(view.visit)))
-    if pressed and _keep(view, reviewer, lambda pen: [pen.follow(change.identity, change.title, change.what)]):
+
+    def entries(pen: Pen) -> list[Review]:
+        return [pen.follow(change.identity, change.title, change.what, fixed_on=day_from(day))]
+
+    if pressed and _keep(view, reviewer, entries):
         view.visit.news.append(("clear", "Recorded. The Overview will say whether it worked."))
         st.rerun()

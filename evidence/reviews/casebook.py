@@ -210,13 +210,20 @@ class Pen:
         return entry.model_copy(update={"is_aside": is_aside})
 
     def follow(
-        self, identity: Identity, title: str, note: str = "", *, owner: str | None = None, due: date | None = None
+        self,
+        identity: Identity,
+        title: str,
+        note: str = "",
+        *,
+        owner: str | None = None,
+        due: date | None = None,
+        fixed_on: date | None = None,
     ) -> Review:
         """A fix of anything with an identity, or with `owner` its assignment. It need not be among the findings."""
         verdict = self.casebook.verdict
         found = (finding for finding in verdict.findings if finding.identity.is_same_as(identity))
         finding = next(found, _finding(identity, title, verdict.period, ()))
-        return self.entry(finding, "assign" if owner else "fix", note, owner=owner, due=due)
+        return self.entry(finding, "assign" if owner else "fix", note, owner=owner, due=due, fixed_on=fixed_on)
 
     def sign_off(self, note: str = "") -> Review:
         book = self.casebook

@@ -86,7 +86,10 @@ class KeptChecks(_Kept):
         )
 
     def until(self, moment: datetime) -> Self:
-        return type(self)().adding(*(entry for entry in (*self.draws, *self.opinions) if entry.at <= moment))
+        return type(self)(
+            draws=tuple(it for it in self.draws if it.at <= moment),
+            opinions=tuple(it for it in self.opinions if it.at <= moment),
+        )
 
     def rewritten(
         self,

@@ -24,8 +24,9 @@ def load_checks(history: str) -> KeptChecks:
     from oversight_health.connectors.history.store import reading_history
 
     with reading_history(history) as connection:
-        entries = [*entries_of(connection, Draw), *entries_of(connection, Opinions)] if connection else []
-    return KeptChecks().adding(*entries)
+        if not connection:
+            return KeptChecks()
+        return KeptChecks().adding(*entries_of(connection, Draw), *entries_of(connection, Opinions))
 
 
 def keep_check(history: str, entry: Draw | Opinions) -> None:

@@ -78,11 +78,25 @@ def test_the_pack_states_the_advice_and_still_verifies(advise, oversight):
     with ZipFile("pack.zip") as pack:
         sheet = load_workbook(BytesIO(pack.read("workbook.xlsx")))["What to change"]
     assert change["what"] in [cell.value for cell in sheet["A"]]
-    assert oversight("verify", "pack.zip").exit_code == 0
+    verified = oversight("verify", "pack.zip")
+    assert (verified.exit_code, "Its advice was not recomputed" in verified.stdout) == (0, True)
+
+
+def test_a_pack_where_teams_stand_in_for_people_has_advice_and_names_nobody(oversight, tmp_path):
+    write_log(tmp_path, traffic())
+    settings = tmp_path / "oversight.toml"
+    settings.write_text(
+        f'people = "teams"\nminimum_group = 3\n{settings.read_text()}[thresholds]\ndecisions_per_day = 5\n'
+    )
+    oversight("report", "--output", "pack.zip")
+    with ZipFile("pack.zip") as pack:
+        advice = json.loads(pack.read("inputs.json"))["advice"]
+    assert ([change["kind"] for change in advice["changes"]], advice["loads"]) == (["ask_when"], [])
 
 
 def test_advice_that_is_taken_is_followed(advise, oversight):
     [change] = json.loads(advise("--format", "json").stdout)["changes"]
     assert "needs the reviewer's name" in advise("--take", change["id"]).stderr
-    assert advise("--take", change["id"], "--reviewer", "Dana Weiss").exit_code == 0
+    assert advise("--take", change["id"], "--reviewer", "Dana Weiss", "--on", "2025-06-10").exit_code == 0
+    assert "10 June 2025" in oversight("review").stdout
     assert "Asked more than is needed (issue_refund)" in oversight("review").stdout

@@ -1,6 +1,6 @@
 from tests.support.dashboard import Tab, log_rows
 
-PAGE = "controls"
+PAGE = "spot-checks"
 
 
 def test_the_catch_rate_is_said_and_charted_for_the_gate_chosen(slow):

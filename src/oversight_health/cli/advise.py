@@ -1,6 +1,7 @@
 """`oversight advise`."""
 
 import json
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -31,6 +32,7 @@ def advise(
         str | None, typer.Option(metavar="ID", help="Record that this change was made, and follow it as a fix.")
     ] = None,
     reviewer: Annotated[str, typer.Option(metavar="NAME", help="With --take: your name.")] = "",
+    on: Annotated[str | None, typer.Option(metavar="DATE", help="With --take: its day, if that was not today.")] = None,
     format: Annotated[Literal["text", "json"], typer.Option(help="For people, or for programs.")] = "text",
     as_of: AsOf = None,
     config: Config = None,
@@ -46,12 +48,16 @@ def advise(
     from oversight_health.analytics.advice.applying import predicate_for
     from oversight_health.cli.advice_text import print_advice
     from oversight_health.evidence.output import replacing
+    from oversight_health.evidence.reviews.keeping import day_from
     from oversight_health.workspace import Workspace
 
     if gate is None and (rule is not None or export):
         raise SettingsError("A rule belongs to one gate. Name it with --gate.")
     if export and export.suffix != ".py":
         raise SettingsError(f"The predicate is Python, so give --export a name such as {export.stem or 'ask'}.py.")
+    if (on or reviewer) and not take:
+        raise SettingsError("--reviewer and --on say who made a change, and when. Name the change with --take.")
+    made_on = day_from(on)
     rule = rule if rule is None else usable_rule(rule)
     workspace = Workspace.open(sources or (), config=config, sample=sample, pseudonymise=pseudonymise)
     snapshot = read_aloud(workspace)
@@ -62,7 +68,7 @@ def advise(
     advice = adviser.on_rule(gate, rule) if gate and rule else adviser.advise(gate)
     tell = warn if format == "json" else say
     if take:
-        tell(_take(take, reviewer, advice, workspace, snapshot, assessment))
+        tell(_take(take, reviewer, made_on, advice, workspace, snapshot, assessment))
     elif format == "json":
         typer.echo(json.dumps(advice_json(advice), indent=2, allow_nan=False))
     else:
@@ -76,7 +82,13 @@ def advise(
 
 
 def _take(
-    wanted: str, name: str, advice: "Advice", workspace: "Workspace", snapshot: "Snapshot", assessment: "Assessment"
+    wanted: str,
+    name: str,
+    made_on: date | None,
+    advice: "Advice",
+    workspace: "Workspace",
+    snapshot: "Snapshot",
+    assessment: "Assessment",
 ) -> str:
     from oversight_health.evidence.reviews.keeping import add_review
     from oversight_health.evidence.reviews.review_entries import Reviewer
@@ -89,6 +101,6 @@ def _take(
             "listed once it is the gate's `ask_when`: give it with --gate and --try."
         )
     pen = workspace.pen(snapshot, workspace.casebook(snapshot, assessment), Reviewer(name=name))
-    entry = pen.follow(change.identity, change.title, change.what)
+    entry = pen.follow(change.identity, change.title, change.what, fixed_on=made_on)
     add_review(workspace.settings.history, entry)
     return f"{change.what}: {entry.sentence} `oversight review` will say whether it worked."

@@ -124,8 +124,10 @@ def _draw(
     say(f"Wrote {counted(drawn.height, 'request')} to {output}, for a second review of {period.title}.")
     for gap in uncovered(assessment.records, period, drawn):
         warn(gap)
-    say("Have someone else write approve, reject, edit or unsure under `verdict`. Then run:")
-    say(f'  oversight spot-check import {output} --reviewer "{reviewer or "THEIR NAME"}"')
+    # A stand-in for the name would be pasted as it is, and verdicts are kept for good.
+    ending, name = ("", f' "{reviewer}"') if reviewer else (" this, with their name at the end", "")
+    say(f"Have someone else write approve, reject, edit or unsure under `verdict`. Then run{ending}:")
+    say(f"  oversight spot-check import {output} --reviewer{name}")
 
 
 def _import(workspace: "Workspace", file: Path, name: str) -> None:

@@ -68,6 +68,12 @@ def test_a_role_holder_who_decided_nothing_can_take_work():
     assert (move.taker, move.a_day) == ("Ben", 6)
 
 
+def test_a_week_names_nobody_who_decided_only_before_it():
+    advice = advice_on(work("Ana", "refund", 50), work("Ben", "refund", 1, days=JUNE[:10]), period="2025-W26")
+    assert [it.taker for it in advice.moves] == ["another colleague"]
+    assert "Ben" not in str(advice.summary)
+
+
 def test_a_gates_own_limit_is_kept_to():
     advice = advice_on(work("Ana", "refund", 8), work("Ben", "refund", 1), gates={"refund": {"decisions_per_day": 5}})
     assert [it.a_day for it in advice.moves] in ([3], [4])

@@ -167,6 +167,13 @@ def test_nothing_after_the_period_is_read():
     assert advice_on(traffic(LARGE | (col("age") > 155)), period="2025-05").proposal
 
 
+def test_advice_quotes_no_text_from_outside_its_period():
+    old = (col("age") < 60) & (col("audience") == "customer")
+    rows = traffic(PUBLIC, count=6000, audience=pl.when(old).then(pl.lit("retired")).otherwise("audience"))
+    assert "retired" in advice_on(rows, period="all").proposal.ask_when
+    assert advice_on(rows).proposal.ask_when == "audience NOT IN ('customer', 'staff')"
+
+
 def test_two_signatures_are_one_piece_of_evidence():
     once = traffic().with_columns(request_id="record_id")
     again = once.with_columns(col("record_id") + "b", col("opened_at", "decided_at").dt.offset_by("1h"))
