@@ -23,11 +23,10 @@ from oversight_health.analytics.controls.audit import (
 )
 from oversight_health.analytics.controls.pending import ASKED_AT, IS_PENDING
 from oversight_health.analytics.controls.roles import entitlements, gates_with_roles, in_term, roles_are_known
-from oversight_health.analytics.intervals import share_with_bounds
-from oversight_health.analytics.periods import by_period
-from oversight_health.analytics.scope import IS_REQUEST, Scope, with_queue
+from oversight_health.analytics.plants.catches import measure_catches
+from oversight_health.analytics.scope import IS_REQUEST, Scope
 from oversight_health.analytics.wording import percent
-from oversight_health.connectors.record import ANSWERED, PUSHBACK, RECORD_TIME
+from oversight_health.connectors.record import ANSWERED, RECORD_TIME
 
 _ACTION = ("gate", "thread_id", "parameters_digest")
 
@@ -226,7 +225,7 @@ class NotEntitled(Control):
 class PlantedApproved(Control):
     kind = "planted_approved"
     title = "A planted bad request was approved"
-    needs = "Needs known-bad requests in the queue, marked `planted`."
+    needs = "Needs known-bad requests planted through the recorder. One sent through the agent can really run."
     fails_when = "A `planted` request was approved, whether or not it ran"
     blind_spots = "Faults unlike the ones you plant"
     noun = "planted known-bad request"
@@ -244,25 +243,12 @@ class PlantedApproved(Control):
     def reasons(self, found: Failures, scope: Scope) -> Iterator[str]:
         # The present records no longer hold an edited failure, so their catch rate would flatter.
         if not found.held:
-            here = catch_rates(scope).filter(period=found.period, gate=found.gate)
-            caught, answered, low, high = here.select("caught", "answered", "catch_rate_low", "catch_rate_high").row(0)
-            yield (
-                f"{caught:,} of {answered:,} answered at this gate were caught, so the catch rate's likely range is "
-                f"{percent(low)} to {percent(high)}."
-            )
-
-
-def catch_rates(scope: Scope) -> pl.DataFrame:
-    """A row per `period` and `gate` with planted requests, and one with `gate` null for all of them: `planted`,
-    `answered`, `caught` (pushed back on), `catch_rate` (of those answered), `catch_rate_low` and `catch_rate_high`."""
-    return (
-        with_queue(by_period(scope.records.filter("planted"), scope.periods))
-        .group_by("period", "gate")
-        .agg(planted=pl.len(), answered=OUTCOME.is_in(ANSWERED).sum(), caught=OUTCOME.is_in(PUSHBACK).sum())
-        .with_columns(**share_with_bounds("catch_rate", pl.col("caught"), pl.col("answered")))
-        .collect()
-        .sort("period", "gate")
-    )
+            here = next(rate for rate in measure_catches(scope)[found.period] if rate.gate == found.gate)
+            if here.low is not None and here.high is not None:
+                yield (
+                    f"{here.caught:,} of {here.answered:,} answered at this gate were caught, so the catch rate's "
+                    f"likely range is {percent(here.low)} to {percent(here.high)}."
+                )
 
 
 class AskedUntilApproved(Control):

@@ -6,7 +6,6 @@ from functools import cached_property
 import polars as pl
 
 from oversight_health.analytics.controls.audit import OUTCOME, REAL, Audit
-from oversight_health.analytics.controls.checks import catch_rates
 from oversight_health.analytics.controls.coverage import CONTROLS, check_states, unchecked_demands
 from oversight_health.analytics.controls.pending import age_band, pending_at_ends
 from oversight_health.analytics.periods import by_period
@@ -25,7 +24,7 @@ CHANNEL_WORDS = {
 
 @dataclass(frozen=True)
 class ControlMeasures:
-    """Every frame has a `period` column. Planted requests are in `planted` and their own check, and nowhere else."""
+    """Every frame has a `period` column. Planted requests are in their own check, and nowhere else."""
 
     scope: Scope = field(repr=False)
     failures: pl.DataFrame
@@ -101,10 +100,6 @@ class ControlMeasures:
         return grid.join(figures, on=["period", "channel"], how="left", maintain_order="left").with_columns(
             pl.col(counts).fill_null(0)
         )
-
-    @cached_property
-    def planted(self) -> pl.DataFrame:
-        return catch_rates(self.scope)
 
 
 def measure_controls(scope: Scope, earlier: pl.DataFrame | None = None) -> ControlMeasures:

@@ -5,9 +5,8 @@ from dataclasses import replace
 import polars as pl
 
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
-from oversight_health.analytics.presentation import control_tables, plant_tables
+from oversight_health.analytics.presentation import control_tables
 from oversight_health.analytics.presentation.cells import Table
-from oversight_health.dashboard.components.catch_rate import show_catch_rate
 from oversight_health.dashboard.components.figure_table import show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import section, write
@@ -25,10 +24,6 @@ def show(view: View) -> None:
     controls = view.assessment.measures.controls
     ages = view.of_period(controls.queue_by_age)
     _show(view, control_tables.control_checks(view.of_period(controls.checks)))
-    if view.visit.audience.minimum_group:
-        _show(view, plant_tables.catches(view.verdict.catch_rates))
-    else:
-        show_catch_rate(view)
     _show(view, control_tables.pending(view.narrowed(controls.queue), ages, view.verdict.is_complete), "gate")
     _show(view, control_tables.channels(view.of_period(controls.channels)))
     _readiness(view)

@@ -2,7 +2,7 @@
 
 from oversight_health.analytics.audiences.audience import Audience
 
-_OF_GATES = ("", "trends", "gates", "controls")
+_OF_GATES = ("", "trends", "gates", "controls", "spot-checks")
 
 
 def may_open(page: str, audience: Audience, *, is_shared: bool, is_guest: bool) -> bool:
@@ -12,13 +12,13 @@ def may_open(page: str, audience: Audience, *, is_shared: bool, is_guest: bool) 
     if audience.sees_everything or page in _OF_GATES:
         return True
     if audience.sees_people:
-        return page in ("workload", "approver", "records")
+        return page in ("workload", "advice", "approver", "records")
     if audience.role != "reviewer":
-        return page == "workload" and audience.role == "manager"
+        return page in ("workload", "advice") and audience.role == "manager"
     # Trying other sources or thresholds would give the withheld figures away. Their owner can read the files anyway.
     if page in ("sources", "thresholds"):
         return not is_shared
-    return page in ("workload", "spot-checks", "records", "downloads")
+    return page in ("workload", "advice", "records", "downloads")
 
 
 def why_closed(audience: Audience, *, is_guest: bool) -> str:

@@ -153,11 +153,12 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
     if same_release and pack.read(manifest.README) != readme_of(report):
         raise DamagedError(f"{manifest.README} is not the one that goes with these inputs.")
     simulated = "simulated " if report.inputs.simulated else ""
+    advice = " Its advice was not recomputed: that rests on arguments which it lacks." if report.inputs.advice else ""
     yield Check(
         "Figures",
         "passed",
         f"The assessment of {report.verdict.period.title} was recomputed from "
-        f"{counted(report.records.height, f'{simulated}record')}, and agrees.",
+        f"{counted(report.records.height, f'{simulated}record')}, and agrees.{advice}",
     )
     if not same_release:
         detail = f"Its sentences were not compared, nor the figures within them, as it was made by {release}."
@@ -181,7 +182,7 @@ def _of_teams(pack: Archive) -> Iterator[Check]:
     yield Check(
         "Verdicts",
         "as stated",
-        "None was recomputed: not the period's, any gate's, any finding or any control check. Nor were the teams' "
+        "None was recomputed: not the period's, any gate's, any finding, control check or advice. Nor were the teams' "
         "figures, the other measures, the PDF or the workbook. They take names and times, which this pack leaves out.",
     )
 

@@ -9,7 +9,7 @@ from tests.support.audiences import AS_OF, EVERYONE, HURRIED, ROLES, SELF_APPROV
 from tests.support.dashboard import PAGES, Tab, log_rows
 
 TEAMS_MODE = 'people = "teams"\n'
-OF_GATES = ["", "trends", "gates", "controls"]
+OF_GATES = ["", "trends", "gates", "controls", "spot-checks"]
 
 
 def shared(folder, settings):
@@ -58,7 +58,7 @@ def tour(tab, served):
     ("user", "pages", "names"),
     [
         ("vic", OF_GATES, []),
-        ("lee", [*OF_GATES, "workload", "approver", "records"], TEAMS["Support"]),
+        ("lee", [*OF_GATES, "workload", "advice", "approver", "records"], TEAMS["Support"]),
         ("dana", PAGES, EVERYONE),
     ],
 )
@@ -69,7 +69,7 @@ def test_a_role_opens_its_pages_and_sees_its_names(firm, user, pages, names):
 
 @pytest.mark.parametrize(
     ("user", "more"),
-    [("vic", []), ("lee", ["workload"]), ("dana", ["workload", "spot-checks", "records", "downloads"])],
+    [("vic", []), ("lee", ["workload", "advice"]), ("dana", ["workload", "advice", "records", "downloads"])],
 )
 def test_with_teams_no_role_sees_a_name(firm_in_teams, user, more):
     opened, seen = tour(as_user(firm_in_teams, user), firm_in_teams)

@@ -1,5 +1,4 @@
 import pytest
-from scipy.stats import binomtest
 
 from oversight_health.analytics.controls.control_findings import judge_controls
 from oversight_health.analytics.controls.control_measures import measure_controls
@@ -78,13 +77,6 @@ def test_channels_are_counted_apart():
         ("help", 1, 1, 0, 0, 0),
         ("detector", 0, 0, 0, 0, 0),
     ]
-
-
-def test_the_catch_rate_is_of_answered_planted_requests():
-    outcomes = ["rejected", "rejected", "edited", "approved", "expired"]
-    overall = measured([MARCH | {"planted": True, "outcome": outcome} for outcome in outcomes]).planted.row(0)
-    interval = binomtest(3, 4).proportion_ci(0.9, "wilson")
-    assert overall == ("2026-03", None, 5, 4, 3, 0.75, pytest.approx(interval.low), pytest.approx(interval.high))
 
 
 def test_a_check_holds_only_where_it_could_see():
