@@ -1,6 +1,6 @@
 """The action: one row per run of a tool call, gated or not. To add a column, declare it in `ACTION_COLUMNS`."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal, get_args
 
 import polars as pl
@@ -28,6 +28,12 @@ ACTION_COLUMNS = {
     "at": Column(TIME, "When", "When it ended, or was proposed if it never ran, in UTC", "harmless"),
     "tool": Column(pl.String, "Tool", "The tool that ran, or was proposed", "name"),
     "arguments": Column(pl.String, "Arguments", "What it ran with, as JSON"),
+    "arguments_digest": Column(
+        pl.String,
+        "Digest of the arguments",
+        "Where they may have been dropped, what still matches the call to an approval in a log",
+        "id",
+    ),
     "result": Column(pl.Enum(get_args(Result)), "Result", "`ok`, `error`, `empty` or `not_run`", "harmless"),
     "is_blank": Column(
         pl.Boolean, "Whether it was blank", "It returned no text at all, not even `[]`", "harmless", default=_NO
@@ -57,6 +63,7 @@ ACTION_COLUMNS = {
 }
 
 ACTION_SCHEMA = pl.Schema({name: column.dtype for name, column in ACTION_COLUMNS.items()})
+ACTION_TEXT = tuple(name for name, column in ACTION_COLUMNS.items() if column.holds == "text")
 
 IS_CALL = pl.col("kind") == "call"
 ORDER = ("thread_id", "at", "step", "action_id")
@@ -76,6 +83,21 @@ def complete_actions(partial: pl.DataFrame) -> pl.DataFrame:
         pl.col(name).fill_null(column.default.cast(column.dtype))
         for name, column in ACTION_COLUMNS.items()
         if column.default is not None
+    )
+
+
+def is_checked_by_arguments(guarded: Collection[str]) -> pl.Expr:
+    """The calls whose arguments a control reads or a finding can cite. The rest, such as searches, quote the user."""
+    return (pl.col("record_id").is_not_null() | pl.col("tool").is_in(list(guarded))).fill_null(False)
+
+
+def with_digests(actions: pl.DataFrame) -> pl.DataFrame:
+    """Fill `arguments_digest` on the calls that have no request of their own."""
+    wanted = pl.when(pl.col("record_id").is_null(), pl.col("arguments_digest").is_null()).then("arguments")
+    texts = actions.select(wanted.drop_nulls().unique()).to_series()
+    digests = pl.Series(list(map(parameters_digest, texts)), dtype=pl.String)
+    return actions.with_columns(
+        pl.col("arguments_digest").fill_null(wanted.replace_strict(texts, digests, default=None))
     )
 
 
@@ -111,7 +133,9 @@ def merge_actions(read: Iterable[pl.DataFrame], records: pl.DataFrame) -> pl.Dat
     if actions["action_id"].is_duplicated().any():
         # An older copy of a database shows as waiting what a newer one shows as run.
         actions = actions.sort(pl.col("result") == "not_run", maintain_order=True).unique("action_id", keep="first")
-    return _with_logged_approvals(_with_kept_ids(actions.sort(ORDER), records), records)
+    actions = _with_logged_approvals(_with_kept_ids(actions.sort(ORDER), records), records)
+    # The digest has done its work, and short arguments could be guessed from it.
+    return actions.with_columns(arguments_digest=pl.lit(None, pl.String))
 
 
 def _with_kept_ids(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
@@ -138,9 +162,9 @@ def _with_logged_approvals(actions: pl.DataFrame, records: pl.DataFrame) -> pl.D
         bare = bare.join(spare, on=keys[:2], how="semi", maintain_order="left")
         if bare.is_empty():
             continue
-        digests = [parameters_digest(text) if text and is_detailed else None for text in bare["arguments"]]
+        digests = with_digests(bare)["arguments_digest"] if is_detailed else pl.lit(None, pl.String)
         turn = pl.int_range(pl.len()).over(keys).alias("turn")
-        bare = bare.with_columns(parameters_digest=pl.Series(digests, dtype=pl.String)).with_columns(turn)
+        bare = bare.with_columns(parameters_digest=digests).with_columns(turn)
         pairs = bare.join(spare.with_columns(turn), on=[*keys, "turn"], nulls_equal=True)
         found = pl.col("action_id").replace_strict(pairs["action_id"], pairs["logged"], default=None)
         actions = actions.with_columns(pl.col("record_id").fill_null(found))

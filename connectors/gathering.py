@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from oversight_health.connectors.errors import MappingError, OversightError, SourceError
-from oversight_health.connectors.history.bookmarks import Bookmark, circumstances
+from oversight_health.connectors.history.bookmarks import Bookmark
 from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.locations import safe_name, source_name
 from oversight_health.connectors.readers import read_source
@@ -39,26 +39,29 @@ class Attempt:
         """Whether the reading can be used with the history as it now is."""
         if self.reading is None or self.is_lost_upload:
             return False
-        return self.since is None or self.since.valid_for == circumstances(self.source, settings, history or Known())
+        return self.since is None or self.since.holds(self.source, settings, history or Known())
 
 
 def deliveries_of(attempts: Sequence[Attempt], settings: ReadSettings) -> list[Delivery]:
-    return [
-        Delivery(settings.with_defaults(attempt.source), attempt.reading) for attempt in attempts if attempt.reading
-    ]
+    guarded = settings.guarded_tools
+    return [Delivery(settings.with_defaults(it.source), it.reading, guarded) for it in attempts if it.reading]
 
 
-def open_history(location: str, progress: Progress, *, rows: bool = True) -> tuple[Known | None, dict[str, Bookmark]]:
+def open_history(
+    location: str, progress: Progress, *, rows: bool = True, actions: bool = False
+) -> tuple[Known | None, dict[str, Bookmark]]:
     """What a history holds at one moment, if there is one."""
     if not history_exists(location):
         return None, {}
     from oversight_health.connectors.history.store import bookmarks_in, reading_history
+    from oversight_health.connectors.history.stored_actions import with_actions
     from oversight_health.connectors.history.stored_rows import imports_in, with_rows
 
     with reading_history(location) as connection:
         if connection is None:
             return None, {}
         known = imports_in(connection, safe_name(location))
+        known = with_actions(connection, known, progress) if actions else known
         return with_rows(connection, known, progress) if rows else known, bookmarks_in(connection)
 
 
@@ -74,7 +77,7 @@ def attempt(
     now, history = datetime.now(UTC), history or Known()
     since = (bookmarks or {}).get(stream_of(source))
     if since and not (
-        since.valid_for == circumstances(source, settings, history)
+        since.holds(source, settings, history)
         and timedelta(0) <= now - since.compared_at < timedelta(days=settings.full_comparison_days)
     ):
         since = None

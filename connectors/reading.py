@@ -74,11 +74,11 @@ class Reading:
     runs: pl.DataFrame | None = None
     """Actions that ran, and whose request is not in this source: a trace, with `gate` and `thread_id`."""
     actions: pl.DataFrame | None = None
-    """Every tool call in the source, whatever the bookmark: see `action.py`. None if they were not read."""
+    """Every tool call in what the bookmark did not pass over: see `action.py`. None if they were not read."""
     bookmark: bytes | None = None
     """What the reader needs to pass over what it has seen, the next time. It holds none of their records."""
     unchanged_threads: pl.Series | None = None
-    """Threads that a bookmark let the reader pass over. `records` lacks their records, and `account` counts them."""
+    """Threads that a bookmark let the reader pass over. Only `account` still counts them."""
     is_unchanged: bool = False
     """A bookmark let the reader pass over the whole source."""
 

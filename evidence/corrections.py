@@ -48,7 +48,8 @@ def brought_by(entry: Import) -> str:
         return f"{counted(entry.new, 'record')} added or updated"
     others = {"no longer pending": entry.decided, "read again": entry.reread, "gone unanswered": entry.gone}
     counts = [f"{entry.new:,} new", f"{entry.known:,} known", f"{entry.changed:,} changed"]
-    return ", ".join([*counts, *(f"{count:,} {what}" for what, count in others.items() if count)])
+    records = ", ".join([*counts, *(f"{count:,} {what}" for what, count in others.items() if count)])
+    return f"{records}; {counted(entry.new_actions, 'new action')}" if entry.new_actions else records
 
 
 def existing_history(location: str, *, rows: bool = True) -> Known:

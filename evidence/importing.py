@@ -1,4 +1,4 @@
-"""Adding deliveries to the history, so that their records outlive their sources."""
+"""Adding deliveries to the history, so that their records and actions outlive their sources."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from oversight_health.connectors.gathering import Attempt, deliveries_of
 from oversight_health.connectors.history.bookmarks import Bookmark, circumstances
 from oversight_health.connectors.history.journal import append_entry, append_stored, stored_entries
 from oversight_health.connectors.history.store import history_file, keep_bookmark, reading_history, writing_history
+from oversight_health.connectors.history.stored_actions import append_actions, with_actions
 from oversight_health.connectors.history.stored_rows import append_rows, copy_rows, imports_in, with_rows
 from oversight_health.connectors.locations import is_url, safe_name, source_name
 from oversight_health.connectors.reconciling.deliveries import stream_of, take_all
@@ -64,7 +65,7 @@ def sync_records(
         deliveries = deliveries_of(attempts, settings)
         held = kept.held
         if held is None or not all(delivery.reading.is_unchanged for delivery in deliveries):
-            kept, held = with_rows(connection, kept, progress), None
+            kept, held = with_actions(connection, with_rows(connection, kept, progress), progress), None
         progress("Comparing the sources with the history")
         known, imports = take_all(kept, deliveries, settings.aliases, keeps_text)
         numbers = {id(entry): number for number, entry in enumerate(known.imports, 1)}
@@ -80,6 +81,8 @@ def sync_records(
         for entry in known.imports[len(kept.imports) :]:
             append_entry(connection, entry.model_copy(update={"held": held}))
         append_rows(connection, known.rows.slice(kept.rows.height), keeps_text, progress)
+        guarded = settings.guarded_tools if keeps_text else None
+        append_actions(connection, known.actions.slice(kept.actions.height), guarded, progress)
         # A request that was kept while it waited can have been answered by an erased person since.
         theirs = kept.rows.filter(known.is_erased) if known.erased and known is not kept else kept.rows.clear()
         if not without_text(theirs, pl.lit(True)).equals(theirs):

@@ -17,6 +17,11 @@ class Bookmark:
     """When the source was last read in full."""
     mark: bytes
 
+    def holds(self, source: Source, settings: ReadSettings, known: Known) -> bool:
+        """One that was kept with actions also serves a read without them, but not the other way round."""
+        now = circumstances(source, settings, known)
+        return now is not None and self.valid_for.startswith(now)
+
 
 def circumstances(source: Source, settings: ReadSettings, known: Known) -> str | None:
     """All that a bookmark rests on: the source's last import, the erasures, how it is read, and by what release."""
@@ -24,6 +29,6 @@ def circumstances(source: Source, settings: ReadSettings, known: Known) -> str |
     # The location can hold a password, and is part of the stream already.
     how = settings.with_defaults(source).model_dump_json(exclude={"location"})
     erasures = len(known.erased.erasures)
-    return (
-        digest(number, erasures, how, settings.limits, settings.roster, version("oversight-health")) if number else None
-    )
+    of_records = digest(number, erasures, how, settings.limits, settings.roster, version("oversight-health"))
+    of_actions = digest(sorted(settings.guarded_tools.items())) if settings.read_actions else ""
+    return of_records + of_actions if number else None

@@ -8,10 +8,12 @@ import orjson
 import polars as pl
 from sqlalchemy import Connection, Table, bindparam, func, inspect, or_, select, text
 
+from oversight_health.connectors.action import ACTION_TEXT
 from oversight_health.connectors.databases.opening import explaining_errors, open_engine
 from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.history.schema import BOOKMARKS, ENTRIES, METADATA, RECORDS, VERSION
+from oversight_health.connectors.history.schema import ACTIONS, BOOKMARKS, ENTRIES, METADATA, RECORDS, VERSION
 from oversight_health.connectors.history.store import history_file
+from oversight_health.connectors.history.stored_actions import ACTION_AS_JSON
 from oversight_health.connectors.history.stored_rows import AS_JSON, ISO_TIME, TIMES
 from oversight_health.connectors.reconciling.erased import TIMEOUT, Erased, holds, without_text
 from oversight_health.connectors.reconciling.known import Known
@@ -41,19 +43,20 @@ def row_tables(connection: Connection) -> list[Table]:
 
 def stored(connection: Connection, table: Table) -> pl.DataFrame:
     """Every row with all that its body holds: also withdrawn rows, outdated versions, and undeclared fields."""
-    parts = [pl.DataFrame(schema={**AS_JSON, "entry": pl.Int64})]
+    declared, times = (AS_JSON | ACTION_AS_JSON, [*TIMES, "at"]) if table is ACTIONS else (AS_JSON, TIMES)
+    parts = [pl.DataFrame(schema={**declared, "entry": pl.Int64})]
     query = select(table.c.entry, table.c.body).order_by(table.c.entry)
     with connection.execute(query, execution_options={"yield_per": _BATCH}) as result:
         for batch in result.partitions():
             entries, bodies = zip(*batch, strict=True)
             try:
                 fields = dict.fromkeys(set().union(*map(orjson.loads, bodies)), pl.String)
-                rows = pl.read_ndjson("\n".join(bodies).encode(), schema=fields | AS_JSON)
+                rows = pl.read_ndjson("\n".join(bodies).encode(), schema=fields | declared)
             except (orjson.JSONDecodeError, pl.exceptions.PolarsError):
                 raise SourceError(f"{table.name} holds a damaged row. Restore the history from a backup.") from None
             parts.append(rows.with_columns(entry=pl.Series(entries)))
     rows = pl.concat(parts, how="diagonal", rechunk=True)
-    return rows.with_columns(pl.col(TIMES).str.to_datetime(ISO_TIME, time_unit="us").cast(TIME))
+    return rows.with_columns(pl.col(times).str.to_datetime(ISO_TIME, time_unit="us").cast(TIME))
 
 
 def rewrites(connection: Connection, known: Known, erased: Erased, all_text: bool = False) -> Iterator[Rewrite]:
@@ -64,7 +67,8 @@ def rewrites(connection: Connection, known: Known, erased: Erased, all_text: boo
         after = erased.rows(before)
         if table is RECORDS:
             is_theirs = pl.lit(_of_their_records(connection, known, after, erased))
-            records = after.filter(is_theirs).select(_RECORD).to_series()
+            theirs = after.filter(is_theirs)
+            records = pl.concat([theirs["record_id"], theirs["kept_as"].drop_nulls()])
         else:
             is_theirs = _RECORD.is_in(records.implode())
         after = without_text(after, is_theirs | all_text)
@@ -127,9 +131,12 @@ def _unguarded(connection: Connection, table: str) -> Iterator[None]:
 
 
 def holds_text(connection: Connection) -> bool:
-    body = func.replace(RECORDS.c.body, f',"comment":"{TIMEOUT}"', "")
-    has_text = or_(*(body.contains(f',"{name}":"', autoescape=True) for name in FREE_TEXT))
-    return connection.scalar(select(RECORDS.c.entry).where(has_text).limit(1)) is not None
+    def has_text(table: Table) -> bool:
+        body = func.replace(table.c.body, f',"comment":"{TIMEOUT}"', "")
+        tests = (body.contains(f',"{name}":"', autoescape=True) for name in (*FREE_TEXT, *ACTION_TEXT))
+        return connection.scalar(select(table.c.entry).where(or_(*tests)).limit(1)) is not None
+
+    return any(map(has_text, row_tables(connection)))
 
 
 def compact(location: str) -> None:

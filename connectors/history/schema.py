@@ -24,6 +24,14 @@ RECORDS = Table(
     Column("body", Text, nullable=False),
 )
 
+ACTIONS = Table(
+    "oversight_actions",
+    METADATA,
+    Column("entry", BigInteger, primary_key=True),
+    Column("sync", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
 ENTRIES = Table(
     "oversight_entries",
     METADATA,

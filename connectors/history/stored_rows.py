@@ -1,15 +1,17 @@
 """The rows that imports brought, and all that a history knows."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Table, select
 from sqlalchemy.exc import DBAPIError
 
+from oversight_health.connectors.action import ACTION_TEXT
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.history.journal import dated_entries, entries_of
-from oversight_health.connectors.history.schema import RECORDS
+from oversight_health.connectors.history.schema import ACTIONS, RECORDS
+from oversight_health.connectors.history.store import is_revision_1
 from oversight_health.connectors.identity.trace import DEFAULTED, ids_shown
 from oversight_health.connectors.reconciling.erased import Erased, Erasure
 from oversight_health.connectors.reconciling.imports import ChangeReview, Import, Withdrawal
@@ -18,18 +20,23 @@ from oversight_health.connectors.reconciling.rows import AS_READ, STORED, no_row
 from oversight_health.connectors.record import DEFAULTS, FREE_TEXT, TIME
 from oversight_health.connectors.source_settings import Progress
 
-_BATCH = 20_000
+BATCH = 20_000
 # Polars parses ".%6f" several times quicker than "%.6f", which is the same text.
 ISO_TIME = "%Y-%m-%dT%H:%M:%S.%6fZ"
 # The id comes first, because blanks and text are removed along with the comma before them.
 _BODY = {name: STORED[name] for name in ("record_id", *AS_READ, "kept_as", "rank")}
 TIMES = [name for name, dtype in _BODY.items() if dtype == TIME]
-AS_JSON = {
-    name: pl.String if isinstance(dtype, pl.Datetime | pl.Enum | pl.Categorical) else dtype
-    for name, dtype in _BODY.items()
-}
 # Left out of a body where they only repeat the other column.
 _USUALLY = {"kept_as": "record_id", "rank": "entry"}
+
+
+def as_json(schema: Mapping[str, pl.DataType]) -> dict[str, pl.DataType]:
+    """The types in which a body holds these columns."""
+    texts = pl.Datetime | pl.Enum | pl.Categorical
+    return {name: pl.String() if isinstance(dtype, texts) else dtype for name, dtype in schema.items()}
+
+
+AS_JSON = as_json(_BODY)
 
 
 def imports_in(connection: Connection, name: str) -> Known:
@@ -48,7 +55,7 @@ def imports_in(connection: Connection, name: str) -> Known:
 def with_rows(connection: Connection, known: Known, progress: Progress) -> Known:
     query = select(RECORDS.c.entry, RECORDS.c.sync, RECORDS.c.body).order_by(RECORDS.c.entry)
     parts = [no_rows()]
-    with connection.execute(query, execution_options={"yield_per": _BATCH}) as result:
+    with connection.execute(query, execution_options={"yield_per": BATCH}) as result:
         for batch in result.partitions():
             parts.append(_decoded(*zip(*batch, strict=True)))
             progress(f"Reading the history: {sum(map(len, parts)):,} rows")
@@ -95,41 +102,43 @@ def _from_revision_1(
 def append_rows(connection: Connection, rows: pl.DataFrame, keeps_text: bool, progress: Progress) -> None:
     columns = {name: pl.col(name).dt.strftime(ISO_TIME) if name in TIMES else pl.col(name) for name in _BODY}
     columns |= {name: pl.when(pl.col(name) != pl.col(other)).then(name) for name, other in _USUALLY.items()}
-    # Blanks are left out. Within a text every quote is escaped, so this can match nothing there.
-    body = (
-        pl.struct(value.alias(name) for name, value in columns.items())
-        .struct.json_encode()
-        .str.replace_all(r',"\w+":null', "")
-    )
-    body = body if keeps_text else _without_text(body)
-    for start in range(0, rows.height, _BATCH):
+    body = body_of(columns) if keeps_text else _without_text(body_of(columns))
+    for start in range(0, rows.height, BATCH):
         progress(f"Writing to the history: {start:,} of {rows.height:,} rows")
-        write_stored(connection, rows.slice(start, _BATCH).select("entry", sync="import", body=body))
+        write_stored(connection, RECORDS, rows.slice(start, BATCH).select("entry", sync="import", body=body))
+
+
+def body_of(columns: Mapping[str, pl.Expr]) -> pl.Expr:
+    # Blanks are left out. Within a text every quote is escaped, so this can match nothing there.
+    fields = (value.alias(name) for name, value in columns.items())
+    return pl.struct(fields).struct.json_encode().str.replace_all(r',"\w+":null', "")
 
 
 def _without_text(body: pl.Expr) -> pl.Expr:
-    names = "|".join(FREE_TEXT)
+    names = "|".join((*FREE_TEXT, *ACTION_TEXT))
     return body.str.replace_all(rf',"({names})":("([^"\\]|\\.)*"|[^,}}]*)', "")
 
 
 def copy_rows(origin: Connection, target: Connection, keeps_text: bool, progress: Progress) -> None:
-    with origin.execute(select(RECORDS).order_by(RECORDS.c.entry), execution_options={"yield_per": _BATCH}) as result:
-        schema = {column.name: column.type.python_type for column in RECORDS.c}
-        for rows in result.partitions():
-            progress(f"Copying the history: {rows[-1][0]:,} rows")
-            stored = pl.DataFrame(list(map(tuple, rows)), schema=schema, orient="row")
-            write_stored(target, stored if keeps_text else stored.with_columns(_without_text(pl.col("body"))))
+    body = pl.col("body") if keeps_text else _without_text(pl.col("body"))
+    for table in [RECORDS] if is_revision_1(origin) else [RECORDS, ACTIONS]:
+        schema = {column.name: column.type.python_type for column in table.c}
+        with origin.execute(select(table).order_by(table.c.entry), execution_options={"yield_per": BATCH}) as result:
+            for rows in result.partitions():
+                progress(f"Copying the history: {rows[-1][0]:,} rows")
+                stored = pl.DataFrame(list(map(tuple, rows)), schema=schema, orient="row")
+                write_stored(target, table, stored.with_columns(body))
 
 
-def write_stored(connection: Connection, rows: pl.DataFrame) -> None:
+def write_stored(connection: Connection, table: Table, rows: pl.DataFrame) -> None:
     if connection.dialect.name == "sqlite":
-        statement = f"INSERT INTO {RECORDS.name} ({', '.join(rows.columns)}) VALUES ({', '.join('?' * rows.width)})"
+        statement = f"INSERT INTO {table.name} ({', '.join(rows.columns)}) VALUES ({', '.join('?' * rows.width)})"
         connection.exec_driver_sql(statement, rows.rows())
         return
     import psycopg
 
     # SQLAlchemy has no COPY, which is several times quicker than its inserts.
-    statement = f"COPY {RECORDS.name} ({', '.join(rows.columns)}) FROM STDIN (FORMAT csv)"
+    statement = f"COPY {table.name} ({', '.join(rows.columns)}) FROM STDIN (FORMAT csv)"
     try:
         with connection.connection.cursor() as cursor, cursor.copy(statement) as copy:  # type: ignore[attr-defined]
             copy.write(rows.write_csv(include_header=False))
@@ -147,7 +156,11 @@ def _decoded(entries: tuple[int, ...], imports: tuple[int, ...], bodies: tuple[s
         stored = stored.with_columns(pl.coalesce(name, other) for name, other in _USUALLY.items())
         return stored.select(pl.col(name).cast(dtype) for name, dtype in STORED.items())
     except pl.exceptions.PolarsError:
-        raise SourceError(
-            f"The history holds a damaged record between entries {entries[0]:,} and {entries[-1]:,} "
-            f"of {RECORDS.name}. Restore it from a backup."
-        ) from None
+        raise damaged(RECORDS, entries) from None
+
+
+def damaged(table: Table, entries: Sequence[int]) -> SourceError:
+    return SourceError(
+        f"The history holds a damaged record between entries {entries[0]:,} and {entries[-1]:,} "
+        f"of {table.name}. Restore it from a backup."
+    )

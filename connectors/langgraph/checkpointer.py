@@ -52,8 +52,7 @@ def read_checkpointer(
 ) -> Reading:
     """Read the pauses that a snapshot holds. A checkpointer with none gives no records, and a warning that says so.
 
-    With an earlier read's `bookmark`, threads whose records would be the same are listed and not read, unless
-    their actions are wanted.
+    With an earlier read's `bookmark`, threads whose records would be the same are listed and not read.
     """
     name, key = source_name(source), os.environ.get(KEY_VARIABLE)
     progress(f"Looking for pauses in {name}")
@@ -91,10 +90,7 @@ class _Reader:
         changed, unchanged = self._sorted_out(earlier)
         if self._reads_actions:
             survey.follow_actions()
-            # The history keeps no actions, so no thread can be passed over.
-            witnesses = {thread_id: tally for tally, threads in unchanged.items() for thread_id in threads}
-        else:
-            witnesses = witnesses_among(unchanged)
+        witnesses = witnesses_among(unchanged)
         wanted = self._wanted(changed) + [unchanged[tally][thread_id] for thread_id, tally in witnesses.items()]
         facts, done = survey.ledger.facts, 0
         with closing(self._tables.pages(sorted(wanted, key=attrgetter("place", "id")))) as pages:
@@ -110,10 +106,11 @@ class _Reader:
         reading = survey.reading(
             "checkpoints", facts_in(unread, chain.from_iterable(map(facts.__getitem__, witnesses)))
         )
+        is_changed = ~pl.col("thread_id").is_in(list(witnesses))
         return Reading(
-            reading.records.filter(~pl.col("thread_id").is_in(list(witnesses))) if witnesses else reading.records,
+            reading.records.filter(is_changed) if witnesses else reading.records,
             reading.account,
-            actions=reading.actions,
+            actions=None if reading.actions is None else reading.actions.filter(is_changed),
             bookmark=self._bookmark(earlier, changed, unchanged, tallies),
             unchanged_threads=pl.Series("thread_id", list(chain.from_iterable(unchanged.values())), pl.String),
         )

@@ -1,16 +1,18 @@
 """Taking a source's delivery into what is known: the rows that it adds, and the import that describes it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
+from oversight_health.connectors.action import ACTION_TEXT, no_actions
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.locations import is_url, safe_name
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.reconciling.changes import changes_in, without_remapped
+from oversight_health.connectors.reconciling.delivered_actions import action_changes
 from oversight_health.connectors.reconciling.erased import Erased, without_text
 from oversight_health.connectors.reconciling.imports import Import, ranges_of, read_as
 from oversight_health.connectors.reconciling.known import Known
@@ -45,6 +47,7 @@ class Delivery:
     source: Source
     """With the settings file's defaults filled in."""
     reading: Reading
+    guarded_tools: Collection[str] = ()
 
     @cached_property
     def stream(self) -> str:
@@ -110,15 +113,49 @@ def _take(known: Known, delivery: Delivery, aliases: Aliases, keeps_text: bool) 
         rows_read=account.rows_read,
         rows_lost=account.rows_lost,
     )
+    actions, entry = _with_actions(known, entry, delivery, rows, keeps_text, is_same_file)
     delivered = pl.concat([rows["outcome"], passed_over["outcome"]]).count()
     if previous and not entry.adds_something and previous.rows_lost == entry.rows_lost:
+        known = known if actions is known.actions else replace(known, actions=actions)
         return known, entry.model_copy(update={"known": delivered})
-    after = replace(known, rows=pl.concat([known.rows, fresh]), imports=(*known.imports, entry))
+    after = replace(known, rows=pl.concat([known.rows, fresh]), imports=(*known.imports, entry), actions=actions)
     if erased:
-        after = replace(after, rows=without_text(after.rows, after.is_erased))
+        is_theirs = pl.col("record_id").is_in(_ids(after.rows.filter(after.is_erased)).implode())
+        actions = after.actions.with_columns(pl.when(~is_theirs.fill_null(False)).then(pl.col(ACTION_TEXT)).name.keep())
+        after = replace(after, rows=without_text(after.rows, after.is_erased), actions=actions)
     counts = _counts(known, after, fresh, leaving, aliases)
     entry = entry.model_copy(update=counts | {"known": max(delivered - sum(counts.values()) + counts["gone"], 0)})
     return replace(after, imports=(*known.imports, entry)), entry
+
+
+def _with_actions(
+    known: Known, entry: Import, delivery: Delivery, rows: pl.DataFrame, keeps_text: bool, is_same_file: bool
+) -> tuple[pl.DataFrame, Import]:
+    """The known actions with those that came with these `rows`, and the import with a note of them."""
+    reading, erased = delivery.reading, known.erased
+    if reading.actions is None and known.actions.is_empty():
+        return known.actions, entry
+    delivered = no_actions() if reading.actions is None else reading.actions
+    if erased:
+        theirs = [_ids(known.rows.filter(known.is_erased)), rows.filter(erased.is_theirs)["record_id"]]
+        delivered = erased.actions(delivered, pl.concat(theirs))
+    threads = reading.unchanged_threads
+    passed_over = pl.Series(dtype=pl.String) if threads is None else erased.threads(threads)
+    guarded = delivery.guarded_tools if keeps_text else None
+    changes = action_changes(known, delivery.stream, delivered, passed_over, guarded, is_same_file)
+    noted = {
+        "action_rows": changes.fresh.height,
+        "actions_left": ranges_of(changes.left),
+        "actions_replaced": ranges_of(changes.replaced),
+        "new_actions": changes.new_calls,
+        "actions_until": None if reading.actions is None else reading.account.snapshot_at,
+    }
+    return changes.actions, entry.model_copy(update=noted)
+
+
+def _ids(rows: pl.DataFrame) -> pl.Series:
+    """An action names its request by the id that its own source gave it."""
+    return pl.concat([rows["record_id"], rows["kept_as"]])
 
 
 def _with_entries(rows: pl.DataFrame, current: pl.DataFrame, keeps_text: bool) -> pl.DataFrame:

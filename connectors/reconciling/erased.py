@@ -10,12 +10,13 @@ from typing import ClassVar
 import polars as pl
 from pydantic import AwareDatetime, BaseModel
 
+from oversight_health.connectors.action import ACTION_COLUMNS, with_digests
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.identity.mentions import Mentions, Phrase
 from oversight_health.connectors.reading import SkippedRow, SourceAccount
 from oversight_health.connectors.reconciling.imports import Signed
 from oversight_health.connectors.reconciling.rows import OUTCOME, STORED, Aliases
-from oversight_health.connectors.record import COLUMNS, PEOPLE, RECORD_TIME, TIME, Holds, names_in
+from oversight_health.connectors.record import COLUMNS, PEOPLE, RECORD_TIME, SCHEMA, TIME, TIME_COLUMNS, Holds, names_in
 from oversight_health.connectors.vocabulary import SAYS_TIMEOUT
 
 # What is left of a comment that shows a refusal to be a timer's. Without it, that would count as a person's push-back.
@@ -24,14 +25,15 @@ TIMEOUT = "timeout"
 _HOLDS: dict[str, Holds] = {
     **{name: "id" for name, dtype in STORED.items() if dtype == pl.String},
     **{name: "harmless" for name, dtype in STORED.items() if dtype != pl.String},
-    **{name: column.holds for name, column in COLUMNS.items()},
+    **{name: column.holds for name, column in (ACTION_COLUMNS | COLUMNS).items()},
     "part": "name",
-    "row_key": "harmless",
-    # The settings know a gate by its name, so under another its controls would stop.
-    "gate": "harmless",
+    **dict.fromkeys(("row_key", "action_id", "call_id", "arguments_digest"), "harmless"),
+    # The settings know a gate or a tool by its name, so under another its controls would stop.
+    **dict.fromkeys(("gate", "tool", "approved_tool"), "harmless"),
 }
-# A finished record has no `ran_at`.
-_AGE = pl.coalesce(RECORD_TIME, pl.col("^ran_at$"))
+# A finished record has no `ran_at`, and only an action has `at`.
+_AGE = pl.coalesce(RECORD_TIME, pl.col("^(ran_)?at$"))
+_NOT_OF_ACTIONS = [pl.lit(None, SCHEMA[name]).alias(name) for name in (*PEOPLE, *TIME_COLUMNS, "outcome", "comment")]
 
 
 def holds(column: str) -> Holds:
@@ -113,6 +115,13 @@ class Erased:
                 changes.append(_without_mentions(rows[name], [*self._of_people, *self._of_threads]))
         is_expired = pl.lit(self.text_before and self.text_before.astimezone(UTC), TIME) > _AGE
         return without_text(rows.with_columns(changes), self.is_theirs | is_expired)
+
+    def actions(self, actions: pl.DataFrame, their_records: pl.Series) -> pl.DataFrame:
+        """As for `rows`. An action also loses its arguments along with the record that covers it."""
+        if not self:
+            return actions
+        rows = self.rows(with_digests(actions).with_columns(_NOT_OF_ACTIONS))
+        return without_text(rows, pl.col("record_id").is_in(their_records.implode())).select(actions.columns)
 
     @cached_property
     def is_theirs(self) -> pl.Expr:

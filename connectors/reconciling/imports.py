@@ -46,10 +46,17 @@ class Import(Entry):
     """Requests that left the source unanswered."""
     held: int | None = None
     """How many records the history then held."""
+    action_rows: int = 0
+    actions_left: Ranges = ()
+    actions_replaced: Ranges = ()
+    """These three are like `rows`, `left` and `replaced`."""
+    new_actions: int = 0
+    actions_until: AwareDatetime | None = None
+    """If it read a database's or server's actions, the time of the newest step there."""
 
     @property
     def adds_something(self) -> bool:
-        return self.rows > 0 or bool(self.left or self.replaced)
+        return any((self.rows, self.left, self.replaced, self.action_rows, self.actions_left, self.actions_replaced))
 
     @model_validator(mode="before")
     @classmethod

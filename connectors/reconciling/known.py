@@ -1,6 +1,6 @@
 """All that has been delivered, and which of it stands."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -9,8 +9,14 @@ import polars as pl
 
 from oversight_health.connectors.identity.names import folded_name
 from oversight_health.connectors.reconciling.erased import Erased
-from oversight_health.connectors.reconciling.imports import Import, Withdrawal
-from oversight_health.connectors.reconciling.rows import IS_OPEN, STARTED_AT, are_of_one_file, no_rows
+from oversight_health.connectors.reconciling.imports import Import, Ranges, Withdrawal
+from oversight_health.connectors.reconciling.rows import (
+    IS_OPEN,
+    STARTED_AT,
+    are_of_one_file,
+    no_rows,
+    no_stored_actions,
+)
 from oversight_health.connectors.record import RECORD_TIME
 
 _IMPORTS = {"import": pl.Int64, "stream": pl.Categorical, "stands": pl.Boolean}
@@ -29,6 +35,7 @@ class Known:
     name: str = ""
     """The history's, for messages."""
     imported_at: tuple[datetime, ...] = ()
+    actions: pl.DataFrame = field(default_factory=no_stored_actions)
 
     @property
     def synced_at(self) -> datetime | None:
@@ -45,12 +52,24 @@ class Known:
         number = max((number for number, it in enumerate(self.imports, 1) if it.stream == stream), default=None)
         return None if number in self.withdrawn else number
 
+    def actions_until(self, stream: str) -> datetime | None:
+        """The moment up to which a source's actions are all kept."""
+        standing = [it for number, it in enumerate(self.imports, 1) if number not in self.withdrawn]
+        return next((it.actions_until for it in reversed(standing) if it.stream == stream and it.actions_until), None)
+
     @cached_property
     def lives(self) -> pl.DataFrame:
         """The rows, with what became of each. A row is part of every import of its `stream` until one has `closed` it.
 
         It `stands` while any of those does. It has `left` with that import, unless all from there on are withdrawn.
         """
+        return self._lives_of(self.rows, [(it.left, it.replaced) for it in self.imports])
+
+    @cached_property
+    def action_lives(self) -> pl.DataFrame:
+        return self._lives_of(self.actions, [(it.actions_left, it.actions_replaced) for it in self.imports])
+
+    def _lives_of(self, rows: pl.DataFrame, closed: Sequence[tuple[Ranges, Ranges]]) -> pl.DataFrame:
         imports = pl.DataFrame(
             [(number, it.stream, number not in self.withdrawn) for number, it in enumerate(self.imports, 1)],
             schema=_IMPORTS,
@@ -66,9 +85,9 @@ class Known:
         )
         departures = pl.DataFrame(
             [
-                (first, last, number, ranges is it.replaced)
-                for number, it in enumerate(self.imports, 1)
-                for ranges in (it.left, it.replaced)
+                (first, last, number, is_replaced)
+                for number, both in enumerate(closed, 1)
+                for is_replaced, ranges in zip((False, True), both, strict=True)
                 for first, last in ranges
             ],
             schema=_DEPARTURES,
@@ -86,7 +105,7 @@ class Known:
         has_left = of_import("next", "closed").is_not_null()
         is_delivered = of_import("next", "import") < pl.col("closed").fill_null(len(self.imports) + 1)
         facts = (
-            self.rows.select("entry", "import")
+            rows.select("entry", "import")
             .join(departures, on="entry", how="left", maintain_order="left")
             .select(
                 "closed",
@@ -100,7 +119,7 @@ class Known:
                 is_replaced=has_left & pl.col("is_replaced"),
             )
         )
-        return self.rows.hstack(facts)
+        return rows.hstack(facts)
 
     @cached_property
     def standing(self) -> pl.DataFrame:

@@ -7,9 +7,11 @@ from functools import cached_property
 
 import polars as pl
 
+from oversight_health.connectors.action import no_actions
 from oversight_health.connectors.identity.trace import DEFAULTED
 from oversight_health.connectors.reading import DUPLICATE, Reading, SourceAccount
 from oversight_health.connectors.reconciling.changes import WATCHED, changes_in, earlier_versions, without_remapped
+from oversight_health.connectors.reconciling.delivered_actions import standing_actions
 from oversight_health.connectors.reconciling.deliveries import Delivery, gone_requests, take_all
 from oversight_health.connectors.reconciling.doubts import Doubt, look_alikes, loose_matches
 from oversight_health.connectors.reconciling.erased import Erased
@@ -90,6 +92,8 @@ class Merged:
     times: tuple[pl.DataFrame, ...]
     """The times of the rows that each delivery holds."""
     erased: Erased
+    actions: pl.DataFrame
+    """Each once, and not yet matched with the records."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +143,7 @@ def merge(
         imports,
         tuple(there.filter(stream=stream).select(TIME_COLUMNS) for stream in streams),
         kept.erased,
+        no_actions() if known.actions.is_empty() else standing_actions(known),
     )
 
 

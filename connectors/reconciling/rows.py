@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from oversight_health.connectors.action import ACTION_SCHEMA
 from oversight_health.connectors.identity.names import folded_name
 from oversight_health.connectors.identity.trace import TRACE
 from oversight_health.connectors.reading import Reading
@@ -23,6 +24,7 @@ STORED = pl.Schema(
         "import": pl.Int64(),
     }
 )
+STORED_ACTIONS = pl.Schema({**ACTION_SCHEMA, "entry": pl.Int64(), "import": pl.Int64()})
 
 OUTCOME = pl.col("outcome")
 IS_RUN = OUTCOME.is_null()
@@ -43,6 +45,10 @@ Aliases = Mapping[str, Sequence[str]]
 
 def no_rows() -> pl.DataFrame:
     return pl.DataFrame(schema=STORED)
+
+
+def no_stored_actions() -> pl.DataFrame:
+    return pl.DataFrame(schema=STORED_ACTIONS)
 
 
 def rows_of(reading: Reading) -> pl.DataFrame:

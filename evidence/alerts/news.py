@@ -47,6 +47,8 @@ class Situation:
     """On the window. None when nothing could be assessed."""
     records: pl.DataFrame = field(default_factory=pl.DataFrame)
     """The assessment's records."""
+    actions: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"action_id": pl.String, "day": pl.Date}))
+    """A finding cites an action that has no record by its own id."""
 
     def troubled(self, kind: str) -> set[str | None]:
         return {raised.concern.subject for raised in self.raised if raised.concern.kind == kind}
@@ -110,6 +112,8 @@ def _ending(concern: Concern, situation: Situation) -> tuple[Change, str] | None
         return "dropped", "It has been reviewed again, or the records no longer show that the fix failed."
     if concern.kind in CONTROL_KINDS:
         return _control_ending(concern, situation, situation.verdict)
+    if concern.kind in ("new_tool", "gate_gone"):
+        return _tool_ending(concern, situation.verdict)
     if _can_be_judged(concern, situation.verdict):
         return "resolved", "The records in the window no longer show this."
     return "dropped", _NO_EVIDENCE
@@ -126,7 +130,8 @@ def _source_ending(concern: Concern, situation: Situation) -> tuple[Change, str]
 
 
 def _control_ending(concern: Concern, situation: Situation, verdict: PeriodVerdict) -> tuple[Change, str]:
-    cited = situation.records.filter(pl.col("record_id").is_in(concern.record_ids))
+    known = pl.concat([situation.records, situation.actions.rename({"action_id": "record_id"})], how="diagonal")
+    cited = known.filter(pl.col("record_id").is_in(concern.record_ids))
     if cited.height < len(concern.record_ids):
         return "dropped", "Records behind it are no longer in the sources. That does not mean it was put right."
     if concern.kind == "stale_pending" and not (cited["outcome"] == "pending").any():
@@ -134,6 +139,14 @@ def _control_ending(concern: Concern, situation: Situation, verdict: PeriodVerdi
     if (cited["day"] >= verdict.period.first).any():
         return "dropped", "The same records no longer fail this check: they, the roster or the settings have changed."
     return "dropped", "Its records are now older than the window. That does not mean it was put right."
+
+
+def _tool_ending(concern: Concern, verdict: PeriodVerdict) -> tuple[Change, str]:
+    if concern.kind == "new_tool":
+        return "dropped", "The tool is no longer new, or the settings now say whether it can be undone."
+    if any(it.tool == concern.gate and it.gated and not it.unasked for it in verdict.actions.figures.tools):
+        return "resolved", "No call of this tool in the window ran with nobody asked."
+    return "dropped", "Its latest calls no longer show this, or the settings have changed. Check that the gate is back."
 
 
 def _can_be_judged(concern: Concern, verdict: PeriodVerdict) -> bool:

@@ -9,6 +9,7 @@ from oversight_health.analytics.findings import RANK
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.presentation import (
+    action_tables,
     advice_tables,
     control_tables,
     gate_tables,
@@ -146,6 +147,7 @@ def contents_of(report: Report) -> Contents:
                 control_tables.channels(of_period(controls.channels)),
             ],
         ),
+        _actions(report),
         *_advice(report),
         Section(
             "Evidence readiness",
@@ -182,6 +184,23 @@ def contents_of(report: Report) -> Contents:
 def _spot_checks(report: Report) -> list[Section]:
     tables = spot_check_tables.results(report.assessment, report.verdict)
     return [Section("Second reviews", spot_check_tables.answer(report.verdict.spot_check), [*tables])] if tables else []
+
+
+def _actions(report: Report) -> Section:
+    verdict, zone = report.verdict.actions, report.inputs.policy.timezone
+    figures, tables = verdict.figures, list[Table]()
+    if reliability := figures.reliability:
+        runs, said = action_tables.clean_runs(reliability), " ".join(action_tables.reliability_in_words(reliability))
+        changed, stuck = action_tables.changed_actions(figures.changes), action_tables.symptoms(figures.symptoms, zone)
+        tables = [
+            action_tables.tools(figures.tools),
+            *([changed] if changed.rows else ()),
+            action_tables.symptoms_in_brief(figures.symptoms),
+            *([stuck] if stuck.rows else ()),
+            replace(runs, note=f"{said} {runs.note}"),
+        ]
+    about = "An action is a tool call by the agent, whether or not it reached a gate."
+    return Section("Actions", " ".join([verdict.headline, *verdict.notes, about]), [*tables])
 
 
 def _advice(report: Report) -> list[Section]:

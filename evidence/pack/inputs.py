@@ -10,10 +10,12 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, NonNe
 from oversight_health.analytics.advice.adviser import Summary
 from oversight_health.analytics.assessment import Assessment, judge, measure
 from oversight_health.analytics.policy import Policy
+from oversight_health.connectors.action import no_actions
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import RECORD_TIME, SCHEMA, TIME, complete, no_records
 from oversight_health.connectors.roster import ROSTER_SCHEMA
 from oversight_health.evidence.export import write_records
+from oversight_health.evidence.pack.enclosed_actions import Tally, tallied_calls
 from oversight_health.evidence.pack.follow_through import FollowThrough
 from oversight_health.evidence.reviews.review_entries import Review
 from oversight_health.evidence.spot_checks.check_entries import KeptChecks
@@ -47,7 +49,7 @@ def _in_utc(moment: datetime) -> datetime:
 
 
 class Inputs(_Stored):
-    """Everything but the records. It holds no path, address with a password, or key."""
+    """Everything but the records and actions. It holds no path, address with a password, or key."""
 
     method_version: int
     period: str
@@ -67,14 +69,18 @@ class Inputs(_Stored):
     """As it was given. It rests on earlier months' arguments, which a pack does not hold."""
     earlier_versions: tuple[str, ...] = ()
     """Lines like the records', from before edits that would have removed one of the period's control failures."""
+    earlier_calls: tuple[Tally, ...] = ()
     minimum_group: int | None = None
     """Set where teams stand in for people."""
 
-    def assess(self, records: pl.DataFrame) -> Assessment:
+    def assess(self, records: pl.DataFrame, actions: pl.DataFrame | None = None) -> Assessment:
         roster = pl.DataFrame([term.model_dump() for term in self.roster], schema=ROSTER_SCHEMA)
         earlier = _versions_from_lines("".join(self.earlier_versions).encode())
         checks = self.spot_checks.frames()
-        measures = measure(records, self.policy, roster, self.sources, self.as_of, self.period, None, earlier, checks)
+        actions = pl.concat([no_actions() if actions is None else actions, tallied_calls(self.earlier_calls)])
+        measures = measure(
+            records, self.policy, roster, self.sources, self.as_of, self.period, None, earlier, checks, actions
+        )
         return judge(measures, self.policy)
 
 

@@ -1,11 +1,9 @@
-"""The layout of a pack, format 1. Every later release must go on reading it."""
+"""The layouts of a pack. Every later release must go on reading them."""
 
 import json
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
-
-FORMAT = 1
 
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.sig"
@@ -15,9 +13,12 @@ WORKBOOK = "workbook.xlsx"
 ASSESSMENT = "assessment.json"
 INPUTS = "inputs.json"
 RECORDS = "records.jsonl"
+ACTIONS = "actions.jsonl"
 SOFTWARE = "software.json"
 
 CONTENTS = (README, PDF, WORKBOOK, ASSESSMENT, INPUTS, RECORDS, SOFTWARE)
+# The files of each format. A pack with no action stays in the first, which every release can check.
+FORMATS = {1: frozenset(CONTENTS), 2: frozenset((*CONTENTS, ACTIONS))}
 
 _Hex = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 

@@ -48,7 +48,8 @@ LIMITS = Table(
         ),
         (
             "Only what was recorded",
-            "An action that never reached a gate, or a record deleted before it was read, leaves nothing to measure.",
+            "A tool call that the sources do not show, or a record deleted before it was read, leaves nothing to "
+            "measure. Nor does what an agent does without calling a tool.",
         ),
         (
             "Quality of decisions",

@@ -23,9 +23,10 @@ from oversight_health.evidence.pack.workbook import workbook_of
 
 _GUIDE = """
 report.pdf        The report. Start here.
-workbook.xlsx     Its tables, the period's records, and a random sample of approvals to review again.
+workbook.xlsx     Its tables, the period's records and actions, and a random sample of approvals to review again.
 assessment.json   The figures and findings, for programs.
 records.jsonl     The records they were computed from, with the earlier ones that baselines need.
+actions.jsonl     If the sources show any, the agent's tool calls in the period.
 inputs.json       All else they were computed from: policy, roster, sources, reviews, time and method version.
 software.json     The versions and fonts that drew the PDF and the workbook.
 manifest.json     The SHA-256 digest of each file above, and of this one.
@@ -65,6 +66,8 @@ def pack_bytes(report: Report) -> bytes:
         manifest.INPUTS: json_bytes(report.inputs.model_dump(mode="json")),
         manifest.SOFTWARE: json_bytes(software_with(pdf.fonts).model_dump()),
     }
+    if report.actions.height:
+        members[manifest.ACTIONS] = records_as_lines(report.actions)
     return _zipped(members | _seal(members, key))
 
 
@@ -102,7 +105,7 @@ def using_temporary_files() -> Iterator[None]:
 
 def _seal(members: Mapping[str, bytes], key: Ed25519PrivateKey | None) -> dict[str, bytes]:
     listing = Manifest(
-        format=manifest.FORMAT,
+        format=next(number for number, names in manifest.FORMATS.items() if names == set(members)),
         sha256={name: sha256(data).hexdigest() for name, data in members.items()},
         signed_by=key.public_key().public_bytes_raw().hex() if key else None,
     ).to_bytes()

@@ -80,6 +80,7 @@ def _document(contents: Contents) -> dict[str, Any]:
         "status": _cell(status(verdict.status)),
         "verdict": verdict.headline,
         "spot_check": report.measured_attention,
+        "acted": verdict.actions.headline if verdict.actions.irreversible else None,
         "basis": f"{counted(verdict.queue.decisions, 'decision')} at {counted(len(verdict.gates), 'gate')}",
         "previous": contents.previous_title,
         "headlines": [{key: _cell(cell) for key, cell in vars(line).items()} for line in contents.headlines],

@@ -1,7 +1,7 @@
-"""A report: one period's assessment, with the records and reviews that it rests on and no others."""
+"""A report: one period's assessment, with the records, actions and reviews that it rests on and no others."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 
 import polars as pl
@@ -13,8 +13,10 @@ from oversight_health.analytics.presentation import spot_check_tables
 from oversight_health.analytics.timing import as_they_stood
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
+from oversight_health.connectors.action import IS_CALL, no_actions
 from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME, names_in
 from oversight_health.evidence.pack.comparison import differences
+from oversight_health.evidence.pack.enclosed_actions import ever_more_actions
 from oversight_health.evidence.pack.follow_through import FollowThrough, PackedCasebook, entries_to_enclose
 from oversight_health.evidence.pack.inputs import Inputs, Term, records_as_lines
 from oversight_health.evidence.pack.report_settings import ReportSettings
@@ -34,13 +36,14 @@ class Report:
     inputs: Inputs
     records: pl.DataFrame
     assessment: Assessment
-    """Computed from `inputs` and `records` alone."""
+    """Computed from `inputs`, `records` and `actions` alone."""
     settings: ReportSettings
     warnings: Sequence[str] = ()
     """For whoever asked for the report. They are no part of it."""
     decisions: pl.DataFrame | None = None
     """Where teams stand in for people, the anonymous rows that the pack holds in place of `records`. The assessment
     is then an excerpt, which they cannot give."""
+    actions: pl.DataFrame = field(default_factory=no_actions)
 
     @property
     def verdict(self) -> PeriodVerdict:
@@ -56,9 +59,12 @@ class Report:
         names = {*names_in(self.records).drop_nulls(), *(term.approver for term in self.inputs.roster if term.approver)}
         named = sum(not name.startswith(STAND_IN) for name in names)
         texts = self.records.select(pl.any_horizontal(pl.col(FREE_TEXT).is_not_null()).sum()).item()
+        calls = self.actions.filter(IS_CALL)
+        acted = f" Of its {counted(calls.height, 'action')}, {calls['arguments'].count():,} have their arguments."
         return (
             f"It holds {counted(named, 'name')}, and the text of {counted(texts, 'request')}. "
             "Other periods are in it with no text, and with stand-ins for people who are not in this one."
+            + (acted if calls.height else "")
         )
 
     @property
@@ -127,16 +133,30 @@ def report_on(
         for some in _ever_more(records, whole)
         for roster in least.rosters(whole.measures.scope.roster, names_in(some).drop_nulls().unique().to_list())
     )
+    *fewer_actions, (actions, _) = ever_more_actions(whole)
     for enclosed, roster in choices:
         versions = least.records(earlier.join(enclosed, on="record_id", how="semi", maintain_order="left"))
         lines = tuple(line.decode() for line in records_as_lines(versions).splitlines(keepends=True))
         terms = tuple(Term(**term) for term in roster.iter_rows(named=True))
         inputs = inputs.model_copy(update={"earlier_versions": lines, "roster": terms})
-        assessment = inputs.assess(enclosed)
+        assessment = inputs.assess(enclosed, actions)
         if not any(differences({"periods": expected}, {"periods": assessment.to_dict()["periods"]})):
             break
     inputs = inputs.model_copy(update={"later_records": records.height - enclosed.height})
-    return Report(inputs, enclosed, assessment, settings, whole.warnings)
+    for some, tallies in fewer_actions:
+        if some.height == actions.height:
+            break
+        lesser = inputs.model_copy(update={"earlier_calls": tallies})
+        again = lesser.assess(enclosed, some)
+        if not any(differences(_shown(assessment), _shown(again))):
+            inputs, actions, assessment = lesser, some, again
+            break
+    return Report(inputs, enclosed, assessment, settings, whole.warnings, actions=actions)
+
+
+def _shown(assessment: Assessment) -> dict[str, object]:
+    """What actions bear on in a report: its period, and the status of each month."""
+    return {"periods": assessment.to_dict()["periods"], "months": [[it.label, it.status] for it in assessment.months]}
 
 
 def _ever_more(records: pl.DataFrame, whole: Assessment) -> Iterator[pl.DataFrame]:

@@ -45,9 +45,17 @@ def record_sheets(report: Report) -> list[RecordSheet]:
     )
     return [
         _sample(own, report),
-        RecordSheet("Finding records", "Every record behind each finding.", cited),
+        RecordSheet("Finding records", "Every record behind each finding, or the action where there is none.", cited),
         RecordSheet("Records", "The period's records, and any others that its findings cite. Times are UTC.", shown),
+        *_actions(report),
     ]
+
+
+def _actions(report: Report) -> list[RecordSheet]:
+    own = rows_in(report.assessment.measures.scope.calls, report.verdict.period)["action_id"].implode()
+    rows = report.actions.filter(pl.col("action_id").is_in(own)).drop("kind", "arguments_digest")
+    note = "The period's tool calls. Only those behind a failed control have their arguments. Times are UTC."
+    return [RecordSheet("Actions", note, rows)] if rows.height else []
 
 
 def _sample(own: pl.DataFrame, report: Report) -> RecordSheet:

@@ -159,6 +159,7 @@
   panel(report.status, fill: tones.at(report.status.tone).colour.lighten(93%), inset: 11pt, {
     block(below: 8pt, sans(size: 11pt, mark(report.status)))
     breaking(text(size: if report.verdict.len() > 400 { 10pt } else { 13pt }, report.verdict))
+    if report.acted != none { block(above: 8pt, text(size: 10pt, report.acted)) }
     block(above: 8pt, text(size: 10pt, report.spot_check))
   })
   heading(level: 2)[All gates together: #report.basis]

@@ -19,12 +19,14 @@ from pydantic import BaseModel, ValidationError
 
 from oversight_health.analytics.assessment import METHOD_VERSION
 from oversight_health.analytics.wording import counted, listed
+from oversight_health.connectors.action import IS_CALL, no_actions
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.source_settings import Limits
 from oversight_health.evidence.pack import manifest, method_1
 from oversight_health.evidence.pack.archive import ZIP_FAULTS, Archive, DamagedError, opening_pack
 from oversight_health.evidence.pack.comparison import differences
 from oversight_health.evidence.pack.contents import Contents, contents_of
+from oversight_health.evidence.pack.enclosed_actions import actions_from_lines
 from oversight_health.evidence.pack.figures import Figures
 from oversight_health.evidence.pack.fonts import MissingFontError
 from oversight_health.evidence.pack.inputs import Inputs, records_from_lines
@@ -77,11 +79,11 @@ def _intact_manifest(pack: Archive) -> Manifest:
     if manifest.MANIFEST not in pack.names:
         raise DamagedError(f"{manifest.MANIFEST} is missing.")
     listing = _parsed(pack, manifest.MANIFEST, Manifest)
-    if listing.format != manifest.FORMAT:
+    if listing.format not in manifest.FORMATS:
         raise DamagedError(
             f"The manifest gives format {listing.format}. It was changed, or needs a later release to read."
         )
-    if listing.to_bytes() != pack.read(manifest.MANIFEST) or set(listing.sha256) != set(manifest.CONTENTS):
+    if listing.to_bytes() != pack.read(manifest.MANIFEST) or set(listing.sha256) != manifest.FORMATS[listing.format]:
         raise DamagedError(f"{manifest.MANIFEST} has been changed.")
     expected = {*listing.sha256, manifest.MANIFEST}
     if listing.signed_by:
@@ -154,11 +156,13 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
         raise DamagedError(f"{manifest.README} is not the one that goes with these inputs.")
     simulated = "simulated " if report.inputs.simulated else ""
     advice = " Its advice was not recomputed: that rests on arguments which it lacks." if report.inputs.advice else ""
+    calls = report.actions.filter(IS_CALL).height
+    acted = f" and {counted(calls, 'action')}" if calls else ""
     yield Check(
         "Figures",
         "passed",
         f"The assessment of {report.verdict.period.title} was recomputed from "
-        f"{counted(report.records.height, f'{simulated}record')}, and agrees.{advice}",
+        f"{counted(report.records.height, f'{simulated}record')}{acted}, and agrees.{advice}",
     )
     if not same_release:
         detail = f"Its sentences were not compared, nor the figures within them, as it was made by {release}."
@@ -223,14 +227,15 @@ def _distrusting_values(also: type[Exception]) -> Iterator[None]:
         yield
     except (ValueError, LookupError, ArithmeticError, PolarsError, PanicException, also) as error:
         problem = str(error).partition("\n")[0][:200].rstrip(".")
-        raise DamagedError(f"{manifest.RECORDS} and {manifest.INPUTS} cannot be assessed: {problem}.") from None
+        raise DamagedError(f"The pack's records, actions and inputs cannot be assessed: {problem}.") from None
 
 
 def _report_from(pack: Archive, settings: ReportSettings) -> Report:
     inputs = _parsed(pack, manifest.INPUTS, Inputs)
     records = _records(pack, inputs)
     with _distrusting_values(SettingsError):
-        return Report(inputs, records, inputs.assess(records), settings)
+        actions = actions_from_lines(pack.read(manifest.ACTIONS)) if manifest.ACTIONS in pack.names else no_actions()
+        return Report(inputs, records, inputs.assess(records, actions), settings, actions=actions)
 
 
 def _records(pack: Archive, inputs: Inputs) -> pl.DataFrame:

@@ -22,7 +22,7 @@ from oversight_health.connectors.history.rewriting import (
     row_tables,
     stored,
 )
-from oversight_health.connectors.history.schema import BOOKMARKS, ENTRIES, RECORDS
+from oversight_health.connectors.history.schema import ACTIONS, BOOKMARKS, ENTRIES, RECORDS
 from oversight_health.connectors.history.stored_rows import imports_in, with_rows
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.identity.mentions import phrases_of
@@ -60,6 +60,11 @@ class Reach:
     records: int = 0
     rows: int = 0
     entries: int = 0
+    actions: int = 0
+
+    @property
+    def in_words(self) -> str:
+        return counted(self.records, "record") + (f" and {counted(self.actions, 'action')}" if self.actions else "")
 
 
 def spellings_of(names: Iterable[str], known: Iterable[str], aliases: Aliases) -> list[set[str]]:
@@ -206,7 +211,8 @@ def _as_text(body: object) -> str:
 
 def _reach(planned: Sequence[Rewrite], entries: Mapping[int, str]) -> Reach:
     records = planned[0].before.select(_RECORD.n_unique()).item()
-    return Reach(records, sum(rewrite.after.height for rewrite in planned), len(entries))
+    actions = sum(it.before.filter(kind="call")["action_id"].n_unique() for it in planned if it.table is ACTIONS)
+    return Reach(records, sum(rewrite.after.height for rewrite in planned), len(entries), actions)
 
 
 def list_erasures(known: Known, anonymous: bool = False) -> Iterator[str]:

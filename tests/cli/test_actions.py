@@ -65,10 +65,9 @@ def test_pseudonyms_hide_threads_and_arguments_and_change_no_verdict(oversight, 
     assert period["tools"] == checked(oversight)["tools"]
 
 
-def test_a_sync_hides_no_action_and_a_deleted_thread_is_said_to_be_missing(oversight, graph):
-    before = checked(oversight)
-    assert oversight("sync").exit_code == 0
-    assert checked(oversight)["tools"] == before["tools"]
+def test_a_thread_that_was_deleted_before_its_actions_were_kept_is_said_to_be_missing(oversight, graph):
+    Path("approvals.toml").write_text(f"read_actions = false\n{SETTINGS}", encoding="utf-8")
+    assert oversight("sync", "--config", "approvals.toml").exit_code == 0
     graph.checkpointer.delete_thread("case-marta")
     after = checked(oversight)["actions"]
     assert after["status"] == "insufficient_data"

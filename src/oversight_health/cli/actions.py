@@ -41,8 +41,8 @@ def actions(
         raise SettingsError("Parquet cannot be shown in a terminal. Add --output actions.parquet.")
     if not workspace.settings.read_actions:
         raise SettingsError("The settings say read_actions = false. Take that line out to list the actions.")
-    snapshot = read_aloud(workspace, actions=True)
-    found = snapshot.actions.filter(IS_CALL).drop("kind")
+    snapshot = read_aloud(workspace, actions=True, arguments=True)
+    found = snapshot.actions.filter(IS_CALL).drop("kind", "arguments_digest")
     lacking = [unseen_in_words(*row) for row in unseen(snapshot.actions, snapshot.records).rows()]
     if found.is_empty():
         raise SourceError(

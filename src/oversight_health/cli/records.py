@@ -67,7 +67,7 @@ def _answer_access_request(workspace: "Workspace", person: str, output: Path | N
 
     # A person has a right to what is really held, whatever the settings hide from other readers.
     workspace = with_settings(workspace, pseudonymise=False)
-    held = held_on(workspace, read_aloud(workspace), person)
+    held = held_on(workspace, read_aloud(workspace, actions=True, arguments=True), person)
     warn(f"Looked for: {', '.join(held.spellings)}.", "")
     if rest := {heading: items for heading, items in held.rest.items() if items}:
         counts = "; ".join(f"{heading}: {len(items):,}" for heading, items in rest.items())

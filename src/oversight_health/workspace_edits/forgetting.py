@@ -12,6 +12,7 @@ import polars as pl
 
 from oversight_health.analytics.accounts import is_shared
 from oversight_health.analytics.wording import counted, day_name
+from oversight_health.connectors.action import ACTION_TEXT
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.gathering import attempt, open_history
 from oversight_health.connectors.history.presence import history_exists
@@ -61,12 +62,15 @@ def plan_erasure(
         raise SettingsError(
             "The next sync would bring the text back. Put `history_keeps_text = false` in the settings first."
         )
-    known = open_history(settings.history, progress)[0] or Known()
+    known = open_history(settings.history, progress, actions=True)[0] or Known()
     # A source can spell the name in a way that the history has not seen yet.
     readings = [
         attempt(source, settings, progress).reading for source in [*settings.sources, *saved_uploads(workspace)]
     ]
     seen = pl.concat([known.rows, no_records(), *(it.records for it in readings if it)], how="diagonal")
+    acted = [known.actions, *(it.actions for it in readings if it and it.actions is not None)]
+    actions = pl.concat(it.select("thread_id", "record_id", "at", *ACTION_TEXT) for it in acted)
+    seen = pl.concat([seen, actions], how="diagonal")
     with reading_history(settings.history) as connection:
         names = {*names_in(seen).unique(), *(erasing.names_held(connection) if connection else ())}
     stand_ins, now = StandIns(known.erased), datetime.now(ZoneInfo(settings.timezone))
@@ -91,7 +95,7 @@ def plan_erasure(
     order = Order(erasure, settings.aliases, spelled, all_text, pseudonyms_if_keyed())
     reach, uploads = _reach(workspace, order), uploads_touched(workspace, Erased((erasure,)))
     said.append(
-        f"In {safe_name(settings.history)}, this changes {counted(reach.records, 'record')} "
+        f"In {safe_name(settings.history)}, this changes {reach.in_words} "
         f"({counted(reach.rows, 'stored version')}) and {reach.entries:,} of the reviews, sign-offs and other entries."
     )
     if uploads:
@@ -225,7 +229,7 @@ def apply_retention(workspace: Workspace, history: str, progress: Progress = lam
     said = []
     if reach != Reach():
         erasing.remove_old_bytes(history)
-        said.append(f"Retention changed {counted(reach.records, 'record')}. The history holds {rule}")
+        said.append(f"Retention changed {reach.in_words}. The history holds {rule}")
     # Only a sync of all the configured sources into the configured history has surely taken the uploads in.
     if workspace.uses_history and history == settings.history:
         uploads = uploads_touched(workspace, Erased((erasure,)))

@@ -13,7 +13,7 @@ from oversight_health.connectors.history.rewriting import row_tables, stored
 from oversight_health.connectors.history.store import reading_history
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reconciling.erased import Erased, Erasure, holds
-from oversight_health.connectors.record import PEOPLE, names_in
+from oversight_health.connectors.record import PEOPLE, names_in, no_records
 from oversight_health.evidence.privacy import erasing
 from oversight_health.evidence.privacy.entry_fields import EntryEraser, strings_in
 from oversight_health.evidence.privacy.name_words import NameWords
@@ -36,6 +36,7 @@ def held_on(workspace: Workspace, snapshot: Snapshot, name: str) -> Held:
     settings, records = workspace.settings, snapshot.records
     names = {*names_in(records).unique(), *snapshot.roster["approver"]}
     tables: list[pl.DataFrame] = []
+    actions = pl.concat([no_records(), snapshot.actions], how="diagonal")
     entries: list[tuple[str, str, str]] = []
     with reading_history(settings.history) as connection:
         if connection and workspace.uses_history:
@@ -48,17 +49,18 @@ def held_on(workspace: Workspace, snapshot: Snapshot, name: str) -> Held:
     own = records.filter(is_theirs)
     pseudonyms = pseudonyms_if_keyed()
     eraser = EntryEraser(trial, names, set(own["record_id"]), NameWords(frozenset()), {}, spellings, pseudonyms)
-    is_of_their_record = is_theirs | pl.coalesce("kept_as", "record_id").is_in(own["record_id"].implode())
+    is_of_their_record = is_theirs | pl.coalesce("^kept_as$", "record_id").is_in(own["record_id"].implode())
+    others = [rows.filter(~is_of_their_record.fill_null(False)) for rows in (actions, *tables)]
     rest: dict[str, list[Any]] = {
         "roster terms": snapshot.roster.filter(pl.col("approver").is_in(list(spellings))).to_dicts(),
-        "stored versions of records": [
-            {column: value for column, value in row.items() if value is not None}
-            for rows in tables
-            for row in rows.filter(is_of_their_record).iter_rows(named=True)
-        ],
-        "mentions in other records": _mentions(
-            [records.filter(~is_theirs), *(rows.filter(~is_of_their_record) for rows in tables)], trial
+        "actions that their records cover": _filled(
+            actions.join(own, on="record_id", how="semi", maintain_order="left")
         ),
+        "stored versions of records": [row for rows in tables for row in _filled(rows.filter(is_of_their_record))],
+        "mentions in other records": _mentions(
+            [records.filter(~is_theirs), *(rows for rows in others if "action_id" not in rows)], trial, "record_id"
+        ),
+        "mentions in other actions": _mentions([rows for rows in others if "action_id" in rows], trial, "action_id"),
         "reviews, alerts and other entries": [
             {"kind": kind, "written_at": written_at, "entry": part}
             for kind, written_at, text in entries
@@ -69,6 +71,10 @@ def held_on(workspace: Workspace, snapshot: Snapshot, name: str) -> Held:
     if own.is_empty() and not any(rest.values()):
         raise SettingsError(nobody_called(name, names))
     return Held(sorted(spellings), own, rest)
+
+
+def _filled(rows: pl.DataFrame) -> list[dict[str, Any]]:
+    return [{name: value for name, value in row.items() if value is not None} for row in rows.iter_rows(named=True)]
 
 
 def _their_part(entry: dict[str, Any], eraser: EntryEraser) -> dict[str, Any] | None:
@@ -85,10 +91,10 @@ def _their_part(entry: dict[str, Any], eraser: EntryEraser) -> dict[str, Any] | 
     return entry | theirs if any(theirs.values()) else None
 
 
-def _mentions(tables: list[pl.DataFrame], trial: Erased) -> list[dict[str, str]]:
+def _mentions(tables: list[pl.DataFrame], trial: Erased, key: str) -> list[dict[str, str]]:
     """Only the field that mentions them, because the rest of such a record is other people's."""
     found = [
-        rows.filter(rows[name].ne_missing(after[name])).select("record_id", field=pl.lit(name), text=name)
+        rows.filter(rows[name].ne_missing(after[name])).select(key, field=pl.lit(name), text=name)
         for rows, after in ((rows, trial.rows(rows)) for rows in tables)
         for name in rows.columns
         if holds(name) in ("text", "id")

@@ -72,15 +72,15 @@ def test_every_call_is_read_with_its_result_and_approval_from_each_store(saver, 
     assert listed.drop("source").sort("action_id").equals(reading.actions.drop("source").sort("action_id"))
 
 
-def test_an_action_keeps_its_id_from_waiting_to_run_and_a_bookmark_hides_none(file):
+def test_an_action_keeps_its_id_from_waiting_to_run_and_a_bookmark_passes_over_the_rest(file):
     graph = run(agent(file, [REFUND]))
     run(agent(file, [EMAIL], ONLY_REFUNDS), thread="unchanged")
     before = read(file.location)
     graph.invoke(Command(resume=decisions("approve")), config())
     after = read_source(Source(location=str(file.location)), ReadSettings(), bookmark=before.bookmark)
     assert list(after.unchanged_threads) == ["unchanged"]
-    assert sorted(after.actions["action_id"]) == sorted(before.actions["action_id"])
-    assert list(after.actions["result"]) == ["ok", "ok"]
+    assert list(after.actions["action_id"]) == list(before.actions.filter(thread_id="t")["action_id"])
+    assert list(after.actions["result"]) == ["ok"]
 
 
 def test_a_read_of_approvals_alone_gives_the_same_records_and_bookmark(file):

@@ -1,4 +1,4 @@
-"""Keep every kind of entry in one table, and add the bookmarks. Records stay as they are."""
+"""Keep every kind of entry in one table, and add the actions and bookmarks. Records stay as they are."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Text
@@ -25,6 +25,13 @@ def upgrade() -> None:
         )
         op.drop_table(journal)
     guard("oversight_entries")
+    op.create_table(
+        "oversight_actions",
+        Column("entry", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+        Column("sync", BigInteger, nullable=False),
+        Column("body", Text, nullable=False),
+    )
+    guard("oversight_actions")
     op.create_table(
         "oversight_bookmarks",
         Column("stream", Text, primary_key=True),

@@ -1,0 +1,116 @@
+"""What a delivery's actions add to those that are known, and which version of each action then counts."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from oversight_health.connectors.action import ACTION_SCHEMA, ACTION_TEXT, IS_CALL, is_checked_by_arguments
+from oversight_health.connectors.reconciling.known import Known
+from oversight_health.connectors.reconciling.rows import STORED_ACTIONS
+from oversight_health.connectors.record import TIME
+
+_COMPARED = [name for name in ACTION_SCHEMA if name not in ("source", "arguments_digest", *ACTION_TEXT)]
+_IS_GAP = pl.col("kind") == "gap"
+_IS_UNRUN = pl.col("result").eq_missing("not_run")
+
+
+@dataclass(frozen=True, repr=False)
+class ActionChanges:
+    actions: pl.DataFrame
+    """The known rows, with the arguments that only their source has, and then the fresh ones."""
+    fresh: pl.DataFrame
+    left: pl.Series
+    replaced: pl.Series
+    """These two are entries, as in an `Import`."""
+    new_calls: int
+
+
+def action_changes(
+    known: Known,
+    stream: str,
+    delivered: pl.DataFrame,
+    passed_over: pl.Series,
+    guarded: Collection[str] | None,
+    is_same_file: bool,
+) -> ActionChanges:
+    """`passed_over` are threads that were not read. `guarded` is None where the history keeps no arguments at all."""
+    ours = known.action_lives.filter(pl.col("stream") == stream)
+    before = ours.filter(pl.col("closed").is_null())
+    rows = _with_entries(delivered, before.filter("stands"), guarded)
+    is_passed_over = pl.col("stands") & _among("thread_id", passed_over)
+    leaving = before.filter(~_among("entry", rows["entry"]), ~is_passed_over)
+
+    is_lost = IS_CALL & pl.col("stands") & ~_among("action_id", rows["action_id"])
+    cut_short = ours.filter(is_lost, _among("thread_id", rows["thread_id"]))["thread_id"]
+    fresh = rows.filter(pl.col("entry").is_null())
+    if until := known.actions_until(stream):
+        pruned = rows.filter(_IS_GAP, pl.col("step").is_not_null())["thread_id"]
+        fresh = _without_remnants(fresh, pruned, cut_short, ours.filter("stands", _IS_GAP)["thread_id"], until)
+    # A gap has closed if its thread is there with every call that it ever had.
+    has_closed = _IS_GAP & _among("thread_id", rows["thread_id"]) & ~_among("thread_id", cut_short)
+    is_replaced = has_closed | (is_same_file and not rows.is_empty())
+
+    last = known.actions["entry"].last() or 0
+    numbers = {"entry": pl.int_range(1, pl.len() + 1) + pl.lit(last), "import": pl.lit(len(known.imports) + 1)}
+    fresh = fresh.with_columns(**numbers).select(STORED_ACTIONS.names()).cast(STORED_ACTIONS)
+    texts = rows.select("entry", *ACTION_TEXT).drop_nulls("entry")
+    kept = known.actions.update(texts, on="entry", maintain_order="left") if texts.height else known.actions
+    return ActionChanges(
+        pl.concat([kept, fresh]) if fresh.height else kept,
+        fresh,
+        leaving.filter(~is_replaced)["entry"],
+        leaving.filter(is_replaced)["entry"],
+        fresh.filter(IS_CALL, ~_among("action_id", known.action_lives.filter("stands")["action_id"])).height,
+    )
+
+
+def _among(column: str, values: pl.Series) -> pl.Expr:
+    return pl.col(column).is_in(values.implode()).fill_null(False)
+
+
+def _with_entries(rows: pl.DataFrame, current: pl.DataFrame, guarded: Collection[str] | None) -> pl.DataFrame:
+    """Give rows that are kept as they now are their `entry`. One whose arguments have become needed is kept anew."""
+    rows = each_once(rows)
+    if current.is_empty() or rows.is_empty():
+        return rows.with_columns(entry=pl.lit(None, pl.Int64))
+    has_text = pl.col("arguments").is_not_null()
+    kept = current.select("action_id", "entry", has_text=has_text, all=pl.lit(current.select(_COMPARED).hash_rows()))
+    rows = rows.with_columns(all=rows.select(_COMPARED).hash_rows())
+    rows = rows.join(kept.unique("action_id", keep="last"), on=["action_id", "all"], how="left", maintain_order="left")
+    is_needed = pl.lit(False) if guarded is None else has_text & is_checked_by_arguments(guarded)
+    return rows.with_columns(entry=pl.when(pl.col("has_text") | ~is_needed).then("entry")).drop("all", "has_text")
+
+
+def _without_remnants(
+    fresh: pl.DataFrame, pruned: pl.Series, cut_short: pl.Series, had_gaps: pl.Series, until: datetime
+) -> pl.DataFrame:
+    """What is left of a pruned thread can show a call that is kept already, under another id and without its approval.
+
+    So it counts only for what happened after `until`. If that is nothing, the history has it whole, without a gap.
+    """
+    is_old = _among("thread_id", pruned) & (pl.col("at") <= pl.lit(until, TIME))
+    fresh = fresh.filter(~(is_old & ~_IS_GAP & _among("thread_id", cut_short)))
+    return fresh.filter(~(is_old & _IS_GAP & ~_among("thread_id", had_gaps) & ~IS_CALL.any().over("thread_id")))
+
+
+def each_once(actions: pl.DataFrame) -> pl.DataFrame:
+    """Each action once. An older copy shows as waiting what has run, and a later export can lack a run's request."""
+    if not actions["action_id"].hash().is_duplicated().any():
+        return actions
+    ranked = actions.reverse().sort(_IS_GAP, _IS_UNRUN, pl.col("record_id").is_null(), maintain_order=True)
+    return ranked.unique("action_id", keep="first", maintain_order=True)
+
+
+def standing_actions(known: Known) -> pl.DataFrame:
+    """The best version of each action that has not been withdrawn."""
+    rows = known.action_lives.filter("stands", ~pl.col("is_replaced"))
+    if rows["import"].n_unique() == 1:
+        return each_once(rows).select(ACTION_SCHEMA.names())
+    rows = each_once(rows.with_columns(first_import=pl.col("import").min().over("call_id")))
+    # A call that is pruned while it waits comes back in a later import under another id, with the same request.
+    first = pl.col("first_import")
+    latest = pl.coalesce(it.max().over("record_id", "tool") for it in (pl.when(~_IS_UNRUN).then(first), first))
+    is_overtaken = _IS_UNRUN & pl.col("record_id").is_not_null() & (first != latest)
+    return rows.filter(~is_overtaken).select(ACTION_SCHEMA.names())
