@@ -150,6 +150,11 @@ class ReadSettings(Section):
     read_actions: bool = True
     full_comparison_days: float = Field(7, ge=0, le=366)
 
+    @property
+    def guarded_tools(self) -> dict[str, str | None]:
+        """The tools whose arguments the history keeps, each with its `ask_when`. It takes a policy to name any."""
+        return {}
+
     def with_defaults(self, source: Source) -> Source:
         """The source with this file's time zone and date order, where it has none of its own."""
         defaults = {"timezone": source.timezone or self.timezone, "date_order": source.date_order or self.date_order}

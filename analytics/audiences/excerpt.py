@@ -15,6 +15,7 @@ from oversight_health.analytics.assessment import Assessment, Measures
 from oversight_health.analytics.audiences.audience import Audience
 from oversight_health.analytics.audiences.groups import Groups, with_team
 from oversight_health.analytics.audiences.omitting import only
+from oversight_health.analytics.audiences.shown_actions import actions_shown
 from oversight_health.analytics.audiences.shown_findings import CASE_KINDS, FindingsShown, has_figures, name_finder
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.gates.baselines import RECENT_DAYS
@@ -99,7 +100,8 @@ def seen_by(whole: Assessment, audience: Audience) -> Assessment:
     cites = _cases(name_finder(everyone)) if audience.role == "reviewer" else _own_records(whole, part)
     findings = FindingsShown(lambda *key: key in seen, lambda period, text: finder(period)(text), cites, groups)
     plants = groups and groups.of_plants(whole.records)
-    verdicts = {label: _verdict(verdict, findings, plants, whole) for label, verdict in whole.verdicts.items()}
+    is_private = name_finder(everyone) if audience.role == "reviewer" else bool
+    verdicts = {label: _verdict(it, findings, plants, whole, is_private) for label, it in whole.verdicts.items()}
     measures = _measures(whole.measures, part, people, groups)
     loads = _theirs(whole.workload.people, people).with_columns(advice=pl.lit(None, pl.String))
     workload = only(whole.workload, "", part, measures=measures.workload, people=loads)
@@ -250,8 +252,14 @@ def _without(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
 
 
 def _verdict(
-    verdict: PeriodVerdict, findings: FindingsShown, plants: Groups | None, whole: Assessment
+    verdict: PeriodVerdict,
+    findings: FindingsShown,
+    plants: Groups | None,
+    whole: Assessment,
+    is_private: Callable[[str], bool],
 ) -> PeriodVerdict:
+    """`is_private` is asked of thread ids."""
+    shown = tuple(findings.of(verdict))
     queue, *gates = (_gate(gate, verdict.period, findings.groups, whole) for gate in (verdict.queue, *verdict.gates))
     return only(
         verdict,
@@ -259,7 +267,8 @@ def _verdict(
         queue=queue,
         gates=tuple(gates),
         approvers=tuple(it for it in verdict.approvers if findings.sees(verdict.label, it.approver)),
-        findings=tuple(findings.of(verdict)),
+        findings=shown,
+        actions=actions_shown(verdict, shown, whole.measures.scope, findings.groups, is_private),
         catch_rates=tuple(
             only(it, "gate planted answered caught value low high")
             if not plants or plants.shows(verdict.period, it.gate)

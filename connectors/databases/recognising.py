@@ -42,7 +42,7 @@ def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress, b
         if "oversight_records" in tables:
             from oversight_health.connectors.history.as_source import read_history
 
-            return read_history(connection, source, settings.aliases, progress)
+            return read_history(connection, source, settings, progress)
         from oversight_health.connectors.adk.confirmations import is_adk, read_adk
         from oversight_health.connectors.logs.sql import read_sql
 

@@ -34,6 +34,12 @@ class Settings(ReadSettings, Policy, EvidenceSettings, AudienceSettings):
         """The analytics' part alone, which holds no path or secret."""
         return Policy(**{name: getattr(self, name) for name in Policy.model_fields})
 
+    @property
+    def guarded_tools(self) -> dict[str, str | None]:
+        return {
+            name: it.ask_when for name, it in self.gates.items() if it.ask_when or it.reversibility == "irreversible"
+        }
+
 
 def load_settings(file: Path) -> Settings:
     """Read a settings file, with variables filled in and paths made absolute."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from oversight_health.analytics.actions.preparing import local_day
 from oversight_health.analytics.periods import Period
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.locations import source_name
@@ -18,7 +19,7 @@ _ROSTER = "the roster"
 def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], None]) -> Situation:
     """Judge the trailing window on what can be read."""
     settings = workspace.settings
-    gathered = workspace.gather()
+    gathered = replace(workspace, shows_arguments=False).gather()
     raised = []
     if not (gathered.attempts or gathered.history):
         raise SettingsError("There is nothing to watch. Write a settings file with `oversight init SOURCE`.")
@@ -55,4 +56,5 @@ def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], N
     # This assessment's months already reach to now.
     book = replace(workspace.casebook(snapshot, assessment), to_date=None)
     raised += [*finding_concerns(book), *follow_up_concerns(book)]
-    return Situation(raised, names, book.verdict, assessment.records)
+    acted = snapshot.actions.select("action_id", local_day(settings.timezone))
+    return Situation(raised, names, book.verdict, assessment.records, acted)

@@ -1,18 +1,16 @@
 """Settings, gather, merge, pseudonymise, assess: the only place where these are chained."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property, partial
 from importlib.resources import files
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from oversight_health.analytics.actions.preparing import with_exemptions
 from oversight_health.analytics.ask_when import stand_in_arguments
 from oversight_health.analytics.periods import Step
 from oversight_health.analytics.timers import without_timers_refusals
@@ -22,7 +20,7 @@ from oversight_health.connectors.gathering import Attempt, attempt, deliveries_o
 from oversight_health.connectors.history.bookmarks import Bookmark
 from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.identity.names import alias_suggestions, unify_names
-from oversight_health.connectors.locations import is_url, safe_name, source_name
+from oversight_health.connectors.locations import is_url, safe_name
 from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
@@ -31,9 +29,11 @@ from oversight_health.connectors.record import names_in
 from oversight_health.connectors.remarks import notes_on, warnings_on
 from oversight_health.connectors.roster import no_roster, read_roster
 from oversight_health.connectors.source_settings import Progress, Source
-from oversight_health.evidence.privacy.private_actions import disguised_actions, erased_actions
+from oversight_health.evidence.exemptions import with_exemptions_noted, with_todays_rules
+from oversight_health.evidence.privacy.private_actions import disguised_actions
 from oversight_health.evidence.privacy.pseudonyms import Disguise, Pseudonyms
 from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, settings_from
+from oversight_health.source_entries import entry_for, named_apart, saver_entry
 
 if TYPE_CHECKING:
     from oversight_health.analytics.assessment import Assessment
@@ -118,6 +118,8 @@ class Workspace:
     uses_history: bool = True
     savers: tuple[tuple[Any, Source], ...] = ()
     """Checkpointer objects that the user's own code passed in, each with its entry in the settings."""
+    shows_arguments: bool = True
+    """Whether every action's arguments are wanted, which takes reading again the sources that hold any."""
 
     @classmethod
     def open(
@@ -137,9 +139,9 @@ class Workspace:
         )
         settings = load_settings(file) if config or file.exists() else settings_from({}, file)
         given = bool(locations or savers)
-        sources = [_configured(location, settings) for location in locations] if given else settings.sources
+        sources = [entry_for(location, settings) for location in locations] if given else settings.sources
         changes = {"sources": named_apart(sources), "pseudonymise": pseudonymise or settings.pseudonymise}
-        entries = named_apart(_saver_entry(saver, settings) for saver in savers)
+        entries = named_apart(saver_entry(saver, settings) for saver in savers)
         return cls(
             settings.model_copy(update=changes),
             file.absolute(),
@@ -195,8 +197,13 @@ class Workspace:
     def gather(self, progress: Progress = lambda _: None, earlier: Sequence[Attempt] = ()) -> Gathered:
         """The history, and what each source has added to it. `earlier` attempts that still hold are not repeated."""
         settings = self.settings
-        history, bookmarks = open_history(settings.history, progress) if self.uses_history else (None, {})
+        history, bookmarks = (
+            open_history(settings.history, progress, actions=settings.read_actions) if self.uses_history else (None, {})
+        )
         # Text that the history does not keep can only come from reading the source.
+        if history and self.shows_arguments and settings.read_actions:
+            acting = {it.stream for it in history.imports if it.action_rows}
+            bookmarks = {stream: it for stream, it in bookmarks.items() if stream not in acting}
         attempts = self._attempts(history, bookmarks if settings.history_keeps_text else {}, progress, earlier)
         if self.savers:
             from oversight_health.connectors.langgraph.saver import read_saver
@@ -219,7 +226,7 @@ class Workspace:
     def snapshot(self, gathered: Gathered) -> Snapshot:
         """The records of the history and of the sources that could be read."""
         settings = self.settings
-        deliveries = deliveries_of(gathered.attempts, settings)
+        deliveries = deliveries_of(with_exemptions_noted(gathered.attempts, settings), settings)
         merged = merge(deliveries, gathered.history, settings.aliases, keeps_text=settings.history_keeps_text)
         roster = merged.erased.roster(read_roster(settings.roster, settings)) if settings.roster else no_roster()
         # Both are unified and disguised together, so that a person is spelled one way in each.
@@ -229,8 +236,7 @@ class Workspace:
             accounts = (replace(accounts[0], warnings=(*accounts[0].warnings, *suggestions)), *accounts[1:])
         versions, roster = unify_names(versions, roster, settings.aliases, settings.bots)
         records, earlier = versions.head(merged.records.height), versions.slice(merged.records.height)
-        acted = (with_exemptions(it.reading.actions, settings) for it in deliveries if it.reading.actions is not None)
-        actions = merge_actions((erased_actions(it, merged.erased, records) for it in acted), records)
+        actions = merge_actions([with_todays_rules(merged.actions, settings)], records)
         disguise = None
         if pseudonyms := self.pseudonyms:
             # Pseudonyms hide the reasons and names that give a timer away.
@@ -258,14 +264,16 @@ class Workspace:
             )
         refuse_as_history(history, settings.sources)
         known, bookmarks = open_history(history, progress, rows=False)
-        attempts = self.without_actions()._attempts(known, {} if full else bookmarks, progress, earlier)
+        attempts = self._attempts(known, {} if full else bookmarks, progress, earlier)
         if isinstance(error := Gathered(tuple(attempts)).error, SourceError):
             others = " Until it is put right, sync the other sources by name." if len(attempts) > 1 else ""
             raise SourceError(f"{error}\nNothing was synced, and the history is as it was.{others}")
         if error:
             raise error
         try:
-            synced = sync_records(history, attempts, settings, settings.history_keeps_text, progress)
+            synced = sync_records(
+                history, with_exemptions_noted(attempts, settings), settings, settings.history_keeps_text, progress
+            )
         except HistoryMovedOnError:
             return self.sync(history, progress, full=True)
         return synced, [it.reading.account for it in attempts if it.reading]
@@ -309,8 +317,7 @@ class Workspace:
         """The evidence for one period. With `as_of`, reviews written after that moment are left out too."""
         from oversight_health.evidence.pack.period_report import report_on
 
-        # A report must follow from what its pack holds, which is no actions.
-        assessment = self.assess(replace(snapshot, actions=no_actions()), period, as_of=as_of)
+        assessment = self.assess(snapshot, period, as_of=as_of)
         book = self.casebook(snapshot, assessment)
         book = replace(book, reviews=[review for review in book.reviews if not as_of or review.at <= assessment.as_of])
         flags = {"simulated": self.is_sample, "pseudonymised": snapshot.disguise is not None}
@@ -390,36 +397,3 @@ class Workspace:
             place = Path(location).resolve()
             if target == place or (target.exists() and (target.is_relative_to(place) or target.match(str(place)))):
                 raise SettingsError(f"{output} is one of the inputs, which are never changed. Choose another --output.")
-
-
-def _configured(location: str, settings: Settings) -> Source:
-    """The settings' entry for a location or name, so that its mappings hold on the command line too."""
-    for source in settings.sources:
-        if is_url(location) or is_url(source.location):
-            same = location == source.location
-        else:
-            same = Path(location).resolve() == Path(source.location).resolve()
-        if same or (location == source.name and not Path(location).exists()):
-            return source
-    return Source(location=location)
-
-
-def _saver_entry(saver: object, settings: Settings) -> Source:
-    """The settings' entry with `location = "saver"`, named after the saver's class unless it has a name."""
-    entry = next((entry for entry in settings.sources if Path(entry.location).name == "saver"), Source(location=""))
-    return entry.model_copy(update={"name": entry.name or type(saver).__name__})
-
-
-def named_apart(sources: Iterable[Source]) -> list[Source]:
-    """Two files called approvals.csv must not share one name in the findings."""
-    named: dict[str, Source] = {}
-    for source in sources:
-        name = unused_name(source_name(source), named)
-        named[name] = source if name == source_name(source) else source.model_copy(update={"name": name})
-    return list(named.values())
-
-
-def unused_name(stem: str, taken: Container[str], ending: str = "") -> str:
-    """The stem and ending, with " (2)", " (3)" and so on between them if that is `taken`."""
-    names = (f"{stem} ({number}){ending}" if number > 1 else stem + ending for number in count(1))
-    return next(name for name in names if name not in taken)

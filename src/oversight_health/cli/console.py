@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import typer
@@ -43,10 +44,14 @@ def showing_progress() -> Iterator[Callable[[str], None]]:
         yield lambda doing: status.update(plain(doing))
 
 
-def read_aloud(workspace: "Workspace", *, actions: bool = False) -> "Snapshot":
-    """Read the workspace's sources, and tell the user what was understood and what was not."""
+def read_aloud(workspace: "Workspace", *, actions: bool = False, arguments: bool = False) -> "Snapshot":
+    """Read the workspace's sources, and tell the user what was understood and what was not.
+
+    Without `arguments`, actions may have only those that the history keeps, which are all that a verdict needs.
+    """
     if workspace.settings.audience.minimum_group:
         refuse_unless_allowed()
+    workspace = replace(workspace, shows_arguments=arguments)
     with showing_progress() as progress:
         snapshot = (workspace if actions else workspace.without_actions()).read(progress)
     for note in snapshot.notes:

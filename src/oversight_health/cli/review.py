@@ -55,7 +55,7 @@ def review(
         raise SettingsError("Only a fix can be given an earlier day. Leave out --on.")
     last_day, due_day, fixed_on = map(day_from, (until, due, on))
     workspace = Workspace.open(config=config, pseudonymise=pseudonymise)
-    snapshot = read_aloud(workspace)
+    snapshot = read_aloud(workspace, actions=True)
     book = workspace.casebook(snapshot, workspace.assess(snapshot, period))
     if action == "list":
         _list(book)

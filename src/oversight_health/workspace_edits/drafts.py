@@ -9,7 +9,8 @@ from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.locations import is_url, source_name
 from oversight_health.connectors.source_settings import Source
 from oversight_health.settings import DEFAULT_FILE, settings_from
-from oversight_health.workspace import Workspace, named_apart
+from oversight_health.source_entries import named_apart
+from oversight_health.workspace import Workspace
 
 
 def with_settings(workspace: Workspace, **changes: Any) -> Workspace:

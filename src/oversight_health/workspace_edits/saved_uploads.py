@@ -35,11 +35,13 @@ def saved_uploads(workspace: Workspace) -> list[Source]:
 
 
 def uploads_touched(workspace: Workspace, erased: Erased) -> list[Source]:
-    """Those that hold something erased: in a record, or in a column or row that is not read."""
+    """Those that hold something erased: in a record or action, or in a column or row that is not read."""
     touched = []
     for source in saved_uploads(workspace):
         reading = attempt(source, workspace.settings).reading
         rows = rows_of(reading) if reading else pl.DataFrame()
+        if reading and reading.actions is not None:
+            rows = pl.concat([rows, reading.actions], how="diagonal")
         if not erased.rows(rows).equals(rows) or any(map(erased.is_mentioned_in, _lines(Path(source.location)))):
             touched.append(source)
     return touched
