@@ -51,7 +51,9 @@ def _citing(calls: pl.DataFrame) -> dict[str, Any]:
 
 
 def _new_tool(period: Period, calls: pl.DataFrame, earlier: int) -> Finding:
-    is_sorted, gated = calls["reversibility"][0] is not None, calls["gated"].sum()
+    # A tool that was swapped in after the gate was not what the person was asked about.
+    is_own = pl.col("approved_tool").fill_null(pl.col("tool")) == pl.col("tool")
+    is_sorted, gated = calls["reversibility"][0] is not None, calls.filter("gated", is_own).height
     return Finding(
         period.label,
         "new_tool",
@@ -60,7 +62,7 @@ def _new_tool(period: Period, calls: pl.DataFrame, earlier: int) -> Finding:
         f"{counted(calls.height, 'call')} went to a person. None of the {earlier:,} calls in earlier periods used it.",
         "Check that its gate suits what it can do."
         if is_sorted
-        else "Decide whether what it does can be undone, and set its `reversibility` in the settings.",
+        else "Decide whether what it does can be undone, and say so on the Tools page or with `reversibility`.",
         title="A new tool",
         innocent_explanations=("It may be an old tool that is seldom needed, or has been renamed.",),
         **_citing(calls),
@@ -120,7 +122,7 @@ def _reached_nobody(period: Period, figures: ActionFigures) -> Iterator[Finding]
                 "reached_nobody",
                 "info",
                 f"{words} in {counted(len(threads), 'thread')} that then reached no person. "
-                f"The same trouble reached someone in {counted(others, 'other thread')}.",
+                f"The same trouble reached someone in {counted(others, 'other thread') if others else 'no other thread'}.",
                 "Read these threads, and have the agent's developers hand a thread to a person when this happens.",
                 pl.Series("record_id", [], pl.String),
                 "Trouble that reached nobody",

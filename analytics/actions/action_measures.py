@@ -24,8 +24,10 @@ class Tool:
     gated_share: float
     failures: int
     ran: int
-    """Without failing. The next four are parts of these."""
+    """Without failing. The next five are parts of these."""
     approved: int
+    overstepped: int
+    """Ran changed, or again, after an approval."""
     exempt: int
     """Let through by the gate's `ask_when`."""
     unasked: int
@@ -101,6 +103,7 @@ def measure_actions(scope: Scope, faulted: pl.Series) -> dict[str, ActionFigures
 
 def _tools(calls: pl.DataFrame) -> pl.DataFrame:
     ran, gated, exempt = pl.col("ran"), pl.col("gated"), pl.col("is_exempt")
+    overstepped = pl.col("overstepped")
     is_unknown = pl.when(gated).then(pl.col("outcome").fill_null("unknown") == "unknown")
     return (
         calls.group_by("tool")
@@ -111,10 +114,11 @@ def _tools(calls: pl.DataFrame) -> pl.DataFrame:
             gated_share=share(gated.sum(), pl.len()),
             failures=(pl.col("result") == "error").sum(),
             ran=ran.sum(),
-            approved=(ran & pl.col("approved")).sum(),
+            approved=(ran & pl.col("approved") & ~overstepped).sum(),
+            overstepped=overstepped.sum(),
             exempt=(ran & ~gated & exempt).sum(),
             unasked=(ran & IS_UNASKED).sum(),
-            unknown=(ran & is_unknown.otherwise(pl.col("approval_unknown") & ~exempt)).sum(),
+            unknown=(ran & ~overstepped & is_unknown.otherwise(pl.col("approval_unknown") & ~exempt)).sum(),
         )
         .sort("calls", "tool", descending=[True, False])
     )

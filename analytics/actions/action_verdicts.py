@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oversight_health.analytics.actions.action_measures import ActionFigures
+from oversight_health.analytics.actions.tool_names import HOW_TO_SORT
 from oversight_health.analytics.findings import Finding, Status, status_from
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.action import unseen_in_words
+
+_WHERE_FROM = "A log of approvals alone cannot show them. Add the agent's checkpointer, server or telemetry as a source."
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class ActionVerdict:
         return self._irreversible("approved")
 
     @property
+    def exempt(self) -> int:
+        """How many of those their gate's `ask_when` let through."""
+        return self._irreversible("exempt")
+
+    @property
     def unsorted_tools(self) -> tuple[str, ...]:
         """Tools that ran with no approval, and that nobody has said can be undone."""
         tools = self.figures.tools
@@ -41,13 +49,13 @@ class ActionVerdict:
     def status(self) -> Status:
         is_whole = self.calls and not (self.figures.unseen or self.unsorted_tools or self._irreversible("unknown"))
         # An action that a program approved, or that ran against a refusal, is nothing to be reassured by.
-        is_covered = self.approved + self._irreversible("exempt") == self.irreversible
+        is_covered = self.approved + self.exempt == self.irreversible
         return status_from(self.findings, "clear" if is_whole and is_covered else "insufficient_data")
 
     @property
     def headline(self) -> str:
         if not self.is_shown:
-            return "Actions are shown only to those who may see single records."
+            return "Figures on actions are withheld, since they could be those of a few people."
         if not self.calls:
             return "No action can be seen in this period, so any that never reached a gate are unchecked."
         if self.irreversible:
@@ -58,21 +66,20 @@ class ActionVerdict:
     def notes(self) -> tuple[str, ...]:
         """What the headline leaves out, each with its next step."""
         if not self.calls:
-            return (
-                "They are read from a LangGraph checkpointer or server, never from the history or an approval log.",
-            ) * self.is_shown
+            return (_WHERE_FROM,) * self.is_shown
         rest = {
             "ran with nobody asked": self._irreversible("unasked"),
-            "passed under `ask_when`": self._irreversible("exempt"),
+            "ran changed or again after an approval": self._irreversible("overstepped"),
+            "passed under `ask_when`": self.exempt,
             "may have had one that cannot be read": self._irreversible("unknown"),
         }
-        rest["ran on a program's answer, or without a yes"] = self.irreversible - self.approved - sum(rest.values())
+        rest["ran without a person's yes"] = self.irreversible - self.approved - sum(rest.values())
         parts = [f"{number:,} {words}" for words, number in rest.items() if number]
         notes = [f"Of the others, {listed(parts)}."] if parts else []
         if unsorted := self.unsorted_tools:
             notes.append(
                 f"Nobody has said whether {listed(unsorted)} can be undone, and "
-                f"{'it' if len(unsorted) == 1 else 'they'} ran with no approval. Set `reversibility` in the settings."
+                f"{'it' if len(unsorted) == 1 else 'they'} ran with no approval. {HOW_TO_SORT}"
             )
         return (*notes, *(unseen_in_words(it.source, it.requests, it.threads) for it in self.figures.unseen))
 

@@ -32,6 +32,7 @@ def prepare_actions(actions: pl.DataFrame, records: pl.DataFrame, policy: Policy
     - `ran`: it ran and did not fail.
     - `gated`: it was put to someone for approval, with the `outcome` of that.
     - `decided`: a person answered. They `approved` it, edits included, or gave `pushback`, or both.
+    - `overstepped`: it ran changed, or again, so that its approval was not for this run.
     """
     covering = records.select("record_id", "outcome", "channel", "pushback", decided="decision")
     covering = covering.clear() if actions.is_empty() else covering.unique("record_id")
@@ -49,6 +50,7 @@ def prepare_actions(actions: pl.DataFrame, records: pl.DataFrame, policy: Policy
             gated=pl.col("record_id").is_not_null() & (pl.col("channel") == "approval").fill_null(True),
             approved=(pl.col("decided") & pl.col("outcome").is_in(["approved", "edited"])).fill_null(False),
         )
+        .with_columns(overstepped=_OVERSTEPPED)
         .drop("channel")
     )
 
@@ -60,3 +62,6 @@ IS_UNASKED = ~pl.any_horizontal("gated", "is_exempt", "approval_unknown")
 WAS_GRANTED = pl.col("gated") & pl.col("outcome").is_in(["approved", "edited", "unknown"]).fill_null(True)
 # What a finding cites, so that a review of one action does not cover the next.
 CITED = pl.coalesce("record_id", "action_id")
+_GRANTED_RUN = WAS_GRANTED & pl.col("ran")
+_IS_FIRST_RUN = pl.when(_GRANTED_RUN).then(pl.struct("record_id", "call_id")).is_first_distinct()
+_OVERSTEPPED = _GRANTED_RUN & (pl.col("is_changed").fill_null(False) | ~_IS_FIRST_RUN)

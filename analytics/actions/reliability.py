@@ -21,6 +21,7 @@ class Length:
 
     least_steps: int
     most_steps: int
+    mean_steps: float
     runs: int
     clean: int
     observed: float
@@ -86,6 +87,7 @@ def reliability_of(calls: pl.DataFrame, faulted: pl.Series) -> Reliability:
             *((1 - pl.lit(totals[rate], pl.Float64)).pow(length).mean().alias(name) for name, rate in ends.items()),
             least_steps=length.min(),
             most_steps=length.max(),
+            mean_steps=length.mean(),
             runs=pl.len(),
             clean=pl.col("is_clean").sum(),
         )

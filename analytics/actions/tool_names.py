@@ -2,6 +2,8 @@
 
 import re
 
+HOW_TO_SORT = "Say so on the Tools page, or with `reversibility` in the settings."
+
 _VERBS = (
     "book cancel charge close delete deploy destroy drop email erase execute grant issue merge pay post publish purge "
     "refund remove revoke send submit terminate transfer wipe wire"

@@ -93,3 +93,6 @@ class RanTwice(Control):
         runs = audit.calls.filter(WAS_GRANTED, pl.col("ran")).with_columns(case=pl.col("row").min().over(same))
         # The first run was in order, so the failure belongs to the day of the next.
         return cite_calls(runs.filter(pl.col("row") > pl.col("case")), "case")
+
+
+ACTION_CONTROL_KINDS = (UngatedAction.kind, ArgumentsChanged.kind, RanTwice.kind)

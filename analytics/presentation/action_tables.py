@@ -5,9 +5,10 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from oversight_health.analytics.actions.action_measures import Changed, Symptom, Tool
-from oversight_health.analytics.actions.reliability import LEAST_STEPS, Reliability
+from oversight_health.analytics.actions.reliability import LEAST_STEPS, Length, Reliability
 from oversight_health.analytics.actions.symptoms import SYMPTOM_WORDS
 from oversight_health.analytics.actions.tool_names import sounds_lasting
+from oversight_health.analytics.policy import SymptomLimits
 from oversight_health.analytics.presentation.cells import (
     LIKELY_RANGE,
     STATUS,
@@ -15,6 +16,7 @@ from oversight_health.analytics.presentation.cells import (
     Column,
     Mark,
     Table,
+    ThreadId,
     count,
     likely_range,
     numeric,
@@ -26,13 +28,14 @@ from oversight_health.analytics.presentation.words import STAKES
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted, listed, percent
 
+ONLY_A_PERSON = "Only a person's approval counts, and only for one run of what they approved."
 ASSUMPTIONS = "This assumes that steps go wrong independently, and it does not count mistakes that nobody noticed."
 
 
 def tools(used: Sequence[Tool]) -> Table:
     columns = [
         *(Column("Tool", 2.8), Column("Can it be undone?", 2.6), *numeric("Calls", "Gated", "Failures")),
-        *numeric("Ran unasked", width=1.2),
+        *numeric("Ran ungated", width=1.2),
     ]
     rows = [
         [
@@ -62,13 +65,20 @@ def approved_over_time(verdicts: Sequence[PeriodVerdict], step: str = "Month") -
         counts = [count(it) if acted.calls else "" for it in (acted.calls, acted.irreversible, acted.approved)]
         part = share(acted.approved / acted.irreversible) if acted.irreversible else ""
         rows.append([verdict.period.title, status(acted.status), *counts, part])
-    return Table("Irreversible actions", columns, rows, "Only a person's approval counts.")
+    return Table("Irreversible actions", columns, rows, ONLY_A_PERSON)
 
 
 def changed_actions(changes: Sequence[Changed]) -> Table:
-    rows = [[it.thread_id, it.tool, it.what, it.before, it.after] for it in changes]
+    rows: list[list[Cell]] = [[ThreadId(it.thread_id), it.tool, it.what, it.before, it.after] for it in changes]
     columns = [Column(heading, 2) for heading in ("Thread", "Tool", "What changed", "Approved", "Ran")]
     return Table("Changed after approval", columns, rows)
+
+
+def limits_in_words(limits: SymptomLimits) -> str:
+    return (
+        f"threads with {counted(limits.tool_failures, 'failure')} or {counted(limits.empty_retrievals, 'empty result')} "
+        f"in a row, or the same request {limits.user_repeats:,} times"
+    )
 
 
 def symptoms_in_brief(found: Sequence[Symptom]) -> Table:
@@ -78,13 +88,13 @@ def symptoms_in_brief(found: Sequence[Symptom]) -> Table:
         missed = {one.thread_id for one in found if one.kind == kind and not one.escalated}
         rows.append([words, count(len(threads)), count(len(threads - missed)), count(len(missed))])
     columns = [Column("Symptom", 3), *numeric("Threads", "Reached a person", "Reached nobody")]
-    return Table("Signs of a stuck agent", columns, rows, "These are apart from approvals, and never count as any.")
+    return Table("Signs of a stuck agent", columns, rows, "Reaching a person means a hand-over or a call for help. A request for approval is neither.")
 
 
 def symptoms(found: Sequence[Symptom], timezone: str) -> Table:
     """Those that reached nobody come first."""
-    rows = [
-        [one.thread_id, local_time(one.at, timezone), symptom_in_words(one), reached(one)]
+    rows: list[list[Cell]] = [
+        [ThreadId(one.thread_id), local_time(one.at, timezone), symptom_in_words(one), reached(one)]
         for one in sorted(found, key=lambda one: one.escalated)
     ]
     columns = [Column("Thread", 2), Column("When", 1.8), Column("Symptom", 4), Column("Then", 1.8)]
@@ -125,6 +135,10 @@ def reliability_in_words(found: Reliability) -> list[str]:
     return said
 
 
+def steps_in(band: Length) -> str:
+    return " to ".join(f"{steps:,}" for steps in sorted({band.least_steps, band.most_steps}))
+
+
 def clean_runs(found: Reliability) -> Table:
     columns = [
         *(Column("Steps in the run", 1.6), *numeric("Clean runs", width=1.4), *numeric("Runs", width=0)),
@@ -132,7 +146,7 @@ def clean_runs(found: Reliability) -> Table:
     ]
     rows = [
         [
-            " to ".join(f"{steps:,}" for steps in sorted({band.least_steps, band.most_steps})),
+            steps_in(band),
             *(part_of(band.clean, band.runs), count(band.runs), share(band.observed), share(band.predicted)),
             *likely_range(share(band.predicted_low), share(band.predicted_high)),
         ]

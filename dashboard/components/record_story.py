@@ -11,6 +11,7 @@ from oversight_health.analytics.presentation.words import OUTCOME_WORDS, STAKES
 from oversight_health.analytics.wording import counted, duration
 from oversight_health.connectors.record import LABELS
 from oversight_health.dashboard.components.markup import Content, Html, aside, facts, link, notice, pill, tag, write
+from oversight_health.dashboard.components.thread_links import thread_address
 from oversight_health.dashboard.state.view import View
 
 _TIMEOUTS = {"denied": "It was denied", "escalated": "It was escalated", "default_applied": "The default was applied"}
@@ -143,6 +144,7 @@ def _sequel(view: View, record: Record, later: pl.DataFrame) -> Html:
     same = (pl.col("request_id") == record["request_id"]) | (
         (pl.col("thread_id") == pl.lit(record["thread_id"], pl.String)) & (pl.col("source") == record["source"])
     )
+    address = record["thread_id"] and thread_address(view, record["thread_id"])
     following = [
         tag(
             "p",
@@ -159,5 +161,6 @@ def _sequel(view: View, record: Record, later: pl.DataFrame) -> Html:
             "The action": _RAN[record["executed"]],
             LABELS["on_timeout"]: _TIMEOUTS.get(record["on_timeout"]),
             "Later in this case": following or None,
+            "The whole thread": link(address, "See its timeline") if address else None,
         }
     )

@@ -1,0 +1,97 @@
+"""What did the agent do, whether or not it asked, and did trouble reach anybody?"""
+
+from dataclasses import replace
+
+from oversight_health.analytics.actions.action_findings import ACTION_KINDS
+from oversight_health.analytics.actions.reliability import Reliability
+from oversight_health.analytics.causes import Cause
+from oversight_health.analytics.controls.action_checks import ACTION_CONTROL_KINDS
+from oversight_health.analytics.presentation import action_tables
+from oversight_health.dashboard.charts.action_charts import approved_by_month, clean_runs_by_length
+from oversight_health.dashboard.charts.drawing import panel, plot
+from oversight_health.dashboard.components.figure_table import show_table
+from oversight_health.dashboard.components.finding_cards import show_causes
+from oversight_health.dashboard.components.markup import aside, link, notice, pill, prose, section, tag, write
+from oversight_health.dashboard.components.thread_links import may_open_threads
+from oversight_health.dashboard.components.thread_story import show_thread, show_threads_behind
+from oversight_health.dashboard.components.tool_sorting import show_sorting
+from oversight_health.dashboard.state.view import View
+
+_OVER_TIME = "Irreversible actions by month"
+_HOW_OVER_TIME = (
+    f"Each run of a tool marked `irreversible` that did not fail. {action_tables.ONLY_A_PERSON} "
+    "A question mark is a month in which no action can be seen."
+)
+_BY_LENGTH = "Chance of a clean run"
+_HOW_BY_LENGTH = (
+    "A step needed correcting if it failed, a person edited or refused it, or a later spot check objected to it. "
+    "A run is one thread's steps in the period, and is clean if none did. The line multiplies each step's chance of "
+    "being right. The band and the bars are likely ranges."
+)
+
+
+def show(view: View) -> None:
+    finding = view.finding("finding")
+    if finding or "thread" in view.query:
+        write(tag("p", link(view.address(thread=None, finding=None), "← All tools")))
+    elif "finding" in view.query:
+        write(notice("info", f"The finding in that link is not in {view.verdict.period.title}."))
+    if "thread" in view.query:
+        show_thread(view, view.query["thread"])
+    elif finding:
+        show_threads_behind(view, finding)
+    else:
+        _summary(view)
+
+
+def _summary(view: View) -> None:
+    acted = view.verdict.actions
+    write(
+        tag(
+            f"div.verdict.{acted.status}",
+            tag("div.row", pill(acted.status), tag("span.muted", view.verdict.period.title)) if acted.is_shown else None,
+            tag("p.headline", acted.headline),
+            (tag("p", prose(note)) for note in acted.notes),
+        ),
+        view.not_narrowed("This page is"),
+    )
+    show_causes(view, _causes(view))
+    if acted.figures.changes:
+        show_table(view, action_tables.changed_actions(acted.figures.changes), size=10)
+    if any(month.actions.irreversible for month in view.months):
+        with panel(_OVER_TIME, "Did a person approve what cannot be undone?", _HOW_OVER_TIME):
+            plot(approved_by_month(view.months, view.verdict.period), _OVER_TIME)
+    if acted.calls:
+        show_table(view, replace(action_tables.tools(acted.figures.tools), title="Every tool"))
+    show_sorting(view.visit)
+    if acted.calls or acted.figures.symptoms:
+        _trouble(view)
+    if acted.figures.reliability and acted.figures.reliability.steps:
+        _reliability(view, acted.figures.reliability)
+
+
+def _causes(view: View) -> list[Cause]:
+    return [cause for cause in view.verdict.causes if cause.lead.kind in (*ACTION_CONTROL_KINDS, *ACTION_KINDS)]
+
+
+def _trouble(view: View) -> None:
+    found, policy = view.verdict.actions.figures.symptoms, view.assessment.policy
+    write(
+        section(
+            "Trouble, and whether it reached a person",
+            f"A stuck agent seldom knows it. These are {action_tables.limits_in_words(policy.symptoms)}.",
+        )
+    )
+    show_table(view, action_tables.symptoms_in_brief(found), titled=False)
+    if found and not policy.help_tools:
+        write(aside(prose("If the agent hands over to a person with a tool, list it under `help_tools`.")))
+    if found and may_open_threads(view):
+        show_table(view, action_tables.symptoms(found, policy.timezone), titled=False, size=10)
+
+
+def _reliability(view: View, found: Reliability) -> None:
+    write(section("Reliability by length"), tag("p", " ".join(action_tables.reliability_in_words(found))))
+    if found.rate is not None:
+        with panel(_BY_LENGTH, "How often does a run of this many steps need no correction?", _HOW_BY_LENGTH):
+            plot(clean_runs_by_length(found), _BY_LENGTH)
+    show_table(view, action_tables.clean_runs(found), titled=False)
