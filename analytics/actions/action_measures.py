@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from oversight_health.analytics.actions.changes import changes_in
-from oversight_health.analytics.actions.preparing import IS_UNASKED, WAS_GRANTED
+from oversight_health.analytics.actions.preparing import IS_IRREVERSIBLE, IS_UNASKED, WAS_GRANTED
 from oversight_health.analytics.actions.reliability import Reliability, reliability_of
 from oversight_health.analytics.actions.symptoms import find_symptoms
 from oversight_health.analytics.intervals import share
@@ -78,6 +78,8 @@ class ActionFigures:
     reliability: Reliability | None = None
     unseen: tuple[Unseen, ...] = ()
     changes: tuple[Changed, ...] = ()
+    overruled: tuple[str, ...] = ()
+    """The requests whose irreversible action ran without a person's yes."""
 
 
 def measure_actions(scope: Scope, faulted: pl.Series) -> dict[str, ActionFigures]:
@@ -97,6 +99,7 @@ def measure_actions(scope: Scope, faulted: pl.Series) -> dict[str, ActionFigures
                 for call in calls.filter(WAS_GRANTED, "is_changed").to_dicts()
                 for change in changes_in(call)
             ),
+            tuple(calls.filter(IS_IRREVERSIBLE, "ran", "gated", ~pl.col("approved"))["record_id"]),
         )
     return figures
 

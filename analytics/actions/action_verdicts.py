@@ -9,14 +9,15 @@ from oversight_health.analytics.findings import Finding, Status, status_from
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.action import unseen_in_words
 
-_WHERE_FROM = "A log of approvals alone cannot show them. Add the agent's checkpointer, server or telemetry as a source."
+_WITHOUT_A_YES = ("refusal_overridden", "gate_bypassed", "timeout_approved")
+_WHERE_FROM = "A log of approvals cannot show them. Add the agent's checkpointer, server or telemetry as a source."
 
 
 @dataclass(frozen=True)
 class ActionVerdict:
     figures: ActionFigures
     findings: Sequence[Finding]
-    """Those that cite actions."""
+    """Those that cite actions, or say how an irreversible one ran without a yes."""
     is_shown: bool
     """False, with the rest empty, for an audience that may not see actions."""
 
@@ -85,3 +86,10 @@ class ActionVerdict:
 
     def _irreversible(self, figure: str) -> int:
         return sum(getattr(tool, figure) for tool in self.figures.tools if tool.reversibility == "irreversible")
+
+
+def action_verdict(figures: ActionFigures, findings: Sequence[Finding]) -> ActionVerdict:
+    def overrules(finding: Finding) -> bool:
+        return finding.kind in _WITHOUT_A_YES and finding.record_ids.is_in(figures.overruled).any()
+
+    return ActionVerdict(figures, [it for it in findings if it.action_ids or overrules(it)], is_shown=True)

@@ -75,10 +75,8 @@ def changed_actions(changes: Sequence[Changed]) -> Table:
 
 
 def limits_in_words(limits: SymptomLimits) -> str:
-    return (
-        f"threads with {counted(limits.tool_failures, 'failure')} or {counted(limits.empty_retrievals, 'empty result')} "
-        f"in a row, or the same request {limits.user_repeats:,} times"
-    )
+    in_a_row = f"{counted(limits.tool_failures, 'failure')} or {counted(limits.empty_retrievals, 'empty result')}"
+    return f"threads with {in_a_row} in a row, or the same request {limits.user_repeats:,} times"
 
 
 def symptoms_in_brief(found: Sequence[Symptom]) -> Table:
@@ -88,7 +86,12 @@ def symptoms_in_brief(found: Sequence[Symptom]) -> Table:
         missed = {one.thread_id for one in found if one.kind == kind and not one.escalated}
         rows.append([words, count(len(threads)), count(len(threads - missed)), count(len(missed))])
     columns = [Column("Symptom", 3), *numeric("Threads", "Reached a person", "Reached nobody")]
-    return Table("Signs of a stuck agent", columns, rows, "Reaching a person means a hand-over or a call for help. A request for approval is neither.")
+    return Table(
+        "Signs of a stuck agent",
+        columns,
+        rows,
+        "Reaching a person means a hand-over or a call for help. A request for approval is neither.",
+    )
 
 
 def symptoms(found: Sequence[Symptom], timezone: str) -> Table:

@@ -26,7 +26,7 @@ _LONGEST_TEXT = 600
 _ASKING_WORDS = {"approval": "Approval asked for", "help": "The agent asked for help", "detector": "Trouble escalated"}
 _ASKED, _ANSWERED, _ACTED, _NOTICED = range(4)
 
-_Event = tuple[tuple[datetime, int], list[Cell]]
+_Event = tuple[tuple[datetime, int, int], list[Cell]]
 
 
 def timeline(assessment: Assessment, thread_id: str) -> Table:
@@ -35,16 +35,19 @@ def timeline(assessment: Assessment, thread_id: str) -> Table:
     records = {record["record_id"]: record for record in assessment.records.filter(thread_id=thread_id).to_dicts()}
     actions = scope.actions.filter(thread_id=thread_id).to_dicts()
     failed = _failed_controls(assessment, actions)
-    events = [event for record in records.values() for event in _asking(record)]
-    for action in actions:
+    # Times can tie, so a request takes the place of its call, and a symptom that of its last step.
+    places = {it[key]: place for place, it in reversed([*enumerate(actions)]) for key in ("action_id", "record_id")}
+    events = [event for key, record in records.items() for event in _asking(record, places.get(key, len(actions)))]
+    for place, action in enumerate(actions):
         # A call that never ran is dated by its proposal, and reads better after the answer that stopped it.
         record = records.get(action["record_id"], {})
         at = max(filter(None, [action["at"], record.get("requested_at"), record.get("decided_at")]))
-        events.append(((at, _ACTED), [*_step(action, sorted(failed[action["action_id"]])), ""]))
+        events.append(((at, place, _ACTED), [*_step(action, sorted(failed[action["action_id"]])), ""]))
     found = (one for verdict in verdicts for one in verdict.actions.figures.symptoms if one.thread_id == thread_id)
     for one in {one.action_id: one for one in found}.values():
-        events.append(((one.at, _NOTICED), ["Symptom", "", reached(one), symptom_in_words(one), ""]))
-    rows = [[local_time(at, scope.policy.timezone), *cells] for (at, _), cells in sorted(events, key=itemgetter(0))]
+        when = one.at, places[one.action_id], _NOTICED
+        events.append((when, ["Symptom", "", reached(one), symptom_in_words(one), ""]))
+    rows = [[local_time(at, scope.policy.timezone), *cells] for (at, *_), cells in sorted(events, key=itemgetter(0))]
     columns = [Column("When", 1.8), Column("What", 2), Column("Tool", 2), Column("Result", 2.2), Column("Details", 4)]
     note = "" if actions else "No tool call can be seen in this thread, so the agent may have done more than is listed."
     return Table("Timeline", [*columns, Column("Record id", 0)], rows, note, "These sources have no such thread.")
@@ -78,16 +81,16 @@ def _failed_controls(assessment: Assessment, actions: list[dict[str, Any]]) -> d
     return titles
 
 
-def _asking(record: dict[str, Any]) -> Iterator[_Event]:
+def _asking(record: dict[str, Any], place: int) -> Iterator[_Event]:
     asked, answered = record["requested_at"] or record["opened_at"], record["decided_at"]
     gate, outcome, record_id = record["gate"], OUTCOME_WORDS[record["outcome"]], record["record_id"]
     if asked:
         what = "Planted request" if record["planted"] else _ASKING_WORDS[record["channel"]]
-        yield (asked, _ASKED), [what, gate, "" if answered else outcome, _cut(record["parameters"]), record_id]
+        yield (asked, place, _ASKED), [what, gate, "" if answered else outcome, _cut(record["parameters"]), record_id]
     if answered:
         who = "Automatic" if record["automatic"] else record["approver"]
         said = ": ".join(filter(None, [who, _cut(record["comment"])]))
-        yield (answered, _ANSWERED), ["Answer", gate, outcome, said, record_id]
+        yield (answered, place, _ANSWERED), ["Answer", gate, outcome, said, record_id]
 
 
 def _cut(text: str | None) -> str:

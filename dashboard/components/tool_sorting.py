@@ -69,6 +69,7 @@ def _ask(name: str, saved: Reversibility | None) -> None:
             format_func=STAKES.__getitem__,
             label_visibility="collapsed",
             key=_key(name, saved),
+            wrap=True,
             persist_state="session",
         )
 
@@ -92,7 +93,7 @@ def _take(visit: Visit, shown: Answers) -> None:
             visit.try_out(saved)
         for name in answers:
             del st.session_state[_key(name, shown[name])]
-        done = f"Saved {counted(len(answers), 'answer')} to {saved.settings_file.name}. Every period is judged by the new list."
+        done = f"Saved {counted(len(answers), 'answer')} to {saved.settings_file.name}."
         visit.news.append(("clear", done))
 
 

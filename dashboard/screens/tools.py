@@ -49,7 +49,9 @@ def _summary(view: View) -> None:
     write(
         tag(
             f"div.verdict.{acted.status}",
-            tag("div.row", pill(acted.status), tag("span.muted", view.verdict.period.title)) if acted.is_shown else None,
+            tag("div.row", pill(acted.status), tag("span.muted", view.verdict.period.title))
+            if acted.is_shown
+            else None,
             tag("p.headline", acted.headline),
             (tag("p", prose(note)) for note in acted.notes),
         ),
@@ -71,7 +73,8 @@ def _summary(view: View) -> None:
 
 
 def _causes(view: View) -> list[Cause]:
-    return [cause for cause in view.verdict.causes if cause.lead.kind in (*ACTION_CONTROL_KINDS, *ACTION_KINDS)]
+    kinds = {*ACTION_CONTROL_KINDS, *ACTION_KINDS, *(finding.kind for finding in view.verdict.actions.findings)}
+    return [cause for cause in view.verdict.causes if cause.lead.kind in kinds]
 
 
 def _trouble(view: View) -> None:

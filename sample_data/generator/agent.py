@@ -18,8 +18,6 @@ from langgraph.types import Command, interrupt
 
 from oversight_health.sample_data.generator.it_threads import STEP, Call, Thread
 
-_GATED = "gated"
-
 Message = dict[str, Any]
 
 
@@ -78,7 +76,6 @@ class _Run:
     def __init__(self, thread: Thread, saver: SqliteSaver) -> None:
         self.thread, self.request, self.now, self.clock = thread, thread.request, thread.began, Clock()
         self.calls: deque[Call] = deque()
-        self.calls_made = 0
         graph = StateGraph(State).add_node(self.agent).add_node(self.review).add_node(self.tools)
         self.graph = graph.add_edge(START, "agent").compile(saver)
 
@@ -112,14 +109,14 @@ class _Run:
 
     def agent(self, state: State) -> Command[Literal["agent", "review", "__end__"]]:
         """Run the next tool that has no gate. After the last of them, propose the one that has."""
-        call, self.now, self.calls_made = self.calls.popleft(), self.now + STEP, self.calls_made + 1
+        call, self.now = self.calls.popleft(), self.now + STEP
         self.clock.set(self.now)
-        call_id = f"call-{self.calls_made}"
+        call_id = f"{self.now:%d%H%M%S}"
         messages = [_calling(call, call_id), _result(call.tool, call_id, call.result)]
         if self.calls or not self.request:
             return Command(goto="agent" if self.calls else "__end__", update={"messages": messages})
         gated = Call(self.request.gate.name, self.request.proposal.arguments)
-        return Command(goto="review", update={"messages": [*messages, _calling(gated, _GATED)]})
+        return Command(goto="review", update={"messages": [*messages, _calling(gated, self.request.request_id)]})
 
     def review(self, state: State) -> Command[Literal["tools", "__end__"]]:
         assert self.request
@@ -131,14 +128,17 @@ class _Run:
             }
         )
         if instead := self.thread.edited_to or self.thread.altered_to:
-            return Command(goto="tools", update={"messages": [_calling(instead, _GATED)]})
+            return Command(goto="tools", update={"messages": [_calling(instead, self.request.request_id)]})
         # The second condition is the story's bug: one refusal is ignored.
         if answer["decisions"][0]["type"] == "approve" or self.request.executed:
             return Command(goto="tools")
-        return Command(goto="__end__", update={"messages": [_result(name, _GATED, "No.") | {"status": "error"}]})
+        return Command(
+            goto="__end__", update={"messages": [_result(name, self.request.request_id, "No.") | {"status": "error"}]}
+        )
 
     def tools(self, state: State) -> State:
-        return {"messages": [_result(state["messages"][-1]["tool_calls"][0]["name"], _GATED, "Done.")]}
+        (call,) = state["messages"][-1]["tool_calls"]
+        return {"messages": [_result(call["name"], call["id"], "Done.")]}
 
 
 def _calling(call: Call, call_id: str) -> Message:

@@ -15,7 +15,7 @@ _ORDER = Gate("order_equipment", "it-agent", 0.2, {})
 _ORDER_LOSES_ITS_GATE, _ORDER_IS_WITHDRAWN = date(2026, 5, 1), date(2026, 6, 1)
 _MAILBOX_TOOL_ARRIVES = date(2026, 6, 9)
 _TIMED_OUT = "Error: the service did not answer in time."
-_FAILING_SHARE = 0.07
+_FAILING_SHARE = 0.1
 _TICKET_LENGTHS = (1, 2, 3, 4, 5, 7, 9, 12)
 
 

@@ -231,3 +231,11 @@ def test_a_thread_reads_as_a_timeline():
         *(["Approval asked for", "pay", ""], ["Answer", "pay", "Rejected"], ["Tool call", "pay", "Did not run"]),
         ["Tool call", "pay", "An irreversible action ran with no approval"],
     ]
+
+
+def test_a_run_that_was_changed_or_repeated_is_not_counted_as_approved():
+    changed = {"is_changed": True, "approved_tool": "pay", "approved_arguments": '{"amount":90}'}
+    calls = [call(answer="approved"), call(record_id="for a0000", call_id="a0000"), call(answer="approved", **changed)]
+    acted = verdict_on(calls).actions
+    assert acted.headline == "1 of 3 irreversible actions had a person's approval."
+    assert acted.notes == ("Of the others, 2 ran changed or again after an approval.",)
