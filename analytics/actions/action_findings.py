@@ -117,13 +117,13 @@ def _reached_nobody(period: Period, figures: ActionFigures) -> Iterator[Finding]
         if missed := [symptom for symptom in found if not symptom.escalated]:
             threads = tuple(dict.fromkeys(symptom.thread_id for symptom in missed))
             others = len({symptom.thread_id for symptom in found}) - len(threads)
-            elsewhere = counted(others, "other thread") if others else "no other thread"
+            elsewhere = f"The same trouble reached someone in {counted(others, 'other thread')}."
             yield Finding(
                 period.label,
                 "reached_nobody",
                 "info",
                 f"{words} in {counted(len(threads), 'thread')} that then reached no person. "
-                f"The same trouble reached someone in {elsewhere}.",
+                + (elsewhere if others else "No thread with this trouble reached anyone."),
                 "Read these threads, and have the agent's developers hand a thread to a person when this happens.",
                 pl.Series("record_id", [], pl.String),
                 "Trouble that reached nobody",

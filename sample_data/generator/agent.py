@@ -83,9 +83,7 @@ class _Run:
         request = self.request
         for said, calls in self.thread.turns:
             self.calls.extend(calls)
-            self._invoke(
-                {"messages": [{"type": "human", "content": said}]}, self.now, requester=request and request.requester
-            )
+            self._invoke({"messages": [{"type": "human", "content": said}]}, self.now, requester="it-agent")
             self.now += timedelta(minutes=2)
         if request and request.decided_at:
             self._invoke(Command(resume={"decisions": [self._answer()]}), request.decided_at, approver=request.approver)
