@@ -12,7 +12,7 @@ import polars as pl
 
 from oversight_health.analytics.actions.action_findings import judge_actions
 from oversight_health.analytics.actions.action_measures import ActionFigures, measure_actions
-from oversight_health.analytics.actions.action_verdicts import ActionVerdict
+from oversight_health.analytics.actions.action_verdicts import action_verdict
 from oversight_health.analytics.actions.preparing import active_days
 from oversight_health.analytics.ask_when import with_let_through
 from oversight_health.analytics.causes import by_urgency
@@ -243,7 +243,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             tuple(gates),
             people.approvers[period.label],
             findings,
-            ActionVerdict(measures.actions[period.label], [it for it in findings if it.action_ids], is_shown=True),
+            action_verdict(measures.actions[period.label], findings),
             measures.catches[period.label],
             spot_check,
         )

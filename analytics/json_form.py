@@ -29,7 +29,7 @@ _CATCH_RATE = "gate planted answered caught value low high"
 _ESTIMATE = "value low high drawn reviewed unsure objected"
 _ACTIONS = "status headline notes calls irreversible approved unsorted_tools"
 _CHANGE = "thread_id action_id tool what before after"
-_TOOL = "tool calls gated gated_share failures reversibility ran approved exempt unasked unknown"
+_TOOL = "tool calls gated gated_share failures reversibility ran approved overstepped exempt unasked unknown"
 _SYMPTOM = "kind thread_id escalated at length tools"
 _RELIABILITY = (
     "steps corrected errors edits refusals spot_checks rate rate_low rate_high "

@@ -18,6 +18,7 @@ from oversight_health.dashboard.screens import (
     records,
     spot_checks,
     thresholds,
+    tools,
     trends,
     workload,
 )
@@ -47,7 +48,8 @@ def _of_period(path: str, title: str, show: Callable[[View], None]) -> Screen:
     """A screen about one period, under the filter bar."""
 
     def with_view(visit: Visit) -> None:
-        if not visit.dataset.record_count:
+        # An agent with no gate at all has only actions.
+        if not (visit.dataset.record_count or any(month.actions.calls for month in visit.dataset.monthly.months)):
             sentence = "The sources hold no approval records yet, so there is nothing to judge."
             write(notice("insufficient_data", sentence, link("./sources", "See what was read, or add a source.")))
         else:
@@ -62,7 +64,7 @@ MENU = (
         "monitor_heart",
         [_of_period("", "Overview", overview.show), _of_period("trends", "Trends", trends.show)],
     ),
-    Page("Gates", "door_front", [_of_period("gates", "Gates", gates.show)]),
+    Page("Gates", "door_front", [_of_period("gates", "Gates", gates.show), _of_period("tools", "Tools", tools.show)]),
     Page(
         "Checks",
         "verified_user",

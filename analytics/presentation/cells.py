@@ -39,6 +39,10 @@ class PersonName(str):
     """Text that the dashboard links to the person's page."""
 
 
+class ThreadId(str):
+    """Text that the dashboard links to the thread's timeline."""
+
+
 Cell = str | Figure | Mark
 
 

@@ -2,9 +2,19 @@
 
 from collections.abc import Sequence
 
-from oversight_health.analytics.presentation.cells import Cell, Figure, GateName, Mark, PersonName, Table, text_of
+from oversight_health.analytics.presentation.cells import (
+    Cell,
+    Figure,
+    GateName,
+    Mark,
+    PersonName,
+    Table,
+    ThreadId,
+    text_of,
+)
 from oversight_health.dashboard.components.markup import Content, aside, link, pill, prose, section, table, tag, write
 from oversight_health.dashboard.components.paging import PAGE_SIZE, paged
+from oversight_health.dashboard.components.thread_links import thread_address
 from oversight_health.dashboard.state.view import View
 
 
@@ -43,6 +53,8 @@ def drawn(view: View, cell: Cell) -> Content:
             return link(view.address("gates", gate=cell, approver=None), tag("strong", cell))
         case PersonName():
             return link(view.address("approver", approver=cell), tag("strong", cell))
+        case ThreadId():
+            return link(thread_address(view, cell), cell)
         case Mark():
             return pill(cell.tone, cell.text)
         case Figure() if cell.records:

@@ -20,6 +20,7 @@ from oversight_health.dashboard.components.markup import (
 )
 from oversight_health.dashboard.components.paging import paged
 from oversight_health.dashboard.components.reviewing import review_link, sees_reviews, take_review_request
+from oversight_health.dashboard.components.thread_links import threads_link
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.reviews.casebook import Followed
 from oversight_health.evidence.reviews.review_states import ReviewState
@@ -146,10 +147,14 @@ def _related(view: View, finding: Finding) -> Html:
 def _about(view: View, finding: Finding) -> Content:
     if finding.approver:
         return link(view.address("approver", approver=finding.approver), finding.about)
+    if finding.thread_ids:
+        return link(view.address("tools"), finding.about)
     return link(view.address("gates", gate=finding.gate), finding.about) if finding.gate else finding.about
 
 
 def _records(view: View, finding: Finding, classes: str = "") -> Html | None:
+    if finding.thread_ids:
+        return threads_link(view, finding, classes)
     count = len(finding.record_ids)
     address = view.records_address(finding=finding.id)
     return link(address, f"See {counted(count, 'record')}", classes=classes) if count else None

@@ -2,7 +2,7 @@
 
 from oversight_health.analytics.audiences.audience import Audience
 
-_OF_GATES = ("", "trends", "gates", "controls", "spot-checks")
+_OF_GATES = ("", "trends", "gates", "tools", "controls", "spot-checks")
 
 
 def may_open(page: str, audience: Audience, *, is_shared: bool, is_guest: bool) -> bool:

@@ -9,7 +9,7 @@ from tests.support.audiences import AS_OF, EVERYONE, HURRIED, ROLES, SELF_APPROV
 from tests.support.dashboard import PAGES, Tab, log_rows
 
 TEAMS_MODE = 'people = "teams"\n'
-OF_GATES = ["", "trends", "gates", "controls", "spot-checks"]
+OF_GATES = ["", "trends", "gates", "tools", "controls", "spot-checks"]
 
 
 def shared(folder, settings):

@@ -1,15 +1,15 @@
-"""Saving sources and thresholds to the settings file, with its comments kept."""
+"""Saving sources, thresholds and what can be undone to the settings file, with its comments kept."""
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, MutableMapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from oversight_health.analytics.policy import Policy, Thresholds
+from oversight_health.analytics.policy import Policy, Reversibility, Thresholds
 from oversight_health.connectors.errors import OversightError, SettingsError
 from oversight_health.connectors.source_settings import Source
 from oversight_health.evidence.output import replacing
@@ -123,7 +123,7 @@ def _update(table: MutableMapping[str, Any], stored: dict[str, Any], wanted: dic
 
 def save_thresholds(workspace: Workspace, before: Policy, policy: Policy) -> Workspace:
     """Save the thresholds in which `policy` differs from `before`, and return the workspace with them."""
-    keys, pseudonyms = set(Thresholds.model_fields), workspace.pseudonyms
+    keys = set(Thresholds.model_fields)
     with editing_settings(changeable(workspace).settings_file) as document:
         if policy.thresholds != before.thresholds:
             table = document.setdefault("thresholds", tomlkit.table())
@@ -131,19 +131,30 @@ def save_thresholds(workspace: Workspace, before: Policy, policy: Policy) -> Wor
         for name, gate in policy.gates.items():
             stored, wanted = before.gate(name).model_dump(include=keys), gate.model_dump(include=keys)
             if stored != wanted:
-                if pseudonyms and pseudonyms.label(name) == name:
-                    raise SettingsError(f"{name} is a pseudonym. Set that gate's thresholds without pseudonyms.")
-                gates = document.setdefault("gates", tomlkit.table(is_super_table=True))
-                is_inline = isinstance(gates, tomlkit.items.InlineTable)
-                _update(
-                    gates.setdefault(name, tomlkit.inline_table() if is_inline else tomlkit.table()), stored, wanted
-                )
+                _update(_gate_table(document, name, workspace), stored, wanted)
     saved = load_settings(workspace.settings_file)
     # The thresholds are saved by now. If the history is out of reach, the next review or alert notes them.
     with suppress(OversightError):
         for settings in (workspace.settings, saved):
             note_thresholds(saved.history, settings.policy)
     return with_settings(workspace, thresholds=saved.thresholds, gates=saved.gates)
+
+
+def save_reversibility(workspace: Workspace, answers: Mapping[str, Reversibility | None]) -> Workspace:
+    """Save whether each of these tools can be undone, and return the workspace with that. None takes an answer back."""
+    with editing_settings(changeable(workspace).settings_file) as document:
+        for name, answer in answers.items():
+            table = _gate_table(document, name, workspace)
+            _update(table, {"reversibility": table.get("reversibility")}, {"reversibility": answer})
+    return with_settings(workspace, gates=load_settings(workspace.settings_file).gates)
+
+
+def _gate_table(document: tomlkit.TOMLDocument, name: str, workspace: Workspace) -> Any:
+    if workspace.pseudonyms and workspace.pseudonyms.label(name) == name:
+        raise SettingsError(f"{name} is a pseudonym. Change its settings without pseudonyms.")
+    gates = document.setdefault("gates", tomlkit.table(is_super_table=True))
+    is_inline = isinstance(gates, tomlkit.items.InlineTable)
+    return gates.setdefault(name, tomlkit.inline_table() if is_inline else tomlkit.table())
 
 
 def keep_reviews(workspace: Workspace, reviews: Iterable[Review]) -> None:
