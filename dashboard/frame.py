@@ -26,7 +26,7 @@ def main(served: Served) -> None:
     icon = _asset("icon.svg")
     st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
     st.html(f"<style>{_asset('style.css')}</style>")
-    scripts = "".join(map(_asset, ("links.js", "theme.js", "unsaved.js")))
+    scripts = "".join(map(_asset, ("links.js", "menu.js", "theme.js", "unsaved.js")))
     st.container(key="script").html(f"<script>{scripts}</script>", unsafe_allow_javascript=True)
 
     visit = Visit.of(served)

@@ -58,7 +58,7 @@ def figure(traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], 
         "height": 260,
         # Plotly's own room for a legend is lost when the window is resized.
         "margin": margin(top=38 if layout.get("showlegend", True) else 8),
-        "xaxis": {**axis, "showgrid": False, "zeroline": False, "tickangle": 0, **x, "title_standoff": 14},
+        "xaxis": {**axis, "showgrid": False, "zeroline": False, "autotickangles": [0, -90], **x, "title_standoff": 14},
         "yaxis": {**axis, **y, "title_standoff": 18},
         "legend": {"orientation": "h", "x": 0, "y": 1.03, "yanchor": "bottom", "traceorder": "normal"},
         "dragmode": False,

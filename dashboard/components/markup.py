@@ -110,9 +110,13 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Content]], numbers: I
     right = set(numbers)
 
     def cells(name: str, row: Sequence[Content]) -> Html:
-        return tag("tr", (tag(f"{name}.number" if place in right else name, cell) for place, cell in enumerate(row)))
+        return tag(
+            "tr",
+            (
+                tag(f"{name}.number" if place in right else name, cell, data_heading=heading)
+                for place, (heading, cell) in enumerate(zip(headings, row, strict=True))
+            ),
+        )
 
-    return tag(
-        "div.scroll",
-        tag("table", tag("thead", cells("th", headings)), tag("tbody", (cells("td", row) for row in rows))),
-    )
+    parts = tag("thead", cells("th", headings)), tag("tbody", (cells("td", row) for row in rows))
+    return tag("div.scroll", tag("table.wide" if len(headings) > 2 else "table", parts))

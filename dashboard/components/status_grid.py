@@ -23,6 +23,5 @@ def mark(status: Status | None, address: str | None = None, chosen: bool = False
 def status_grid(months: Sequence[PeriodVerdict], rows: Iterable[tuple[Content, Iterable[Html]]]) -> Html:
     headings = tag("tr", tag("th"), (tag("th", f"{month.period.first:%b %Y}") for month in months))
     body = (tag("tr", tag("td", name), (tag("td", cell) for cell in cells)) for name, cells in rows)
-    widest = f"max-width: {12 + 12 * len(months)}rem"
-    grid = tag("table.grid", tag("thead", headings), tag("tbody", body), style=widest)
+    grid = tag("table.grid", tag("thead", headings), tag("tbody", body), style=f"--months: {len(months)}")
     return tag("div.stack", tag("div.scroll", grid), tag("div.row", map(pill, _STATUSES)))

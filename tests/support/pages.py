@@ -21,7 +21,7 @@ def visiting(chromium, port, path="", as_owner=True, **options):
         outside.append(route.request.url)
         route.abort()
 
-    context = chromium.new_context(viewport={"width": 1440, "height": 1000}, **options)
+    context = chromium.new_context(**{"viewport": {"width": 1440, "height": 1000}} | options)
     context.set_default_timeout(PATIENCE_SECONDS * 500)
     context.route(re.compile(f"^(?!{re.escape(home)})"), refuse)
     try:
