@@ -22,7 +22,8 @@ def pending_at_ends(scope: Scope) -> pl.DataFrame:
         orient="row",
     ).sort("end", "period")
     ends = periods["end"]
-    rows = scope.records.select("record_id", "gate", "channel", "refusable", "planted", "outcome", asked_at=ASKED_AT)
+    kept = ("source", "gate", "channel", "refusable", "record_id")
+    rows = scope.records.select(*kept, "planted", "outcome", asked_at=ASKED_AT)
     # With the ends in order, the ones that a request waited through are a range of them.
     first = ends.search_sorted(rows["asked_at"], "right")
     answered = ends.search_sorted(scope.records["decided_at"].fill_null(rows["asked_at"]), "right")
@@ -34,7 +35,7 @@ def pending_at_ends(scope: Scope) -> pl.DataFrame:
         .join(periods.with_row_index(), on="index")
         .sort("index", "asked_at", "record_id")
         .select(
-            *("period", "gate", "channel", "refusable", "record_id", "asked_at"),
+            *("period", *kept, "asked_at"),
             age_seconds=(pl.col("judged_at") - pl.col("asked_at")).dt.total_microseconds() / 1e6,
         )
     )

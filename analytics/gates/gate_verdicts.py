@@ -1,6 +1,6 @@
 """A gate's verdict: its status from all the findings about it, with its figures and tells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +9,8 @@ from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.clearing import what_cleared, what_clearing_takes
 from oversight_health.analytics.gates.signals import GateFigures, TellName
 from oversight_health.analytics.gates.stamping_signals import DIAGNOSES, LEAST_SLOW_SHARE, Diagnosis, diagnose
-from oversight_health.analytics.gates.tells import Tell, tells_of
+from oversight_health.analytics.gates.tells import Tell, tells_of, worst_of
+from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Reversibility
 from oversight_health.analytics.wording import counted
 
@@ -46,6 +47,8 @@ class GateVerdict:
     tells: dict[TellName, Tell]
     notes: tuple[str, ...]
     """Sentences on what the status rests on, or on what it would take to judge."""
+    status_month: Period | None = None
+    """Where the status is that of one of the period's months, which one."""
 
     @property
     def approval_rate(self) -> float | None:
@@ -61,8 +64,15 @@ class GateVerdict:
         return self.tells["top_approver_share"].value
 
 
-def gate_verdict(row: GateFigures, findings: Sequence[Finding], gaps: Gaps) -> GateVerdict:
-    """A gate's status from all the findings about it."""
+def gate_verdict(
+    row: GateFigures, findings: Sequence[Finding], gaps: Gaps, figures: Mapping[str, Sequence[GateFigures]]
+) -> GateVerdict:
+    """A gate's status from all the findings about it. `figures` are every gate's, by period."""
+
+    def row_of(month: Period) -> GateFigures:
+        return next(it for it in figures[month.label] if it.gate == row.gate)
+
+    worst = worst_of([finding for finding in findings if finding.severity != "info"])
     obstacle = gaps.at(row.period, row.gate, row.now["decisions"]) or what_clearing_takes(row)
     status = status_from(findings, "insufficient_data" if obstacle else "clear")
     diagnosis = diagnose(row)
@@ -93,8 +103,9 @@ def gate_verdict(row: GateFigures, findings: Sequence[Finding], gaps: Gaps) -> G
         modes=row.modes or None,
         new_quick_hump=bool(row.new_quick_hump),
         diagnosis=diagnosis,
-        tells=tells_of(row, findings, gaps.gates.get(row.gate)),
+        tells=tells_of(row, findings, gaps.gates.get(row.gate), row_of),
         notes=tuple(filter(None, notes)),
+        status_month=worst.month if worst else None,
     )
 
 

@@ -1,6 +1,6 @@
 """A gate's five tells, each with its value, interval, threshold and verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +14,7 @@ from oversight_health.analytics.gates.signals import FEWEST_TIMED, GateFigures, 
 from oversight_health.analytics.gates.stamping_signals import LEAST_SLOW_SHARE
 from oversight_health.analytics.gates.upkeep_signals import FEWEST_NAMED
 from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted, duration, percent
 
 
@@ -99,10 +100,21 @@ class Tell:
     """Why it could not be computed or judged and what that would take, or how to read it."""
     withheld: bool = False
     """The value or threshold is missing only because it could be traced to too few people."""
+    month: Period | None = None
+    """Where the status is that of one of the period's months, which one."""
+    month_value: float | None = None
+    flagged_for: str | None = None
+    """The title of the finding that gave it its status."""
 
     @property
     def kind(self) -> TellKind:
         return TELLS[self.name]
+
+    @property
+    def is_past_threshold(self) -> bool:
+        if self.value is None or self.threshold is None:
+            return False
+        return self.value > self.threshold if self.kind.worse == "above" else self.value < self.threshold
 
 
 def tell_values() -> dict[str, pl.Expr]:
@@ -130,21 +142,33 @@ def tell_values() -> dict[str, pl.Expr]:
     return {"tells": pl.struct(tell.alias(name) for name, tell in tells.items()), "baseline_review_seconds": usual}
 
 
-def tells_of(row: GateFigures, findings: Sequence[Finding], gap: str | None) -> dict[TellName, Tell]:
+def tells_of(
+    row: GateFigures, findings: Sequence[Finding], gap: str | None, row_of: Callable[[Period], GateFigures]
+) -> dict[TellName, Tell]:
     """`findings` are those about the gate, which in a long period can come from one of its months. `gap` says
-    why the gate may be missing decisions."""
+    why the gate may be missing decisions. `row_of` gives the gate's figures in a month."""
     tells = {}
     for name in TELLS:
         kinds = [kind for kind, signal in SIGNALS.items() if signal.tell == name]
         obstacle = _obstacle(name, row) or gap
-        found: list[Status | Severity] = [finding.severity for finding in findings if finding.kind in kinds]
+        worst = worst_of([finding for finding in findings if finding.kind in kinds])
         otherwise: Status = "insufficient_data" if obstacle else "clear"
-        status = min(found or [otherwise], key=RANK.__getitem__)
-        of_a_month = bool(found) and all(row.severity[kind] != status for kind in kinds)
-        remark = "The status is that of the period's worst month." if of_a_month else None if found else obstacle
-        note = " ".join(filter(None, [remark, _caveat(name, row)])) or None
-        tells[name] = Tell(name, **row.tells[name], status=status, note=note)
+        month = worst.month if worst else None
+        tells[name] = Tell(
+            name,
+            **row.tells[name],
+            status=worst.severity if worst else otherwise,
+            note=" ".join(filter(None, [None if worst else obstacle, _caveat(name, row)])) or None,
+            month=month,
+            month_value=row_of(month).tells[name]["value"] if month else None,
+            flagged_for=worst.title if worst else None,
+        )
     return tells
+
+
+def worst_of(findings: Sequence[Finding]) -> Finding | None:
+    """Of two as severe, the one that holds for the whole period."""
+    return min(findings, key=lambda it: (RANK[it.severity], it.month is not None), default=None)
 
 
 def _obstacle(name: TellName, row: GateFigures) -> str | None:

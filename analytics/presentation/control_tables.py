@@ -56,9 +56,9 @@ def pending(queue: pl.DataFrame, by_age: pl.DataFrame, is_complete: bool) -> Tab
         ]
         for row in queue.sort("oldest_seconds", "gate", descending=[True, False]).to_dicts()
     ]
-    when = "at the end of the period" if is_complete else "when the data was read"
-    note = f"Requests that were waiting {when}, by how long they had waited."
-    return Table("Waiting for an answer", columns, rows, note, f"No request was waiting {when}.")
+    when = "when the period ended" if is_complete else "when the data was read"
+    note = f"By how long they had waited {when}. This is not today's queue: they may have been answered since."
+    return Table(f"Waiting {when}", columns, rows, note, f"No request was waiting {when}.")
 
 
 def channels(asked: pl.DataFrame) -> Table:

@@ -75,7 +75,7 @@ def period_title(verdict: PeriodVerdict) -> str:
 
 
 def periods(verdicts: Sequence[PeriodVerdict], step: str = "Month") -> Table:
-    rows = [[period_title(verdict), status(verdict.status), *_figures(verdict.queue)] for verdict in verdicts]
+    rows = [[verdict.title, status(verdict.status), *_figures(verdict.queue)] for verdict in verdicts]
     note = wait_note(verdict.queue for verdict in verdicts)
     columns = [Column(step, 2), STATUS, *_FIGURES]
     return Table(f"{step} by {step.lower()}", columns, rows, note, f"No {step.lower()} has a record.")
@@ -89,7 +89,7 @@ def gates(verdict: PeriodVerdict, shown: Sequence[GateVerdict]) -> Table:
     rows = [
         [
             *(GateName(gate.gate), what_was_seen(verdict, gate) or " ".join(gate.notes[:1])),
-            *(status(gate.status), *_figures(gate)),
+            *(status(gate.status, gate.status_month), *_figures(gate)),
             *map(count, (gate.requests, gate.unanswered, gate.automatic, gate.unknown, gate.approvers)),
         ]
         for gate in shown
@@ -116,20 +116,50 @@ def flagged_when(tell: Tell) -> str:
 def threshold_sentence(tell: Tell) -> str:
     if tell.withheld:
         return "The threshold is withheld"
-    return f"Flagged if {when}" if (when := flagged_when(tell)) else "No earlier months to compare with"
+    rule = f"Flagged if {when}" if (when := flagged_when(tell)) else "No earlier months to compare with"
+    if not (why := why_this_status(tell)):
+        return rule
+    return f"{rule}. {why}" if when else why
+
+
+def why_this_status(tell: Tell) -> str:
+    """With no full stop. Empty unless the value and threshold alone would suggest another status."""
+    if tell.month:
+        then = "" if tell.month_value is None else f", when it was {tell.kind.format(tell.month_value)}"
+        return f"The status is that of {tell.month.title}{then}: {_lowered(tell.flagged_for)}".removesuffix(": ")
+    if tell.value is None or tell.withheld:
+        return ""
+    if tell.status in ("alert", "watch") and not tell.is_past_threshold:
+        return f"Flagged for another reason: {_lowered(tell.flagged_for)}"
+    if tell.status == "clear" and tell.is_past_threshold:
+        return f"It is {tell.kind.worse} that, but not clearly enough to rule out chance"
+    return ""
+
+
+def _lowered(title: str | None) -> str:
+    return title[:1].lower() + title[1:] if title else ""
+
+
+def _note(tell: Tell) -> str:
+    return " ".join(filter(None, [(why := why_this_status(tell)) and f"{why}.", tell.note]))
 
 
 def _tell(tell: Tell) -> list[Cell]:
     cell = share if tell.kind.unit == "share" else seconds
     return [
-        *(tell.kind.title, status(tell.status), value_of(tell), *likely_range(cell(tell.low), cell(tell.high))),
-        *(flagged_when(tell), cell(tell.threshold), count(tell.decisions), tell.note or ""),
+        *(
+            tell.kind.title,
+            status(tell.status, tell.month),
+            value_of(tell),
+            *likely_range(cell(tell.low), cell(tell.high)),
+        ),
+        *(flagged_when(tell), cell(tell.threshold), count(tell.decisions), _note(tell)),
     ]
 
 
 def queue_tells(queue: GateVerdict) -> Table:
     tells = queue.tells.values()
-    note = "\n".join(f"{tell.kind.title}: {tell.note}" for tell in tells if tell.note and queue.decisions)
+    note = "\n".join(f"{tell.kind.title}: {_note(tell)}" for tell in tells if _note(tell) and queue.decisions)
     note = queue.notes[-1] if queue.is_withheld else note
     return Table(ALL_GATES, _TELL, [_tell(tell) for tell in tells], note)
 

@@ -1,12 +1,13 @@
 """Tables of people: their statuses, their workloads, and how they share the gates."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.audiences.excerpt import Excerpt
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.gates.tells import TELLS
 from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.people.people_rules import RULES
@@ -32,14 +33,42 @@ from oversight_health.analytics.wording import day_name, listed
 NOT_PROOF = "A flag is not proof, and there may be an innocent explanation. Talk to the person first."
 ACCUSES_NOBODY = "A heavy workload is about how the work is shared out. It accuses nobody."
 NO_PROFILES = "Nobody is judged or measured as an individual here. Teams stand in for people."
+CONTROL_FAILED = "Control failed"
 
 _MOST_NAMED = 12
 _TOO_FAST = TELLS["fast_share"].title
 
 
-def approvers(people: Sequence[ApproverVerdict]) -> Table:
+def care(verdict: PeriodVerdict, person: ApproverVerdict) -> Mark:
+    """The status on rubber-stamping. In a longer period a flag is one month's, unlike the figures beside it."""
+    is_of_a_month = person.status in ("alert", "watch") and person.judged_on.days < verdict.period.days
+    return status(person.status, person.judged_on if is_of_a_month else None)
+
+
+def failed_controls(verdict: PeriodVerdict) -> dict[str, list[str]]:
+    """The titles of the controls that each person failed."""
+    titles: dict[str, list[str]] = {}
+    for finding in verdict.findings:
+        if finding.approver and finding.kind in CONTROL_KINDS and finding.severity == "alert":
+            titles[finding.approver] = list(dict.fromkeys([*titles.get(finding.approver, ()), finding.title]))
+    return titles
+
+
+def approvers(verdict: PeriodVerdict, people: Sequence[ApproverVerdict]) -> Table:
+    failed = failed_controls(verdict)
+
+    def standing(person: ApproverVerdict) -> list[Cell]:
+        mark, titles = care(verdict, person), failed.get(person.approver)
+        if not titles:
+            return [mark, ""]
+        sentences = " ".join(f"{title}." for title in titles)
+        if person.status == "alert":
+            return [mark, sentences]
+        return [Mark(CONTROL_FAILED, "alert"), f"{sentences} Rubber-stamping: {mark.text}."]
+
     columns = [
-        *(Column("Approver", 2.4), STATUS, *numeric("Decisions", TELLS["approval_rate"].title)),
+        *(Column("Approver", 2.4), STATUS, Column("Failed controls", 0, beneath=True)),
+        *numeric("Decisions", TELLS["approval_rate"].title),
         *numeric(TELLS["review_time"].title, _TOO_FAST, width=1.3),
         *numeric("Out of timed", width=0),
         *numeric("Push-backs", width=0.8),
@@ -48,7 +77,7 @@ def approvers(people: Sequence[ApproverVerdict]) -> Table:
     ]
     rows = [
         [
-            *(PersonName(person.approver), status(person.status)),
+            *(PersonName(person.approver), *standing(person)),
             *(count(person.decisions, approver=person.approver, show="decisions"), share(person.approval_rate)),
             *(seconds(person.median_review_seconds), part_of(person.fast, person.timed, "not timed")),
             *(count(person.timed), count(person.pushbacks, approver=person.approver, show="pushback")),
@@ -109,9 +138,10 @@ def heaviest_first(loads: pl.DataFrame) -> pl.DataFrame:
 
 def workload(verdict: PeriodVerdict, loads: pl.DataFrame) -> Table:
     """`loads` are the period's rows of the workload judgement's `people`."""
-    statuses = {person.approver: person.status for person in verdict.approvers}
+    statuses = {person.approver: care(verdict, person) for person in verdict.approvers}
     columns = [
         *(Column("Approver", 2.2), Column("Team", 0, beneath=True), Column("Workload", 1.4)),
+        Column("Over capacity", 0, beneath=True),
         *(Column("Rubber-stamping", 1.9), *numeric("Decisions", width=1.1), *numeric("Share of decisions", width=0)),
         *numeric("A working day", "Daily capacity", "Days over", "Busiest day", width=0.94),
         *(Column("Busiest on", 0, beneath=True), *numeric("After hours", width=0.94)),
@@ -119,7 +149,7 @@ def workload(verdict: PeriodVerdict, loads: pl.DataFrame) -> Table:
     rows = [
         [
             *(PersonName(row["approver"]), row["team"] or ""),
-            *(Mark("Heavy", "watch") if row["overloaded"] else "Not flagged", status(statuses[row["approver"]])),
+            *(Mark("Heavy", "watch") if row["overloaded"] else "Not flagged", _spell(row), statuses[row["approver"]]),
             *(count(row["decisions"], approver=row["approver"], show="decisions"), share(row["share"])),
             *(decimal(row["per_day"]), decimal(row["capacity"]), count(row["days_over"])),
             *(count(row["peak_decisions"]), day_name(row["peak_day"]), share(row["after_hours_share"])),
@@ -133,6 +163,14 @@ def workload(verdict: PeriodVerdict, loads: pl.DataFrame) -> Table:
         _cautioned(f"Work is counted in decisions. {ACCUSES_NOBODY}", verdict.approvers),
         when_empty="",
     )
+
+
+def _spell(load: Mapping[str, Any]) -> str:
+    if not (load["overloaded"] and load["over_since"]):
+        return ""
+    if load["has_eased"]:
+        return f"Last over on {day_name(load['last_over'])}"
+    return f"Over since {day_name(load['over_since'])}"
 
 
 def gate_shares(shares: pl.DataFrame, by: Literal["gate", "approver"]) -> Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
+from datetime import date
 from functools import cached_property
 
 import polars as pl
@@ -27,6 +28,7 @@ from oversight_health.analytics.workload.capacity import (
     rotas,
 )
 from oversight_health.analytics.workload.sharing import Sharing, find_sharing
+from oversight_health.analytics.workload.spells import latest_spells
 from oversight_health.analytics.workload.workload_measures import WorkloadMeasures
 
 _TITLE = "Heavy workload"
@@ -52,6 +54,8 @@ class _Load:
     often_over: bool
     flooded: bool
     twice_fair: bool
+    over_since: date | None
+    last_over: date | None
 
 
 @dataclass(frozen=True)
@@ -64,16 +68,25 @@ class WorkloadJudgement:
     @cached_property
     def people(self) -> pl.DataFrame:
         """The measures' `people`, with `capacity` (a day), `load` (`per_day` over it), `days_over`,
-        `fair_decisions`, `overloaded`, and `advice` for those who are."""
+        `fair_decisions`, `twice_fair`, `overloaded`, and `advice` for those who are. Whoever was flagged for being
+        over capacity, or `over_at` a gate's own limit, has the columns of `latest_spells`."""
         keys = ["period", "approver"]
         advice = pl.DataFrame(
             [(finding.period, finding.approver, finding.next_step) for finding in self.findings],
             schema={"period": pl.String, "approver": pl.String, "advice": pl.String},
             orient="row",
         ).unique(keys, keep="first", maintain_order=True)
-        overall = self.loads.filter(pl.col("gate").is_null()).select(*keys, "capacity", "days_over", "fair_decisions")
+        overall = self.loads.filter(pl.col("gate").is_null())
+        overall = overall.select(*keys, "capacity", "days_over", "fair_decisions", "twice_fair")
+        spells = (
+            self.loads.filter("overloaded", pl.col("often_over") | pl.col("flooded"))
+            .sort("has_eased", "over_since", "gate")
+            .unique(keys, keep="first")
+            .select(*keys, "over_since", "last_over", "has_eased", over_at="gate")
+        )
         return (
             self.measures.people.join(overall, on=keys, how="left", maintain_order="left")
+            .join(spells, on=keys, how="left", maintain_order="left")
             .join(advice, on=keys, how="left", maintain_order="left")
             .with_columns(
                 load=pl.when(CAPACITY > 0).then(pl.col("per_day") / CAPACITY),
@@ -88,16 +101,18 @@ class WorkloadJudgement:
 
 def judge_workload(measures: WorkloadMeasures, scope: Scope, policy: Policy) -> WorkloadJudgement:
     periods = periods_and_spans(scope)
-    loads = period_loads(daily_loads(measures, scope, policy), periods)
+    daily = daily_loads(measures, scope, policy)
+    loads, keys = period_loads(daily, periods), ["period", "approver", "gate"]
     rota = rotas(measures, scope, policy, periods, loads)
     fair = fair_shares(rota).with_columns(gate=pl.lit(None, pl.String))
     # One person's limits say nothing about an account that several use, unless the roster gives it a capacity.
     has_a_limit = ~accounts_where(loads, is_shared) | pl.col("stated")
     loads = (
-        loads.join(fair, on=["period", "approver", "gate"], how="left", nulls_equal=True)
+        loads.join(fair, on=keys, how="left", nulls_equal=True)
+        .join(latest_spells(daily, periods, scope), on=keys, how="left", nulls_equal=True)
         .with_columns(often_over=OFTEN_OVER, flooded=FLOODED, twice_fair=TWICE_FAIR)
         .with_columns(overloaded=has_a_limit & pl.any_horizontal("often_over", "flooded", "twice_fair"))
-        .sort("period", "approver", "gate")
+        .sort(keys)
     )
     sharing = find_sharing(scope, policy, rota, loads, measures.shares)
 
@@ -158,6 +173,7 @@ def _overloaded_people(
                     approver=load.approver,
                     reasons=(
                         *others,
+                        *_spell_in_words(load),
                         f"{counted(load.decisions, 'decision')} over {counted(load.working_days, 'working day')}, "
                         f"with {load.peak_decisions:,} on the busiest.",
                         "This is about how the work is shared out. It says nothing about how well it was done.",
@@ -186,6 +202,13 @@ def _load_in_words(load: _Load) -> Iterator[str]:
             f"One person made {load.decisions:,} decisions. That is {load.decisions / load.fair_decisions:.1f} times a "
             f"fair share of their gates (about {load.fair_decisions:,.0f})."
         )
+
+
+def _spell_in_words(load: _Load) -> Iterator[str]:
+    if load.over_since and load.last_over and load.over_since < load.last_over:
+        yield f"The latest spell over the limit began on {day_name(load.over_since)}, and reached {day_name(load.last_over)}."
+    elif load.last_over:
+        yield f"The latest day over the limit was {day_name(load.last_over)}."
 
 
 def _nameless_floods(scope: Scope, policy: Policy, spans: dict[str, Period]) -> Iterator[_Ranked]:

@@ -2,16 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime
+
+import polars as pl
 
 from oversight_health.analytics.actions.preparing import local_day
-from oversight_health.analytics.periods import Period
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.locations import source_name
-from oversight_health.evidence.alerts.concerns import finding_concerns, follow_up_concerns, silent_sources, unreadable
+from oversight_health.connectors.record import TIME_COLUMNS
+from oversight_health.evidence.alerts.concerns import (
+    Raised,
+    finding_concerns,
+    follow_up_concerns,
+    silent_sources,
+    unreadable,
+)
 from oversight_health.evidence.alerts.news import Situation
-from oversight_health.workspace import Workspace
+from oversight_health.workspace import Snapshot, Workspace
 
 _ROSTER = "the roster"
 
@@ -41,20 +48,32 @@ def situation_at(workspace: Workspace, moment: datetime, warn: Callable[[str], N
     except (SourceError, OSError) as error:
         note_unreadable(_ROSTER, error)
         return Situation(raised)
-    # With no source of its own, this watches a history that other machines sync to.
-    times = snapshot.times if settings.sources else (snapshot.records,)
-    watched = {account.name: rows for account, rows in zip(snapshot.accounts, times, strict=False)}
-    raised += silent_sources(watched, snapshot.records, moment, settings.alerts.silent_days)
+    watched = _watched(workspace, snapshot)
+    raised += silence(workspace, snapshot, moment)
     names = frozenset(
         [_ROSTER, *labels, *watched, *(it.reading.account.name for it in gathered.attempts if it.reading)]
     )
     for warning in snapshot.warnings:
         warn(warning)
-    today = moment.astimezone(ZoneInfo(settings.timezone)).date()
-    window = Period.between(today - timedelta(days=settings.alerts.window_days - 1), today)
-    assessment = workspace.assess(snapshot, window.label, as_of=moment)
+    assessment = workspace.assess(snapshot, workspace.window(moment).label, as_of=moment)
     # This assessment's months already reach to now.
     book = replace(workspace.casebook(snapshot, assessment), to_date=None)
     raised += [*finding_concerns(book), *follow_up_concerns(book)]
     acted = snapshot.actions.select("action_id", local_day(settings.timezone))
     return Situation(raised, names, book.verdict, assessment.records, acted)
+
+
+def silence(workspace: Workspace, snapshot: Snapshot, moment: datetime) -> list[Raised]:
+    """The sources that have gone silent. Planted requests keep coming when the agent has stopped, so none counts."""
+    days = workspace.settings.alerts.silent_days
+    return silent_sources(_watched(workspace, snapshot), _real(snapshot), moment, days)
+
+
+def _watched(workspace: Workspace, snapshot: Snapshot) -> dict[str, pl.DataFrame]:
+    # With no source of its own, this watches a history that other machines sync to.
+    times = snapshot.times if workspace.settings.sources else (_real(snapshot),)
+    return {account.name: rows for account, rows in zip(snapshot.accounts, times, strict=False)}
+
+
+def _real(snapshot: Snapshot) -> pl.DataFrame:
+    return snapshot.records.select(pl.col("source", *TIME_COLUMNS).filter(~pl.col("planted")))
