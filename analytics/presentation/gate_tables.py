@@ -1,6 +1,7 @@
 """Tables of gates, of periods, and of the measures taken of each."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import TELLS, Tell
@@ -126,7 +127,9 @@ def why_this_status(tell: Tell) -> str:
     """With no full stop. Empty unless the value and threshold alone would suggest another status."""
     if tell.month:
         then = "" if tell.month_value is None else f", when it was {tell.kind.format(tell.month_value)}"
-        return f"The status is that of {tell.month.title}{then}: {_lowered(tell.flagged_for)}".removesuffix(": ")
+        speaks_for_itself = replace(tell, value=tell.month_value).is_past_threshold or not tell.flagged_for
+        why = "" if speaks_for_itself else f": {_lowered(tell.flagged_for)}"
+        return f"The status is that of {tell.month.title}{then}{why}"
     if tell.value is None or tell.withheld:
         return ""
     if tell.status in ("alert", "watch") and not tell.is_past_threshold:

@@ -13,6 +13,7 @@ from oversight_health.analytics.presentation.cells import (
     Mark,
     PersonName,
     Table,
+    count,
     decimal,
     numeric,
     part_of,
@@ -75,7 +76,7 @@ def queue(present: Present, waiting: pl.DataFrame) -> Table:
         )
         rows.append(
             [
-                *(GateName(row["gate"]), note, seconds(age // 60 * 60 or age), f"{day_name(asked)}, {asked:%H:%M}"),
+                *(GateName(row["gate"]), note, seconds(age // 60 * 60 or age), f"{day_name(asked)}, {asked:%H:%M %Z}"),
                 Mark(f"Over {limit:g} {'day' if limit == 1 else 'days'}", "watch") if age > limit * DAY_SECONDS else "",
             ]
         )
@@ -93,7 +94,7 @@ def heavy_in_brief(heavy: pl.DataFrame) -> str:
 def heavy_now(present: Present, heavy: pl.DataFrame) -> Table:
     columns = [
         *(Column("Approver", 2.2), Column("Team", 0, beneath=True), Column("Workload now", 3)),
-        *(Column("Last over", 0, beneath=True), *numeric("Days over", "A working day", "Daily capacity")),
+        *(Column("Last over", 0, beneath=True), *numeric("Days over", "Busiest day", "Daily capacity")),
     ]
     rows: list[list[Cell]] = []
     for row in heavy.to_dicts():
@@ -106,7 +107,7 @@ def heavy_now(present: Present, heavy: pl.DataFrame) -> Table:
             [
                 *(PersonName(row["approver"]), row["team"] or "", state),
                 f"Last over {limit} on {day_name(row['last_over'])}" if row["last_over"] else "",
-                *(part_of(row["days_over"], row["working_days"]), decimal(row["per_day"]), decimal(row["capacity"])),
+                *(part_of(row["days_over"], row["working_days"]), count(row["peak_decisions"]), decimal(row["capacity"])),
             ]
         )
     return Table("Heavy workload now", columns, rows, f"Everyone whose workload was heavy {window_words(present)}.", "")

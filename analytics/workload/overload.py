@@ -206,7 +206,7 @@ def _load_in_words(load: _Load) -> Iterator[str]:
 
 def _spell_in_words(load: _Load) -> Iterator[str]:
     if load.over_since and load.last_over and load.over_since < load.last_over:
-        yield f"The latest spell over the limit began on {day_name(load.over_since)}, and reached {day_name(load.last_over)}."
+        yield f"The latest spell over the limit is from {day_name(load.over_since)} to {day_name(load.last_over)}."
     elif load.last_over:
         yield f"The latest day over the limit was {day_name(load.last_over)}."
 

@@ -25,7 +25,7 @@ def latest_spells(daily: pl.DataFrame, periods: list[Period], scope: Scope) -> p
     days = days.join(spells, on=[*whose, "day"], how="left", nulls_equal=True, maintain_order="left")
     return (
         days_of(periods)
-        .join_where(days, _DAY >= pl.col("first"), _DAY <= pl.col("last"))
+        .join_where(days, pl.col("first") <= _DAY, pl.col("last") >= _DAY)
         .sort("day")
         .group_by("period", *whose)
         .agg(_WORKED.last(), pl.first("last"), spell=last_over.drop_nulls().last())

@@ -7,8 +7,16 @@ import polars as pl
 
 from oversight_health.analytics.findings import STATUS_WORDS, Status
 from oversight_health.analytics.periods import Period
+from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted, day_name, duration, percent
-from oversight_health.dashboard.charts.axes import SHORTEST_SECONDS, duration_axis, named_rows, period_axis, shading
+from oversight_health.dashboard.charts.axes import (
+    SHORTEST_SECONDS,
+    duration_axis,
+    in_part,
+    named_rows,
+    period_axis,
+    shading,
+)
 from oversight_health.dashboard.charts.drawing import (
     AMBER,
     BLUE,
@@ -174,7 +182,11 @@ def fatigue_chart(bands: pl.DataFrame, axis_title: str) -> Chart:
 
 
 def month_chart(
-    rows: pl.DataFrame, months: Sequence[Period], chosen: Period, column: str, against: tuple[str, str] | None = None
+    rows: pl.DataFrame,
+    verdicts: Sequence[PeriodVerdict],
+    chosen: Period,
+    column: str,
+    against: tuple[str, str] | None = None,
 ) -> Chart:
     """One person's `column` by `period`, and optionally another column, with its name, to set it against."""
 
@@ -183,12 +195,13 @@ def month_chart(
         values = [known.get(month.label) for month in months]
         say = duration if is_time else lambda value: f"{round(value or 0, 1):,g}"
         drawn = [max(value, SHORTEST_SECONDS) if is_time and value is not None else value for value in values]
-        said = (f"{month.title}: {say(value)}" for month, value in zip(months, values, strict=True))
+        said = (f"{month.title}: {say(value)}" for month, value in zip(verdicts, values, strict=True))
         return {"y": drawn, "mode": "lines+markers", "cliponaxis": False, **hover(said), **style}
 
-    is_time = column.endswith("seconds")
+    months, is_time = [verdict.period for verdict in verdicts], column.endswith("seconds")
     traces = [line(column, name="This person", line_color=BLUE)]
     if against:
         traces.append(line(against[0], name=against[1], line={"color": GREY, "dash": "dash"}, marker_size=4))
     y = duration_axis(rows[column]) if is_time else {"rangemode": "tozero"}
-    return figure(traces, period_axis(months), y, height=240, showlegend=True, shapes=shading(months, chosen))
+    marks = {"shapes": shading(months, chosen), "annotations": in_part(bool(verdict.part) for verdict in verdicts)}
+    return figure(traces, period_axis(months), y, height=240, showlegend=True, **marks)

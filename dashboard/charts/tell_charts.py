@@ -11,7 +11,7 @@ from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import TellKind
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted, duration, percent
-from oversight_health.dashboard.charts.axes import SHORTEST_SECONDS, duration_axis, period_axis, shading
+from oversight_health.dashboard.charts.axes import SHORTEST_SECONDS, duration_axis, in_part, period_axis, shading
 from oversight_health.dashboard.charts.drawing import (
     AMBER,
     BLUE,
@@ -69,7 +69,8 @@ def tell_chart(
         period_axis(periods) | _FIXED,
         y | _FIXED,
         shapes=[*shading(periods, chosen), *(line | {"x0": x, "x1": x} for x in places)],
-        annotations=[label | {"x": x, "text": ",".join(labels)} for x, labels in places.items()],
+        annotations=[label | {"x": x, "text": ",".join(labels)} for x, labels in places.items()]
+        + in_part(series["is_part"]),
         **layout,
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from oversight_health.analytics.findings import STATUS_WORDS, Status
+from oversight_health.analytics.periods import Period
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.dashboard.components.markup import Content, Html, link, pill, tag
 
@@ -20,8 +21,18 @@ def mark(status: Status | None, address: str | None = None, chosen: bool = False
     return tag(f"span{classes}", tag("span", words), title=words, role="img", aria_label=words)
 
 
+def months_to_show(months: Sequence[PeriodVerdict], chosen: Period) -> Sequence[PeriodVerdict]:
+    """As many as fit, ending with the chosen period where there are enough before it."""
+    reach = max(GRID_MONTHS, sum(month.period.first <= chosen.last for month in months))
+    return months[:reach][-GRID_MONTHS:]
+
+
 def status_grid(months: Sequence[PeriodVerdict], rows: Iterable[tuple[Content, Iterable[Html]]]) -> Html:
-    headings = tag("tr", tag("th"), (tag("th", f"{month.period.first:%b %Y}") for month in months))
+    headings = tag("tr", tag("th"), map(_heading, months))
     body = (tag("tr", tag("td", name), (tag("td", cell) for cell in cells)) for name, cells in rows)
     grid = tag("table.grid", tag("thead", headings), tag("tbody", body), style=f"--months: {len(months)}")
     return tag("div.stack", tag("div.scroll", grid), tag("div.row", map(pill, _STATUSES)))
+
+
+def _heading(month: PeriodVerdict) -> Html:
+    return tag("th", f"{month.period.first:%b %Y}", tag("div.small", month.part) if month.part else None)

@@ -10,7 +10,7 @@ from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.gates.tells import TELLS, Tell
 from oversight_health.analytics.presentation import gate_tables
-from oversight_health.analytics.presentation.cells import text_of
+from oversight_health.analytics.presentation.cells import status, text_of
 from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SKIMMING_WORDS_A_MINUTE
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.dashboard.charts.drawing import panel, plot
@@ -94,7 +94,7 @@ def _card(
             if tell.status == "insufficient_data"
             else aside(tell.note)
         ),
-        tag("div.actions", pill(tell.status)),
+        tag("div.actions", drawn(view, status(tell.status, tell.month))),
     )
 
 
@@ -118,7 +118,11 @@ def chart_key() -> Html:
 def tell_panel(view: View, name: TellName, verdicts: Sequence[PeriodVerdict], marks: Marks = ()) -> None:
     kind, series = TELLS[name], trend(verdicts, name, view.gate)
     tell = view.judged.tells[name] if view.judged else None
-    corner = tag("span.row", tag("strong", text_of(gate_tables.value_of(tell))), pill(tell.status)) if tell else None
+    corner = None
+    if tell:
+        # The chart runs past the chosen period, so its last point can differ from this.
+        value = tag("strong", text_of(gate_tables.value_of(tell)))
+        corner = tag("span.row", aside(view.verdict.title), value, drawn(view, status(tell.status, tell.month)))
     with panel(kind.title, kind.question, kind.method, corner):
         if series["value"].count():
             periods = [verdict.period for verdict in verdicts]

@@ -7,26 +7,39 @@ import polars as pl
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.presentation import control_tables
 from oversight_health.analytics.presentation.cells import Table
+from oversight_health.analytics.wording import counted
 from oversight_health.dashboard.components.figure_table import show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
-from oversight_health.dashboard.components.markup import section, write
+from oversight_health.dashboard.components.markup import aside, link, section, write
+from oversight_health.dashboard.components.present_panels import failures_elsewhere, show_queue
 from oversight_health.dashboard.state.view import View
 
 
 def show(view: View) -> None:
     causes = [cause for cause in view.causes if cause.lead.kind in CONTROL_KINDS]
     none = "None was found under these filters. " if view.filters else "None was found. "
-    write(
-        section("Failures", "" if causes else none, "The checks below say what the records could and could not show.")
-    )
+    checks = "The checks below say what the records could and could not show."
+    title = view.verdict.title
+    write(failures_elsewhere(view), section(f"Failures, {title}", "" if causes else none, checks))
     show_causes(view, causes)
+    show_queue(view)
 
     controls = view.assessment.measures.controls
-    ages = view.of_period(controls.queue_by_age)
-    _show(view, control_tables.control_checks(view.of_period(controls.checks)))
-    _show(view, control_tables.pending(view.narrowed(controls.queue), ages, view.verdict.is_complete), "gate")
+    checked = control_tables.control_checks(view.of_period(controls.checks))
+    _show(view, replace(checked, title=f"{checked.title}, {title}"))
+    if view.verdict.is_complete:
+        _queue_then(view)
     _show(view, control_tables.channels(view.of_period(controls.channels)))
     _readiness(view)
+
+
+def _queue_then(view: View) -> None:
+    """Only a line, so that it is not taken for the queue."""
+    narrowed = {name: view.filters[name] for name in ("gate", "source") if name in view.filters}
+    if then := view.of_period(view.assessment.measures.controls.pending).filter(pl.lit(True), **narrowed).height:
+        address = view.address("records", show="waiting", team=None, approver=None)
+        were = link(address, counted(then, "request was", "requests were"))
+        write(aside(f"When {view.verdict.period.title} ended, ", were, " waiting. Those still waiting are above."))
 
 
 def _show(view: View, table: Table, *narrowed_by: str) -> None:

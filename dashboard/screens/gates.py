@@ -3,12 +3,13 @@
 import polars as pl
 
 from oversight_health.analytics.causes import causes_of
-from oversight_health.analytics.findings import STATUS_WORDS
+from oversight_health.analytics.findings import STATUS_WORDS, Finding, status_from
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.presentation import gate_tables, people_tables
+from oversight_health.analytics.presentation.cells import status
 from oversight_health.analytics.presentation.words import STAKES, WHAT_A_GATE_IS
 from oversight_health.analytics.wording import counted, listed
-from oversight_health.dashboard.components.figure_table import show_table
+from oversight_health.dashboard.components.figure_table import drawn, show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import (
     aside,
@@ -20,7 +21,7 @@ from oversight_health.dashboard.components.markup import (
     tag,
     write,
 )
-from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, status_grid
+from oversight_health.dashboard.components.status_grid import mark, months_to_show, status_grid
 from oversight_health.dashboard.components.tell_cards import distribution_panel, no_requests, summary, tell_cards
 from oversight_health.dashboard.state.view import View
 
@@ -30,6 +31,7 @@ def show(view: View) -> None:
         _all_gates(view)
     elif view.judged is None:
         write(no_requests(view))
+        _months(view, view.gate)
     else:
         _story(view, view.gate, view.judged)
 
@@ -55,15 +57,27 @@ def _story(view: View, name: str, gate: GateVerdict) -> None:
     ]
     rest = {"unanswered": gate.unanswered, "decided by a rule": gate.automatic, "with an unknown answer": gate.unknown}
     others = listed([f"{count:,} {what}" for what, count in rest.items() if count])
+    flagged = _of_its_approvers(view, name)
+    causes = causes_of([it for it in view.verdict.findings if it.gate == name or it in flagged])
+    # A gate's totals can be sound while one of its approvers is not, and that must not be headed in green.
+    tone = status_from(flagged, gate.status) if gate.status != "alert" else gate.status
+    own = status(gate.status, gate.status_month)
+    marks = [drawn(view, own)]
+    if flagged:
+        people = counted(len({finding.approver for finding in flagged}), "approver")
+        marks = [
+            pill(status_from(flagged, "clear"), f"{people} flagged"),
+            aside(f"The gate's own totals: {own.text}.") if gate.status == "clear" else marks[0],
+        ]
     write(
         tag(
-            f"div.verdict.{gate.status}",
+            f"div.verdict.{tone}",
             tag(
                 "div.row.spread",
-                tag("span.row", pill(gate.status), aside(" · ".join(filter(None, demands)))),
+                tag("span.row", marks, aside(" · ".join(filter(None, demands)))),
                 link(view.address(gate=None), "All gates"),
             ),
-            tag("p.headline", f"{name}, {view.verdict.period.title}"),
+            tag("p.headline", f"{name}, {view.verdict.title}"),
             tag("p", tag("strong", seen)) if (seen := gate_tables.what_was_seen(view.verdict, gate)) else None,
             tag(
                 "p",
@@ -76,22 +90,34 @@ def _story(view: View, name: str, gate: GateVerdict) -> None:
     )
     write(tell_cards(view, gate))
 
-    causes = causes_of([finding for finding in view.verdict.findings if finding.gate == name])
     nothing = f"Nothing was found. The status is “{STATUS_WORDS[gate.status].lower()}”, for the reason given above."
     write(section("Findings and advice", None if causes else nothing))
     show_causes(view, causes)
+    _months(view, name)
+    distribution_panel(view)
+    if view.visit.audience.sees_everything:
+        _who_decides(view, name)
 
-    months = view.months[-GRID_MONTHS:]
+
+def _of_its_approvers(view: View, name: str) -> list[Finding]:
+    """The flags for rubber-stamping on those who decided at the gate. Such a finding names no gate of its own."""
+    shares = view.of_period(view.assessment.measures.workload.shares).filter(gate=name)
+    theirs = (it for it in view.verdict.findings if it.kind == "rubber_stamping" and it.severity != "info")
+    return [finding for finding in theirs if finding.approver in set(shares["approver"])]
+
+
+def _months(view: View, name: str) -> None:
+    chosen = view.verdict.period
+    months = months_to_show(view.months, chosen)
     statuses = (
         mark(
-            then.status if (then := month.gate(name)) else None, view.address(period=month.label), month is view.verdict
+            then.status if (then := month.gate(name)) else None,
+            view.address(period=month.label),
+            chosen.contains(month.period),
         )
         for month in months
     )
     write(section("Month by month"), status_grid(months, [(name, statuses)]))
-    distribution_panel(view)
-    if view.visit.audience.sees_everything:
-        _who_decides(view, name)
 
 
 def _who_decides(view: View, name: str) -> None:

@@ -9,7 +9,7 @@ from oversight_health.dashboard.components.finding_cards import show_carried, sh
 from oversight_health.dashboard.components.markup import Html, aside, link, notice, pill, section, tag, write
 from oversight_health.dashboard.components.paging import paged
 from oversight_health.dashboard.components.reviewing import sign_off
-from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, status_grid
+from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, months_to_show, status_grid
 from oversight_health.dashboard.components.tell_cards import no_requests, summary, tell_cards
 from oversight_health.dashboard.state.view import FILTERS, View
 
@@ -64,8 +64,7 @@ def _findings(view: View) -> None:
 
 def _grid(view: View) -> None:
     chosen = view.verdict.period
-    reach = max(GRID_MONTHS, sum(month.period.first <= chosen.last for month in view.months))
-    months = view.months[:reach][-GRID_MONTHS:]
+    months = months_to_show(view.months, chosen)
     now = {gate.gate: RANK[gate.status] for gate in view.verdict.gates}
     names = {gate.gate for month in months for gate in month.gates if gate.gate and view.shows(gate=gate.gate)}
     gates = sorted(names, key=lambda name: (now.get(name, len(RANK)), name.casefold()))
@@ -73,10 +72,12 @@ def _grid(view: View) -> None:
     def cell(month: PeriodVerdict, name: str) -> Html:
         gate = month.gate(name)
         return mark(
-            gate.status if gate else None, view.address("gates", period=month.label, gate=name), month.period == chosen
+            gate.status if gate else None,
+            view.address("gates", period=month.label, gate=name),
+            chosen.contains(month.period),
         )
 
-    overall = [mark(month.status, view.address(period=month.label), month.period == chosen) for month in months]
+    overall = [mark(month.status, view.address(period=month.label), chosen.contains(month.period)) for month in months]
     write(section("Each gate, month by month", "Choose a cell to see that gate's story in that month."))
     with paged(len(gates), "grid") as rows:
         lines = [

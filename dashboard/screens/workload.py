@@ -6,9 +6,10 @@ import polars as pl
 import streamlit as st
 
 from oversight_health.analytics.causes import Cause
+from oversight_health.analytics.partial_periods import parts_covered
 from oversight_health.analytics.periods import periods_between
 from oversight_health.analytics.presentation import people_tables
-from oversight_health.analytics.wording import counted
+from oversight_health.analytics.wording import counted, day_name
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.people_charts import load_chart, share_chart, week_chart
 from oversight_health.dashboard.components.figure_table import show_table
@@ -21,6 +22,7 @@ from oversight_health.dashboard.components.people_panels import (
     nobody,
     unnamed,
 )
+from oversight_health.dashboard.components.present_panels import show_heavy_now
 from oversight_health.dashboard.state.view import View
 
 _MOST_ROWS = 15
@@ -33,6 +35,7 @@ def show(view: View) -> None:
         write(tag("p.muted", people_tables.NO_PROFILES), view.not_narrowed("A team's figures are"))
         show_table(view, teams, titled=False)
         return
+    show_heavy_now(view)
     people = people_tables.heaviest_first(view.narrowed(view.assessment.workload.people))
     overloads = [
         Cause(finding, ())
@@ -48,11 +51,7 @@ def show(view: View) -> None:
     among = counted(people.height, "approver") + (" shown" if view.filters else "")
     said = f"{heavy:,} of {among} had" if heavy else f"None of the {among} had"
     write(
-        tag(
-            f"div.verdict.{'watch' if overloads else 'neutral'}",
-            tag("p.headline", f"{said} a heavy workload in {view.verdict.period.title}."),
-            tag("p.muted", people_tables.ACCUSES_NOBODY),
-        ),
+        section(f"{said} a heavy workload in {view.verdict.title}.", people_tables.ACCUSES_NOBODY),
         unnamed(view),
         view.not_narrowed("The filters choose who is listed. A person's load is all their work, and is"),
     )
@@ -94,10 +93,15 @@ def _weeks(view: View, names: list[str], which: str) -> None:
     monthly = view.visit.dataset.monthly
     last = min(view.verdict.period.last, monthly.records["day"][-1])
     first = max(last - timedelta(weeks=_WEEKS - 1), monthly.records["day"][0])
-    weeks = monthly.measures.workload.weeks
+    weeks, spanned = monthly.measures.workload.weeks, periods_between(first, last, "week")
+    parts = parts_covered(spanned, monthly.measures.scope) if spanned else {}
+    whole = [week for week in spanned if week.label not in parts]
     how = f"Decisions by each person in each of up to {_WEEKS} weeks, Monday to Sunday. A stronger colour means more."
     with panel("Week by week", f"When did the load move?{which}", how):
-        plot(week_chart(weeks, names, periods_between(first, last, "week")), "Decisions by person and week")
+        if whole:
+            plot(week_chart(weeks, names, whole), "Decisions by person and week")
+        if left_out := [day_name(week.first) for week in spanned if week.label in parts]:
+            write(aside(f"Left out, since the records cover only part of it: the week of {' and of '.join(left_out)}."))
 
 
 def _shares(view: View) -> None:

@@ -1,5 +1,7 @@
 """What was read and assessed, kept so that changing page, month or filter repeats neither."""
 
+from collections import deque
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
@@ -13,17 +15,24 @@ from oversight_health.analytics.audiences.excerpt import account_without_words, 
 from oversight_health.analytics.audiences.omitting import only
 from oversight_health.analytics.periods import Period, Step
 from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.present import Present
+from oversight_health.analytics.presentation.present_tables import window_words
 from oversight_health.connectors.errors import OversightError
 from oversight_health.connectors.gathering import Attempt, open_history
 from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.source_settings import Progress
+from oversight_health.connectors.stamps import stamp_of
+from oversight_health.evidence.alerts.concerns import Raised
 from oversight_health.evidence.corrections import Change, list_changes
+from oversight_health.watching import silence
 from oversight_health.workspace import Gathered, Snapshot, Workspace
 from oversight_health.workspace_edits.drafts import with_settings
 
 # Each assessment holds its own copy of the records.
 _OTHER_ASSESSMENTS_KEPT = 3
+# Older readings stay in memory for the tabs that still show them, up to this many, and this many records in all.
+_MOST_HELD, _MOST_RECORDS_HELD = 20, 2_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +46,8 @@ class Launch:
     as_of: str | None = None
     user_header: str | None = None
     """In shared mode, the header in which the sign-in proxy names the visitor."""
+    look_every: float = 0
+    """The seconds between looks for new records. With 0, there are none."""
 
     def own_workspace(self) -> Workspace:
         """The user's sources and settings, even when there are none yet."""
@@ -56,11 +67,22 @@ class Dataset:
     """A workspace's records and assessments. If any source fails there are none: a part must not pass for the whole."""
 
     def __init__(
-        self, workspace: Workspace, as_of: str | None, earlier: Self | None = None, progress: Progress = lambda _: None
+        self,
+        workspace: Workspace,
+        as_of: str | None,
+        earlier: Self | None = None,
+        progress: Progress = lambda _: None,
+        changed: Container[str] = (),
     ) -> None:
-        """Read the workspace. What `earlier` read in the same way is not read again."""
+        """Read the workspace. What `earlier` read in the same way is not read again, unless its location `changed`."""
         self.workspace, self.as_of, self.audience = workspace, as_of, workspace.settings.audience
         done = earlier.attempts if earlier and _reads_alike(earlier.workspace, workspace) else ()
+        done = tuple(attempt for attempt in done if attempt.source.location not in changed)
+        kept = {it.source.location: earlier.stamps.get(it.source.location) for it in done if earlier and it.reading}
+        # Taken before the read, so that whatever is written during it counts as new.
+        self.stamps: dict[str, Hashable | None] = {it: kept[it] if it in kept else stamp_of(it) for it in _places(workspace)}
+        self.lineage, self.edition = object(), object()
+        """`Served.follow_with` shares the first between readings of one workspace, and the second while they agree."""
         self.gathered = Gathered(())
         self._snapshot: Snapshot | None = None
         self._lock = Lock()
@@ -86,6 +108,26 @@ class Dataset:
     @property
     def record_count(self) -> int:
         return self.snapshot.records.height
+
+    @property
+    def moment(self) -> datetime:
+        """Now, or what stands in for it."""
+        return self.workspace.moment(self.as_of)
+
+    @cached_property
+    def silent(self) -> list[Raised]:
+        return silence(self.workspace, self.snapshot, self.moment)
+
+    def changed(self, *, or_cannot_tell: bool) -> set[str]:
+        """The locations of the sources, roster and history that are not as they were when this was read."""
+        now = {place: stamp_of(place) for place in self.stamps}
+        return {place for place, it in now.items() if (or_cannot_tell if it is None else it != self.stamps[place])}
+
+    def has_records_of(self, other: "Dataset") -> bool:
+        ours, theirs = self._snapshot, other._snapshot
+        if not (ours and theirs and ours.warnings == theirs.warnings):
+            return False
+        return all(getattr(ours, name).equals(getattr(theirs, name)) for name in ("records", "roster", "actions"))
 
     def seen_by(self, audience: Audience) -> "Dataset":
         """As much as an audience may see. Everyone with the same role and teams shares one."""
@@ -114,7 +156,7 @@ class Dataset:
 
     @cached_property
     def monthly(self) -> Assessment:
-        """Every month at once."""
+        """Every month at once, and the window that stands for now."""
         return seen_by(self._all_months, self.audience)
 
     def monthly_under(self, policy: Policy) -> Assessment:
@@ -123,7 +165,7 @@ class Dataset:
 
     @cached_property
     def _all_months(self) -> Assessment:
-        assessment = self._assess_whole(None, "month")
+        assessment = self.workspace.assess_whole(self.snapshot, None, "month", self.as_of, to_now=True)
         # These are measured on first use, which with many records would hold up the first visit to their pages.
         controls = assessment.measures.controls
         _ = assessment.workload.people, assessment.measures.workload.fatigue, controls.checks, controls.channels
@@ -152,7 +194,10 @@ class Dataset:
         """The periods to offer: titles by label, newest first."""
         months = [verdict.period for verdict in reversed(self.monthly.months)]
         quarters = [Period.quarter(month.first) for month in months]
-        return {period.label: period.title for period in (*months, *quarters)} | {"all": "All time"}
+        titles = {period.label: period.title for period in (*months, *quarters)} | {"all": "All time"}
+        present = Present.of(self.monthly)
+        window = {present.verdict.label: window_words(present).removeprefix("in the ").capitalize()}
+        return titles if present.has_ended else window | titles
 
     @cached_property
     def names(self) -> dict[str, list[str]]:
@@ -189,6 +234,16 @@ class _Portion(Dataset):
     def _all_months(self) -> Assessment:
         return self._whole._all_months
 
+    @cached_property
+    def silent(self) -> list[Raised]:
+        return self._whole.silent
+
+
+def _places(workspace: Workspace) -> list[str]:
+    settings = workspace.settings
+    places = (*(source.location for source in settings.sources), settings.roster, settings.history)
+    return [] if workspace.is_sample else [place for place in places if place]
+
 
 def _reads_alike(one: Workspace, other: Workspace) -> bool:
     return all(
@@ -202,6 +257,29 @@ class Served:
     def __init__(self, launch: Launch, progress: Progress = lambda _: None) -> None:
         self.launch = launch
         self.dataset = Dataset(launch.workspace(), launch.as_of, None, progress)
+        self.checked_at = self.dataset.read_at
+        """When the sources were last found to hold nothing newer."""
+        self.problem: str | None = None
+        """Why the last look for new records failed. It can quote a record."""
+        self._held, self._lock = deque[Dataset](), Lock()
+
+    def follow_with(self, fresh: Dataset) -> None:
+        """Serve a newer reading. Tabs can keep to their own, unless the settings differ or someone was erased."""
+        shown = self.dataset
+        erased = [it.gathered.history.erased.erasures if it.gathered.history else () for it in (shown, fresh)]
+        if fresh is not shown and fresh.workspace == shown.workspace and erased[0] == erased[1] and not shown.error:
+            fresh.lineage = shown.lineage
+            fresh.edition = shown.edition if fresh.has_records_of(shown) else fresh.edition
+        self.dataset, self.problem = fresh, None
+
+    def hold(self) -> Dataset:
+        """The dataset, kept for a while after a newer one has taken its place. Tabs refer to it only weakly."""
+        with self._lock:
+            dataset = self.dataset
+            earlier = (it for it in self._held if it is not dataset and it.lineage is dataset.lineage)
+            room = _MOST_RECORDS_HELD // max(0 if dataset.error else dataset.record_count, 1)
+            self._held = deque([*earlier, dataset], maxlen=min(max(room, 1), _MOST_HELD))
+            return dataset
 
     @cached_property
     def _spare_sample(self) -> Dataset:
@@ -216,4 +294,4 @@ class Served:
     def reopen(self, earlier: Dataset, locations: tuple[str, ...] | None = None) -> None:
         """Load the settings again. With `locations`, serve those (or the settings' own) in place of the sample."""
         launch = self.launch if locations is None else replace(self.launch, sample=False, locations=locations)
-        self.launch, self.dataset = launch, Dataset(launch.workspace(), launch.as_of, earlier)
+        self.launch, self.dataset, self.problem = launch, Dataset(launch.workspace(), launch.as_of, earlier), None

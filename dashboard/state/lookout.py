@@ -12,6 +12,8 @@ from oversight_health.dashboard.state.dataset import Dataset, Served
 _REST = 9
 # A source with no stamp has to be read to be looked at, so that is done only at one look in so many.
 _LOOKS_BETWEEN_READS = 10
+# A refused password, tried too often, can lock its account.
+_SLOWER_AFTER_FAILING = 4
 # Requests grow old, and the window moves on, with no new record.
 _ASSESSMENT_LASTS = timedelta(hours=1)
 
@@ -26,7 +28,7 @@ class Lookout:
     def _keep_looking(self, seconds: float) -> None:
         took = 0.0
         while True:
-            time.sleep(max(seconds, _REST * took))
+            time.sleep(max(seconds, _REST * took) * (_SLOWER_AFTER_FAILING if self._served.problem else 1))
             began = time.monotonic()
             try:
                 self.look()

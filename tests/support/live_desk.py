@@ -1,6 +1,6 @@
 """A simulated desk whose log runs up to a given moment, with something wrong in the last few weeks only."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -20,17 +20,17 @@ def row(name, at, approver="Ana", outcome="approved", gate="refund", seconds=40,
     return dict.fromkeys(_COLUMNS.split()) | fields | {"executed": ran} | stamped | others
 
 
-def careful_days(first, last, approver, each=4, gate="refund", seconds=40):
+def careful_days(first, last, approver, each=4, gate="refund", seconds=40, refuses=True):
     """So many decisions on each weekday, with one in six refused."""
     days = pl.date_range(datetime.fromisoformat(first), datetime.fromisoformat(last), eager=True)
-    starts = (datetime(day.year, day.month, day.day, 8, 0, 7) for day in days if day.weekday() < 5)
+    starts = (datetime(day.year, day.month, day.day, 8, 0, 7, tzinfo=UTC) for day in days if day.weekday() < 5)
     times = [start + timedelta(seconds=311 * n + 17 * each) for start in starts for n in range(each)]
     return [
         row(
             f"{approver}-{gate}-{at}",
             at,
             approver,
-            "approved" if n % 6 else "rejected",
+            "approved" if n % 6 or not refuses else "rejected",
             gate,
             seconds * (1 + n % 5 / 4),
         )
