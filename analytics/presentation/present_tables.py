@@ -70,6 +70,7 @@ def queue(present: Present, waiting: pl.DataFrame) -> Table:
     rows: list[list[Cell]] = []
     for row in waiting.to_dicts():
         limit, age = policy.thresholds_for(row["gate"]).pending_days, row["age_seconds"]
+        days = f"{limit:g} {'day' if limit == 1 else 'days'}"
         asked = row["asked_at"].astimezone(ZoneInfo(policy.timezone))
         note = (
             _KINDS.get(row["channel"], "") if row["refusable"] else "Perhaps refused: a refusal leaves no trace here."
@@ -77,7 +78,7 @@ def queue(present: Present, waiting: pl.DataFrame) -> Table:
         rows.append(
             [
                 *(GateName(row["gate"]), note, seconds(age // 60 * 60 or age), f"{day_name(asked)}, {asked:%H:%M %Z}"),
-                Mark(f"Over {limit:g} {'day' if limit == 1 else 'days'}", "watch") if age > limit * DAY_SECONDS else "",
+                Mark(f"Over {days}", "watch") if age > limit * DAY_SECONDS else f"Within {days}",
             ]
         )
     return Table("Waiting now", columns, rows)
@@ -107,7 +108,11 @@ def heavy_now(present: Present, heavy: pl.DataFrame) -> Table:
             [
                 *(PersonName(row["approver"]), row["team"] or "", state),
                 f"Last over {limit} on {day_name(row['last_over'])}" if row["last_over"] else "",
-                *(part_of(row["days_over"], row["working_days"]), count(row["peak_decisions"]), decimal(row["capacity"])),
+                *(
+                    part_of(row["days_over"], row["working_days"]),
+                    count(row["peak_decisions"]),
+                    decimal(row["capacity"]),
+                ),
             ]
         )
     return Table("Heavy workload now", columns, rows, f"Everyone whose workload was heavy {window_words(present)}.", "")

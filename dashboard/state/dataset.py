@@ -80,7 +80,9 @@ class Dataset:
         done = tuple(attempt for attempt in done if attempt.source.location not in changed)
         kept = {it.source.location: earlier.stamps.get(it.source.location) for it in done if earlier and it.reading}
         # Taken before the read, so that whatever is written during it counts as new.
-        self.stamps: dict[str, Hashable | None] = {it: kept[it] if it in kept else stamp_of(it) for it in _places(workspace)}
+        self.stamps: dict[str, Hashable | None] = {
+            it: kept[it] if it in kept else stamp_of(it) for it in _places(workspace)
+        }
         self.lineage, self.edition = object(), object()
         """`Served.follow_with` shares the first between readings of one workspace, and the second while they agree."""
         self.gathered = Gathered(())

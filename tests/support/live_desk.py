@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 NOW = "2026-07-22T15:00:00Z"
-_COLUMNS = "request_id gate approver requester outcome requested_at opened_at decided_at executed"
+_COLUMNS = "request_id gate approver requester outcome requested_at opened_at decided_at executed planted shown"
 
 
 def row(name, at, approver="Ana", outcome="approved", gate="refund", seconds=40, **others):
@@ -15,6 +15,7 @@ def row(name, at, approver="Ana", outcome="approved", gate="refund", seconds=40,
     if outcome == "pending":
         times, approver = {"requested_at": at}, None
     fields = {"request_id": name, "gate": gate, "approver": approver, "requester": "agent", "outcome": outcome}
+    fields["shown"] = f"Go ahead with {gate}?"
     ran = {"approved": "true", "rejected": "false"}.get(outcome)
     stamped = {key: f"{time:%Y-%m-%dT%H:%M:%SZ}" for key, time in times.items()}
     return dict.fromkeys(_COLUMNS.split()) | fields | {"executed": ran} | stamped | others
