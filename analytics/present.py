@@ -31,7 +31,7 @@ class Present:
 
     @property
     def last_day(self) -> date | None:
-        """Of the latest record that was not planted."""
+        """Of the latest action, or record that was not planted."""
         return self.assessment.measures.last_day
 
     @property

@@ -36,7 +36,7 @@ def records_end(present: Present) -> str:
 def alerts_in_brief(present: Present) -> str:
     """With no full stop."""
     if present.has_ended:
-        return f"{records_end(present)}, so nothing later can be judged"
+        return f"{records_end(present)}, so nothing {'later ' if present.last_day else ''}can be judged"
     when = window_words(present)
     if present.alerts:
         is_window = all(period == present.verdict.period for _, period in present.alerts)

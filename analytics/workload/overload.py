@@ -68,7 +68,7 @@ class WorkloadJudgement:
     @cached_property
     def people(self) -> pl.DataFrame:
         """The measures' `people`, with `capacity` (a day), `load` (`per_day` over it), `days_over`,
-        `fair_decisions`, `twice_fair`, `overloaded`, and `advice` for those who are. Whoever was flagged for being
+        `fair_decisions`, `twice_fair`, `overloaded`, and `advice` for those who are. Whoever was
         over capacity, or `over_at` a gate's own limit, has the columns of `latest_spells`."""
         keys = ["period", "approver"]
         advice = pl.DataFrame(
@@ -79,8 +79,9 @@ class WorkloadJudgement:
         overall = self.loads.filter(pl.col("gate").is_null())
         overall = overall.select(*keys, "capacity", "days_over", "fair_decisions", "twice_fair")
         spells = (
-            self.loads.filter("overloaded", pl.col("often_over") | pl.col("flooded"))
-            .sort("has_eased", "over_since", "gate")
+            self.loads.drop_nulls("over_since")
+            .filter(pl.col("often_over") | pl.col("flooded") | ~pl.col("twice_fair"))
+            .sort(~pl.col("overloaded"), "has_eased", "over_since", "gate")
             .unique(keys, keep="first")
             .select(*keys, "over_since", "last_over", "has_eased", over_at="gate")
         )

@@ -21,8 +21,15 @@ _LONGEST_WAIT_SECONDS = 15
 
 
 def show_now(visit: Visit) -> None:
-    if visit.dataset.error or not visit.dataset.record_count:
-        return
+    # Always there, since Streamlit redraws whatever follows an element that comes or goes.
+    with st.container():
+        if not visit.dataset.error:
+            _show(visit)
+
+
+def _show(visit: Visit) -> None:
+    with st.spinner("Assessing the records"):
+        _ = visit.newest.error or visit.newest.monthly
     every = visit.served.launch.look_every if visit.follows_sources else 0
     st.fragment(_line, run_every=min(every, _LONGEST_WAIT_SECONDS) or None)(visit)
     if problem := visit.problem:

@@ -23,6 +23,7 @@ def show(view: View) -> None:
             tag("div.row", pill(verdict.status), view.not_narrowed("The verdict and these four figures are")),
             tag("p.headline", sentence, stop, tag("span", detail) if detail else None),
             summary(view, verdict.queue),
+            tag("p", link(view.address("tools"), verdict.actions.headline)) if verdict.actions.calls else None,
         ),
         _data_warnings(view),
     )

@@ -50,7 +50,7 @@ def test_last_months_pages_say_what_is_wrong_now(chromium, live):
         queue = page.locator("table").filter(has_text="Waiting for").locator("tbody tr")
         expect(queue).to_have_text([re.compile("^refund3 d 4 h19 July"), re.compile("^refund2 h22 July")])
         queue.first.get_by_role("link", name="19 July").click()
-        expect(page.get_by_role("dialog")).to_contain_text("waits-1")
+        expect(page.get_by_role("dialog")).to_contain_text("19 Jul 2026 11:00")
 
 
 def test_statuses_agree_with_what_is_beside_them(chromium, live):
