@@ -15,7 +15,7 @@ def row(name, at, approver="Ana", outcome="approved", gate="refund", seconds=40,
     if outcome == "pending":
         times, approver = {"requested_at": at}, None
     fields = {"request_id": name, "gate": gate, "approver": approver, "requester": "agent", "outcome": outcome}
-    fields["shown"] = f"Go ahead with {gate}?"
+    fields["shown"] = f"Go ahead with {gate}?" + " The order was checked." * 12
     ran = {"approved": "true", "rejected": "false"}.get(outcome)
     stamped = {key: f"{time:%Y-%m-%dT%H:%M:%SZ}" for key, time in times.items()}
     return dict.fromkeys(_COLUMNS.split()) | fields | {"executed": ran} | stamped | others
