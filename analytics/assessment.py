@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -25,6 +25,7 @@ from oversight_health.analytics.gates.gate_measures import GateMeasures, measure
 from oversight_health.analytics.gates.gate_verdicts import gate_verdict
 from oversight_health.analytics.gates.signals import GateFigures, TellName
 from oversight_health.analytics.json_form import json_form
+from oversight_health.analytics.partial_periods import parts_covered
 from oversight_health.analytics.people.approver_verdicts import judge_people
 from oversight_health.analytics.people.people_measures import PeopleMeasures, measure_people
 from oversight_health.analytics.periods import ALL, Period, Step, latest_month, months_up_to, select_periods
@@ -66,6 +67,10 @@ class Measures:
     actions: Mapping[str, ActionFigures]
     catches: Mapping[str, tuple[CatchRate, ...]]
     spot_checks: SpotCheckMeasures
+    last_day: date | None = None
+    """Of the latest action, or record that was not planted."""
+    recent: Period | None = None
+    """The days up to today that stand for the present, where they were measured."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -147,11 +152,12 @@ def trend(verdicts: Sequence[PeriodVerdict], tell: TellName, gate: str | None = 
         "status": pl.String,
     }
     rows = [
-        {"period": verdict.label, "title": verdict.period.title, "first": verdict.period.first}
+        {"period": verdict.label, "title": verdict.title, "first": verdict.period.first, "is_part": bool(verdict.part)}
         | (vars(judged.tells[tell]) if (judged := verdict.gate(gate)) else {"status": "insufficient_data"})
         for verdict in verdicts
     ]
-    return pl.DataFrame(rows, schema={"period": pl.String, "title": pl.String, "first": pl.Date, **figures})
+    schema = {"period": pl.String, "title": pl.String, "first": pl.Date, "is_part": pl.Boolean}
+    return pl.DataFrame(rows, schema={**schema, **figures})
 
 
 def measure(
@@ -165,21 +171,23 @@ def measure(
     earlier: pl.DataFrame | None = None,
     second_reviews: SecondReviews | None = None,
     actions: pl.DataFrame | None = None,
+    recent: Period | None = None,
 ) -> Measures:
     """Measure merged records whose names are unified. `period` and `by` are as on the command line.
 
-    `earlier` holds versions of the records from before changes that nobody has reviewed.
+    `earlier` holds versions of the records from before changes that nobody has reviewed. With `recent`, that
+    period and every later month with a record are measured as well.
     """
     real, prepared = prepare_apart(with_let_through(records, policy.ask_rules), policy.timezone, as_of)
     today = as_of.astimezone(ZoneInfo(policy.timezone)).date()
     actions = no_actions() if actions is None else actions
     days = active_days(prepared, actions, policy.timezone, as_of)
     asked = select_periods(days, today, period, by)
-    months = months_up_to(days, today, min(asked[-1].last, today))
+    reach = max([asked[-1].last, *(days["day"].tail(1) if recent else ())])
+    months = months_up_to(days, today, min(reach, today))
     previous = [asked[0].previous] if len(asked) == 1 and asked[0].label != ALL else []
-    scope = Scope(
-        real, roster, policy, tuple(dict.fromkeys([*months, *previous, *asked])), tuple(months), as_of, actions
-    )
+    periods = dict.fromkeys(filter(None, [*months, *previous, *asked, recent]))
+    scope = Scope(real, roster, policy, tuple(periods), tuple(months), as_of, actions)
     with_plants = replace(scope, records=prepared)
     spot_checks = measure_spot_checks(scope.records, second_reviews or SecondReviews())
     return Measures(
@@ -195,6 +203,8 @@ def measure(
         measure_actions(scope, spot_checks.approvals.filter("objects")["record_id"]),
         measure_catches(with_plants),
         spot_checks,
+        max(active_days(real, actions, policy.timezone, as_of)["day"].tail(1), default=None),
+        recent,
     )
 
 
@@ -221,7 +231,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
         namesakes = scope.namesakes.get(finding.approver or "")
         found[finding.period].append(replace(finding, namesakes=namesakes) if namesakes else finding)
 
-    verdicts = {}
+    verdicts, parts = {}, parts_covered(scope.periods, scope)
     for period in scope.periods:
         findings = by_urgency(with_worst_months(period, found, scope.months), policy)
         about: dict[str | None, list[Finding]] = defaultdict(list)
@@ -229,7 +239,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             if finding.kind not in PERSON_KINDS:
                 about[finding.gate].append(finding)
         queue, *gates = (
-            gate_verdict(row, about[row.gate], gaps)
+            gate_verdict(row, about[row.gate], gaps, figures)
             for row in figures[period.label]
             if row.now["requests"] or row.gate is None or about[row.gate]
         )
@@ -246,5 +256,6 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
             action_verdict(measures.actions[period.label], findings),
             measures.catches[period.label],
             spot_check,
+            parts.get(period.label, ""),
         )
     return Assessment(measures, policy, verdicts, workload)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from oversight_health.analytics.periods import Period
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.identity.names import name_key, name_keys
 
@@ -97,6 +98,8 @@ class Finding:
     action_ids: tuple[str, ...] = ()
     """For a finding about actions. One that had no approval also stands in `record_ids`, under its own id."""
     thread_ids: tuple[str, ...] = ()
+    month: Period | None = None
+    """Where a longer period has it only from this one of its months."""
 
     @cached_property
     def identity(self) -> Identity:

@@ -90,7 +90,7 @@ def _spot_check(check: SpotCheck) -> dict[str, Any]:
 
 
 def _gate(gate: GateVerdict) -> dict[str, Any]:
-    tells = {name: _pick(tell, _TELL) for name, tell in gate.tells.items()}
+    tells = {name: _pick(it, _TELL) | {"month": it.month and it.month.label} for name, it in gate.tells.items()}
     return _pick(gate, f"gate status {_SUMMARY} {_GATE}") | {"tells": tells}
 
 

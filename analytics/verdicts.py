@@ -10,6 +10,7 @@ from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import RANK, Finding, Status, status_from
 from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
+from oversight_health.analytics.partial_periods import SO_FAR
 from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.plants.catches import CatchRate
@@ -33,10 +34,18 @@ class PeriodVerdict:
     catch_rates: tuple[CatchRate, ...]
     """Of planted requests: all gates together, then each gate that had any."""
     spot_check: SpotCheck | None = None
+    part: str = ""
+    """How much of the period the records cover, from `parts_covered`. Empty when they cover it all."""
 
     @property
     def label(self) -> str:
         return self.period.label
+
+    @property
+    def title(self) -> str:
+        """The period's, saying so if only part of it is covered."""
+        part = self.part if self.part in ("", SO_FAR) else f"(records {self.part})"
+        return f"{self.period.title} {part}".strip()
 
     @property
     def status(self) -> Status:
@@ -120,5 +129,6 @@ def with_worst_months(
         for finding in findings[month.label]:
             so_far = worst[finding.id].severity if finding.id in worst else "info"
             if finding.kind not in CONTROL_KINDS and RANK[finding.severity] < RANK[so_far]:
-                worst[finding.id] = replace(finding, period=period.label, message=f"{month.title}: {finding.message}")
+                message = f"{month.title}: {finding.message}"
+                worst[finding.id] = replace(finding, period=period.label, message=message, month=month)
     return list(worst.values())

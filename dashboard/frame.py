@@ -9,11 +9,13 @@ import streamlit as st
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.components.markup import aside, link, notice, pill, tag, write
+from oversight_health.dashboard.components.now_line import show_now
 from oversight_health.dashboard.components.reviewing import show_open_review
-from oversight_health.dashboard.components.sitting import end_sitting
+from oversight_health.dashboard.components.sitting import end_sitting, is_sitting
 from oversight_health.dashboard.navigation import PAGE_OF, Screen, show_menu, tabs
 from oversight_health.dashboard.state.dataset import Served
 from oversight_health.dashboard.state.open_pages import why_closed
+from oversight_health.dashboard.state.view import HELD_ACROSS_PAGES
 from oversight_health.dashboard.state.visit import Visit
 
 
@@ -45,13 +47,21 @@ def main(served: Served) -> None:
         visit.use_chosen()
     if current.url_path != "spot-checks":
         end_sitting(visit)
+    visit.arrive_at((current.url_path, _held()))
     with st.sidebar:
         logo = tag("img", src=f"data:image/svg+xml;base64,{b64encode(icon.encode()).decode()}", width="26", alt="")
         st.html(tag("div.brand", logo, "Oversight Health"))
         show_menu(visit, routes, current.url_path)
         _freshness(visit)
-    current.run()
+    try:
+        current.run()
+    finally:
+        visit.stay_at((current.url_path, _held()))
     show_open_review()
+
+
+def _held() -> dict[str, str]:
+    return {name: st.query_params[name] for name in HELD_ACROSS_PAGES if name in st.query_params}
 
 
 def _freshness(visit: Visit) -> None:
@@ -90,6 +100,9 @@ def _draw(screen: Screen, visit: Visit) -> None:
         write(notice("info", why_closed(audience, is_guest=visit.is_guest)))
         return
     try:
+        # An alert that came and went with a second reviewer's verdicts would give the requests away.
+        if not is_sitting():
+            show_now(visit)
         screen.show(visit)
     except OversightError as error:
         fixable = visit.dataset.error and screen.path != "sources" and visit.may_open("sources")

@@ -25,7 +25,7 @@ SHARED_TABLES = [
     ("Workload", "workload", None),
     ("Control checks", "controls", None),
     ("Planted requests", "controls", None),
-    ("Waiting for an answer", "controls", None),
+    ("Waiting when the period ended", None, None),
     ("Why people were asked", "controls", None),
     ("Evidence recorded", "controls", None),
 ]

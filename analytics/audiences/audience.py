@@ -10,6 +10,9 @@ from oversight_health.connectors.source_settings import Section
 
 Role = Literal["viewer", "manager", "reviewer"]
 
+# Where teams stand in for people, a verdict on a shorter stretch would be one on whoever was on duty.
+FEWEST_TEAM_DAYS = 28
+
 _GROUP = "group:"
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from oversight_health.analytics.assessment import Assessment, Measures
-from oversight_health.analytics.audiences.audience import Audience
+from oversight_health.analytics.audiences.audience import FEWEST_TEAM_DAYS, Audience
 from oversight_health.analytics.audiences.groups import Groups, with_team
 from oversight_health.analytics.audiences.omitting import only
 from oversight_health.analytics.audiences.shown_actions import actions_shown
@@ -31,10 +31,7 @@ from oversight_health.connectors.reading import SourceAccount
 from oversight_health.connectors.record import TIME_COLUMNS, names_in
 from oversight_health.connectors.remarks import without_quotes
 
-# A verdict on a shorter stretch would be one on whoever was on duty.
-_FEWEST_DAYS = 28
-
-_GATE_COUNTS = "gate status reversibility requests decisions unknown unanswered automatic approvers"
+_GATE_COUNTS = "gate status status_month reversibility requests decisions unknown unanswered automatic approvers"
 _GATE_FIGURES = (
     "effective_approvers median_wait_seconds wait_is_under wait_is_upper_bound reading_seconds skim_seconds shape "
     "modes new_quick_hump diagnosis"
@@ -79,10 +76,10 @@ def seen_by(whole: Assessment, audience: Audience) -> Assessment:
         return whole
     scope = whole.measures.scope
     groups = Groups(scope, audience.minimum_group) if audience.minimum_group else None
-    if groups and min(period.days for period in whole.measures.asked) < _FEWEST_DAYS:
+    if groups and min(period.days for period in whole.measures.asked) < FEWEST_TEAM_DAYS:
         raise SettingsError(
-            f'With `people = "teams"`, nothing shorter than {_FEWEST_DAYS} days is judged: that would be a verdict on '
-            "whoever was on duty. Choose a month or more."
+            f'With `people = "teams"`, nothing shorter than {FEWEST_TEAM_DAYS} days is judged: that would be a verdict '
+            "on whoever was on duty. Choose a month or more."
         )
     wanted = set(map(name_key, audience.teams))
     own_teams = [team for team in scope.roster["team"].drop_nulls().unique() if name_key(team) in wanted]
@@ -221,7 +218,7 @@ def _measures(whole: Measures, part: Scope, people: pl.DataFrame, groups: Groups
     worked = part.decisions.select("day", "approver").unique()
     return only(
         whole,
-        "asked later_records",
+        "asked later_records last_day recent",
         part,
         scope=part,
         sources=tuple(map(account_without_words, whole.sources)),
@@ -263,7 +260,7 @@ def _verdict(
     queue, *gates = (_gate(gate, verdict.period, findings.groups, whole) for gate in (verdict.queue, *verdict.gates))
     return only(
         verdict,
-        "period is_complete",
+        "period is_complete part",
         queue=queue,
         gates=tuple(gates),
         approvers=tuple(it for it in verdict.approvers if findings.sees(verdict.label, it.approver)),
@@ -291,7 +288,9 @@ def _gate(gate: GateVerdict, period: Period, groups: Groups | None, whole: Asses
         return only(gate, f"{_GATE_COUNTS} {_GATE_FIGURES} baseline_review_seconds tells notes")
     if not groups.shows(period, gate.gate):
         why = groups.why_not(period)
-        tells = {name: only(it, "name decisions status", note=why, withheld=True) for name, it in gate.tells.items()}
+        tells = {
+            name: only(it, "name decisions status month", note=why, withheld=True) for name, it in gate.tells.items()
+        }
         return only(gate, _GATE_COUNTS, tells=tells, notes=(*(it for it in gate.notes if not has_figures(it)), why))
     tells = gate.tells | {"review_time": _without_a_small_baseline(gate, groups, whole)}
     notes = tuple(note for note in gate.notes if f"{RECENT_DAYS} days" not in note)

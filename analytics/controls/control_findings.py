@@ -17,7 +17,7 @@ from oversight_health.analytics.wording import counted, day_name, duration
 
 
 def judge_controls(measures: ControlMeasures, scope: Scope, policy: Policy) -> tuple[Finding, ...]:
-    return (*_failures(measures, scope), *_stale(measures, policy), *_unchecked(measures, scope))
+    return (*_failures(measures, scope), *_stale(measures, scope, policy), *_unchecked(measures, scope))
 
 
 def _groups(rows: pl.DataFrame, keys: list[str], **figures: pl.Expr) -> Iterator[tuple[tuple[Any, ...], pl.Series]]:
@@ -77,7 +77,8 @@ def _circumstances(found: Failures) -> Iterator[str]:
         )
 
 
-def _stale(measures: ControlMeasures, policy: Policy) -> Iterator[Finding]:
+def _stale(measures: ControlMeasures, scope: Scope, policy: Policy) -> Iterator[Finding]:
+    ended = {period.label: period.last for period in scope.periods if period.last < scope.today}
     groups = _groups(
         measures.pending.filter(pl.col("age_seconds") > policy.threshold("pending_days") * DAY_SECONDS),
         ["period", "gate"],
@@ -87,6 +88,7 @@ def _stale(measures: ControlMeasures, policy: Policy) -> Iterator[Finding]:
     for (period, gate, oldest, static), record_ids in groups:
         days = policy.thresholds_for(gate).pending_days
         state = "either refused or forgotten" if static else "still waiting for an answer"
+        state += f" at the end of {day_name(ended[period])}" if period in ended else ""
         yield Finding(
             period,
             "stale_pending",
@@ -96,7 +98,7 @@ def _stale(measures: ControlMeasures, policy: Policy) -> Iterator[Finding]:
             "Close those that were refused, answer the rest, and replace the static pause with an `interrupt()` that "
             "takes a yes or a no."
             if static
-            else "Answer or close them, oldest first, and give the gate a timeout that denies or escalates.",
+            else "Answer or close any that still wait, and give the gate a timeout that denies or escalates.",
             record_ids,
             "Requests pending too long",
             gate=gate,

@@ -32,8 +32,8 @@ class ControlMeasures:
     `case` (shared by the rows of one failure), `day` (of the failure), `approver` (where one is at fault) and
     `is_held` (only an earlier version of the records shows it)."""
     pending: pl.DataFrame
-    """A row per request open at the period's end, oldest first: `gate`, `channel`, `refusable`, `record_id`,
-    `asked_at` and `age_seconds`."""
+    """A row per request open at the period's end, oldest first: `source`, `gate`, `channel`, `refusable`,
+    `record_id`, `asked_at` and `age_seconds`."""
     unchecked: pl.DataFrame
     """A row per approval on which the gate's `roles` or `signatures` could not be checked: `gate`, `kind` and
     `record_id`."""

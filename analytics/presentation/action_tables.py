@@ -64,7 +64,7 @@ def approved_over_time(verdicts: Sequence[PeriodVerdict], step: str = "Month") -
         # A zero would read as a pass where nothing can be seen.
         counts = [count(it) if acted.calls else "" for it in (acted.calls, acted.irreversible, acted.approved)]
         part = share(acted.approved / acted.irreversible) if acted.irreversible else ""
-        rows.append([verdict.period.title, status(acted.status), *counts, part])
+        rows.append([verdict.title, status(acted.status), *counts, part])
     return Table("Irreversible actions", columns, rows, ONLY_A_PERSON)
 
 

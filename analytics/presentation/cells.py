@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from oversight_health.analytics.findings import STATUS_WORDS, Severity, Status
+from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import NOT_KNOWN, duration, percent
 
 Unit = Literal["count", "decimal", "share", "seconds", "seconds at most"]
@@ -98,8 +99,9 @@ def seconds(value: float | None, at_most: bool = False) -> Cell:
     return Figure(duration(value), round(value, DECIMALS), "seconds")
 
 
-def status(tone: Status | Severity) -> Mark:
-    return Mark(STATUS_WORDS[tone], tone)
+def status(tone: Status | Severity, month: Period | None = None) -> Mark:
+    """`month` is the one that earned it, where the figures beside it are those of a longer period."""
+    return Mark(f"{STATUS_WORDS[tone]} in {month.first:%b %Y}" if month else STATUS_WORDS[tone], tone)
 
 
 def text_of(cell: Cell) -> str:

@@ -58,7 +58,9 @@ def catches(rates: Sequence[CatchRate]) -> Table:
 
 def catches_over_time(verdicts: Sequence[PeriodVerdict], step: str) -> Table:
     rows = [
-        [verdict.label, _gate(rate), *_figures(rate)] for verdict in verdicts for rate in _once(verdict.catch_rates)
+        [f"{verdict.label} {verdict.part}".strip(), _gate(rate), *_figures(rate)]
+        for verdict in verdicts
+        for rate in _once(verdict.catch_rates)
     ]
     return Table(TITLE, [Column(step, 2), Column("Gate", 3), *_FIGURES], rows, MEANING, NONE_PLANTED)
 

@@ -90,7 +90,7 @@ class Merged:
     imports: tuple[Import, ...]
     """What each delivery adds to the history and to those with older records."""
     times: tuple[pl.DataFrame, ...]
-    """The times of the rows that each delivery holds."""
+    """The times of the rows that each delivery holds, without planted requests."""
     erased: Erased
     actions: pl.DataFrame
     """Each once, and not yet matched with the records."""
@@ -135,7 +135,7 @@ def merge(
         accounts[place] = replace(
             account, warnings=(*account.warnings, doubt.sentence), in_doubt=account.in_doubt + doubt.doubled
         )
-    there = known.lives.select(*TIME_COLUMNS, "stream", "closed").filter(pl.col("closed").is_null())
+    there = known.lives.select(pl.col(*TIME_COLUMNS, "stream").filter(pl.col("closed").is_null(), ~pl.col("planted")))
     return Merged(
         reconciled.records,
         (*accounts, *_unreadable_imports(kept, {account.name for account in accounts})),
@@ -156,7 +156,7 @@ def _with_history_named(
     accounts, imports, times = list(merged.accounts), list(merged.imports), list(merged.times)
     accounts.insert(place, accounts.pop(len(deliveries) - 1))
     imports.insert(place, Import(source=history.known.name, known=accounts[place].rows_read))
-    times.insert(place, history.records.select(TIME_COLUMNS))
+    times.insert(place, history.records.select(pl.col(TIME_COLUMNS).filter(~pl.col("planted"))))
     return replace(merged, accounts=tuple(accounts), imports=tuple(imports), times=tuple(times))
 
 

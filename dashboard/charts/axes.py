@@ -43,6 +43,12 @@ def period_axis(periods: Sequence[Period]) -> dict[str, Any]:
     return {"tickvals": places, "ticktext": labels, "range": [-0.5, len(periods) - 0.5]}
 
 
+def in_part(flags: Iterable[bool]) -> list[dict[str, Any]]:
+    """A label up the side of each period that the records cover only in part."""
+    label = {"text": "in part", "textangle": -90, "yref": "paper", "y": 0, "yanchor": "bottom", "showarrow": False}
+    return [label | {"x": place, "xshift": -9, "font_size": 11} for place, flag in enumerate(flags) if flag]
+
+
 def shading(periods: Sequence[Period], chosen: Period) -> list[dict[str, Any]]:
     inside = [
         place for place, period in enumerate(periods) if period.first <= chosen.last and chosen.first <= period.last

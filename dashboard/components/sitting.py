@@ -37,6 +37,10 @@ def sitting_of(view: View) -> Sitting | None:
     return sitting
 
 
+def is_sitting() -> bool:
+    return _SITTING in st.session_state
+
+
 def begin(sitting: Sitting) -> None:
     st.session_state[_SITTING] = sitting
 
@@ -87,4 +91,5 @@ def _assess_again(visit: Visit) -> None:
     if visit.draft:
         visit.draft = fresh
     elif not fresh.error:
-        visit.served.dataset = fresh
+        visit.served.follow_with(fresh)
+        visit.catch_up()

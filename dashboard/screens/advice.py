@@ -24,7 +24,7 @@ class _Kept:
     def __init__(self, view: View) -> None:
         visit, self.shown = view.visit, view.assessment
         # A manager's share of the records cannot test a rule. The adviser keeps to what they may see.
-        whole = None if visit.audience.role == "reviewer" else visit.served.dataset.covering(view.verdict.label)
+        whole = None if visit.audience.role == "reviewer" else visit.held.covering(view.verdict.label)
         self.adviser = Adviser(view.assessment, view.verdict.period, whole)
         self.advice = self.adviser.advise()
         self.at = lru_cache(1)(self.adviser.at)

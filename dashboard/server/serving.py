@@ -23,6 +23,7 @@ from oversight_health.dashboard.frame import main
 from oversight_health.dashboard.server.guard import Guard
 from oversight_health.dashboard.server.secret import PARAMETER, SECRET
 from oversight_health.dashboard.state.dataset import Served
+from oversight_health.dashboard.state.lookout import Lookout
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _USUAL_PORTS = range(8501, 8521)
@@ -76,6 +77,8 @@ def serve(served: Served, host: str, port: int, public_hosts: tuple[str, ...], r
     app = st.App(
         partial(main, served), routes=[Route("/overview", _to_overview)], middleware=[guard], lifespan=announce
     )
+    if served.launch.look_every:
+        Lookout(served).start(served.launch.look_every)
     app.run(
         config=dict(_options(_config()))
         | {

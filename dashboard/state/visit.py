@@ -6,7 +6,7 @@ from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
 from typing import Self
-from weakref import finalize
+from weakref import finalize, ref
 from zoneinfo import ZoneInfo
 
 import streamlit as st
@@ -49,6 +49,10 @@ class Visit:
     resets: int = 0
     """Part of the key of widgets that must be emptied, which only a new key does."""
     _folder: Path | None = None
+    _held: ref[Dataset] | None = None
+    _drawn: object = None
+    """The edition of the records on screen."""
+    _place: object = None
 
     @classmethod
     def of(cls, served: Served) -> Self:
@@ -81,7 +85,55 @@ class Visit:
         if self.is_guest:
             return self.served.sample
         audience = self.audience
-        return ((self.may_open("sources") and self.draft) or self.served.dataset).seen_by(audience)
+        return ((self.may_open("sources") and self.draft) or self.held).seen_by(audience)
+
+    @property
+    def held(self) -> Dataset:
+        """The served dataset as this tab first drew it. Newer records wait for `catch_up`, so that nothing moves."""
+        held = self._held() if self._held else None
+        if not (held and held.lineage is self.served.dataset.lineage):
+            held = self.served.hold()
+            self._held = ref(held)
+        return held
+
+    def catch_up(self) -> None:
+        self._held = None
+
+    def arrive_at(self, place: object) -> None:
+        """Another page, period or filter is drawn from the newest records."""
+        if place != self._place:
+            self.catch_up()
+        self._drawn = self.held.edition
+
+    def stay_at(self, place: object) -> None:
+        """Where the page left the visitor, which differs from where they arrived if it tidied the address."""
+        self._place = place
+
+    @property
+    def follows_sources(self) -> bool:
+        served = self.served
+        return bool(served.launch.look_every) and not (
+            self.is_guest or self.draft or served.dataset.workspace.is_sample
+        )
+
+    @property
+    def newest(self) -> Dataset:
+        return self.dataset if self.is_guest or self.draft else self.served.dataset.seen_by(self.audience)
+
+    @property
+    def is_behind(self) -> bool:
+        return not (self.is_guest or self.draft) and self._drawn is not self.served.dataset.edition
+
+    @property
+    def problem(self) -> str | None:
+        """Why new records cannot be read."""
+        problem = self.served.problem if self.follows_sources else None
+        # It can quote a record.
+        return problem and (problem if self.may_write else "Tell a reviewer.")
+
+    @property
+    def checked_at(self) -> datetime:
+        return max(self.served.checked_at, self.served.dataset.read_at)
 
     def may_open(self, page: str) -> bool:
         return may_open(page, self.audience, is_shared=self.is_shared, is_guest=self.is_guest)
@@ -156,7 +208,8 @@ class Visit:
         if self.draft:
             self.draft = fresh
         else:
-            self.served.dataset = fresh
+            self.served.follow_with(fresh)
+            self.catch_up()
 
 
 def _decoded(header: str) -> str:

@@ -100,6 +100,10 @@ def _line(months: Sequence[PeriodVerdict], series: pl.DataFrame, *, in_seconds: 
             edges = np.arange(len(months) + 1) - 0.5
             axes.stairs(figures["threshold"].to_numpy(), edges, baseline=None, color=_LIMIT, linestyle="--", lw=0.8)
         axes.plot(places, figures["value"].to_numpy(), "o-", color=_INK, linewidth=1.2, markersize=2.5, clip_on=False)
+        in_part = np.array([bool(month.part) for month in months])
+        axes.plot(
+            places[in_part], figures["value"].to_numpy()[in_part], "o", color="white", mec=_INK, ms=3.5, clip_on=False
+        )
         if in_seconds:
             axes.set_yscale("log")
             _time_axis(

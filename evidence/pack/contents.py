@@ -101,7 +101,9 @@ def contents_of(report: Report) -> Contents:
     sections = [
         Section(
             "Trends",
-            "All gates together, month by month. A fault at one gate can hide in these totals.",
+            "All gates together, month by month. A fault at one gate can hide in these totals."
+            + " A hollow point is a month that the records cover only in part."
+            * any(month.part for month in report.assessment.months),
             [
                 Charts(of_gates=False),
                 gate_tables.periods(report.assessment.months),
@@ -120,7 +122,7 @@ def contents_of(report: Report) -> Contents:
             "A person gets an alert only when two kinds of evidence agree: decisions too fast to have been read, and "
             "little push-back.",
             [
-                people_tables.approvers(verdict.approvers),
+                people_tables.approvers(verdict, verdict.approvers),
                 people_tables.rules_applied(verdict.approvers),
                 people_tables.workload(verdict, of_period(report.assessment.workload.people)),
             ],
@@ -221,26 +223,23 @@ def _headlines(report: Report) -> list[Headline]:
 def _share(queue: GateVerdict, before: GateVerdict | None, name: TellName) -> Headline:
     tell = queue.tells[name]
     earlier = gate_tables.value_of(before.tells[name]) if before else "no records"
-    return Headline(
-        tell.kind.title, gate_tables.value_of(tell), status(tell.status), gate_tables.threshold_sentence(tell), earlier
-    )
+    mark = status(tell.status, tell.month)
+    return Headline(tell.kind.title, gate_tables.value_of(tell), mark, gate_tables.threshold_sentence(tell), earlier)
 
 
 def _wait(queue: GateVerdict, before: GateVerdict | None) -> Headline:
     """A wait includes time in the queue, so it has no threshold. It shows the status of the measures of speed."""
     fast, review = queue.tells["fast_share"], queue.tells["review_time"]
     if review.status in ("alert", "watch") and RANK[review.status] < RANK[fast.status]:
-        tell, about = review, f"review time fell to {review.kind.format(review.value)}"
+        tell, about = review, "review time fell to {}"
     else:
-        tell = fast
-        about = "speed of review" if fast.value is None else f"{fast.kind.format(fast.value)} too fast to read"
-    mark = status(tell.status)
+        tell, about = fast, "{} too fast to read"
+    mark, value = status(tell.status, tell.month), tell.month_value if tell.month else tell.value
+    about = "speed of review" if value is None else about.format(tell.kind.format(value))
     return Headline(
         gate_tables.MEDIAN_WAIT,
         gate_tables.wait(queue),
         replace(mark, text=f"{mark.text}: {about}"),
-        f"{tell.kind.title} is flagged if {gate_tables.flagged_when(tell)}"
-        if tell.threshold is not None
-        else gate_tables.threshold_sentence(tell),
+        gate_tables.threshold_sentence(tell).replace("Flagged if", f"{tell.kind.title} is flagged if"),
         gate_tables.wait(before) if before else "no records",
     )

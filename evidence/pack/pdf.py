@@ -185,7 +185,7 @@ def _gate_charts(report: Report) -> dict[str, Any]:
     groups = [
         {
             "title": gate.gate,
-            "status": _cell(status(gate.status)),
+            "status": _cell(status(gate.status, gate.status_month)),
             "charts": [asdict(chart) for chart in gate_charts(report, gate)],
         }
         for gate in flagged[:_MOST_CHARTED_GATES]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property, partial
 from importlib.resources import files
 from pathlib import Path
@@ -12,7 +12,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from oversight_health.analytics.ask_when import stand_in_arguments
-from oversight_health.analytics.periods import Step
+from oversight_health.analytics.audiences.audience import FEWEST_TEAM_DAYS
+from oversight_health.analytics.periods import Period, Step
 from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.connectors.action import merge_actions, no_actions
 from oversight_health.connectors.errors import OversightError, SettingsError, SourceError
@@ -279,15 +280,27 @@ class Workspace:
         return synced, [it.reading.account for it in attempts if it.reading]
 
     def assess(
-        self, snapshot: Snapshot, period: str | None = None, by: Step | None = None, as_of: datetime | str | None = None
+        self,
+        snapshot: Snapshot,
+        period: str | None = None,
+        by: Step | None = None,
+        as_of: datetime | str | None = None,
+        *,
+        to_now: bool = False,
     ) -> "Assessment":
-        """As much of the assessment as the settings let anyone see."""
+        """As much of the assessment as the settings let anyone see. `to_now` adds the window that alerts judge."""
         from oversight_health.analytics.audiences.excerpt import seen_by
 
-        return seen_by(self.assess_whole(snapshot, period, by, as_of), self.settings.audience)
+        return seen_by(self.assess_whole(snapshot, period, by, as_of, to_now=to_now), self.settings.audience)
 
     def assess_whole(
-        self, snapshot: Snapshot, period: str | None = None, by: Step | None = None, as_of: datetime | str | None = None
+        self,
+        snapshot: Snapshot,
+        period: str | None = None,
+        by: Step | None = None,
+        as_of: datetime | str | None = None,
+        *,
+        to_now: bool = False,
     ) -> "Assessment":
         """Never to be displayed, except through `seen_by`."""
         # Imported here so that `oversight records` does not wait for SciPy.
@@ -310,8 +323,16 @@ class Workspace:
             snapshot.earlier,
             checks,
             snapshot.actions,
+            self.window(moment) if to_now else None,
         )
         return judge(measures, policy)
+
+    def window(self, moment: datetime) -> Period:
+        """The days up to a moment that stand for the present, in alerts, the dashboard and the terminal alike."""
+        settings = self.settings
+        today = moment.astimezone(ZoneInfo(settings.timezone)).date()
+        days = max(settings.alerts.window_days, FEWEST_TEAM_DAYS if settings.audience.minimum_group else 1)
+        return Period.between(today - timedelta(days=days - 1), today)
 
     def report(self, snapshot: Snapshot, period: str | None = None, as_of: datetime | str | None = None) -> "Report":
         """The evidence for one period. With `as_of`, reviews written after that moment are left out too."""

@@ -78,7 +78,7 @@ def test_a_busy_new_gate_with_few_refusals_is_not_push_back_lost_by_the_queue(re
 def test_a_tell_takes_the_status_of_the_worst_month_that_its_gate_shows():
     good = [row for month in (1, 2, 3, 4, 6) for row in month_of(f"2026-0{month}", days=28)]
     tell = verdict_of(good + month_of("2026-05", review=2, pushback=0), "all").gate("refund").tells["fast_share"]
-    assert (tell.status, tell.note) == ("alert", "The status is that of the period's worst month.")
+    assert (tell.status, tell.month.label, tell.month_value) == ("alert", "2026-05", 1)
 
 
 def test_a_tell_well_past_its_threshold_never_reads_no_signs_found():

@@ -31,7 +31,8 @@ def check(
     from oversight_health.workspace import Workspace
 
     workspace = Workspace.open(sources or (), config=config, sample=sample, pseudonymise=pseudonymise)
-    assessment = workspace.assess(read_aloud(workspace, actions=True), period, by, as_of)
+    to_now = format == "text" and not (period or by)
+    assessment = workspace.assess(read_aloud(workspace, actions=True), period, by, as_of, to_now=to_now)
     for warning in assessment.warnings:
         warn(warning)
     if format == "json":

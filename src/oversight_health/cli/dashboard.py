@@ -31,6 +31,9 @@ def dashboard(
     public_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="With --shared, answer only to this host name.")
     ] = None,
+    refresh: Annotated[
+        int, typer.Option(metavar="SECONDS", min=0, max=86_400, help="How often to look for new records; 0 for never.")
+    ] = 30,
     as_of: AsOf = None,
     config: Config = None,
     sample: Sample = False,
@@ -52,7 +55,7 @@ def dashboard(
     if not user_header.strip():
         raise SettingsError("--user-header is empty. Name the header that the proxy sends, such as X-Forwarded-User.")
     port = free_port(host, port)
-    launch = Launch(tuple(sources or ()), config, sample, pseudonymise, as_of, user_header if shared else None)
+    launch = Launch(tuple(sources or ()), config, sample, pseudonymise, as_of, user_header if shared else None, refresh)
     with showing_progress() as progress:
         load_libraries()
         served = Served(launch, progress)

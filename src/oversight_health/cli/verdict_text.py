@@ -10,11 +10,13 @@ from rich.text import Text
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.present import Present
 from oversight_health.analytics.presentation import (
     action_tables,
     gate_tables,
     people_tables,
     plant_tables,
+    present_tables,
     spot_check_tables,
 )
 from oversight_health.analytics.presentation.cells import Cell, Mark, Table, status, text_of
@@ -36,7 +38,7 @@ def print_assessment(assessment: Assessment, by: str | None, verbose: bool) -> N
     """One period in full. Of several, a line for each and then what each needs."""
     periods = assessment.periods
     parts = _in_brief(periods, by, verbose) if by and len(periods) > 1 else _in_full(assessment, verbose)
-    print_parts([*parts, *_actions(assessment, by, verbose), *_sources(assessment)])
+    print_parts([*parts, *_actions(assessment, by, verbose), *_now(assessment), *_sources(assessment)])
 
 
 def print_parts(parts: Iterable[Part]) -> None:
@@ -75,7 +77,7 @@ def _people(assessment: Assessment, verdict: PeriodVerdict, verbose: bool) -> It
         yield teams
     people = verdict.approvers if verbose else verdict.approvers[:_MOST_APPROVERS]
     if people:
-        yield people_tables.approvers(people)
+        yield people_tables.approvers(verdict, people)
     if rest := len(verdict.approvers) - len(people):
         yield plain(f"And {rest:,} more: add --verbose to list them all.", "dim")
 
@@ -114,6 +116,23 @@ def _actions(assessment: Assessment, by: str | None, verbose: bool) -> Iterator[
             yield action_tables.symptoms(verdict.figures.symptoms, assessment.policy.timezone)
         yield action_tables.clean_runs(reliability)
         yield plain(" ".join(action_tables.reliability_in_words(reliability)))
+
+
+def _now(assessment: Assessment) -> Iterator[Part]:
+    """The period above has usually ended, and its queue with it."""
+    if not assessment.measures.recent:
+        return
+    present = Present.of(assessment)
+    yield plain("\nNow", "bold")
+    yield plain(f"{present_tables.alerts_in_brief(present)}.")
+    if present.has_ended:
+        return
+    yield from (indented(_heading(cause.lead), 2) for cause, _ in present.alerts)
+    yield plain(f"{present_tables.queue_in_brief(present.waiting(assessment.as_of))}.")
+    if present.heavy["is_over"].any():
+        yield plain(present_tables.heavy_in_brief(present.heavy))
+    labels = dict.fromkeys([present.verdict.label, *(period.label for _, period in present.alerts)])
+    yield plain(f"For the details, use {' or '.join(f'--period {label}' for label in labels)}.", "dim")
 
 
 def _cause(cause: Cause, verbose: bool) -> Iterator[RenderableType]:

@@ -27,7 +27,10 @@ def test_a_request_decided_in_april_was_pending_at_the_end_of_march():
     assert measures.pending.select("period", "age_seconds").rows() == [("2026-03", 12 * DAY)]
     (finding,) = stale(measures)
     assert (finding.period, finding.severity) == ("2026-03", "watch")
-    assert finding.message == "1 request was still waiting for an answer, the oldest after 12 d. The limit is 7 days."
+    assert finding.message == (
+        "1 request was still waiting for an answer at the end of 31 March 2026, the oldest after 12 d. "
+        "The limit is 7 days."
+    )
 
 
 def test_a_month_ends_at_local_midnight():
