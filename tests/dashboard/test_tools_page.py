@@ -139,6 +139,14 @@ def test_a_timeline_is_closed_to_whoever_may_not_see_every_record(role, people):
     assert re.findall("thread=|IT-4410|Sofia|Henrik|Chaudhry", sent) == []
 
 
+def test_a_viewer_reads_the_same_headline_and_reasons(sample):
+    acted = sample.dataset.monthly.verdicts["2026-04"].actions
+    assert acted.notes[0] == "Of the others, 2 ran changed or again after an approval."
+    served = Served(Launch(sample=True, as_of="2026-07-15", user_header="X-Forwarded-User"))
+    tab = Tab(served, "vic", role="viewer").open("tools", period="2026-04")
+    assert f"{acted.headline} {acted.notes[0]}" in tab.text
+
+
 def test_pseudonyms_hide_a_threads_id_approver_and_arguments(monkeypatch):
     monkeypatch.setenv(KEY_VARIABLE, "a key that is long enough for the test")
     tab = Tab(Served(Launch(sample=True, pseudonymise=True, as_of="2026-07-15"))).open("tools", period="2026-04")
