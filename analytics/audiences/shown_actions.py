@@ -12,7 +12,7 @@ from oversight_health.analytics.periods import rows_in
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.verdicts import PeriodVerdict
 
-_TOOL = "tool reversibility calls gated gated_share failures ran approved exempt unasked unknown"
+_TOOL = "tool reversibility calls gated gated_share failures ran approved overstepped exempt unasked unknown"
 
 
 def actions_shown(
