@@ -32,7 +32,7 @@ WHY: dict[Why, str] = {
     "too_few": "Too few decisions",
     "no_separation": "Nothing separates them",
     "drifted": "The pattern has drifted",
-    "stamped": "Approvals were stamped",
+    "stamped": "May have been stamped",
     "personal": "Identifies a person",
     "costly": "Must keep asking",
     "withheld": "Withheld",

@@ -184,7 +184,8 @@ def plan(months: Sequence[PeriodVerdict], approvals: int, precisions: Sequence[f
         f"{measured[-1].period.title} gave {percent(last.overall.value)}" if last else "no check has measured it yet"
     )
     note = (
-        f"That assumes a share of about {percent(expected)}; {basis}. Past refusals and people in doubt add to these."
+        "The share is that of approvals which a second reviewer would not have given. These figures assume about "
+        f"{percent(expected)}; {basis}. Past refusals and people in doubt add to them."
     )
     columns = [Column("To know the share within", 2), *numeric("Approvals to draw", width=2)]
     return Table("How many reviews it takes", columns, rows, note)

@@ -87,7 +87,7 @@ def _taking(view: View, changes: Sequence[Change]) -> None:
     by_words = {change.what: change for change in changes}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         change = by_words[st.selectbox("Change", list(by_words))]
-        day = st.text_input("Made on, if not today", placeholder="2026-06-30", width=170)
+        day = st.text_input("Made on", placeholder="Today", width=170)
         reviewer = _reviewer(view.visit, "advice")
         pressed = st.button("We made this change")
     write(aside(_practice_note(view.visit)))

@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 from io import BytesIO
 from zipfile import ZipFile
@@ -21,6 +22,11 @@ def test_each_gate_has_a_proposal_or_a_reason(advise):
     assert (refund["reason"], refund["proposal"]["ask_when"][:11]) == (None, "amount >= 1")
     assert refund["proposal"]["miss_rate_high"] <= 0.01 < refund["proposal"]["hours_saved"]
     assert (rename["proposal"], rename["reason_kind"]) == (None, "too_few")
+
+
+def test_a_misspelt_rule_is_not_taken_for_a_verdict_on_the_gate(advise):
+    said = advise("--gate", "issue_refund", "--try", "amout >= 150").stdout
+    assert said.startswith("Not advised. No request has a number called amout")
 
 
 def test_an_own_rule_is_backtested_and_exported(advise, tmp_path):
@@ -80,6 +86,21 @@ def test_the_pack_states_the_advice_and_still_verifies(advise, oversight):
     assert change["what"] in [cell.value for cell in sheet["A"]]
     verified = oversight("verify", "pack.zip")
     assert (verified.exit_code, "Its advice was not recomputed" in verified.stdout) == (0, True)
+
+
+def test_the_advice_in_a_pack_holds_no_text_id_or_name_of_another_period(oversight, tmp_path):
+    old = pl.col("age") < 100
+    audience = pl.when(old & (pl.col("audience") == "customer")).then(pl.lit("retired")).otherwise("audience")
+    rows = traffic(pl.col("audience") == "public", count=6000, audience=audience, bygone=pl.when(old).then(1))
+    rows = pl.concat([rows, traffic(gate="olden").filter(old)], how="diagonal")
+    write_log(tmp_path, rows.with_columns(approver=pl.when(old).then(pl.lit("Yuri Left")).otherwise("approver")))
+    with (tmp_path / "oversight.toml").open("a") as settings:
+        settings.write("[thresholds]\ndecisions_per_day = 5\n")
+    oversight("report", "--period", "2025-06", "--output", "pack.zip")
+    with ZipFile("pack.zip") as pack:
+        advice = json.loads(pack.read("inputs.json"))["advice"]
+    assert ("audience" in advice["changes"][0]["what"], bool(advice["loads"])) == (True, True)
+    assert not re.search(r"retired|bygone|olden|Yuri|A\d{6}|issue_refund-\d|(?<![.\w])[0-9a-f]{16}", json.dumps(advice))
 
 
 def test_a_pack_where_teams_stand_in_for_people_has_advice_and_names_nobody(oversight, tmp_path):

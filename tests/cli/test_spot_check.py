@@ -212,3 +212,18 @@ def test_where_only_teams_are_shown_nobody_is_singled_out(oversight, tmp_path):
     assert "A second reviewer would not have given" in pages_of(members["report.pdf"])[0]
     assert "Quinn" not in str(sheets_of(members["workbook.xlsx"]))
     assert oversight("verify", "pack.zip").exit_code == 0
+
+
+def test_a_sheet_that_went_in_under_the_wrong_name_can_be_taken_back(oversight, records):
+    rows = filled(SHEET, records)
+    hand_in(oversight, rows)
+    assert quinn(period(oversight))["status"] == "clear"
+    hand_in(oversight, [row | {"verdict": "unsure"} for row in rows])
+    hand_in(oversight, rows, "Quinn Ash")
+    assert quinn(period(oversight))["status"] == "watch"
+
+
+def test_no_planted_request_is_drawn(oversight, tmp_path):
+    records = workplace(tmp_path, [row | {"planted": place % 2 == 0} for place, row in enumerate(team())])
+    draw(oversight, "--size", 1000)
+    assert {records[record_of(row["parameters"])]["planted"] for row in sheet_rows(SHEET)} == {False}

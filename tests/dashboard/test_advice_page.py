@@ -25,6 +25,8 @@ def test_the_page_ranks_changes_and_a_limit_can_be_moved_or_a_rule_typed(tab):
     assert "Not advised. People pushed back on" in tab.text
     [chart] = tab.charts
     assert chart["data"][0]["y"] == sorted(chart["data"][0]["y"])
+    missed = {trace.get("name"): trace["y"] for trace in chart["data"]}
+    assert min(missed["Too little evidence"]) <= max(missed["Passes the test"]) < max(missed["Not advised"])
 
     assert "cannot hold a query" in tab.set("text_input", RULE, "amount IN (SELECT 1)").run().text
 

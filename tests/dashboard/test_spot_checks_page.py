@@ -9,7 +9,7 @@ from oversight_health.evidence.spot_checks.check_keeping import load_checks
 from tests.support.dashboard import Tab, serving
 from tests.support.pages import go, press, settled, visiting
 from tests.support.reports import write_log
-from tests.support.second_reviews import agrees, filled, record_of, team, workplace
+from tests.support.second_reviews import agrees, doubts_quinn, filled, record_of, team, workplace
 
 PAGE = "spot-checks"
 
@@ -103,3 +103,18 @@ def test_the_sample_has_a_finished_check_and_one_to_try_that_is_never_stored(tmp
     assert "blind review" in tab.text
     assert "was not measured" in Tab(served).open(PAGE).text
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("user", ["vic", "lee"])
+def test_a_viewer_or_manager_gets_the_answer_and_no_request_note_or_reviewer(tmp_path, records, oversight, user):
+    (tmp_path / "roster.csv").write_text("approver,team\nBen Okafor,Support\n")
+    workplace(tmp_path, list(records.values()), 'roster = "roster.csv"\n[access]\nmanagers = { Support = ["lee"] }\n')
+    oversight("spot-check", "draw", "--output", "sheet.csv")
+    rows = [row | {"note": "Far too large"} for row in filled(Path("sheet.csv"), records, doubts_quinn)]
+    oversight("spot-check", "import", write_log(Path("done.csv"), rows), "--reviewer", "Dana Weiss")
+    served = Served(Launch(user_header="X-User"))
+    tab = Tab(served, user, role=None).open(PAGE)
+    assert "A second reviewer would not have given" in tab.text
+    private = ["Far too large", "Dana", "Quinn", "still to be reviewed", "were drawn", "record=", "Refund <b>"]
+    assert [words for words in private if words in tab.html + tab.text] == []
+    assert [button.label for button in tab.app.main.button] == []

@@ -17,13 +17,22 @@ def print_advice(advice: Advice, in_full: bool) -> None:
     print_parts(_parts(advice, in_full))
 
 
+def print_trial(advice: Advice) -> None:
+    """The test of someone's own rule. Its failing says nothing of what else the records support."""
+    [gate] = advice.gates
+    if gate.refusal:
+        print_parts([plain(f"Not advised. {gate.refusal.reason}", "bold"), *_backtest(gate, advice)])
+    else:
+        print_advice(advice, in_full=True)
+
+
 def _parts(advice: Advice, in_full: bool) -> Iterator[Part]:
     summary = advice.summary
     yield plain(advice_tables.headline(summary), "bold")
     for number, change in enumerate(summary.changes, 1):
         yield plain(f"\n{number}. {change.what}", "bold")
         yield indented(plain(f"{advice_tables.saving(change)} {change.evidence}"), 3)
-        yield indented(plain(f"Once it is done, record it with --take {change.id} --reviewer NAME.", "dim"), 3)
+        yield indented(plain(f"Once it is done, run this again with --take {change.id} --reviewer NAME.", "dim"), 3)
     if summary.changes:
         yield plain(f"\n{advice_tables.HOURS_NOTE}", "dim")
     for gate in advice.gates:

@@ -46,7 +46,7 @@ def advise(
     from oversight_health.analytics.advice.advice_json import advice_json
     from oversight_health.analytics.advice.adviser import Adviser, usable_rule
     from oversight_health.analytics.advice.applying import predicate_for
-    from oversight_health.cli.advice_text import print_advice
+    from oversight_health.cli.advice_text import print_advice, print_trial
     from oversight_health.evidence.output import replacing
     from oversight_health.evidence.reviews.keeping import day_from
     from oversight_health.workspace import Workspace
@@ -71,6 +71,8 @@ def advise(
         tell(_take(take, reviewer, made_on, advice, workspace, snapshot, assessment))
     elif format == "json":
         typer.echo(json.dumps(advice_json(advice), indent=2, allow_nan=False))
+    elif rule:
+        print_trial(advice)
     else:
         print_advice(advice, in_full=gate is not None)
     if export:
