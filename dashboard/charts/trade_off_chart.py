@@ -12,12 +12,16 @@ from oversight_health.dashboard.charts.drawing import AMBER, BLUE, GREY, PURPLE,
 def trade_off_chart(tried: Sequence[GateAdvice], chosen: Backtest) -> Chart:
     rules = [it.tested for it in tried if it.tested]
     passing = [it.proposal for it in tried if it.proposal]
-    failing = [it.tested for it in tried if it.tested and it.refusal]
+    # A strict limit misses nothing, but lets through too few requests to prove it, which is no sign of danger.
+    refused = [(it.tested, it.refusal.why in ("too_few", "stamped")) for it in tried if it.tested and it.refusal]
+    unproven = [rule for rule, lacks_evidence in refused if lacks_evidence or not rule.tested]
+    failing = [rule for rule, _ in refused if rule not in unproven]
     ring = {"symbol": "circle-open", "color": PURPLE, "size": 19, "line_width": 2}
     traces = [
         _points(rules) | {"mode": "lines", "line": {"color": GREY, "width": 1}, "showlegend": False},
         _points(passing) | {"name": "Passes the test", "marker": {"color": BLUE, "size": 9}},
-        _points(failing) | {"name": "Does not", "marker": {"symbol": "triangle-up", "color": AMBER, "size": 9}},
+        _points(unproven) | {"name": "Too little evidence", "marker": {"symbol": "square", "color": GREY, "size": 7}},
+        _points(failing) | {"name": "Not advised", "marker": {"symbol": "triangle-up", "color": AMBER, "size": 9}},
         _points([chosen]) | {"name": "Your rule", "marker": ring},
     ]
     return figure(
