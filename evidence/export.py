@@ -1,5 +1,7 @@
-"""Records as files for other programs."""
+"""Records as files for other programs, and for people."""
 
+from codecs import BOM_UTF8
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Literal
 
@@ -32,3 +34,11 @@ def write_records(records: pl.DataFrame, file: IO[bytes], format: RecordFormat) 
             else rows.with_columns(_AS_TEXT).write_csv(include_header=not start)
         )
         file.write(text.encode())
+
+
+def spreadsheet_csv(sheet: pl.DataFrame) -> bytes:
+    """Without the byte-order mark, Excel reads "Núñez" as "NÃºÃ±ez"."""
+    file = BytesIO()
+    file.write(BOM_UTF8)
+    write_records(sheet, file, "csv")
+    return file.getvalue()

@@ -3,13 +3,21 @@
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from oversight_health.analytics.periods import ALL, Period
+from oversight_health.analytics.period_words import period_in_words
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_keys
 from oversight_health.dashboard.components.markup import notice, write
+from oversight_health.dashboard.components.scripts import run_script
 from oversight_health.dashboard.state.view import FILTERS, View
 from oversight_health.dashboard.state.visit import Visit
+
+_NAME_THE_PERIOD = """
+const address = new URL(location);
+address.searchParams.set("period", "{}");
+history.replaceState(null, "", address);
+"""
 
 
 def choose_view(visit: Visit, page: str) -> View:
@@ -30,8 +38,8 @@ def choose_view(visit: Visit, page: str) -> View:
             width=_room_for(titles[label]),
             label_visibility="collapsed",
             key=_mirror("period", label),
-            on_change=_to_url,
-            args=("period",),
+            on_change=_period_to_url,
+            args=(visit,),
         )
     for name in FILTERS:
         options = dataset.names[name]
@@ -48,7 +56,12 @@ def choose_view(visit: Visit, page: str) -> View:
                 on_change=_to_url,
                 args=(name,),
             )
-    return View(visit, page, assessment, verdict, st.query_params.to_dict())
+    # Setting it through Streamlit would add a step to the browser's history, which Back could never get past.
+    run_script("period", "" if st.query_params.get("period") == label else _NAME_THE_PERIOD.format(label))
+    view = View(visit, page, assessment, verdict, st.query_params.to_dict() | {"period": label})
+    if view.unfollowed:
+        write(view.unfollowed)
+    return view
 
 
 def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = False) -> str:
@@ -69,6 +82,20 @@ def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = Fa
     return chosen
 
 
+def search_field(placeholder: str) -> str:
+    """A search, held in the URL. Streamlit's own binding takes it out of the address that Back returns to."""
+    wanted, context = st.query_params.get("search", ""), get_script_run_ctx()
+    # A button pressed straight after typing arrives with the old address, so that counts only when it was followed.
+    if "search" not in st.session_state or (context and context.is_history_navigation):
+        st.session_state["search"] = wanted
+    text = st.text_input("Search", type="search", placeholder=placeholder, key="search").strip()
+    if text and text != wanted.strip():
+        st.query_params["search"] = text
+    elif wanted and not text:
+        del st.query_params["search"]
+    return text
+
+
 def _room_for(chosen: str) -> int:
     """The width in pixels of a drop-down that shows its value whole, up to a third of the bar."""
     return min(max(80 + 7 * len(chosen), 170), 300)
@@ -78,11 +105,24 @@ def _period(visit: Visit) -> str:
     latest = visit.dataset.monthly.latest_month.label
     wanted = st.query_params.get("period", latest)
     try:
-        return ALL if wanted.strip().lower() == ALL else Period.parse(wanted).label
+        return _label_of(wanted, visit)
     except SettingsError as error:
         write(notice("watch", f"{error} The latest month is shown instead."))
         del st.query_params["period"]
         return latest
+
+
+def _label_of(text: str, visit: Visit) -> str:
+    monthly = visit.dataset.monthly
+    return period_in_words(text, monthly.months[-1].period.last, monthly.measures.scope.today)
+
+
+def _period_to_url(visit: Visit) -> None:
+    """A slip of the keyboard leaves the page on its period."""
+    try:
+        st.query_params["period"] = _label_of(st.session_state["choose-period"] or "", visit)
+    except SettingsError as error:
+        visit.news.append(("watch", str(error)))
 
 
 def _known(name: str, options: list[str]) -> str | None:

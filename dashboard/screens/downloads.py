@@ -1,12 +1,14 @@
 """The PDF, the workbook and the evidence pack for the chosen period. Each is built when it is asked for."""
 
+from contextlib import suppress
 from functools import partial
 
 import streamlit as st
 
 from oversight_health.connectors.errors import OversightError
+from oversight_health.dashboard.components.handing_over import hand_over, in_file_name
 from oversight_health.dashboard.components.markup import aside, notice, pill, prose, tag, write
-from oversight_health.dashboard.state.dataset import Dataset
+from oversight_health.dashboard.components.sitting import kept_checks, up_to_date
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.pack.signing import signing_key_in
 from oversight_health.evidence.reviews.keeping import figures_of
@@ -30,32 +32,36 @@ _FILES = {
 
 
 def show(view: View) -> None:
+    if not view.visit.workspace.is_sample:
+        # A report reads the second reviews afresh, so its page must too.
+        with suppress(OversightError):
+            view = up_to_date(view, kept_checks(view.visit))
     verdict, workspace = view.verdict, _workspace(view)
     is_month = verdict in view.months
     write(
         tag(
             f"div.verdict.{verdict.status}",
-            tag("div.row", pill(verdict.status), view.not_narrowed("The files cover the whole period, and are")),
+            tag("div.row", pill(verdict.status)),
             tag("p.headline", f"Evidence for {verdict.period.title}"),
             tag("p", verdict.headline),
             aside(sign_off_state(verdict.period, figures_of(verdict), view.reviews).sentence) if is_month else None,
         )
     )
     problem = _key_problem(workspace)
-    stem = f"oversight-{verdict.label.replace('..', '-to-')}"
+    stem = f"oversight-{in_file_name(verdict.label)}"
+    wanted = None
     with st.grid(3, min_column_width=220):
         for ending, (title, purpose, contents) in _FILES.items():
             with st.container(border=True, height="stretch", vertical_alignment="distribute"):
                 write(aside(purpose), tag("h3", title), tag("p", contents))
-                st.download_button(
+                if st.button(
                     f"Download {title if ending == '.pdf' else title.lower()}",
-                    partial(_build, view, view.visit.dataset, workspace, ending),
-                    stem + ending,
-                    on_click="ignore",
                     type="primary" if ending == ".zip" else "secondary",
                     icon=":material/download:",
                     disabled=ending == ".zip" and problem is not None,
-                )
+                ):
+                    wanted = ending
+    outcome = st.container()
     signed = (
         "signed"
         if workspace.settings.report.signing_key
@@ -68,6 +74,9 @@ def show(view: View) -> None:
         aside(prose(f"Whoever receives the pack checks it with `oversight verify {stem}.zip`. It is {signed}.")),
         aside("These files name people, and quote their requests.") if names_people else None,
     )
+    if wanted:
+        with outcome:
+            hand_over(stem + wanted, partial(_build, view, workspace, wanted))
 
 
 def _workspace(view: View) -> Workspace:
@@ -86,15 +95,11 @@ def _key_problem(workspace: Workspace) -> str | None:
     return None
 
 
-def _build(view: View, dataset: Dataset, workspace: Workspace, ending: str) -> bytes:
+def _build(view: View, workspace: Workspace, ending: str) -> bytes:
+    """From the records and reviews of the page that is being drawn."""
     # Imported here so that no page waits for Matplotlib and Typst.
     from oversight_health.evidence.pack.outputs import WRITERS
 
-    try:
-        if not view.visit.may_open("downloads"):
-            raise OversightError("Your role has changed, and no longer includes downloads.")
-        return WRITERS[ending](workspace.report(dataset.snapshot, view.verdict.label, dataset.as_of))
-    except OversightError as error:
-        # Streamlit tells the browser only that the download failed, so the next page gives the reason.
-        view.visit.news.append(("alert", str(error)))
-        raise
+    visit, dataset = view.visit, view.visit.dataset
+    reviews = visit.practice if workspace.is_sample else workspace.reviews(dataset.snapshot)
+    return WRITERS[ending](workspace.report(dataset.snapshot, view.verdict.label, dataset.as_of, reviews))

@@ -1,22 +1,38 @@
 """The records: searchable, a page at a time, and each one in full."""
 
-from io import BytesIO
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 import streamlit as st
 
 from oversight_health.analytics.gates.gate_rules import COUNTS
-from oversight_health.analytics.periods import rows_in
-from oversight_health.analytics.presentation.words import OUTCOME_WORDS, caution
+from oversight_health.analytics.narrowing import WHERE
+from oversight_health.analytics.periods import ALL, rows_in
+from oversight_health.analytics.presentation.record_search import Search
+from oversight_health.analytics.presentation.record_sheet import OUTCOME, record_sheet
+from oversight_health.analytics.presentation.words import caution
 from oversight_health.analytics.wording import counted, duration
-from oversight_health.connectors.record import LABELS, SCHEMA, columns_holding
-from oversight_health.dashboard.components.filter_bar import choice
-from oversight_health.dashboard.components.markup import Content, link, notice, pill, prose, table, tag, write
+from oversight_health.connectors.record import LABELS
+from oversight_health.dashboard.components.filter_bar import choice, search_field
+from oversight_health.dashboard.components.handing_over import hand_over, in_file_name
+from oversight_health.dashboard.components.markup import (
+    Content,
+    Html,
+    aside,
+    link,
+    notice,
+    pill,
+    prose,
+    table,
+    tag,
+    write,
+)
 from oversight_health.dashboard.components.paging import paged
 from oversight_health.dashboard.components.record_story import record_dialog, time_of
 from oversight_health.dashboard.state.view import FILTERS, View
-from oversight_health.evidence.export import write_records
+from oversight_health.evidence.export import spreadsheet_csv
 
 _REAL = ~pl.col("planted")
 _KINDS = {
@@ -35,7 +51,6 @@ _KINDS = {
     "detector": ("Escalations", _REAL & (pl.col("channel") == "detector")),
 }
 _ORDERS = {"newest": "Newest first", "oldest": "Oldest first", "quickest": "Quickest review", "longest": "Longest wait"}
-_SEARCHED = ("gate", "thread_id", "record_id", "request_id", *columns_holding("person", "text"))
 _GLIMPSE = 70
 
 
@@ -53,38 +68,46 @@ def show(view: View) -> None:
     elif "finding" in view.query:
         write(notice("info", "That finding does not occur in this period, so all its records are shown."))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        text = st.text_input("Search", type="search", placeholder="A name, id, amount or word", key="search").strip()
+        text = search_field("A name, date, id, amount or word")
         kind = choice("show", "Show", {key: words for key, (words, _) in _KINDS.items()})
         order = choice("order", "Order", _ORDERS)
+    asked = {name: value for name, value in view.query.items() if name != "search"}
+    view = replace(view, query=asked | ({"search": text} if text else {}))
 
-    records = view.assessment.records
+    records, wanted = view.assessment.records, view.narrowing.matches & _KINDS[kind][1]
+    search = Search.of(text, records, view.visit.zone.key)
     if finding:
         records = view.assessment.records_behind(finding)
     elif kind != "waiting":
         records = rows_in(records, view.verdict.period)
     if kind == "waiting":
         waiting = view.of_period(view.assessment.measures.controls.pending)["record_id"]
-        records = records.filter(pl.col("record_id").is_in(waiting.implode()))
-    places = _matching(records, view.matches & _KINDS[kind][1], text, order)
+        records, wanted = records.filter(pl.col("record_id").is_in(waiting.implode())), view.narrowing.where
+    places = _matching(records, wanted, search, order)
+    notes = (
+        view.not_narrowed("A waiting request is nobody's yet, so these are", by=WHERE) if kind == "waiting" else None,
+        [aside(f"No record has the word “{word}”, so words that begin with it count.") for word in search.beginnings]
+        if len(places)
+        else None,
+    )
     if places.is_empty():
-        everything = link(view.address(show=None, **dict.fromkeys(FILTERS)), "clear the filters.")
-        write(notice("insufficient_data", "No record matches. Change the search or the period, or", everything))
+        write(_nothing(view), notes)
     else:
-        _table(view, records, places, text)
+        _table(view, records, places, notes)
     if "record" in view.query:
         record_dialog(view, view.query["record"])
 
 
-def _matching(records: pl.DataFrame, wanted: pl.Expr, text: str, order: str) -> pl.Series:
+def _nothing(view: View) -> Html:
+    wider = None if view.verdict.label == ALL else (link(view.address(period=ALL), "Look in all time"), ", or ")
+    cleared = view.address(**dict.fromkeys((*FILTERS, "show", "search", "finding")))
+    everything = link(cleared, f"{'clear' if wider else 'Clear'} the filters and the search.")
+    return notice("insufficient_data", "No record matches.", wider, everything)
+
+
+def _matching(records: pl.DataFrame, wanted: pl.Expr, search: Search, order: str) -> pl.Series:
     """The places of the matching records, in order. Only the page on screen is ever copied."""
-    rows = records.lazy().with_row_index("place").filter(wanted)
-    for word in text.split():
-        pattern = f"(?i){pl.escape_regex(word)}"
-        rows = rows.filter(
-            pl.any_horizontal(
-                pl.col(_SEARCHED).cast(pl.String).str.contains(pattern), pl.col("outcome") == word.lower()
-            )
-        )
+    rows = records.lazy().with_row_index("place").filter(wanted).filter(search.matches)
     keys = {
         "newest": -pl.col("place").cast(pl.Int64),
         "oldest": pl.col("place"),
@@ -94,26 +117,18 @@ def _matching(records: pl.DataFrame, wanted: pl.Expr, text: str, order: str) -> 
     return rows.select("place", key=keys[order]).sort("key", "place", nulls_last=True).collect()["place"]
 
 
-def _table(view: View, records: pl.DataFrame, places: pl.Series, text: str) -> None:
-    def as_csv() -> bytes:
-        file = BytesIO()
-        write_records(records.select(SCHEMA.names())[places], file, "csv")
-        return file.getvalue()
-
+def _table(view: View, records: pl.DataFrame, places: pl.Series, notes: Content) -> None:
+    visit = view.visit
     with st.container(horizontal=True, vertical_alignment="center"):
-        zone = tag("span.muted", f" · Choose one to see it in full. Times are in {view.visit.zone.key}.")
-        write(tag("p", tag("strong", counted(len(places), "record")), zone))
-        st.download_button(
-            "CSV",
-            as_csv,
-            "simulated-records.csv" if view.visit.workspace.is_sample else "records.csv",
-            "text/csv",
-            on_click="ignore",
-            icon=":material/download:",
-            size="small",
-        )
-    with paged(len(places), view.address(record=None), text) as rows:
-        lines = (_line(view, record) for record in records[places[rows]].iter_rows(named=True))
+        zone = tag("span.muted", f" · Choose one to see it in full. Times are in {visit.zone.key}.")
+        write(tag("p", tag("strong", counted(len(places), "record")), zone), notes)
+        pressed = st.button("CSV", icon=":material/download:", size="small", key="csv")
+    if pressed:
+        name = f"{'simulated-' if visit.workspace.is_sample else ''}records-{in_file_name(view.verdict.label)}.csv"
+        sheet = partial(record_sheet, zone=visit.zone.key, only_cases=bool(visit.audience.minimum_group))
+        hand_over(name, lambda: spreadsheet_csv(sheet(records[places])))
+    with paged(len(places), view.address(record=None)) as rows:
+        lines = (_line(view, record) for record in records[places[rows]].with_columns(words=OUTCOME).to_dicts())
         labels = (LABELS[column] for column in ("gate", "approver", "outcome"))
         headings = ("When", *labels, "Review time, at most", "Request")
         shown = (0, 1, 3) if view.visit.audience.minimum_group else range(len(headings))
@@ -123,15 +138,12 @@ def _table(view: View, records: pl.DataFrame, places: pl.Series, text: str) -> N
 def _line(view: View, record: dict[str, Any]) -> tuple[Content, ...]:
     request = record["shown"] or record["parameters"] or ""
     review = None if record["review_seconds"] is None else duration(record["review_seconds"])
-    outcome = OUTCOME_WORDS[record["outcome"]]
-    if record["automatic"] and record["outcome"] != "expired":
-        outcome += " by a rule"
     when = time_of(record, view.visit.zone, "decided_at", "requested_at", "opened_at")
     return (
         link(view.address(record=record["record_id"]), when, classes=".opens"),
         record["gate"],
         record["approver"],
-        outcome if record["outcome"] == "approved" else tag("strong", outcome),
+        record["words"] if record["outcome"] == "approved" else tag("strong", record["words"]),
         pill("watch", review, title="Too fast to read") if record["fast"] else review,
         tag("span.glimpse.muted", request[:_GLIMPSE]),
     )

@@ -1,5 +1,7 @@
 """Try other thresholds, overall or for one gate, see which months would have alerted, and save them."""
 
+import re
+
 import streamlit as st
 
 from oversight_health.analytics.assessment import Assessment
@@ -14,13 +16,15 @@ from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark,
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.workspace_edits.saving import save_thresholds
 
+_EDITS = "typed thresholds"
+
+Edits = dict[tuple[str | None, str], str]
+"""What was typed, by gate and threshold. It is laid over the saved policy, which another tab can change meanwhile."""
+
 
 def show(visit: Visit) -> None:
     current = visit.dataset.monthly
-    if not visit.trial or visit.trial[0] is not current:
-        # A refresh or an upload brings other records, and must not undo what is being tried.
-        tried = visit.trial[1].policy if visit.trial and visit.has_tried_thresholds else current.policy
-        visit.trial = (current, current if tried == current.policy else visit.dataset.monthly_under(tried))
+    edits: Edits = st.session_state.setdefault(_EDITS, {})
     write(
         tag("p.muted", "Change a threshold to see which past months would have alerted. Nothing counts until you save.")
     )
@@ -28,69 +32,106 @@ def show(visit: Visit) -> None:
     wanted = st.query_params.get("gate")
     start = gates.index(wanted) if wanted in gates else None
     gate = st.selectbox("Thresholds for", gates, start, placeholder="All gates", width=320)
-    policy = _edit(visit.trial[1].policy, gate, digest(current.policy.model_dump_json(), str(visit.resets), gate))
-    if policy != visit.trial[1].policy:
+    _fields(current.policy, gate, edits)
+    policy, slips = _with_edits(current.policy, edits)
+    with saying_errors():
+        _buttons(visit, policy, slips, changed=policy != current.policy)
+    if not visit.trial or visit.trial[0] is not current or visit.trial[1].policy != policy:
         with st.spinner("Judging every month again"):
             visit.trial = (current, current if policy == current.policy else visit.dataset.monthly_under(policy))
-    with saying_errors():
-        _buttons(visit, policy, changed=policy != current.policy)
     _own_thresholds(policy)
     _effect(current, visit.trial[1])
 
 
-def _edit(policy: Policy, gate: str | None, key: str) -> Policy:
-    held = policy.thresholds if gate is None else policy.gate(gate)
-    changes: dict[str, float | None] = {}
+def _fields(saved: Policy, gate: str | None, edits: Edits) -> None:
+    """They take text, because Streamlit's number field submits another value in place of an empty or bad one."""
+
+    def note(name: str, key: str) -> None:
+        edits[gate, name] = st.session_state[key].strip()
+        if edits[gate, name] == _written(saved, gate, name):
+            del edits[gate, name]
+
     with st.grid(3, min_column_width=220):
         for name, words in THRESHOLDS.items():
-            value, scale = getattr(held, name), 100 if words.is_share else 1
-            shown = None if value is None else float(round(value * scale, 6))
-            # Streamlit resets a widget whose `value` changes, so the starting value goes through the session state.
-            st.session_state.setdefault(f"{name}-{key}", shown)
+            key, was = f"threshold {name} {digest(gate)}", _written(saved, gate, name)
+            # Setting a field replaces what is being typed in it.
+            if st.session_state.get(key) != (text := edits.get((gate, name), was)):
+                st.session_state[key] = text
             with st.container(gap="xxsmall"):
-                entered = st.number_input(
+                st.text_input(
                     f"{words.title} (%)" if words.is_share else words.title,
-                    min_value=min(0.1, shown or 0.1),
-                    max_value=100.0 if words.is_share else None,
-                    value="min" if gate is None else None,
-                    step=1.0,
-                    format="%g",
-                    placeholder=f"{getattr(policy.thresholds, name) * scale:g}, as for all gates",
-                    key=f"{name}-{key}",
+                    placeholder=f"{_written(saved, None, name)}, as for all gates" if gate else "",
+                    autocomplete="off",
+                    key=key,
+                    on_change=note,
+                    args=(name, key),
                 )
-                st.html(aside(words.meaning))
-            if entered != shown and (entered is not None or gate is not None):
-                changes[name] = entered and round(entered / scale, 8)
-    if not changes:
-        return policy
-    edited = held.model_copy(update=changes)
-    return policy.model_copy(
-        update={"thresholds": edited} if gate is None else {"gates": {**policy.gates, gate: edited}}
-    )
+                st.html(aside(words.meaning, f" Saved: {was}." if was and text != was else None))
 
 
-def _buttons(visit: Visit, policy: Policy, changed: bool) -> None:
+def _written(policy: Policy, gate: str | None, name: str) -> str:
+    value = getattr(policy.thresholds if gate is None else policy.gate(gate), name)
+    return "" if value is None else f"{value * (100 if THRESHOLDS[name].is_share else 1):.10g}"
+
+
+def _with_edits(policy: Policy, edits: Edits) -> tuple[Policy, list[str]]:
+    """The policy with every edit that can be used, and a sentence on each that cannot."""
+    slips = []
+    for (gate, name), text in edits.items():
+        words, value = THRESHOLDS[name], _number(text, THRESHOLDS[name].is_share)
+        if value is None and (text or gate is None):
+            wrong = f"cannot be “{text}”" if text else "is empty"
+            allowed = "above 0 and up to 100, such as 97.5" if words.is_share else "above 0, such as 7 or 1200"
+            slips.append(f"{words.title}{f' at {gate}' if gate else ''} {wrong}. Write a number {allowed}.")
+        elif gate is None:
+            policy = policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={name: value})})
+        elif value != getattr(policy.gate(gate), name):
+            edited = policy.gate(gate).model_copy(update={name: value})
+            policy = policy.model_copy(update={"gates": {**policy.gates, gate: edited}})
+    return policy, slips
+
+
+def _number(text: str, is_share: bool) -> float | None:
+    """A comma is a decimal point, except before three digits: "1,200" could be read either way."""
+    written = text.removesuffix("%").strip() if is_share else text
+    if not re.fullmatch(r"\d{1,9}|\d{0,9}(\.\d+|,\d\d?)", written):
+        return None
+    value = round(float(written.replace(",", ".")) / (100 if is_share else 1), 12)
+    return value if value > 0 and (value <= 1 or not is_share) else None
+
+
+def _buttons(visit: Visit, policy: Policy, slips: list[str], changed: bool) -> None:
+    """Neither is ever disabled: the page learns of typing only when its field is left, as by pressing one of them."""
     if visit.is_shared:
         barred = "On a shared dashboard thresholds can be tried, and only its administrator can save them."
     else:
         barred = "The sample data's thresholds can be tried, but not saved." if visit.workspace.is_sample else ""
     with st.container(horizontal=True, vertical_alignment="center"):
-        if not barred and st.button("Save thresholds", type="primary", disabled=not changed):
-            saved = save_thresholds(visit.workspace, visit.dataset.monthly.policy, policy)
-            with st.spinner("Assessing the records"):
-                visit.served.reopen(visit.dataset)
-                if visit.draft:
-                    visit.try_out(saved)
-            visit.trial = None
-            visit.news.append(("clear", f"Saved to {visit.workspace.settings_file.name}. Every page now uses them."))
-            st.rerun()
-        if st.button("Undo changes", disabled=not changed):
-            visit.trial, visit.resets = None, visit.resets + 1
-            st.rerun()
+        saving, undoing = not barred and st.button("Save thresholds", type="primary"), st.button("Undo changes")
         if barred:
             st.html(aside(barred))
-        elif changed:
+        elif changed or slips:
             st.html(pill("watch", "Not saved yet", data_unsaved=""))
+    if undoing:
+        _start_afresh(visit)
+    if slips:
+        write(notice("alert", f"{'Nothing was saved. ' if saving else ''}{' '.join(slips)}"))
+    elif saving and not changed:
+        write(notice("info", "These are the saved thresholds already."))
+    elif saving:
+        saved = save_thresholds(visit.workspace, visit.dataset.monthly.policy, policy)
+        with st.spinner("Assessing the records"):
+            visit.served.reopen(visit.dataset)
+            if visit.draft:
+                visit.try_out(saved)
+        visit.news.append(("clear", f"Saved to {visit.workspace.settings_file.name}. Every page now uses them."))
+        _start_afresh(visit)
+
+
+def _start_afresh(visit: Visit) -> None:
+    visit.trial = None
+    del st.session_state[_EDITS]
+    st.rerun()
 
 
 def _own_thresholds(policy: Policy) -> None:

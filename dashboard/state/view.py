@@ -1,6 +1,6 @@
 """What the URL asks to see: a period, and filters that narrow what is shown and never change a verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlencode
@@ -11,18 +11,24 @@ from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import RANK, Finding
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.periods import rows_in
+from oversight_health.analytics.narrowing import FILTERS as FILTERS
+from oversight_health.analytics.narrowing import WHERE, Narrowing
 from oversight_health.analytics.verdicts import PeriodVerdict
-from oversight_health.analytics.wording import listed
+from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.errors import OversightError
-from oversight_health.dashboard.components.markup import Html, aside, notice, write
+from oversight_health.dashboard.components.markup import Html, aside, link, notice, tag, write
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.evidence.privacy.team_reviews import casebook_for
 from oversight_health.evidence.reviews.casebook import Casebook
 from oversight_health.evidence.reviews.review_entries import Review
 
-FILTERS = ("source", "gate", "team", "approver")
 HELD_ACROSS_PAGES = ("period", *FILTERS)
+
+# The filters that each page follows. Any other is kept from the page, and the bar says that it does not apply.
+_FOLLOWED = {
+    **dict.fromkeys(("", "gates", "controls", "workload", "approver", "records"), FILTERS),
+    **dict.fromkeys(("trends", "advice", "spot-checks"), ("gate",)),
+}
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,17 @@ class View:
     assessment: Assessment
     verdict: PeriodVerdict
     query: Mapping[str, str]
-    """The URL's parameters, without any period or filter that could not be used."""
+    """The URL's parameters, with the period that is shown, and without any filter that could not be used."""
 
     @cached_property
     def filters(self) -> dict[str, str]:
-        return {name: self.query[name] for name in FILTERS if name in self.query}
+        """The filters in force on this page."""
+        return {name: self.query[name] for name in _FOLLOWED.get(self.page, ()) if name in self.query}
+
+    @property
+    def unfollowed(self) -> Html | None:
+        """Says which filters are set, and do nothing on this page."""
+        return _ignoring("This page is", [name for name in FILTERS if name in self.query and name not in self.filters])
 
     @property
     def gate(self) -> str | None:
@@ -66,55 +78,55 @@ class View:
         """A link to the records behind a figure. Filters that did not narrow the figure must not narrow them."""
         if not (self.visit.audience.sees_people or "finding" in only):
             return ""
-        return self.address("records", **dict.fromkeys(FILTERS) | only)
+        narrowed_by = FILTERS if "finding" in only else WHERE if only.get("show") == "waiting" else ()
+        kept = {name: self.filters.get(name) if name in narrowed_by else None for name in FILTERS}
+        return self.address("records", **kept | only)
+
+    def records_link(self, finding: Finding, classes: str = "") -> Html | None:
+        """To a finding's records under the filters, or to all of them where the filters leave none."""
+        cited = len(finding.record_ids)
+        left = cited and self.narrowing.count_in(finding)
+        address = self.records_address(finding=finding.id, **({} if left else dict.fromkeys(FILTERS)))
+        part = f"{left:,} of " if 0 < left < cited else ""
+        return link(address, f"See {part}{counted(cited, 'record')}", classes=classes) if cited else None
 
     def of_period(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.filter(pl.col("period") == self.verdict.label)
 
     @cached_property
-    def matches(self) -> pl.Expr:
-        """True of the records that pass the filters."""
-        tests = [pl.col(name) == value for name, value in self.filters.items() if name != "team"]
-        if "team" in self.filters:
-            period = self.verdict.period
-            members = self.assessment.measures.scope.roster.filter(
-                pl.col("team") == self.filters["team"],
-                (pl.col("valid_from") <= period.last).fill_null(True),
-                (pl.col("valid_to") >= period.first).fill_null(True),
-            )
-            tests.append(pl.col("approver").is_in(members["approver"].implode()))
-        return pl.all_horizontal(tests) if tests else pl.lit(True)
-
-    @cached_property
-    def _shown(self) -> dict[str, set[str | None]]:
-        rows = rows_in(self.assessment.records, self.verdict.period).select("source", "gate", "approver")
-        rows = rows.filter(self.matches)
-        return {
-            name: {self.filters[name]} if name in self.filters else set(rows[name].unique()) for name in rows.columns
-        }
+    def narrowing(self) -> Narrowing:
+        return Narrowing(self.assessment, self.verdict.period, self.filters)
 
     def shows(self, **names: str | None) -> bool:
-        """Whether a gate, approver or source has a record in the period that passes the filters."""
-        return not self.filters or all(name in self._shown[column] for column, name in names.items())
+        """Whether the filters leave a gate or approver."""
+        return all(self.narrowing.shows(column, name) for column, name in names.items())
 
     def narrowed(self, frame: pl.DataFrame) -> pl.DataFrame:
         """A frame's rows for the period, and for the gates and approvers that the filters leave."""
-        columns = [name for name in ("gate", "approver") if name in frame.columns and self.filters]
-        kept = (pl.col(name).is_in(pl.Series(list(self._shown[name]), dtype=pl.String).implode()) for name in columns)
-        return self.of_period(frame).filter(pl.lit(True), *kept)
+        rows = self.of_period(frame)
+        for column in {"gate", "approver"}.intersection(rows.columns) if self.filters else ():
+            left = [name for name in rows[column].unique() if self.narrowing.shows(column, name)]
+            rows = rows.filter(pl.col(column).is_in(pl.Series(left, dtype=pl.String).implode()))
+        return rows
+
+    def among(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Those of these findings, of any period, that the filters leave."""
+        return self.narrowing.among(findings)
 
     @cached_property
     def causes(self) -> list[Cause]:
-        """The period's causes, cut down to the findings about a gate or approver that the filters leave."""
-        kept = (list(filter(self._concerns, cause.findings)) for cause in self.verdict.causes)
+        """The period's causes, cut down to the findings that the filters leave."""
+        left = {finding.id for finding in self.among(self.verdict.findings)}
+        kept = ([finding for finding in cause.findings if finding.id in left] for cause in self.verdict.causes)
         causes = [Cause(findings[0], tuple(findings[1:])) for findings in kept if findings]
         return sorted(causes, key=lambda cause: RANK[cause.lead.severity])
 
-    def _concerns(self, finding: Finding) -> bool:
-        about = {name: value for name, value in (("gate", finding.gate), ("approver", finding.approver)) if value}
-        if about or not self.filters:
-            return self.shows(**about)
-        return any(source and (finding.subject or "").startswith(source) for source in self._shown["source"])
+    def hidden(self, findings: Sequence[Finding]) -> Html | None:
+        """Says how many of these findings the filters hide, so that a short list is not taken for a clean one."""
+        if not (count := len(findings) - len(self.among(findings))):
+            return None
+        everything = link(self.address(**dict.fromkeys(FILTERS)), "Show all.")
+        return tag("span", f"The filters hide {counted(count, 'finding')}. ", everything)
 
     def finding(self, parameter: str) -> Finding | None:
         wanted = self.query.get(parameter)
@@ -122,9 +134,7 @@ class View:
 
     def not_narrowed(self, what: str, *, by: tuple[str, ...] = ()) -> Html | None:
         """Says which of the filters in force a figure ignores. `by` are the ones it follows."""
-        ignored = [name for name in self.filters if name not in by]
-        filters = "filters" if len(ignored) > 1 else "filter"
-        return aside(f"{what} not narrowed by the {listed(ignored)} {filters}.") if ignored else None
+        return _ignoring(what, [name for name in self.filters if name not in by])
 
     @cached_property
     def casebook(self) -> Casebook:
@@ -142,3 +152,8 @@ class View:
         except OversightError as error:
             write(notice("watch", f"Reviews and sign-offs cannot be shown. {error}"))
             return []
+
+
+def _ignoring(what: str, names: Sequence[str]) -> Html | None:
+    filters = "filters" if len(names) > 1 else "filter"
+    return aside(f"{what} not narrowed by the {listed(names)} {filters}.") if names else None
