@@ -90,7 +90,10 @@ MENU = (
 PAGE_OF = {screen: page for page in MENU for screen in page.screens}
 
 
-def _held() -> dict[str, str]:
+def _held(current: str) -> dict[str, str]:
+    # Other sources have other months and names.
+    if current == "sources":
+        return {}
     return {name: st.query_params[name] for name in HELD_ACROSS_PAGES if name in st.query_params}
 
 
@@ -103,14 +106,14 @@ def show_menu(visit: Visit, routes: Mapping[str, st.Page], current: str) -> None
                     routes[offered[0].path],
                     label=page.title,
                     icon=f":material/{page.icon}:",
-                    query_params=_held(),
+                    query_params=_held(current),
                     width="stretch",
                 )
 
 
 def tabs(visit: Visit, current: Screen) -> Html:
     """The screen's title, among links to the page's other screens."""
-    query = f"?{urlencode(held)}" if (held := _held()) else ""
+    query = f"?{urlencode(held)}" if (held := _held(current.path)) else ""
     return tag(
         "nav.tabs",
         (

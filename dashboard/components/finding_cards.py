@@ -45,15 +45,12 @@ def show_causes(view: View, causes: Sequence[Cause]) -> None:
 def show_carried(view: View) -> None:
     """Earlier periods' findings that are still open, or were lately fixed."""
     everything = view.casebook.carried if sees_reviews(view) else []
-    named = {name: view.filters[name] for name in ("gate", "approver") if name in view.filters}
-    carried = [it for it in everything if all(getattr(it.finding, name) == named[name] for name in named)]
+    left = view.among([it.finding for it in everything])
+    carried = [it for it in everything if it.finding in left]
     if not everything:
         return
     hidden = f" The filters hide {len(everything) - len(carried):,}." if len(carried) < len(everything) else None
-    write(
-        section("Carried forward", "Earlier findings that are still open, or were lately fixed.", hidden),
-        view.not_narrowed("This list is", by=("gate", "approver")),
-    )
+    write(section("Carried forward", "Earlier findings that are still open, or were lately fixed.", hidden))
     with paged(len(carried), "carried", size=5) as rows:
         write(tag("div.carried", (_carried_line(view, it) for it in carried[rows])))
 
@@ -155,9 +152,7 @@ def _about(view: View, finding: Finding) -> Content:
 def _records(view: View, finding: Finding, classes: str = "") -> Html | None:
     if finding.thread_ids:
         return threads_link(view, finding, classes)
-    count = len(finding.record_ids)
-    address = view.records_address(finding=finding.id)
-    return link(address, f"See {counted(count, 'record')}", classes=classes) if count else None
+    return view.records_link(finding, classes)
 
 
 def _review(view: View, finding: Finding) -> ReviewState:

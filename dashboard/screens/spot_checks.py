@@ -51,7 +51,7 @@ def show(view: View) -> None:
             aside(spot_check_tables.QUESTION),
             tag("p.headline", spot_check_tables.measured_attention(view.verdict)),
         ),
-        view.not_narrowed("This answer is"),
+        view.not_narrowed("This answer, the draw and the tables of second reviews are"),
         _earlier_check(view),
     )
     if kept:
@@ -136,9 +136,9 @@ def _draw(view: View, kept: KeptChecks, approvals: int, action: str) -> None:
 
 
 def _results(view: View) -> None:
-    if causes := [cause for cause in view.causes if cause.lead.kind == BAD_APPROVAL]:
-        write(section("Approvals to follow up"))
-        show_causes(view, causes)
+    if found := [finding for finding in view.verdict.findings if finding.kind == BAD_APPROVAL]:
+        write(section("Approvals to follow up", view.hidden(found)))
+        show_causes(view, [cause for cause in view.causes if cause.lead.kind == BAD_APPROVAL])
     if (objections := spot_check_tables.objections(view.assessment, view.verdict)).rows:
         show_table(view, objections)
     for table in spot_check_tables.results(view.assessment, view.verdict):

@@ -19,6 +19,7 @@ class RecordSheet:
     title: str
     note: str
     rows: pl.DataFrame
+    shows_whole_text: bool = False
 
 
 def record_sheets(report: Report) -> list[RecordSheet]:
@@ -71,4 +72,4 @@ def _sample(own: pl.DataFrame, report: Report) -> RecordSheet:
         rows = approvals.select(_FOR_REVIEW).join(found, on="record_id", maintain_order="left")
         how = "The part `person` was added for people in doubt. The share is the objections' part of the total weight."
     note = f"{rows.height:,} of {counted(approvals.height, 'approval')} in the period, drawn at random. {how}"
-    return RecordSheet("Sample for re-review", f"{note} Times are UTC.", rows)
+    return RecordSheet("Sample for re-review", f"{note} Times are UTC.", rows, shows_whole_text=True)

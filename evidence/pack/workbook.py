@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from io import BytesIO
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from tempfile import TemporaryDirectory
+from textwrap import wrap
 from typing import Any
 
 import polars as pl
@@ -23,17 +24,30 @@ _LONGEST_CELL = 32_767
 _PART = 16_000
 _LONG_TEXT = "Long text"
 
-_WRAPPED = {"text_wrap": True, "valign": "top", "quote_prefix": True}
+# Widths are in characters and heights in points.
+_SCREEN = 140
+_WIDEST = 60
+_LINE = 15
+_TALLEST = 409
+
+# The indent parts text from a number in the cell before.
+_WRAPPED = {"text_wrap": True, "valign": "top", "quote_prefix": True, "align": "left", "indent": 1}
+_HEADING = _WRAPPED | {"bold": True, "font_color": "white", "bg_color": "#1f3a5f"}
 _STYLES: dict[str, dict[str, Any]] = {
-    "title": {"bold": True, "font_size": 14, "font_color": "#1f3a5f"},
-    "heading": {"bold": True, "font_color": "white", "bg_color": "#1f3a5f", "text_wrap": True, "valign": "top"},
+    "title": {"bold": True, "font_size": 14, "font_color": "#1f3a5f", "valign": "vcenter"},
+    "note": _WRAPPED | {"indent": 0},
+    "heading": _HEADING,
+    "number heading": _HEADING | {"align": "right", "indent": 0},
     # The prefix keeps "=..." as text even after someone edits the cell.
-    "text": {"quote_prefix": True},
+    "text": {"quote_prefix": True, "align": "left", "indent": 1},
     "wrapped": _WRAPPED,
     "alert": _WRAPPED | {"bold": True, "font_color": "#b3261e"},
     "watch": _WRAPPED | {"bold": True, "font_color": "#8f5a00"},
     "clear": _WRAPPED | {"font_color": "#1e6b45"},
-    "time": {"num_format": "yyyy-mm-dd hh:mm:ss"},
+    "time": {"num_format": "yyyy-mm-dd hh:mm:ss", "valign": "top", "align": "left", "indent": 1},
+    # LibreOffice would show 1 and 0.
+    "truth": {"num_format": '"TRUE";"TRUE";"FALSE"', "valign": "top", "align": "left", "indent": 1},
+    "number": {"valign": "top"},
     "count": {"num_format": "#,##0", "valign": "top"},
     "decimal": {"num_format": "#,##0.0", "valign": "top"},
     "share": {"num_format": "0.00%", "valign": "top"},
@@ -62,14 +76,36 @@ def _fill(book: Workbook, contents: Contents) -> None:
     writer = _Writer(book, caption)
     for table in contents.tables:
         note = CAUTION if table is OBLIGATIONS else table.note if table.rows else table.when_empty
-        widths = {column.heading: 13 if column.numeric else 11 * (column.width or 4) for column in table.columns}
-        writer.add(table.title, note, widths, table.rows, "wrapped")
+        widths = {column.heading: 14 if column.numeric else 12 * (column.width or 4) for column in table.columns}
+        numbers = {column.heading for column in table.columns if column.numeric}
+        writer.add(table.title, note, widths, numbers, table.rows, "wrapped")
     for sheet in record_sheets(report):
         rows = sheet.rows.with_columns(pl.col(pl.Float64).round(DECIMALS))
-        writer.add(sheet.title, sheet.note, dict.fromkeys(rows.columns, 21), rows.iter_rows(), "text")
+        widths = {column.name: _width_of(column) for column in rows}
+        numbers = {column.name for column in rows if column.dtype.is_numeric()}
+        style = "wrapped" if sheet.shows_whole_text else "text"
+        writer.add(sheet.title, sheet.note, widths, numbers, rows.iter_rows(), style)
     if writer.continued:
         note = "Text too long for one cell. Join the parts of a number to get it whole."
-        writer.add(_LONG_TEXT, note, {"Number": 10, "Part": 8, "Text": 120}, writer.continued, "text")
+        writer.add(
+            _LONG_TEXT, note, {"Number": 10, "Part": 8, "Text": 120}, {"Number", "Part"}, writer.continued, "text"
+        )
+
+
+def _width_of(column: pl.Series) -> float:
+    lengths = column.str.len_chars() if column.dtype == pl.String else pl.Series([19 * column.dtype.is_temporal()])
+    return min(max(len(column.name), 8, *lengths.drop_nulls().top_k(1)) + 5, _WIDEST)
+
+
+def _height_of(cells: Sequence[object], widths: Iterable[float]) -> float:
+    """Room for wrapped text, which LibreOffice does not always make by itself."""
+    texts = ((cell.text if isinstance(cell, Mark) else cell, width) for cell, width in zip(cells, widths, strict=True))
+    lines = (
+        sum(len(wrap(line, max(int(width) - 3, 1))) or 1 for line in text[:_PART].splitlines())
+        for text, width in texts
+        if isinstance(text, str)
+    )
+    return min(_LINE * max((1, *lines)) + 3, _TALLEST)
 
 
 class _Writer:
@@ -79,20 +115,27 @@ class _Writer:
         self.continued: list[tuple[int, int, str]] = []
 
     def add(
-        self, title: str, note: str, widths: dict[str, float], rows: Iterable[Sequence[object]], style: str
+        self,
+        title: str,
+        note: str,
+        widths: dict[str, float],
+        numbers: set[str],
+        rows: Iterable[Sequence[object]],
+        style: str,
     ) -> None:
         """Write rows to a sheet, and to as many more as they need."""
         remaining, number = iter(rows), 1
         while True:
             sheet = self._book.add_worksheet(title if number == 1 else f"{title[:24]} ({number})")
-            self._write(sheet, 0, 0, f"{title}: {self._caption}", "title")
-            if note:
-                self._write(sheet, 1, 0, note, "text")
+            self._head(sheet, title, note, list(widths.values()))
+            sheet.set_row(_HEADING_ROW, _height_of(list(widths), widths.values()))
             for column, (heading, width) in enumerate(widths.items()):
                 sheet.set_column(column, column, width)
-                self._write(sheet, _HEADING_ROW, column, heading, "heading")
+                self._write(sheet, _HEADING_ROW, column, heading, "number heading" if heading in numbers else "heading")
             row = _HEADING_ROW
             for row, cells in enumerate(islice(remaining, ROWS_A_SHEET), _HEADING_ROW + 1):
+                if style == "wrapped":
+                    sheet.set_row(row, _height_of(cells, widths.values()))
                 for column, cell in enumerate(cells):
                     if cell is not None:
                         self._write(sheet, row, column, cell, style)
@@ -102,14 +145,28 @@ class _Writer:
                 return
             remaining, number = chain([following], remaining), number + 1
 
+    def _head(self, sheet: Any, title: str, note: str, widths: list[float]) -> None:
+        """The title, the note within a screen's width, and how the sheet prints."""
+        sheet.set_row(0, 2 * _LINE)
+        self._write(sheet, 0, 0, f"{title}: {self._caption}", "title")
+        if note:
+            edges = [edge for edge in accumulate(widths) if edge <= _SCREEN] or widths[:1]
+            sheet.set_row(1, _height_of([note], edges[-1:]))
+            if len(edges) > 1:
+                sheet.merge_range(1, 0, 1, len(edges) - 1, "", self._styles["note"])
+            self._write(sheet, 1, 0, note, "note")
+        sheet.set_landscape()
+        sheet.fit_to_pages(int(sum(widths) // (2 * _SCREEN)) + 1, 0)
+        sheet.repeat_rows(_HEADING_ROW)
+
     def _write(self, sheet: Any, row: int, column: int, cell: object, style: str) -> None:
         match cell:
             case str():
                 failed = sheet.write_string(row, column, self._within_a_cell(cell), self._styles[style])
             case bool():
-                failed = sheet.write_boolean(row, column, cell)
+                failed = sheet.write_boolean(row, column, cell, self._styles["truth"])
             case int() | float():
-                failed = sheet.write_number(row, column, cell)
+                failed = sheet.write_number(row, column, cell, self._styles["number"])
             case datetime():
                 failed = sheet.write_datetime(row, column, cell, self._styles["time"])
             case Figure():

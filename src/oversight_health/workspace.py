@@ -334,13 +334,20 @@ class Workspace:
         days = max(settings.alerts.window_days, FEWEST_TEAM_DAYS if settings.audience.minimum_group else 1)
         return Period.between(today - timedelta(days=days - 1), today)
 
-    def report(self, snapshot: Snapshot, period: str | None = None, as_of: datetime | str | None = None) -> "Report":
-        """The evidence for one period. With `as_of`, reviews written after that moment are left out too."""
+    def report(
+        self,
+        snapshot: Snapshot,
+        period: str | None = None,
+        as_of: datetime | str | None = None,
+        reviews: Sequence["Review"] | None = None,
+    ) -> "Report":
+        """The evidence for one period. Unless `reviews` are given, it has the history's up to `as_of`."""
         from oversight_health.evidence.pack.period_report import report_on
 
         assessment = self.assess(snapshot, period, as_of=as_of)
         book = self.casebook(snapshot, assessment)
-        book = replace(book, reviews=[review for review in book.reviews if not as_of or review.at <= assessment.as_of])
+        stored = [review for review in book.reviews if not as_of or review.at <= assessment.as_of]
+        book = replace(book, reviews=stored if reviews is None else list(reviews))
         flags = {"simulated": self.is_sample, "pseudonymised": snapshot.disguise is not None}
         checks = self.spot_checks(snapshot, as_of)
         return report_on(book, snapshot.records, snapshot.earlier, checks, self.settings.report, **flags)

@@ -116,7 +116,7 @@ def test_a_manager_finds_the_overloaded_approver_and_who_could_help(chromium, co
         settled(page, "Marta Lindgren (Support), June 2026")
         expect(page.locator("article").first).to_contain_text("too fast to have been read")
         expect(page.locator(".verdict .pill").first).to_have_text("Alert")
-        expect(page).to_have_url(re.compile(r"/approver\?team=Support&approver=Marta"))
+        expect(page).to_have_url(re.compile(r"/approver\?.*team=Support.*&approver=Marta"))
 
 
 def test_an_auditor_reaches_a_record_in_two_clicks_and_takes_the_evidence(chromium, company, oversight, tmp_path):
@@ -136,7 +136,7 @@ def test_an_auditor_reaches_a_record_in_two_clicks_and_takes_the_evidence(chromi
         settled(page, "1 to 25 of")
         page.get_by_role("button", name="Next page").click()
         settled(page, "26 to 50 of")
-        page.get_by_placeholder("A name, id, amount or word").fill("no such words")
+        page.get_by_role("searchbox").fill("no such words")
         page.keyboard.press("Enter")
         settled(page, "No record matches")
 

@@ -111,8 +111,8 @@ def test_the_trend_charts_draw_each_months_value_and_threshold(sample, oversight
 
 @pytest.mark.parametrize(("page", "query"), [("", {}), ("controls", {}), ("gates", {"gate": "issue_refund"})])
 def test_a_count_that_is_a_link_leads_to_that_many_records(sample, page, query):
-    tab = Tab(sample).open(page, team="Support" if query else "Platform", **query)
-    links = re.findall(r'href="(\./records[^"]*)"[^>]*>(?:See )?([\d,]+)(?: records?)?</a>', tab.html)
+    tab = Tab(sample).open(page, team="Support", **query)
+    links = re.findall(r'href="(\./records[^"]*)"[^>]*>(?:See )?([\d,]+)(?: of [\d,]+)?(?: records?)?</a>', tab.html)
     assert len(links) >= 4
     for address, count in links:
         shown = tab.open("records", **dict(parse_qsl(urlsplit(unescape(address)).query))).text

@@ -81,7 +81,7 @@ def test_with_teams_the_owner_sees_no_name_either(tmp_path):
     tab = Tab(served)
     opened, seen = tour(tab, served)
     assert ("approver" in opened, "thresholds" in opened, seen) == (False, True, set())
-    tab.open("thresholds").app.number_input[0].set_value(60.0)
+    tab.open("thresholds").app.text_input[0].set_value("60")
     assert "Findings that would change" in tab.run().text
     assert not names_in(all_of(tab))
     assert "Choose a month or more" in tab.open("trends", by="week").text

@@ -27,6 +27,15 @@ def test_figures_are_numbers(tmp_path):
     assert sheets["Records"][0]["requested_at"] == datetime.fromisoformat("2026-03-02T09:00:00")
 
 
+def test_rows_are_tall_enough_for_their_text(tmp_path):
+    book = load_workbook(BytesIO(workbook_bytes(report_of(tmp_path, approvals()))))
+    limits = book["Limits"]
+    longest = max(limits["B"][4:], key=lambda cell: len(cell.value))
+    lines = len(longest.value) / limits.column_dimensions["B"].width
+    assert limits.row_dimensions[longest.row].height >= 15 * lines > 15
+    assert book["Summary"]["A2"].alignment.wrap_text
+
+
 def test_formulas_links_and_markup_stay_text(tmp_path):
     names = ['=HYPERLINK("x")', "#strong[x]", "+1", "@SUM(A1)", "{=1+1}", "https://example.com", "007", "<r>&</r>"]
     data = workbook_bytes(report_of(tmp_path, approvals(names, ["=1+1"], each=40, hasty=names[:1])))
