@@ -3,6 +3,7 @@
 Readers are imported when needed, so that a CSV does not wait for SQLAlchemy or the LangGraph SDK to load.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 from oversight_health.connectors.databases.recognising import read_database
@@ -21,10 +22,11 @@ def read_source(
     `bookmark` is an earlier reading's. A reader that cannot use it reads everything.
     """
     try:
-        return _read(source, settings, progress, bookmark)
+        reading = _read(source, settings, progress, bookmark)
     except MappingError as error:
         error.location = source.location
         raise
+    return reading if settings.read_actions else replace(reading, actions=None)
 
 
 def _read(source: Source, settings: ReadSettings, progress: Progress, bookmark: bytes | None) -> Reading:

@@ -1,1 +1,1 @@
-"""Google ADK's session database: `events` takes the calls and responses out of it, and `reader` pairs them."""
+"""Google ADK's session database: its confirmations as records, and its function calls as actions."""

@@ -1,19 +1,22 @@
 """The function calls and responses in ADK's `events` table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import orjson
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
-from sqlalchemy import Connection, Text, cast, column, select, table
+from sqlalchemy import Connection, Text, cast, column, or_, select, table
 
 from oversight_health.connectors.errors import LimitError
 from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.source_settings import MEGABYTE, Limits
 
 CONFIRMATION = "adk_request_confirmation"
+
+# What ADK gives the model in place of the result of a tool that it did not run.
+NOT_RUN = {"error": "This tool call is rejected."}
 
 _NOT_AN_EVENT = "not in the layout of an ADK event"
 
@@ -45,12 +48,22 @@ class Request(_Stored):
 
 
 class _Part(_Stored):
+    text: str | None = None
+    executable_code: Any = None
     function_call: Function | None = None
     function_response: Function | None = None
 
 
 class _Content(_Stored):
     parts: list[_Part] = []
+
+
+class _Effects(_Stored):
+    requested_tool_confirmations: dict[str, Any] = {}
+
+
+class _Node(_Stored):
+    path: str = ""
 
 
 class Event(_Stored):
@@ -61,10 +74,18 @@ class Event(_Stored):
     timestamp: AwareDatetime
     """From the event itself. The table's column of that name has been local time in some releases."""
     content: _Content = _Content()
+    actions: _Effects = _Effects()
+    node_info: _Node = _Node()
 
     @property
     def place(self) -> str:
         return f"session {self.session_id} event {self.id}"
+
+    @property
+    def hides_calls(self) -> bool:
+        """The model ran code, or a workflow ran a function or a tool, which leaves its output and no call."""
+        parts = self.content.parts
+        return any(part.executable_code for part in parts) or ("/" in self.node_info.path and not parts)
 
     @property
     def calls(self) -> list[Function]:
@@ -75,12 +96,12 @@ class Event(_Stored):
         return [part.function_response for part in self.content.parts if part.function_response]
 
 
-def events_like(connection: Connection, pattern: str, limits: Limits, skips: Skips) -> Iterator[Event]:
-    """The events whose JSON matches a LIKE pattern, so that the database leaves the conversations out."""
+def events_like(connection: Connection, patterns: Sequence[str], limits: Limits, skips: Skips) -> Iterator[Event]:
+    """The events whose JSON matches any LIKE pattern, one session after another. The database leaves out the rest."""
     text = cast(column("event_data"), Text)
     keys = column("id", Text), column("session_id", Text), column("user_id", Text)
-    statement = select(*keys, text).select_from(table("events"))
-    rows = connection.execute(statement.where(text.like(pattern)), execution_options={"stream_results": True})
+    statement = select(*keys, text).select_from(table("events")).where(or_(*map(text.like, patterns)))
+    rows = connection.execute(statement.order_by(*keys[1:]), execution_options={"stream_results": True})
     for id, session, user, data in rows:
         if len(data) > limits.blob_mb * MEGABYTE:
             raise LimitError(f"The event {id}", "blob_mb", limits.blob_mb)

@@ -1,4 +1,4 @@
-"""Which reader a database needs: a checkpointer's, a history's, ADK's, or that for an application's own table.
+"""Which reader a database needs: a checkpointer's, a history's, a framework's, or that for a plain table.
 
 The readers load only once there is a database to read. A SQLite checkpointer is read without SQLAlchemy, which takes
 as long to load as a thousand threads take to read.
@@ -44,10 +44,13 @@ def _read_snapshot(source: Source, settings: ReadSettings, progress: Progress, b
 
             return read_history(connection, source, settings, progress)
         from oversight_health.connectors.adk.confirmations import is_adk, read_adk
+        from oversight_health.connectors.airflow.human_input import is_airflow, read_airflow
         from oversight_health.connectors.logs.sql import read_sql
 
         if is_adk(tables):
             return read_adk(connection, source, settings, progress)
+        if is_airflow(tables):
+            return read_airflow(connection, tables, source, settings, progress)
         return read_sql(connection, source, settings, progress)
 
 

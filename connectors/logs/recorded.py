@@ -9,6 +9,7 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
+from oversight_health.connectors.accounting import actions_of, with_gaps
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.langgraph.answers import Interpreter
@@ -16,6 +17,7 @@ from oversight_health.connectors.langgraph.fields import parsed
 from oversight_health.connectors.langgraph.ledger import Ledger, Pause, Row
 from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
+from oversight_health.connectors.logs.recorded_runs import recorded_runs
 from oversight_health.connectors.logs.skips import UNREADABLE, Skips
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED, Reading
 from oversight_health.connectors.record import OnTimeout, word_count
@@ -95,7 +97,7 @@ def read_recorded(files: Sequence[LogFile], source: Source, settings: ReadSettin
             if end and end.shown is not None:
                 screens[end.thread_id, end.at, end.approver, end.shown] += rows
     _share_words([rows for rows in screens.values() if len(rows) > 1])
-    _mark_runs(entered, [event for event in events if isinstance(event, Run)], skips)
+    runs = _mark_runs(entered, [event for event in events if isinstance(event, Run)], skips)
 
     reading = ledger.reading("recorder")
     account = replace(
@@ -104,7 +106,8 @@ def read_recorded(files: Sequence[LogFile], source: Source, settings: ReadSettin
         skipped=dict(skips.counts),
         first_skipped=tuple(skips.first),
     )
-    return Reading(reading.records, account)
+    actions = actions_of(list(recorded_runs(runs, entered)), source, numbered=False)
+    return Reading(reading.records, account, actions=with_gaps(actions, "recorder"))
 
 
 def _lines(files: Sequence[LogFile], skips: Skips) -> Iterator[_Line | Run]:
@@ -201,13 +204,13 @@ def _enter(
     return rows
 
 
-def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> None:
-    """Set `executed`. A refusal is known to have held only from when the log first shows a run of its tool."""
+def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> list[tuple[Run, Row | None]]:
+    """Set `executed`, and give each run's record. A refusal is known to have held only once its tool is seen to run."""
     requests: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
     for row in rows if runs else ():
         requests[row["thread_id"], row["pause_id"]].append(row)
     since: dict[str, datetime] = {}
-    ran = set()
+    ran, covered = set(), []
     for run in runs:
         asked = requests.get((run.thread_id, run.interrupt_id), [])
         skips.add(JOINED if asked else UNRELATED)
@@ -215,12 +218,14 @@ def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> None:
             since[tool] = min(run.at, since.get(tool, run.at))
         if own := asked[0] if len(asked) == 1 else _one_of_a_batch(asked, run):
             ran.add(own.get("request_id", own["record_id"]))
+        covered.append((run, own))
     for row in rows if runs else ():
         is_refused = row["outcome"] in ("rejected", "responded") or row["on_timeout"] == "denied"
         if row.get("request_id", row["record_id"]) in ran:
             row["executed"] = True
         elif is_refused and row["gate"] in since and since[row["gate"]] <= row["decided_at"]:
             row["executed"] = False
+    return covered
 
 
 def _one_of_a_batch(asked: Sequence[Row], run: Run) -> Row | None:

@@ -1,27 +1,24 @@
 """Google ADK's session database, as ADK itself wrote it: see fixtures/adk/make.py."""
 
-import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+from oversight_health import Recorder
 from oversight_health.connectors.errors import MappingError, SourceError
+from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.source_settings import ReadSettings, Source
+from tests.support.history import merge_readings
 from tests.support.logs import read, waits
+from tests.support.read_actions import actions_in, assessed, changed_copy, checked
 
 SESSIONS = Path(__file__).parents[1] / "fixtures/adk/sessions.db"
 
 
 @pytest.fixture
 def changed(tmp_path):
-    def change(script):
-        with closing(sqlite3.connect(shutil.copy(SESSIONS, tmp_path))) as database:
-            database.executescript(script)
-        return tmp_path / SESSIONS.name
-
-    return change
+    return lambda script: changed_copy(SESSIONS, tmp_path, script)
 
 
 def test_each_confirmation_is_one_record_with_the_answer_that_adk_used():
@@ -72,7 +69,7 @@ def test_a_damaged_request_and_its_answer_count_as_lost(changed):
     ("script", "message"),
     [
         ("alter table events rename column event_data to content", "adk migrate session"),
-        ("delete from events where event_data like '%adk_request%'", "no readable request for confirmation"),
+        ("delete from events where event_data like '%function%'", "no readable request for confirmation"),
     ],
 )
 def test_a_database_that_cannot_answer_is_refused(script, message, changed):
@@ -83,3 +80,78 @@ def test_a_database_that_cannot_answer_is_refused(script, message, changed):
 def test_read_as_a_plain_table_the_placeholder_is_no_answer(changed):
     with pytest.raises(MappingError, match="recognised as the outcome"):
         read(changed("delete from events where session_id != 'web-client'"), table="events")
+
+
+def test_each_call_is_one_action_whatever_adk_answers_in_its_place():
+    assert actions_in(SESSIONS, "thread_id", "tool", "result", "outcome") == [
+        ("approved", "refund", "ok", "approved"),
+        ("asks-itself", "book_leave", "not_run", "rejected"),
+        ("payload-only", "book_leave", "ok", "unknown"),
+        ("pending", "refund", "not_run", "pending"),
+        ("rejected", "refund", "not_run", "rejected"),
+        ("sent-twice", "refund", "not_run", "rejected"),
+        ("together", "refund", "not_run", "rejected"),
+        ("together", "refund", "ok", "approved"),
+        *[("ungated", "look_up", "error", None)] * 3,
+        ("ungated", "search", "empty", None),
+        ("ungated", "note", "empty", None),
+        ("web-client", "refund", "ok", "approved"),
+    ]
+    assert actions_in(SESSIONS, "thread_id", kind="gap") == [("asks-itself",), ("workflow",)]
+
+
+def test_a_stuck_session_is_noticed_and_none_of_its_words_are_kept(tmp_path):
+    symptoms = assessed(tmp_path, SESSIONS).actions.figures.symptoms
+
+    assert sorted((it.kind, it.thread_id) for it in symptoms) == [
+        ("tool_failures", "ungated"),
+        ("user_repeats", "ungated"),
+    ]
+    assert checked(tmp_path, SESSIONS, "refund", "search") == {("ungated_action", "search")}
+    kept = read_source(Source(location=str(SESSIONS)), ReadSettings()).actions.write_csv().lower()
+    assert "parcel" not in kept
+    assert "no such order" not in kept
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "delete from events where event_data like '%No such order%'",
+        """update events set event_data = replace(event_data, '"amount": 43', '"request": "Find it"')""",
+    ],
+)
+def test_a_call_with_no_response_or_to_another_agent_leaves_a_gap(changed, script):
+    assert ("ungated",) in actions_in(changed(script), "thread_id", kind="gap")
+
+
+def test_a_second_result_under_one_confirmation_is_a_second_run(changed, tmp_path):
+    path = changed(
+        "create temp table again as select * from events "
+        "where session_id = 'approved' and event_data like '%refunded%';"
+        "update again set id = 'again'; insert into events select * from again"
+    )
+    assert checked(tmp_path, path) == {("ran_twice", "refund")}
+
+
+def test_an_agent_with_no_gate_still_shows_its_actions(changed):
+    path = changed("delete from events where session_id != 'ungated'")
+
+    assert len(actions_in(path, "tool")) == 5
+    assert "no tool has asked for confirmation" in read(path).account.warnings[0]
+
+
+def test_the_recorder_adds_who_decided_and_what_they_saw_to_the_same_record(tmp_path):
+    alone = read_source(Source(location=str(SESSIONS)), ReadSettings())
+    request, at = alone.records.filter(thread_id="rejected").select("pause_id", "decided_at").row(0)
+    recorder = Recorder(log := tmp_path / "approvals.jsonl")
+    recorder.opened("rejected", request, approver="ben", shown="Refund 40?", at=at)
+    recorder.answered("rejected", request, "rejected", approver="ben", at=at)
+
+    both = merge_readings([alone, read_source(Source(location=str(log)), ReadSettings())])[0]
+
+    assert both.height == alone.records.height
+    columns = ("gate", "outcome", "approver", "shown", "executed")
+    assert both.filter(thread_id="rejected").select(columns).rows() == [
+        ("refund", "rejected", "ben", "Refund 40?", False)
+    ]
+    assert ("rejected", "rejected") in actions_in([log, SESSIONS], "thread_id", "outcome")

@@ -10,8 +10,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from oversight_health.connectors.action import ACTION_SCHEMA
 from oversight_health.connectors.record import IS_DECISION, RECORD_TIME, SCHEMA
 from tests.support import stores
+from tests.support.airflow_store import Airflow, PostgresAirflow
 from tests.support.history import merge_readings
 from tests.support.stores import Table, thread_id
 
@@ -54,6 +56,8 @@ STORES = {
     "recorder": lambda place: stores.Recorded(place.file),
     "sqlite adk": lambda place: stores.Adk(place.file),
     "postgres adk": lambda place: stores.PostgresAdk(new_database(place, "contract_adk")),
+    "sqlite airflow": lambda place: Airflow(place.file),
+    "postgres airflow": lambda place: PostgresAirflow(new_database(place, "contract_airflow")),
     "sqlite checkpoints": sqlite_agent,
     "postgres checkpoints": postgres_agent,
     "server": server_agent,
@@ -123,6 +127,15 @@ def test_every_row_is_accounted_for(seen):
     for account in (seen.waiting.account, seen.decided.account, *merge_readings([seen.waiting, seen.decided])[1]):
         assert account.rows_read == account.records + sum(account.skipped.values())
         assert account.rows_lost == 0
+
+
+def test_actions_have_their_schema_and_name_only_records_that_were_read(seen):
+    if (actions := seen.decided.actions) is None:
+        return
+    assert actions.schema == ACTION_SCHEMA
+    assert actions["action_id"].is_unique().all()
+    assert not actions.select("action_id", "source", "at").null_count().sum_horizontal().item()
+    assert set(actions["record_id"].drop_nulls()) <= set(seen.decided.records["record_id"])
 
 
 def test_reading_changes_nothing(seen):

@@ -50,8 +50,8 @@ def read_tables(tables: Sequence[Table], source: Source) -> tuple[Reading | None
             events.append(events_of(values, found.layout, found.meanings))
             event_logs.append(found)
     if events:
-        paired, runs = pair(pl.concat(events), event_logs[0].skips, event_logs[0].layout.warnings)
-        readings.append(replace(_reading(paired, event_logs, "events", source), runs=runs))
+        paired, runs, actions = pair(pl.concat(events), event_logs[0].skips, event_logs[0].layout.warnings)
+        readings.append(replace(_reading(paired, event_logs, "events", source), runs=runs, actions=actions))
     return combine(source_name(source), readings) if readings else None, left_out
 
 

@@ -8,6 +8,7 @@ from oversight_health.connectors.identity.digests import SEPARATOR, quick_digest
 from oversight_health.connectors.logs.cells.meanings import as_outcome, satisfying, translated
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.records.ids import contents
+from oversight_health.connectors.logs.records.logged_runs import about_runs
 from oversight_health.connectors.logs.roles.event_names import (
     CLOSING,
     Meaning,
@@ -31,7 +32,10 @@ def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]
         automatic=pl.col("automatic") | satisfying(names, is_automatic),
     )
     events = events.with_columns(
-        row_key=quick_digests(pl.lit(contents(layout.table))), own_request_id="request_id", stage=_stages(names, layout)
+        **about_runs(layout),
+        row_key=quick_digests(pl.lit(contents(layout.table))),
+        own_request_id="request_id",
+        stage=_stages(names, layout),
     )
     if not layout.has("request_id"):
         events = events.with_columns(request_id="row_key")

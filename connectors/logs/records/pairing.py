@@ -8,7 +8,8 @@ from oversight_health.connectors.identity.trace import trace_of
 from oversight_health.connectors.logs.cells.meanings import as_outcome
 from oversight_health.connectors.logs.phrases import how_to_set, quoted
 from oversight_health.connectors.logs.records.ids import NUMBERED
-from oversight_health.connectors.logs.roles.event_names import CLOSING
+from oversight_health.connectors.logs.records.logged_runs import logged_runs
+from oversight_health.connectors.logs.roles.event_names import CLOSING, FAILED
 from oversight_health.connectors.logs.skips import NO_TIME, Skips
 from oversight_health.connectors.logs.table import places_of, without
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
@@ -27,9 +28,13 @@ _SHARED = (
 )
 
 
-def pair(events: pl.DataFrame, skips: Skips, warnings: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """One row for each answer and for each request that has none; and the runs, whose request may be elsewhere."""
-    events = without(events, pl.col("request_id").is_null() & ~pl.col("is_sure"), UNRELATED, skips)
+def pair(
+    events: pl.DataFrame, skips: Skips, warnings: list[str]
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | None]:
+    """A row for each answer and each request that has none; the runs whose request may be elsewhere; the actions."""
+    logged = events
+    is_stray = _KIND.eq_missing(FAILED) | (pl.col("request_id").is_null() & ~pl.col("is_sure"))
+    events = without(events, is_stray, UNRELATED, skips)
     events = without(events, pl.col("request_id").is_null(), NO_KEY, skips)
     events = _with_keys(events)
     unknown = events.filter(_KIND.is_null())["event"].value_counts()
@@ -54,7 +59,11 @@ def pair(events: pl.DataFrame, skips: Skips, warnings: list[str]) -> tuple[pl.Da
         )
     events = without(events, said_again, DUPLICATE, skips)
     records = _records(without(events, ~_stands_for_a_record(), JOINED, skips))
-    return records, trace_of(runs, ran_at="time").hstack(runs.select("gate", "thread_id"))
+    return (
+        records,
+        trace_of(runs, ran_at="time").hstack(runs.select("gate", "thread_id")),
+        logged_runs(logged, events, records),
+    )
 
 
 def _with_keys(events: pl.DataFrame) -> pl.DataFrame:

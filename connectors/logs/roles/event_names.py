@@ -35,6 +35,10 @@ _KINDS = {verb: kind for kind, verbs in _VERBS.items() for verb in verbs.split()
 _TELLING = ("requested", "proposed", "edited", "decision", "decided")
 _BY_OUTCOME = {"approved": "granted", "rejected": "denied", "pending": "requested"}
 
+# A run that failed is an action, and changes no record: a refused call is often logged as one.
+FAILED = "failed"
+_FAILED_RUN = re.compile(r"(agent)?(tool|action)(call|run|execution)?(failed|failure|error|errored)")
+
 # The kinds of event that end a request, with the outcome that each gives it.
 CLOSING = {
     "granted": "approved",
@@ -77,11 +81,14 @@ def meanings_of(
     """The names that may be about approvals. Those in the `events` setting are, whatever they look like."""
     configured = {word_key(name): kind for kind, listed in events.items() for name in listed}
     meanings: dict[str, Meaning] = {}
+    failures: dict[str, Meaning] = {}
     families: dict[tuple[str, ...], dict[str, tuple[str, str]]] = defaultdict(dict)
     for name in names:
         words = _words(name)
         if kind := configured.get(word_key(name)) or (vocabulary.is_own(name) and _kind(name, vocabulary)):
-            meanings[name] = Meaning(kind, True)
+            meanings[name] = Meaning(kind, kind != "executed")
+        elif _FAILED_RUN.fullmatch("".join(words)):
+            failures[name] = Meaning(FAILED, False)
         elif mentions_approval(name):
             meanings[name] = _about_approval(words, vocabulary)
         else:
@@ -103,7 +110,7 @@ def meanings_of(
         for name, (kind, _) in members.items():
             if is_whole or kind == "executed" or (name in telling and set(family) <= _NEUTRAL):
                 meanings[name] = Meaning(kind, is_whole and kind != "executed")
-    return meanings
+    return meanings | failures
 
 
 def _kind(verb: str, vocabulary: Vocabulary) -> str | None:

@@ -51,7 +51,17 @@ class Call:
         return digest("telemetry", self.session, self.call_id, self.decided_at.isoformat(), *said)
 
 
-def gather_calls(signals: Iterable[Signal], skips: Skips) -> list[Call]:
+@dataclass
+class Result:
+    """The end of one tool call, with the last decision on it if one was logged."""
+
+    signal: Signal
+    call_id: str | None
+    tool: Signal | None
+    call: Call | None = None
+
+
+def gather_calls(signals: Iterable[Signal], skips: Skips) -> tuple[list[Call], list[Result]]:
     """One call for each decision. Every other signal is counted in `skips`."""
     named = _without_repeats(signals, skips)
     tools = {tool.span: tool for tool in named[_TOOL]}
@@ -85,23 +95,23 @@ def gather_calls(signals: Iterable[Signal], skips: Skips) -> list[Call]:
             match = calls[own.record_id] = own
         match.wait, match.tool = wait, tools.get(wait.parent)
 
-    results = [(result, call_id(result)) for name in _RESULTS for result in named[name]]
+    results = [Result(end, call_id(end), tools.get(end.parent)) for name in _RESULTS for end in named[name]]
     _join_results(calls.values(), results, skips)
     used = {call.tool.span for call in calls.values() if call.tool}
     skips.add(JOINED, count=len(used))
     skips.add(UNRELATED, count=len(named[_TOOL]) - len(used))
-    return list(calls.values())
+    return list(calls.values()), results
 
 
-def _join_results(calls: Iterable[Call], results: Iterable[tuple[Signal, str | None]], skips: Skips) -> None:
+def _join_results(calls: Iterable[Call], results: Iterable[Result], skips: Skips) -> None:
     """A result belongs to its call's last decision."""
     in_order = sorted(calls, key=lambda call: call.decided_at)
     last = {(call.session, call.call_id): call for call in in_order if call.call_id}
-    for result, call_id in results:
-        call = last.get((result.session, call_id or ""))
+    for result in results:
+        call = result.call = last.get((result.signal.session, result.call_id or ""))
         skips.add(JOINED if call else UNRELATED)
         if call:
-            call.result = call.result or result
+            call.result = call.result or result.signal
 
 
 class _Logged:

@@ -3,11 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
-import orjson
-import polars as pl
-
+from oversight_health.connectors.accounting import Row, actions_of, reading_of
 from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs.formats.json_objects import json_objects
@@ -15,9 +13,10 @@ from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.skips import UNREADABLE, Skips
 from oversight_health.connectors.logs.telemetry.calls import ABOUT_CALLS, CUT_FROM_CALL, Call, gather_calls
 from oversight_health.connectors.logs.telemetry.grants import reused_grants
-from oversight_health.connectors.logs.telemetry.signals import Signal, signals_in
-from oversight_health.connectors.reading import UNRELATED, Reading, SourceAccount
-from oversight_health.connectors.record import SCHEMA, Outcome, complete
+from oversight_health.connectors.logs.telemetry.results import logged_calls
+from oversight_health.connectors.logs.telemetry.signals import Signal, arguments_in, signals_in, tool_in
+from oversight_health.connectors.reading import UNRELATED, Reading
+from oversight_health.connectors.record import Outcome
 from oversight_health.connectors.source_settings import ReadSettings, Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
 
@@ -53,7 +52,7 @@ def read_telemetry(files: Sequence[LogFile], source: Source, settings: ReadSetti
     """A row of the account is a log record, a span, or a line that holds neither."""
     name, skips, noted = source_name(source), Skips(), Counter[str]()
     activity: dict[str | None, list[datetime]] = defaultdict(list)
-    calls = gather_calls(_signals_about_calls(files, skips, noted, activity), skips)
+    calls, results = gather_calls(_signals_about_calls(files, skips, noted, activity), skips)
     if not calls:
         raise NoApprovalsError(_no_decisions(name, skips), "location")
     vocabulary = Vocabulary(source.outcomes)
@@ -65,20 +64,10 @@ def read_telemetry(files: Sequence[LogFile], source: Source, settings: ReadSetti
     unknown = (
         call.decision.get("decision") for call, row in zip(calls, rows, strict=True) if row["outcome"] == "unknown"
     )
-    records = pl.DataFrame(rows, schema={column: SCHEMA[column] for column in rows[0]})
-    return Reading(
-        complete(records.with_columns(source=pl.lit(name), shown=pl.col("parameters"), shown_recorded=False)),
-        SourceAccount(
-            name=name,
-            kind="telemetry",
-            rows_read=len(calls) + skips.counts.total(),
-            records=len(calls),
-            skipped=dict(skips.counts),
-            first_skipped=tuple(skips.first),
-            unknown_answers=dict(Counter(filter(None, unknown))),
-            warnings=tuple(text.format(noted[what]) for what, text in _WARNINGS.items() if noted[what]),
-        ),
-    )
+    answers = dict(Counter(filter(None, unknown)))
+    warnings = tuple(text.format(noted[what]) for what, text in _WARNINGS.items() if noted[what])
+    actions = actions_of(list(logged_calls(calls, rows, list(map(_cover, calls, deciders)), results)), source)
+    return reading_of(rows, source, "telemetry", skips, actions, unknown_answers=answers, warnings=warnings)
 
 
 def _signals_about_calls(
@@ -124,14 +113,13 @@ def _no_decisions(name: str, skips: Skips) -> str:
     )
 
 
-def _record(call: Call, decider: _Decider, vocabulary: Vocabulary) -> dict[str, Any]:
+def _record(call: Call, decider: _Decider, vocabulary: Vocabulary) -> Row:
     outcome, wait = _outcome(call.decision, vocabulary), _wait(call)
     by_person = decider in ("person", "presumed_person")
     parts = [part for part in (call.decision, call.result, call.tool) if part]
-    parameters = next(filter(None, (part.get("tool_input", "tool_parameters", "arguments") for part in parts)), None)
     # An application that serves many people runs under one account, and names each in enduser.id.
     user = call.decision.get("enduser.id", "user.email", "user.account_uuid", "user.account_id")
-    gate = _gate(parts)
+    gate = tool_in(parts)
     is_question = gate in _QUESTION_TOOLS
     return {
         "record_id": call.record_id,
@@ -144,10 +132,17 @@ def _record(call: Call, decider: _Decider, vocabulary: Vocabulary) -> dict[str, 
         "approver": user if by_person else None,
         "requested_at": None if wait is None else call.decided_at - wait,
         "decided_at": call.decided_at,
-        "parameters": parameters,
+        "parameters": arguments_in(parts),
         "on_timeout": "denied" if outcome == "expired" else None,
         "executed": None if is_question else _executed(call, outcome),
     }
+
+
+def _cover(call: Call, decider: _Decider) -> Row:
+    """A call that a rule let through was put to nobody."""
+    if decider in ("person", "presumed_person"):
+        return {"record_id": call.record_id}
+    return {"approval_unknown": decider != "rule"}
 
 
 def _outcome(decision: Signal, vocabulary: Vocabulary) -> Outcome:
@@ -176,17 +171,6 @@ def _decider(call: Call) -> _Decider:
 def _wait(call: Call) -> timedelta | None:
     span = call.wait
     return span.at - span.started_at if span and span.at and span.started_at else None
-
-
-def _gate(parts: Sequence[Signal]) -> str | None:
-    name = next(filter(None, (part.get("tool_name") for part in parts)), None)
-    if name != "mcp_tool":
-        return name
-    try:
-        details = orjson.loads(next(filter(None, (part.get("tool_parameters") for part in parts)), ""))
-        return f"mcp__{details['mcp_server_name']}__{details['mcp_tool_name']}"
-    except (ValueError, KeyError, TypeError):
-        return name
 
 
 def _executed(call: Call, outcome: Outcome) -> bool | None:

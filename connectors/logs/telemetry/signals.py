@@ -1,9 +1,11 @@
 """The log records and spans in OpenTelemetry's JSON files, with their attributes as plain text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
+
+import orjson
 
 from oversight_health.connectors.logs.formats.json_objects import JsonObject
 
@@ -49,6 +51,21 @@ def signals_in(found: JsonObject, place: str) -> Iterator[Signal]:
                 for item in scope.get(items) or ():
                     make = _span if items == "spans" else _event
                     yield make(item, shared | _attributes(item), place)
+
+
+def tool_in(parts: Sequence[Signal]) -> str | None:
+    name = next(filter(None, (part.get("tool_name") for part in parts)), None)
+    if name != "mcp_tool":
+        return name
+    try:
+        details = orjson.loads(next(filter(None, (part.get("tool_parameters") for part in parts)), ""))
+        return f"mcp__{details['mcp_server_name']}__{details['mcp_tool_name']}"
+    except (ValueError, KeyError, TypeError):
+        return name
+
+
+def arguments_in(parts: Sequence[Signal]) -> str | None:
+    return next(filter(None, (part.get("tool_input", "tool_parameters", "arguments") for part in parts)), None)
 
 
 def _flattened(found: JsonObject, place: str) -> Signal:
