@@ -18,6 +18,7 @@ from oversight_health.connectors.errors import LimitError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.source_settings import MEGABYTE, Limits
 
+_DAGS = table("serialized_dag", *map(column, ("dag_version_id", "data", "data_compressed")))
 _RESULTS = {"success": "ok", "failed": "error", "up_for_retry": "error"}
 # The trigger rules that wait for every task before. A refusal skips the gate's next tasks even where the rule would
 # pass over a skip. Others, such as a clean-up's or "either of two gates", run by design with no yes.
@@ -48,13 +49,10 @@ class Shapes:
     def _tasks(self, version: str | None) -> dict[str, dict[str, Any]]:
         if self._has_dags and version not in self._versions:
             self._versions[version] = {}
-            statement = select(cast(column("data"), Text), column("data_compressed")).select_from(
-                table("serialized_dag")
-            )
+            statement = select(cast(_DAGS.c.data, Text), _DAGS.c.data_compressed)
+            statement = statement.where(cast(_DAGS.c.dag_version_id, Text) == version)
             most = self._limits.blob_mb * MEGABYTE
-            for plain, packed in self._connection.execute(
-                statement.where(cast(column("dag_version_id"), Text) == version)
-            ):
+            for plain, packed in self._connection.execute(statement):
                 data = zlib.decompressobj().decompress(packed, most + 1) if packed else plain
                 if len(data) > most:
                     raise LimitError(f"The Dag version {version}", "blob_mb", self._limits.blob_mb)
@@ -70,7 +68,7 @@ def gated_runs(run: Sequence[Task], records: Sequence[Mapping[int, Row]], shapes
         if task[-1].operator == APPROVAL_OPERATOR:
             for id in shapes.held_by(task[-1]):
                 gates[id].append((task, rows))
-    actions = []
+    actions: list[Row] = []
     for task in run:
         # One copy of a mapped gate holds back only the copy with its own number.
         own = [gate for gate in gates[task[0].task_id] if gate[0][0].map_index in (-1, task[0].map_index)]
@@ -87,7 +85,7 @@ def _actions(task: Task, gates: Sequence[tuple[Task, Mapping[int, Row]]]) -> Ite
         has_run = bool(one.hostname and one.try_number and one.state in ("running", *_RESULTS))
         if one.start_date is None or not (has_run or one.state in _HELD_BACK):
             continue
-        covers = [cover for gate, rows in gates if (cover := _standing(gate, rows, one.start_date))]
+        covers = [found for gate, rows in gates if (found := _standing(gate, rows, one.start_date))]
         for _, row in covers:
             if row and has_run:
                 row["executed"] = True

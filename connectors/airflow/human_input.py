@@ -24,7 +24,7 @@ from oversight_health.connectors.vocabulary import Vocabulary
 
 _TABLES = {"hitl_detail", "task_instance", "task_instance_history", "dag_run"}
 _ENDED = ("success", "failed", "skipped", "removed", "upstream_failed", "up_for_retry")
-_BLANK = (None, "", [], {})
+_BLANK: tuple[object, ...] = (None, "", [], {})
 
 
 def is_airflow(tables: set[str]) -> bool:
