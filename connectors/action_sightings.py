@@ -1,11 +1,8 @@
 """The actions of several sources together, where a log tells of another's calls, or of runs of another's requests."""
 
-from collections.abc import Iterable
-
 import polars as pl
 
-from oversight_health.connectors.action import IS_CALL, merge_actions, no_actions
-from oversight_health.connectors.identity.digests import parameters_digest
+from oversight_health.connectors.action import IS_CALL, merge_actions, with_digests
 from oversight_health.connectors.logs.records.ids import NUMBERED
 from oversight_health.connectors.record import RECORD_TIME
 
@@ -15,26 +12,19 @@ _IS_LOGGED = pl.col("step").is_null()
 _SEEKS_A_REQUEST = IS_CALL & _IS_LOGGED & pl.col("record_id").is_null() & _NAMED.is_not_null()
 
 
-def actions_across(read: Iterable[pl.DataFrame], records: pl.DataFrame) -> pl.DataFrame:
+def actions_across(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
     """As `merge_actions`, without the runs of planted requests."""
-    actions = pl.concat([no_actions(), *read])
     if actions.is_empty():
         return actions
     # No id joins a log's call to the same call in the agent's own store, so the store stands for its threads.
     actions = actions.filter(~_IS_LOGGED | _THREAD.is_null() | _IS_LOGGED.all().over("thread_id"))
-    actions = _with_named_requests(_with_fewest_gaps(actions), records)
+    # Gaps are counted as threads, so a thread has one a day at most.
+    is_first = pl.struct("kind", "source", _THREAD, pl.col("at").dt.date()).is_first_distinct()
+    actions = _with_named_requests(actions.filter((pl.col("kind") != "gap") | is_first), records)
     # Telemetry has a record for each call that a rule let through, and its actions rightly say that nobody was asked.
     is_acting = pl.col("source").is_in(actions["source"].unique().implode())
     merged = merge_actions([actions], records.filter(~(pl.col("automatic") & (pl.col("origin") == "log") & is_acting)))
     return merged.join(records.filter("planted"), on="record_id", how="anti", maintain_order="left")
-
-
-def _with_fewest_gaps(actions: pl.DataFrame) -> pl.DataFrame:
-    """A gap gives way to the call whose id it has. Gaps are counted as threads, so each has one a day at most."""
-    is_gap = pl.col("kind") == "gap"
-    others = actions.filter(~is_gap)
-    gaps = actions.filter(is_gap).join(others, on="action_id", how="anti").sort("at", "action_id")
-    return pl.concat([others, gaps.filter(pl.struct("source", _THREAD, pl.col("at").dt.date()).is_last_distinct())])
 
 
 def _with_named_requests(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
@@ -42,7 +32,7 @@ def _with_named_requests(actions: pl.DataFrame, records: pl.DataFrame) -> pl.Dat
     seeking = actions.filter(_SEEKS_A_REQUEST)
     if seeking.is_empty():
         return actions
-    found = _requests_named_by(seeking, records)
+    found = _requests_named_by(with_digests(seeking), records)
     # Its request may be in a file that nobody gave, if its tool is one that asks.
     may_have_asked = pl.col("tool").is_in(records.filter(channel="approval")["gate"].unique().implode())
     actions = actions.with_columns(pl.col("approval_unknown") | (_SEEKS_A_REQUEST & may_have_asked.fill_null(False)))
@@ -72,8 +62,7 @@ def _requests_named_by(runs: pl.DataFrame, records: pl.DataFrame) -> pl.DataFram
     is_plain = is_signed & (
         (pl.col("outcome") == "approved").all() & (pl.col("parameters_digest").n_unique() == 1)
     ).over("action_id")
-    digests = pl.Series([text and parameters_digest(text) for text in pairs["arguments"]], dtype=pl.String)
-    pairs = pairs.with_columns(is_same=pl.col("parameters_digest") == digests)
+    pairs = pairs.with_columns(is_same=pl.col("parameters_digest") == pl.col("arguments_digest"))
     is_changed = pl.when(is_plain).then(~pl.col("is_same"))
     return (
         pairs.with_columns(is_changed=is_changed)

@@ -99,15 +99,15 @@ def _actions(call: _Call) -> Iterator[Row]:
         "record_id": exchange and exchange.record_id,
     }
     is_held = exchange is not None and (exchange.outcome in ("pending", "rejected") or exchange.was_run is False)
-    # A tool that asks by itself is called to be told of a refusal, and may have ignored it.
-    if (call.function.args or {}).keys() == _TO_AN_AGENT or (is_held and exchange and exchange.was_run):
-        yield gap(digest(call.id, "gap"), session, proposed_at)
+    # A tool that asks by itself is called to be told of a refusal, and may have ignored it. One with no response is
+    # still running, or raised an error.
+    is_doubtful = bool(exchange and exchange.was_run) if is_held else not call.results
+    if is_doubtful or (call.function.args or {}).keys() == _TO_AN_AGENT:
+        since = exchange.answered.timestamp if exchange and exchange.answered else proposed_at
+        yield gap(digest(call.id, "gap"), session, since)
     if is_held:
         yield row | {"action_id": call.id, "at": proposed_at, "result": "not_run"}
         return
-    # It is still running, or it raised an error, which leaves no response.
-    if not call.results:
-        yield gap(call.id, session, proposed_at)
     for number, (event, function) in enumerate(call.results):
         response = function.response or {}
         # ADK wraps whatever is not a dictionary.

@@ -9,7 +9,7 @@ from oversight_health import Recorder
 from oversight_health.connectors.errors import MappingError, SourceError
 from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.source_settings import ReadSettings, Source
-from tests.support.history import merge_readings
+from tests.support.history import kept, merge_readings, sync_readings
 from tests.support.logs import read, waits
 from tests.support.read_actions import actions_in, assessed, changed_copy, checked
 
@@ -108,9 +108,9 @@ def test_a_stuck_session_is_noticed_and_none_of_its_words_are_kept(tmp_path):
         ("user_repeats", "ungated"),
     ]
     assert checked(tmp_path, SESSIONS, "refund", "search") == {("ungated_action", "search")}
-    kept = read_source(Source(location=str(SESSIONS)), ReadSettings()).actions.write_csv().lower()
-    assert "parcel" not in kept
-    assert "no such order" not in kept
+    written = read_source(Source(location=str(SESSIONS)), ReadSettings()).actions.write_csv().lower()
+    assert "parcel" not in written
+    assert "no such order" not in written
 
 
 @pytest.mark.parametrize(
@@ -155,3 +155,17 @@ def test_the_recorder_adds_who_decided_and_what_they_saw_to_the_same_record(tmp_
         ("refund", "rejected", "ben", "Refund 40?", False)
     ]
     assert ("rejected", "rejected") in actions_in([log, SESSIONS], "thread_id", "outcome")
+
+
+def test_a_call_that_was_waiting_and_then_running_at_a_sync_ends_as_one_action(changed, tmp_path):
+    history, seen = tmp_path / "history.sqlite", []
+    unrun = "delete from events where session_id = 'approved' and event_data like '%refunded%';"
+    for script in (f"{unrun} delete from events where event_data like '%Receipt seen%'", unrun, ""):
+        source = Source(location=str(changed(script)))
+        sync_readings(history, (source, read_source(source, ReadSettings())))
+        seen.append(kept(history).actions.filter(thread_id="approved").select("kind", "result").rows())
+
+    assert (seen[0], seen[-1]) == ([("call", "not_run")], [("call", "ok")])
+    assert kept(history).records.filter(thread_id="approved").select("outcome", "executed").rows() == [
+        ("approved", True)
+    ]

@@ -11,19 +11,20 @@ from oversight_health.analytics.controls.coverage import CONTROLS
 from oversight_health.connectors.action import ACTION_SCHEMA
 from oversight_health.connectors.action_sightings import actions_across
 from oversight_health.connectors.readers import read_source
+from oversight_health.connectors.reconciling.merge import merge
 from oversight_health.connectors.record import RECORD_TIME
 from oversight_health.connectors.source_settings import ReadSettings, Source
-from tests.support.history import merge_readings
+from tests.support.history import delivered
 
 
 def actions_in(location, *columns, kind="call"):
     """Merged rows in order, with the `outcome` of the record that covered each."""
     locations = location if isinstance(location, list) else [location]
     readings = [read_source(Source(location=str(one)), ReadSettings()) for one in locations]
-    read = [reading.actions for reading in readings if reading.actions is not None]
-    assert all(actions.schema == ACTION_SCHEMA for actions in read)
-    records = merge_readings(readings)[0]
-    actions = actions_across(read, records).filter(kind=kind)
+    assert all(reading.actions is None or reading.actions.schema == ACTION_SCHEMA for reading in readings)
+    merged = merge(delivered(*readings))
+    records = merged.records
+    actions = actions_across(merged.actions, records).filter(kind=kind)
     outcomes = records.select("record_id", "outcome")
     return actions.join(outcomes, on="record_id", how="left", maintain_order="left").select(columns).rows()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
-from oversight_health.connectors.accounting import Row, actions_of, reading_of
+from oversight_health.connectors.accounting import Row, actions_of, reading_of, with_gaps
 from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs.formats.json_objects import json_objects
@@ -67,6 +67,8 @@ def read_telemetry(files: Sequence[LogFile], source: Source, settings: ReadSetti
     answers = dict(Counter(filter(None, unknown)))
     warnings = tuple(text.format(noted[what]) for what, text in _WARNINGS.items() if noted[what])
     actions = actions_of(list(logged_calls(calls, rows, list(map(_cover, calls, deciders)), results)), source)
+    if skips.counts[UNREADABLE]:
+        actions = with_gaps(actions, "telemetry")
     return reading_of(rows, source, "telemetry", skips, actions, unknown_answers=answers, warnings=warnings)
 
 

@@ -4,13 +4,16 @@ import json
 import random
 from datetime import timedelta
 
+import polars as pl
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from oversight_health import Recorder
+from oversight_health.connectors.action_sightings import actions_across
 from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.desks import APPROVE, LocalDesk, refunds, thread_of
+from tests.support.history import kept, sync_readings
 from tests.support.logs import write
 from tests.support.read_actions import actions_in, assessed, checked
 from tests.support.telemetry import START, claude, codex, spans, write_otlp
@@ -56,6 +59,12 @@ def test_an_approved_call_with_no_result_is_a_gap_and_no_action(tmp_path):
     assert actions_in([log, later], "thread_id", kind="gap") == []
     assert actions_in([log, later], "outcome") == [("approved",)] * 3
     assert assessed(tmp_path, write_otlp(log, [claude(0, "a"), result(1, "a")]), "Bash").actions.status == "clear"
+
+
+def test_a_line_of_telemetry_that_cannot_be_read_may_have_been_a_call(tmp_path):
+    log = write_otlp(tmp_path / "otel.jsonl", [claude(0, "a"), result(1, "a")])
+    log.write_text(log.read_text() + '\n{"resourceLogs": [{"scopeL\n')
+    assert len(actions_in(log, "thread_id", kind="gap")) == 1
 
 
 def test_codex_asks_twice_about_one_action(tmp_path):
@@ -210,6 +219,25 @@ def test_a_run_finds_its_request_in_another_source(tmp_path):
         ("delete", "ok", "approved", False, True),
         ("delete", "ok", None, True, None),
     ]
+
+
+def test_a_run_finds_its_request_in_an_earlier_sync_of_a_rotated_log(tmp_path):
+    history, log, later = tmp_path / "history.sqlite", tmp_path / "events.jsonl", 40 * 24 * 3600
+    may = [*LINKED, *(line | {"tool": "delete"} for line in asked(100, "x"))]
+    june = [ran(later, "x", tool="delete"), *asked(later, "b"), ran(later + 31, "b")]
+    for lines in (may, june, june):
+        source = Source(location=str(write(log, lines)))
+        sync_readings(history, (source, read_source(source, ReadSettings())))
+
+    held = kept(history)
+    actions = actions_across(held.actions, held.records)
+
+    assert actions.filter(kind="call").select("tool", pl.col("record_id").is_not_null(), "is_changed").rows() == [
+        ("refund", True, False),
+        ("delete", True, False),
+        ("refund", True, False),
+    ]
+    assert actions.filter(kind="gap").height == 2
 
 
 def test_a_recorded_run_finds_its_request_in_another_source(tmp_path):
