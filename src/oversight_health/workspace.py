@@ -15,7 +15,8 @@ from oversight_health.analytics.ask_when import stand_in_arguments
 from oversight_health.analytics.audiences.audience import FEWEST_TEAM_DAYS
 from oversight_health.analytics.periods import Period, Step
 from oversight_health.analytics.timers import without_timers_refusals
-from oversight_health.connectors.action import merge_actions, no_actions
+from oversight_health.connectors.action import no_actions
+from oversight_health.connectors.action_sightings import actions_across
 from oversight_health.connectors.errors import OversightError, SettingsError, SourceError
 from oversight_health.connectors.gathering import Attempt, attempt, deliveries_of, open_history
 from oversight_health.connectors.history.bookmarks import Bookmark
@@ -237,7 +238,7 @@ class Workspace:
             accounts = (replace(accounts[0], warnings=(*accounts[0].warnings, *suggestions)), *accounts[1:])
         versions, roster = unify_names(versions, roster, settings.aliases, settings.bots)
         records, earlier = versions.head(merged.records.height), versions.slice(merged.records.height)
-        actions = merge_actions([with_todays_rules(merged.actions, settings)], records)
+        actions = actions_across(with_todays_rules(merged.actions, settings), records)
         disguise = None
         if pseudonyms := self.pseudonyms:
             # Pseudonyms hide the reasons and names that give a timer away.
