@@ -13,6 +13,7 @@ from oversight_health.dashboard.components.scripts import run_script
 from oversight_health.dashboard.state.view import FILTERS, View
 from oversight_health.dashboard.state.visit import Visit
 
+_SHOWN = "period shown"
 _NAME_THE_PERIOD = """
 const address = new URL(location);
 address.searchParams.set("period", "{}");
@@ -56,12 +57,20 @@ def choose_view(visit: Visit, page: str) -> View:
                 on_change=_to_url,
                 args=(name,),
             )
+    st.session_state[_SHOWN] = label
     # Setting it through Streamlit would add a step to the browser's history, which Back could never get past.
     run_script("period", "" if st.query_params.get("period") == label else _NAME_THE_PERIOD.format(label))
     view = View(visit, page, assessment, verdict, st.query_params.to_dict() | {"period": label})
     if view.unfollowed:
         write(view.unfollowed)
     return view
+
+
+def held_choices() -> dict[str, str | None]:
+    """The period and filters of this tab. They are the same before and after the address has gained its period."""
+    return {name: st.query_params.get(name) for name in FILTERS} | {
+        "period": st.query_params.get("period", st.session_state.get(_SHOWN))
+    }
 
 
 def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = False) -> str:

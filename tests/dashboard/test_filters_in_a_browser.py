@@ -84,13 +84,14 @@ def test_a_person_or_team_is_shown_only_their_own_failures(chromium, company):
         settled(page, "Control checks")
         expect(page.locator("article")).to_have_count(1)
         expect(page.locator("article")).to_contain_text("Cai Wu")
+        expect(main(page)).to_contain_text("The filters hide 1 finding.")
 
 
 @pytest.mark.parametrize("query", ["approver=Tom+Reyes", "team=Finance", "source=billing"])
 def test_no_filter_loses_the_requests_that_wait(chromium, company, query):
     with visiting(chromium, company, f"controls?{query}") as page:
-        expect(main(page)).not_to_contain_text("No request was waiting")
-        page.locator("tr").filter(has_text="wire").get_by_role("link", name="5", exact=True).first.click()
+        expect(page.locator("tr").filter(has_text="wire")).to_have_count(5)
+        page.get_by_role("link", name="5 requests were").click()
         settled(page, "5 records")
 
 
