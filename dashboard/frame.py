@@ -8,6 +8,7 @@ import streamlit as st
 
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.errors import OversightError
+from oversight_health.dashboard.components.filter_bar import held_choices
 from oversight_health.dashboard.components.markup import aside, link, notice, pill, tag, write
 from oversight_health.dashboard.components.now_line import show_now
 from oversight_health.dashboard.components.reviewing import show_open_review
@@ -15,7 +16,6 @@ from oversight_health.dashboard.components.sitting import end_sitting, is_sittin
 from oversight_health.dashboard.navigation import PAGE_OF, Screen, show_menu, tabs
 from oversight_health.dashboard.state.dataset import Served
 from oversight_health.dashboard.state.open_pages import why_closed
-from oversight_health.dashboard.state.view import HELD_ACROSS_PAGES
 from oversight_health.dashboard.state.visit import Visit
 
 
@@ -47,7 +47,7 @@ def main(served: Served) -> None:
         visit.use_chosen()
     if current.url_path != "spot-checks":
         end_sitting(visit)
-    visit.arrive_at((current.url_path, _held()))
+    visit.arrive_at((current.url_path, held_choices()))
     with st.sidebar:
         logo = tag("img", src=f"data:image/svg+xml;base64,{b64encode(icon.encode()).decode()}", width="26", alt="")
         st.html(tag("div.brand", logo, "Oversight Health"))
@@ -56,12 +56,8 @@ def main(served: Served) -> None:
     try:
         current.run()
     finally:
-        visit.stay_at((current.url_path, _held()))
+        visit.stay_at((current.url_path, held_choices()))
     show_open_review()
-
-
-def _held() -> dict[str, str]:
-    return {name: st.query_params[name] for name in HELD_ACROSS_PAGES if name in st.query_params}
 
 
 def _freshness(visit: Visit) -> None:

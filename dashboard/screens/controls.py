@@ -17,10 +17,11 @@ from oversight_health.dashboard.state.view import View
 
 def show(view: View) -> None:
     causes = [cause for cause in view.causes if cause.lead.kind in CONTROL_KINDS]
-    none = "None was found under these filters. " if view.filters else "None was found. "
+    hidden = view.hidden([finding for finding in view.verdict.findings if finding.kind in CONTROL_KINDS])
+    none = "" if causes or hidden else "None was found. "
     checks = "The checks below say what the records could and could not show."
     title = view.verdict.title
-    write(failures_elsewhere(view), section(f"Failures, {title}", "" if causes else none, checks))
+    write(failures_elsewhere(view), section(f"Failures, {title}", none, hidden and (hidden, " "), checks))
     show_causes(view, causes)
     show_queue(view)
 
