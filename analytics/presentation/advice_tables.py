@@ -51,8 +51,19 @@ def hours(number: float | None) -> Cell:
 
 
 def headline(advice: Summary) -> str:
+    """Finding no change to make must not read as all being well."""
+    if over := {it.approver for it in advice.loads if it.after > 1}:
+        short = f" Sharing the work leaves {counted(len(over), 'person', 'people')} over capacity."
+    elif any(it.needed_now > it.people for it in advice.staffing):
+        short = " The present load needs more approvers."
+    else:
+        short = ""
+    return _savings(advice) + short
+
+
+def _savings(advice: Summary) -> str:
     if not advice.changes:
-        return f"The records up to the end of {advice.period.title} support no change."
+        return f"The records up to the end of {advice.period.title} support no rule, batch or move."
     saved = sum(change.hours_saved for change in advice.changes if change.kind != "move")
     moved = sum(change.hours_saved for change in advice.changes if change.kind == "move")
     parts = [

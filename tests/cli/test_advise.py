@@ -60,7 +60,7 @@ def test_a_rule_is_not_exported_until_the_stakes_are_known(advise, tmp_path):
 
 
 def test_a_period_with_no_decisions_has_no_advice(advise):
-    assert "support no change" in advise("--period", "2024-01").stdout
+    assert "support no rule, batch or move" in advise("--period", "2024-01").stdout
 
 
 def test_a_rule_is_watched_under_pseudonyms_and_in_the_pack(oversight, tmp_path, monkeypatch):

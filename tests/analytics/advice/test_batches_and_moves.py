@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oversight_health.analytics.presentation.advice_tables import headline
 from tests.support.gate_traffic import adviser_on
 from tests.support.records import at, records_of
 
@@ -66,6 +67,11 @@ def test_a_role_holder_who_decided_nothing_can_take_work():
     people = staff(Ana=("support", 10), Ben=("support", 10))
     [move] = advice_on(work("Ana", "refund", 12), roster=people, gates={"refund": {"roles": ["support"]}}).moves
     assert (move.taker, move.a_day) == ("Ben", 6)
+
+
+def test_where_nobody_has_room_the_headline_says_so():
+    said = headline(advice_on(work("Ana", "refund", 50), work("Ben", "refund", 50)).summary)
+    assert said.endswith("support no rule, batch or move. Sharing the work leaves 2 people over capacity.")
 
 
 def test_a_week_names_nobody_who_decided_only_before_it():
