@@ -63,9 +63,10 @@ def checkpointer(store: str, location: str, threads: int, folder: Path) -> None:
         apart(a_days_work, location, day)
         later.append(cost_of(*sync, runs=1))
     history = settings.with_name("oversight-history.sqlite")
-    kept, read = (subprocess.check_output([OVERSIGHT, "records", source]) for source in (history, location))
-    if kept != read:
-        sys.exit("The history differs from a full read.")
+    for command in ("records", "actions"):
+        kept, read = (subprocess.check_output([OVERSIGHT, command, source]) for source in (history, location))
+        if kept != read:
+            sys.exit(f"The history's {command} differ from a full read.")
     report(first, sorted(later)[1], settings)
 
 

@@ -60,7 +60,9 @@ def read_checkpointer(
     if isinstance(connection, sqlite3.Connection):
         tables: Tables = SqliteTables(connection, decoder, with_routing=bool(source.static_gates))
     elif connection.dialect.name == "postgresql":
-        tables = PostgresTables(connection, decoder, with_routing=bool(source.static_gates))
+        tables = PostgresTables(
+            connection, decoder, with_routing=bool(source.static_gates), with_messages=settings.read_actions
+        )
     else:
         raise SourceError(
             f"Cannot read {name}: only SQLite and PostgreSQL checkpointers are read directly. "

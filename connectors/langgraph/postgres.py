@@ -8,9 +8,13 @@ from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
 from oversight_health.connectors.langgraph.copies import note_copying
 from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Thread, Write
+from oversight_health.connectors.source_settings import MEGABYTE
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
+
+# What a page's long messages may take up between them.
+_MESSAGE_BYTES = 25 * MEGABYTE
 
 
 class PostgresTables(Tables):
@@ -20,8 +24,9 @@ class PostgresTables(Tables):
     # LangGraph Server's own tables hold ids as UUIDs.
     _thread_id = "thread_id::text"
 
-    def __init__(self, connection: "Connection", decoder: Decoder, *, with_routing: bool) -> None:
-        self._connection = connection
+    def __init__(self, connection: "Connection", decoder: Decoder, *, with_routing: bool, with_messages: bool) -> None:
+        """`with_messages` if every message will be needed, so that long ones come with their page, not one by one."""
+        self._connection, self._with_messages = connection, with_messages
         super().__init__(decoder, with_routing=with_routing)
         self._same_version = "AND version = v.value"
         [tables] = self._rows("SELECT to_regclass('thread'), to_regclass('run')")
@@ -122,14 +127,20 @@ class PostgresTables(Tables):
             f"FROM {self.checkpoints} WHERE {in_page}",
             page.thread_ids,
         )
-        wanted = self._wanted_writes(in_page)
-        writes = self._rows(
+        is_left = f"length(blob) > {page.small_bytes}"
+        if self._with_messages:
+            is_message = "right(channel, 8) = 'messages'"
+            long = f"checkpoint_writes WHERE {in_page} AND {is_message} AND {is_left}"
+            is_left += (
+                f" AND NOT ({is_message} AND length(blob) <= (SELECT {_MESSAGE_BYTES} / (count(*) + 1) FROM {long}))"
+            )
+        query = (
             "SELECT thread_id::text, checkpoint_ns, checkpoint_id::text, task_id::text, idx, "
-            f"CASE WHEN length(blob) > {page.small_bytes} THEN NULL ELSE coalesce(blob, '') END, "
+            f"CASE WHEN {is_left} THEN NULL ELSE coalesce(blob, '') END, "
             f"channel, {self._path}, xmin::text::bigint, type "
-            f"FROM checkpoint_writes WHERE {wanted}",
-            *[page.thread_ids] * wanted.count("%s"),
+            f"FROM checkpoint_writes WHERE {self._wanted_writes(in_page)}"
         )
+        writes = self._rows(query, *[page.thread_ids] * query.count("%s"))
         return _by_thread(page, checkpoints, writes)
 
 

@@ -24,8 +24,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 from oversight_health.connectors.history import stored_rows
 from oversight_health.cli.app import main
 def halting(write):
-    def run(connection, rows):
-        write(connection, rows)
+    def run(*arguments):
+        write(*arguments)
         print("written", flush=True)
         # A signal that lands on another thread does not end a blocking read, so the wait keeps waking.
         waiting = threading.Thread(target=os.read, args=(0, 1), daemon=True)
@@ -33,7 +33,7 @@ def halting(write):
         while waiting.is_alive():
             waiting.join(0.05)
     return run
-stored_rows._BATCH = 3000
+stored_rows.BATCH = 3000
 stored_rows.write_stored = halting(stored_rows.write_stored)
 main()
 """

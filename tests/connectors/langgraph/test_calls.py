@@ -72,6 +72,15 @@ def test_every_call_is_read_with_its_result_and_approval_from_each_store(saver, 
     assert listed.drop("source").sort("action_id").equals(reading.actions.drop("source").sort("action_id"))
 
 
+@pytest.mark.parametrize("room", [1_000, 1_000_000])
+def test_long_messages_are_read_whether_or_not_their_page_has_room(postgres_url, monkeypatch, room):
+    monkeypatch.setattr("oversight_health.connectors.langgraph.postgres._MESSAGE_BYTES", room)
+    with saver_at(postgres_url) as saver:
+        run(agent(saver, [("send_email", {"to": "x" * 9_000})], ONLY_REFUNDS))
+    [action] = read(postgres_url).actions.to_dicts()
+    assert (action["result"], json.loads(action["arguments"])) == ("ok", {"to": "x" * 9_000})
+
+
 def test_an_action_keeps_its_id_from_waiting_to_run_and_a_bookmark_passes_over_the_rest(file):
     graph = run(agent(file, [REFUND]))
     run(agent(file, [EMAIL], ONLY_REFUNDS), thread="unchanged")

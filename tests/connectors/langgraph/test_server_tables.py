@@ -11,7 +11,8 @@ from langgraph.types import Command
 
 from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.source_settings import ReadSettings, Source
-from tests.support.graphs import REFUND, asking, config, in_line, read, saver_at, side_by_side, working
+from tests.support.graphs import ASK, REFUND, agent, asking, config, in_line, read, saver_at, side_by_side, working
+from tests.support.history import kept, workspace_in
 
 NOTIFY = {"action": "notify", "args": {}}
 TABLES = ("checkpoints", "checkpoint_writes", "checkpoint_blobs")
@@ -81,6 +82,17 @@ def test_a_copy_holds_only_what_was_decided_in_it(server):
     server.saver.delete_thread(original)
     server.use_uuids()
     assert read(server.url).records["thread_id", "gate", "outcome"].rows() == [(copy, "notify", "rejected")]
+
+
+def test_the_history_keeps_no_action_twice_for_a_copy(server, tmp_path):
+    graph, original = agent(server.saver, [("send_email", {"to": "a"})], {"issue_refund": True}), server.new_thread()
+    workspace = workspace_in(tmp_path, server.url)
+    server.invoke(graph, original, ASK)
+    workspace.sync(workspace.settings.history)
+    server.invoke(graph, copy := server.copy(original), ASK)
+    server.saver.delete_thread(original)
+    workspace.sync(workspace.settings.history)
+    assert sorted(kept(workspace.settings.history).actions.filter(kind="call")["thread_id"]) == sorted([original, copy])
 
 
 def test_a_parallel_pause_answered_before_the_copy_is_not_repeated_when_the_step_ends_in_it(server):

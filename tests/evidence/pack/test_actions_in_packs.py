@@ -3,6 +3,7 @@ import json
 import pytest
 
 from oversight_health.connectors.source_settings import Limits
+from oversight_health.evidence.pack.completeness import blind_spots
 from oversight_health.evidence.pack.outputs import pack_bytes
 from oversight_health.evidence.pack.report_settings import ReportSettings
 from oversight_health.evidence.pack.verifying import verify_pack
@@ -99,6 +100,12 @@ def test_what_began_before_the_period_is_enclosed_without_its_arguments(tmp_path
     earlier = report.actions.filter(report.actions["at"].dt.month() != 3)
     assert set(earlier["thread_id"]) == {"long", "case-02-3"}
     assert earlier["arguments"].count() == 0
+
+
+def test_page_one_says_when_some_actions_cannot_be_seen(tmp_path):
+    said = "Only some of the agent's actions can be seen (see Actions)."
+    assert said in blind_spots(march_of(tmp_path, call("03-20", "pruned", None, kind="gap", result=None)))
+    assert said not in blind_spots(march_of(tmp_path))
 
 
 def test_a_gate_that_has_gone_is_recomputed_from_tallies(tmp_path):

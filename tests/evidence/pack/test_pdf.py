@@ -70,9 +70,9 @@ def test_the_status_beside_the_median_wait_says_that_it_is_about_haste(tmp_path)
 
 def test_the_sections_come_in_order(sample_pdf):
     titles = [entry.title for entry in PdfReader(BytesIO(sample_pdf)).outline if not isinstance(entry, list)]
-    assert titles[-11:] == [
-        *("Trends", "Gates", "Approvers", "Findings", "Controls", "Evidence readiness", "Sign-off", "Completeness"),
-        *("Obligations", "Method and limits", "Appendix"),
+    assert titles[titles.index("Trends") :] == [
+        *("Trends", "Gates", "Approvers", "Findings", "Second reviews", "Controls", "Actions", "What to change"),
+        *("Evidence readiness", "Sign-off", "Completeness", "Obligations", "Method and limits", "Appendix"),
     ]
 
 
