@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -173,7 +174,8 @@ def test_the_history_and_what_is_new_equal_a_full_read(oversight, tmp_path, requ
                 graph.invoke(ASK, config(thread))
             for thread in answered:
                 graph.invoke(Command(resume=decisions("approve")), config(thread, approver="ana"))
-            assert Workspace.open().gather().attempts[0].reading.records.height == len({*asked, *answered})
+            workspace = replace(Workspace.open(), shows_arguments=False)
+            assert workspace.gather().attempts[0].reading.records.height == len({*asked, *answered})
             assert oversight("records").stdout == oversight("records", location).stdout
             assert f"{len(asked)} new" in oversight("sync").stdout
             assert oversight("records").stdout == oversight("records", location).stdout
