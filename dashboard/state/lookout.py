@@ -14,7 +14,8 @@ _REST = 9
 _LOOKS_BETWEEN_READS = 10
 # A refused password, tried too often, can lock its account.
 _SLOWER_AFTER_FAILING = 4
-# Requests grow old, and the window moves on, with no new record.
+# Requests grow old, and the window moves on, with no new record. A stamp can also miss a change, as behind a view
+# of another server's table.
 _ASSESSMENT_LASTS = timedelta(hours=1)
 
 
@@ -45,26 +46,28 @@ class Lookout:
         if shown.workspace.is_sample:
             return
         self._looks += 1
+        is_due = served.problem is not None or self._looks % _LOOKS_BETWEEN_READS == 0
         try:
-            fresh = self._read(shown)
+            fresh = self._read(shown, is_due)
         except OversightError as error:
             served.problem = str(error)
             return
         # Someone who saved a setting meanwhile has put another in its place.
         if served.dataset is shown:
             served.follow_with(fresh)
-            served.checked_at = began
+            if is_due or None not in fresh.stamps.values():
+                served.checked_at = began
 
-    def _read(self, shown: Dataset) -> Dataset:
+    def _read(self, shown: Dataset, is_due: bool) -> Dataset:
+        """Sources that have no stamp are read only when that `is_due`."""
         workspace = self._served.launch.workspace()
         if workspace.is_sample:
             raise OversightError("The settings file or the history is no longer there. Put it back.")
-        is_due = self._served.problem is not None or self._looks % _LOOKS_BETWEEN_READS == 0
         changed = shown.changed(or_cannot_tell=is_due)
         is_as_it_was = workspace == shown.workspace and not _has_aged(shown)
         if is_as_it_was and not changed:
             return shown
-        fresh = Dataset(workspace, shown.as_of, shown if workspace == shown.workspace else None, changed=changed)
+        fresh = Dataset(workspace, shown.as_of, shown if is_as_it_was else None, changed=changed)
         if fresh.error:
             raise fresh.error
         if is_as_it_was and fresh.has_records_of(shown) and changed <= {it.source.location for it in fresh.attempts}:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
 
 import psycopg
@@ -46,6 +47,28 @@ def test_an_export_written_again_with_the_same_rows_is_no_news(served):
     Lookout(served).look()
     assert served.dataset is before
     assert not tab.run().has("button", "Show new records")
+
+
+def test_an_old_assessment_is_renewed_without_troubling_anyone(served, monkeypatch):
+    served = Served(Launch(look_every=30))
+    tab, before = Tab(served), served.dataset
+    monkeypatch.setattr("oversight_health.dashboard.state.lookout._ASSESSMENT_LASTS", timedelta(0))
+    Lookout(served).look()
+    assert served.dataset.monthly.as_of > before.monthly.as_of
+    assert not tab.run().has("button", "Show new records")
+
+
+def test_a_source_with_no_stamp_is_read_at_every_tenth_look(served, monkeypatch):
+    monkeypatch.setattr("oversight_health.dashboard.state.dataset.stamp_of", lambda _: None)
+    served = Served(served.launch)
+    lookout, at_launch = Lookout(served), served.checked_at
+    write_log(Path("log.csv"), [*ROWS, ASKED])
+    counts = []
+    for _ in range(10):
+        assert served.checked_at == at_launch
+        lookout.look()
+        counts.append(served.dataset.record_count)
+    assert counts == [counts[0]] * 9 + [counts[0] + 1]
 
 
 def test_a_tab_keeps_its_records_until_it_moves_on(served):
