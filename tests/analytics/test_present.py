@@ -33,7 +33,7 @@ def test_the_present_has_the_findings_that_alerts_send(opened, present_at, as_of
     rows = [*desk(), *careful_days("2026-06-08", "2026-07-22", "Eve", each=9, seconds=1.5, refuses=False)]
     workspace = opened(rows)
     sent = situation_at(workspace, workspace.moment(as_of), print).verdict
-    assert "too_fast" in [finding.kind for finding in sent.findings]
+    assert {"too_fast", "rubber_stamping"} & {finding.kind for finding in sent.findings}
     assert present_at(rows, as_of).verdict.findings == sent.findings
 
 

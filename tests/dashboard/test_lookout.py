@@ -75,8 +75,9 @@ def test_a_tab_keeps_its_records_until_it_moves_on(served):
     tab = Tab(served).open("controls")
     write_log(Path("log.csv"), [*ROWS, ASKED])
     Lookout(served).look()
-    assert "Waiting now No request is waiting" in tab.run().text
-    assert "Waiting now 1 request waiting" in tab.open("controls", gate="refund").text
+    assert "Waiting now No request is waiting" in tab.open("controls", period="2026-06").text
+    assert tab.has("button", "Show new records")
+    assert "Waiting now 1 request waiting" in tab.open("controls", period="2026-06", approver="Cai").text
     assert not tab.has("button", "Show new records")
 
 

@@ -1,6 +1,7 @@
 """What is wrong now, new records arriving, and statuses that agree with what stands beside them."""
 
 import re
+from datetime import UTC, datetime, timedelta
 from io import BytesIO
 
 import pytest
@@ -108,17 +109,20 @@ def test_new_records_arrive_without_moving_the_page_or_a_note(chromium, arriving
         expect(page.locator(".now")).to_contain_text(re.compile("^Now 1 alert[^N]*$"))
 
 
-def test_a_blind_review_shows_no_alert_and_stays_on_its_request(chromium, arriving):
-    port, log = arriving
-    with visiting(chromium, port, "spot-checks") as page:
+def test_a_blind_review_shows_no_alert_and_stays_on_its_request(chromium, tmp_path):
+    now = datetime.now(UTC)
+    rows = careful_days(f"{now - timedelta(days=70):%F}", f"{now - timedelta(days=1):%F}", "Ana")
+    log = write_log(tmp_path / "log.csv", rows)
+    with serving(tmp_path, log, "--refresh", 1) as port, visiting(chromium, port, "spot-checks") as page:
+        expect(page.locator(".now")).to_contain_text(re.compile("No alert in the last 30 days.*Checked at"))
         press(page, "Draw the sample", "still to be reviewed")
         page.get_by_role("textbox", name="Second reviewer's name").fill("Dana Weiss")
         press(page, "Start reviewing", "Request 1 of")
         expect(page.locator(".now")).to_have_count(0)
         request = page.locator(".request").inner_text()
-        write_log(log, [*ROWS, SKIPPED])
+        write_log(log, [*rows, row("ran", now - timedelta(hours=1), outcome="rejected", executed="true")])
         with visiting(chromium, port) as colleague:
-            expect(colleague.locator(".now")).to_contain_text("2 alerts")
+            expect(colleague.locator(".now")).to_contain_text("1 alert")
         assert page.locator(".request").inner_text() == request
         page.keyboard.press("y")
         settled(page, "Request 2 of")
