@@ -47,16 +47,13 @@ def main(served: Served) -> None:
         visit.use_chosen()
     if current.url_path != "spot-checks":
         end_sitting(visit)
-    visit.arrive_at((current.url_path, held_choices()))
+    visit.arrive_at(current.url_path, held_choices())
     with st.sidebar:
         logo = tag("img", src=f"data:image/svg+xml;base64,{b64encode(icon.encode()).decode()}", width="26", alt="")
         st.html(tag("div.brand", logo, "Oversight Health"))
         show_menu(visit, routes, current.url_path)
         _freshness(visit)
-    try:
-        current.run()
-    finally:
-        visit.stay_at((current.url_path, held_choices()))
+    current.run()
     show_open_review()
 
 

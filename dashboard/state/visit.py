@@ -52,7 +52,7 @@ class Visit:
     _held: ref[Dataset] | None = None
     _drawn: object = None
     """The edition of the records on screen."""
-    _place: object = None
+    _place: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, served: Served) -> Self:
@@ -99,15 +99,13 @@ class Visit:
     def catch_up(self) -> None:
         self._held = None
 
-    def arrive_at(self, place: object) -> None:
+    def arrive_at(self, page: str, query: dict[str, str]) -> None:
         """Another page, period or filter is drawn from the newest records."""
-        if place != self._place:
+        place = query | {"page": page}
+        # A page writes the period that it opened on into the address, which is no move.
+        if {"period": query.get("period")} | self._place != {"period": None} | place:
             self.catch_up()
-        self._drawn = self.held.edition
-
-    def stay_at(self, place: object) -> None:
-        """Where the page left the visitor, which differs from where they arrived if it tidied the address."""
-        self._place = place
+        self._place, self._drawn = place, self.held.edition
 
     @property
     def follows_sources(self) -> bool:
