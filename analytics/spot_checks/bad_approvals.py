@@ -22,7 +22,8 @@ def bad_approvals(measures: SpotCheckMeasures, scope: Scope) -> Iterator[Finding
             if bad.is_empty():
                 continue
             ran, untold = int(bad["executed"].sum()), bad["executed"].null_count()
-            fates = [f"{ran:,} ran"] * bool(ran) + [f"{untold:,} may have run: the records do not say"] * bool(untold)
+            counts = {"ran": ran, "may have run: the records do not say": untold}
+            fates = [f"{count:,} {fate}" for fate, count in counts.items() if count]
             yield Finding(
                 period=period.label,
                 kind=BAD_APPROVAL,

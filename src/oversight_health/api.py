@@ -117,7 +117,8 @@ def _with_what_was_read(snapshot: Snapshot, frame: pl.DataFrame, policy: Policy)
         if is_from_there.any() or known.frame() is frame:
             accounts += known.accounts
             # With some of its records filtered out, there is no telling which actions are meant.
-            actions += [known.actions] * (is_from_there.sum() == len(known.fingerprints))
+            if is_from_there.sum() == len(known.fingerprints):
+                actions.append(known.actions)
             earlier.append(known.earlier.join(unexplained.filter(is_from_there), on="record_id", how="semi"))
             unexplained = unexplained.filter(~is_from_there)
     counts = unexplained["source"].value_counts().sort("source").rows()
