@@ -14,6 +14,7 @@ from oversight_health.analytics.presentation.words import heading
 from oversight_health.analytics.wording import listed
 from oversight_health.dashboard.components.markup import Content, Html, link, notice, pill, tag, write
 from oversight_health.dashboard.state.dataset import Dataset
+from oversight_health.dashboard.state.view import FILTERS
 from oversight_health.dashboard.state.visit import Visit
 
 _MOST_NAMED = 4
@@ -58,7 +59,8 @@ def _alerts(visit: Visit, dataset: Dataset, present: Present) -> Html:
     named = [(" · ", link(_address("", when), heading(cause.lead))) for cause, when in present.alerts[:_MOST_NAMED]]
     more = " · …" if len(present.alerts) > _MOST_NAMED else None
     summary = link(_address("", present.verdict.period), tag("strong", said))
-    return tag("p", pill(tone, "Now"), " ", summary, named, more)
+    label = "Now, unfiltered" if any(name in st.query_params for name in FILTERS) else "Now"
+    return tag("p", pill(tone, label), " ", summary, named, more)
 
 
 def _standing(visit: Visit, dataset: Dataset, present: Present) -> Html:
