@@ -95,7 +95,8 @@ def test_the_figures_are_those_of_the_check_command(sample, oversight, period):
     people = tab.open("approver", period=period).text
     for person in checked["approvers"]:
         status = STATUS_WORDS[person["status"]]
-        assert re.search(f"{person['approver']} {status} {person['decisions']:,} ", people)
+        shown = rf"({status}|Control failed .{{0,120}}? Rubber-stamping: {status}\.)( in \w+ 2026)?"
+        assert re.search(f"{person['approver']} {shown} {person['decisions']:,} ", people)
 
 
 def test_the_trend_charts_draw_each_months_value_and_threshold(sample, oversight):
@@ -132,7 +133,8 @@ def test_a_filter_hides_people_and_changes_no_verdict(sample):
     overview = tab.open(approver="yuki  TANABE").text
     assert "Approvals in June 2026 need action" in overview
     assert "not narrowed by the approver filter" in overview
-    assert "Marta Lindgren" not in overview
+    assert "Now, unfiltered" in overview
+    assert "Marta Lindgren" not in overview.partition("As of 15 Jul 2026")[2] != ""
 
 
 @pytest.mark.parametrize(
