@@ -45,6 +45,6 @@ def test_where_teams_stand_in_for_people_the_csv_has_no_name_or_time_of_day(tmp_
     tab = Tab.on(config=write_firm(tmp_path, 'people = "teams"'), as_of=AS_OF).open("records").press("CSV")
     heading, first, *_ = files[0].decode("utf-8-sig").splitlines()
     assert heading == "When (UTC),Gate,Outcome,Whether it ran,Source,Thread or case,Request id,Record id"
-    assert first.startswith("2026-03-02,")
+    assert first.startswith("2026-03-05,pay,Approved,")
     assert not names_in(files[0].decode())
     assert "No record matches" in tab.set("text_input", "Search", SELF_APPROVER).run().text

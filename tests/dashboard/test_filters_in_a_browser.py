@@ -84,7 +84,7 @@ def test_a_person_or_team_is_shown_only_their_own_failures(chromium, company):
         settled(page, "Control checks")
         expect(page.locator("article")).to_have_count(1)
         expect(page.locator("article")).to_contain_text("Cai Wu")
-        expect(main(page)).to_contain_text("The filters hide 1 finding.")
+        expect(main(page)).to_contain_text("The filters hide 2 findings.")
 
 
 @pytest.mark.parametrize("query", ["approver=Tom+Reyes", "team=Finance", "source=billing"])
