@@ -56,7 +56,6 @@ def left(assessment, **filters):
         ({"team": "Finance"}, set()),
         ({"team": "Audit"}, set()),
     ],
-    ids=str,
 )
 def test_a_finding_stays_where_it_happened_and_with_those_who_answer_for_it(whole, filters, gates):
     assert left(whole, **filters) == gates
