@@ -109,6 +109,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
 
 
+def test_every_page_is_in_a_table_of_the_readme():
+    rows = "\n".join(line for line in text_of("README.md").splitlines() if line.startswith("|"))
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES if page != ROOT / "README.md"]
+    assert [path for path in paths if f"]({path})" not in rows] == []
+
+
 @pytest.mark.parametrize("name", ["README.md", "docs/commands.md"])
 def test_the_examples_run_in_order(name, oversight, tmp_path):
     (tmp_path / "checkpoints.sqlite").write_bytes((ROOT / "sample_data/it-agent.sqlite").read_bytes())
