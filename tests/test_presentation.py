@@ -24,7 +24,7 @@ SHARED_TABLES = [
     ("Approvers", "approver", []),
     ("Workload", "workload", None),
     ("Control checks", "controls", None),
-    ("Planted requests", "controls", None),
+    ("Planted requests", "spot-checks", None),
     ("Waiting when the period ended", None, None),
     ("Why people were asked", "controls", None),
     ("Evidence recorded", "controls", None),

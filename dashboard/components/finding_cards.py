@@ -65,7 +65,7 @@ def _carried_line(view: View, it: Followed) -> Html:
     month = link(view.address(period=it.period.label), f"See {it.period.title}", classes=".button")
     body = (
         (tag("p", prose(finding.message)), tag("p.next", _next_step(finding))) if finding.message else None,
-        _details(finding),
+        folded(_FOLD, more) if (more := _details(finding)) else None,
         map(aside, review.lines),
         tag("div.row.actions", month if finding.message else None, review_link(view, it.key, "Review", ".button")),
     )
