@@ -87,7 +87,7 @@ def saving(change: Change) -> str:
 
 def changes(ranked: Sequence[Change]) -> Table:
     rows: list[list[Cell]] = [[it.what, hours(it.hours_saved), count(it.decisions_saved), it.evidence] for it in ranked]
-    columns = [Column("Change", 4), *numeric("Hours saved", "Requests"), Column("Evidence", 4.5)]
+    columns = [Column("Change", 4), *numeric("Hours saved or moved", "Requests"), Column("Evidence", 4.5)]
     return Table(TITLE, columns, rows, HOURS_NOTE, when_empty="")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oversight_health.analytics.periods import Period
-from oversight_health.analytics.presentation import plant_tables
+from oversight_health.analytics.presentation import plant_tables, spot_check_tables
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.dashboard.charts.axes import period_axis, shading
 from oversight_health.dashboard.charts.drawing import BLUE, Chart, figure, hover, margin, panel, plot
@@ -25,7 +25,9 @@ def show_catch_rate(view: View) -> None:
     """A section of a page. It suggests no plants, since approvers may be among its readers."""
     rate, months = view.verdict.catch_rate(view.gate), view.months
     planted = [number for number, month in enumerate(months) if month.catch_rate(view.gate)]
-    write(section(plant_tables.TITLE), tag("p", prose(plant_tables.catch_sentence(rate))))
+    sentence = plant_tables.catch_sentence(rate)
+    heads_the_page = sentence == spot_check_tables.measured_attention(view.verdict)
+    write(section(plant_tables.TITLE), None if heads_the_page else tag("p", prose(sentence)))
     if planted:
         with panel("Catch rate by month", "Do approvers stop a request that is known to be bad?", _HOW):
             plot(catch_chart(months[planted[0] :], view.gate, view.verdict.period), "Catch rate by month")
