@@ -4,8 +4,8 @@ A region is what stands between `<!-- generated: NAME -->` and `<!-- end -->`. T
 called NAME that returns Markdown, and mark it `@region`.
 """
 
-import inspect
 import re
+from collections import Counter
 from pathlib import Path
 
 from typer.main import get_command
@@ -14,6 +14,7 @@ from oversight_health.analytics.controls.coverage import CONTROLS
 from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.people.people_rules import RULES
 from oversight_health.cli.app import app
+from oversight_health.connectors.action import ACTION_COLUMNS
 from oversight_health.connectors.record import COLUMNS
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -46,6 +47,11 @@ def columns():
 
 
 @region
+def action_columns():
+    return table(("Column", "Meaning"), [(f"`{name}`", column.meaning) for name, column in ACTION_COLUMNS.items()])
+
+
+@region
 def signals():
     rows = [(f"`{kind}`: {it.title}", it.needs, it.raised_when, it.blind_spots) for kind, it in SIGNALS.items()]
     return table(("Signal", "Needs", "Raised when", "Blind spots"), rows)
@@ -68,18 +74,20 @@ def people_rules():
 
 @region
 def commands():
-    """Each command with its own options. Those that several share are listed once, at the end."""
+    """Each command with the names of its options. Only those that many share are explained: `--help` has the rest."""
     every = get_command(app).commands
     options = {name: _options(command) for name, command in every.items()}
-    users = {row: [name for name in every if row in options[name]] for rows in options.values() for row in rows}
-    parts = []
-    for name, command in every.items():
-        summary, _, examples = inspect.cleandoc(command.help).partition("Example:")
-        parts += [f"### `oversight {name}`", summary.strip(), f"Example: `{' '.join(examples.split())}`"]
-        if own := [row for row in options[name] if len(users[row]) == 1]:
-            parts.append(table(("Option", "Meaning"), own))
-    shared = [(*row, ", ".join(f"`{name}`" for name in names)) for row, names in users.items() if len(names) > 1]
-    return "\n\n".join([*parts, "### Shared options", table(("Option", "Meaning", "Commands"), shared)])
+    users = Counter(row for rows in options.values() for row in rows)
+    rows = [
+        (
+            f"`oversight {name}`",
+            " ".join(command.help.partition("Example:")[0].split()),
+            " ".join(re.sub(r"(?<=[a-z]) [A-Z][\w.]*", "", usage) for usage, _ in options[name]),
+        )
+        for name, command in every.items()
+    ]
+    shared = [row for row, count in users.items() if count > 2]
+    return "\n\n".join([table(("Command", "Does", "Takes"), rows), table(("Shared option", "Meaning"), shared)])
 
 
 def _options(command):
