@@ -9,6 +9,7 @@ from typing import Self
 import polars as pl
 
 from oversight_health.connectors.errors import SettingsError
+from oversight_health.connectors.reconciling.erased import Erased
 from oversight_health.connectors.record import names_in
 from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
 from oversight_health.evidence.reviews.keeping import named
@@ -23,9 +24,11 @@ _PSEUDONYM = re.compile(r"(person|shared)-[0-9a-f]{10}", re.IGNORECASE)
 
 
 class KnownNames:
-    def __init__(self, shown: Mapping[str, str], aliases: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, shown: Mapping[str, str], aliases: Mapping[str, Sequence[str]], erased: Erased | None = None
+    ) -> None:
         """`shown` gives, for each person's name, the name or pseudonym that they have in this view."""
-        self._shown, self._aliases = shown, aliases
+        self._shown, self._aliases, self._erased = shown, aliases, erased or Erased()
         self._recognised: dict[str, dict[str, object]] = {}
 
     @classmethod
@@ -35,18 +38,30 @@ class KnownNames:
         earlier: pl.DataFrame,
         aliases: Mapping[str, Sequence[str]],
         pseudonyms: Pseudonyms | None,
+        erased: Erased,
     ) -> Self:
         if pseudonyms:
-            return cls({name: pseudonyms.person(name) for name in pseudonyms.people}, aliases)
+            return cls({name: pseudonyms.person(name) for name in pseudonyms.people}, aliases, erased)
         names = pl.concat([names_in(records), names_in(earlier)]).drop_nulls().unique()
-        return cls({name: name for name in names}, aliases)
+        return cls({name: name for name in names}, aliases, erased)
 
     def signing(self, reviewer: Reviewer) -> Reviewer:
         """The writer of a new entry. Without its key, a pseudonym could be anyone's."""
         reviewer = self.recognise(named(reviewer))
         if _PSEUDONYM.search(reviewer.name) and not reviewer.known_as:
             raise SettingsError("That is a pseudonym. Review under your own name: a pseudonymised view will hide it.")
-        return reviewer
+        return reviewer.model_copy(update={"known_as": (*reviewer.known_as, *self._stand_ins(reviewer))})
+
+    def _stand_ins(self, reviewer: Reviewer) -> list[str]:
+        """Erasure does not make someone's decisions another's. Only `signing` asks, since what `read` recognises
+        goes into packs, where it would put the name back beside the stand-in."""
+        erased = self._erased
+        names = [reviewer.name, *(name for name, shown in self._shown.items() if shown in reviewer.known_as)]
+        names += [" ".join(words) for words in _readings(reviewer.name)]
+        hidden = {found[0] for found in map(erased.person, names) if found}
+        said = erased.replaced(reviewer.name)
+        hidden |= {it.stand_in for erasure in erased.erasures for it in erasure.hidden_people if it.stand_in in said}
+        return sorted(self._shown[name] for name in hidden if name in self._shown)
 
     def read(self, review: Review) -> Review:
         return review.model_copy(update={"reviewer": self.recognise(review.reviewer)})

@@ -52,6 +52,8 @@ class Opinions(Entry):
     reviewer: Reviewer
     at: AwareDatetime
     items: tuple[Opinion, ...]
+    instead_of: AwareDatetime | None = Field(None, exclude_if=lambda it: it is None)
+    """The time of an entry that had these verdicts under the wrong name."""
 
 
 def who_they_may_be(reviewer: Reviewer) -> list[str]:
@@ -65,11 +67,22 @@ class KeptChecks(_Kept):
     draws: tuple[Draw, ...] = ()
     opinions: tuple[Opinions, ...] = ()
 
+    @property
+    def standing(self) -> list[Opinions]:
+        """The verdicts, with each correction in the place of the entry that it corrects."""
+        entries: list[Opinions] = []
+        for by in self.opinions:
+            if by.instead_of:
+                entries = [by if it.at == by.instead_of else it for it in entries]
+            else:
+                entries.append(by)
+        return entries
+
     def frames(self) -> SecondReviews:
         drawn = [(it.record_id, draw.period.label, it.part, it.chance) for draw in self.draws for it in draw.items]
         verdicts = [
             (it.record_id, by.reviewer.name, it.verdict, it.note, who_they_may_be(by.reviewer))
-            for by in self.opinions
+            for by in self.standing
             for it in by.items
         ]
         days = [day for draw in self.draws for day in draw.drawn_from.items()]
@@ -110,6 +123,6 @@ class KeptChecks(_Kept):
                     Opinion(record_id=record_id(it.record_id), verdict=it.verdict, note=note(it)) for it in by.items
                 ),
             )
-            for by in self.opinions
+            for by in self.standing
         ]
         return type(self)().adding(*draws, *opinions)

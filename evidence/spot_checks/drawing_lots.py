@@ -107,8 +107,11 @@ def without_own(drawn: pl.DataFrame, records: pl.DataFrame, reviewer: Reviewer) 
 
 def given_by(reviewer: Reviewer, kept: KeptChecks) -> dict[str, Opinion]:
     """Their latest verdict on each record, in the order in which they first gave one."""
-    theirs = (by for by in kept.opinions if name_key(by.reviewer.name) == name_key(reviewer.name))
-    return {it.record_id: it for by in theirs for it in by.items}
+    return {it.record_id: it for by in entries_under(reviewer.name, kept) for it in by.items}
+
+
+def entries_under(name: str, kept: KeptChecks) -> list[Opinions]:
+    return [by for by in kept.standing if name_key(by.reviewer.name) == name_key(name)]
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,8 @@ class Intake:
     changed: int
     repeated: int
     own: int
+    taken_from: str | None = None
+    """The wrong name, where this corrects one."""
 
     @property
     def sentence(self) -> str:
@@ -127,13 +132,19 @@ class Intake:
             f"{self.own:,} left out, as nobody reviews their own decisions": self.own,
         }
         kept = f"Kept {counted(len(self.entry.items) if self.entry else 0, 'verdict')}"
-        return "; ".join([kept, *(words for words, count in remarks.items() if count)]) + "."
+        undone = f" The import under {self.taken_from} no longer counts." if self.taken_from else ""
+        return "; ".join([kept, *(words for words, count in remarks.items() if count)]) + f".{undone}"
 
 
 def take_in(
     given: Sequence[Opinion], reviewer: Reviewer, kept: KeptChecks, records: pl.DataFrame, at: datetime
 ) -> Intake:
     """Leave out verdicts on the reviewer's own decisions, and those they have given before."""
+    if not reviewer.verified and any(by.reviewer.verified for by in entries_under(reviewer.name, kept)):
+        raise SettingsError(
+            f"{reviewer.name} has given verdicts while signed in, and a typed name cannot add to them or change them. "
+            "Ask them to import the sheet on the shared dashboard."
+        )
     ids = pl.DataFrame({"record_id": [it.record_id for it in given]}, {"record_id": pl.String})
     others, before = set(without_own(ids, records, reviewer)["record_id"]), given_by(reviewer, kept)
     allowed = [it.model_copy(update={"note": checked_note(it.note)}) for it in given if it.record_id in others]
