@@ -126,6 +126,7 @@ def report_on(
     expected, least = whole.to_dict()["periods"], LeastData.of(whole, pl.concat([records, earlier]))
     inputs = inputs.model_copy(update={"follow_through": FollowThrough.of(book, least.stand_ins)})
     inputs = inputs.model_copy(update={"spot_checks": checks_to_hand_on(checks, whole, least.stand_ins)})
+    inputs = inputs.model_copy(update={"reviews": least.reviews(inputs.reviews, book.verdict.period)})
     if not whole.measures.controls.failures.filter(period=inputs.period)["is_held"].any():
         earlier = earlier.clear()
     choices = (
@@ -133,7 +134,7 @@ def report_on(
         for some in _ever_more(records, whole)
         for roster in least.rosters(whole.measures.scope.roster, names_in(some).drop_nulls().unique().to_list())
     )
-    *fewer_actions, (actions, _) = ever_more_actions(whole)
+    *fewer_actions, (actions, _) = ((least.numbered(some), tallies) for some, tallies in ever_more_actions(whole))
     for enclosed, roster in choices:
         versions = least.records(earlier.join(enclosed, on="record_id", how="semi", maintain_order="left"))
         lines = tuple(line.decode() for line in records_as_lines(versions).splitlines(keepends=True))

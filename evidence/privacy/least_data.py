@@ -9,13 +9,20 @@ from typing import Self
 import polars as pl
 
 from oversight_health.analytics.accounts import is_shared
+from oversight_health.analytics.actions.preparing import local_day
 from oversight_health.analytics.ask_when import stand_in_arguments
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.controls.roles import entitlements
+from oversight_health.analytics.periods import Period
 from oversight_health.connectors.record import FREE_TEXT, PEOPLE, RECORD_TIME, SCHEMA, names_in
 from oversight_health.connectors.vocabulary import SAYS_TIMEOUT
+from oversight_health.evidence.privacy.name_words import NameWords
+from oversight_health.evidence.reviews.review_entries import Review
 
 STAND_IN = "Someone else "
+
+# A source's own ids, which can be a customer's address or hold a name.
+_CASE_IDS = ("thread_id", "request_id", "batch_id")
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +35,8 @@ class LeastData:
     in_term: pl.Expr
     stand_ins: dict[str, str]
     rules: dict[str, str]
+    other_ids: dict[str, pl.Series]
+    """By column, the ids that only other periods have."""
 
     @classmethod
     def of(cls, whole: Assessment, versions: pl.DataFrame) -> Self:
@@ -48,7 +57,9 @@ class LeastData:
         others = others.drop_nulls().unique(maintain_order=True)
         hidden = [name for name in others if name not in own and not is_shared(name) and not _is_named(name, said)]
         stand_ins = {name: f"{STAND_IN}{number}" for number, name in enumerate(hidden, 1)}
-        return cls(is_own, pl.col("record_id").is_in(waiting.implode()), in_term, stand_ins, whole.policy.ask_rules)
+        was_waiting = pl.col("record_id").is_in(waiting.implode())
+        other_ids = _other_ids(whole, versions, is_own | was_waiting)
+        return cls(is_own, was_waiting, in_term, stand_ins, whole.policy.ask_rules, other_ids)
 
     def records(self, records: pl.DataFrame) -> pl.DataFrame:
         """A request that waited at the period's end keeps its own text, but not the later answer's."""
@@ -56,9 +67,28 @@ class LeastData:
         # Earlier months are a baseline, in which a timer's refusals must still be known for what they are.
         texts["comment"] = pl.when(self.is_own).then("comment").when(SAYS_TIMEOUT).then(pl.lit("timeout"))
         texts["parameters"] = pl.coalesce(texts["parameters"], stand_in_arguments(self.rules, records))
-        return records.with_columns(
+        return self.numbered(records).with_columns(
             pl.col(PEOPLE).replace(self.stand_ins),
             *(text.cast(SCHEMA[name]).alias(name) for name, text in texts.items()),
+        )
+
+    def numbered(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Records or actions with a number for each id of another period. Equal ids stay equal, and in order."""
+        numbers = pl.int_range(pl.len()).cast(pl.String).str.zfill(8)
+        return rows.with_columns(
+            pl.col(name).replace(ids, ids.to_frame().select("other-" + numbers).to_series())
+            for name, ids in self.other_ids.items()
+            if name in rows.columns and len(ids)
+        )
+
+    def reviews(self, reviews: tuple[Review, ...], period: Period) -> tuple[Review, ...]:
+        """An earlier acceptance or assignment that still stands keeps its note, less the people who have gone."""
+        if not any(it.note and not period.contains(it.period) for it in reviews):
+            return reviews
+        names = NameWords.of(self.stand_ins, ())
+        return tuple(
+            it if period.contains(it.period) else it.model_copy(update={"note": names.blanked(it.note)})
+            for it in reviews
         )
 
     def rosters(self, roster: pl.DataFrame, people: Collection[str]) -> list[pl.DataFrame]:
@@ -67,6 +97,23 @@ class LeastData:
         needed = roster.filter(name.is_in(list(people)) | (self.in_term & ~name.is_in(list(self.stand_ins))))
         choices = [needed] if needed.height == roster.height else [needed, roster]
         return [terms.with_columns(name.replace(self.stand_ins)).sort(pl.all()) for terms in choices]
+
+
+def _other_ids(whole: Assessment, versions: pl.DataFrame, is_own: pl.Expr) -> dict[str, pl.Series]:
+    verdict, actions = whole.periods[0], whole.measures.scope.read_actions
+    cited = [it for finding in verdict.findings for it in finding.action_ids]
+    acted = local_day(whole.policy.timezone).is_between(verdict.period.first, verdict.period.last)
+    rows = pl.concat(
+        [
+            versions.select(*_CASE_IDS, own=is_own),
+            actions.select("thread_id", own=acted | pl.col("action_id").is_in(cited)),
+        ],
+        how="diagonal",
+    )
+    return {
+        name: rows.group_by(name).agg(pl.any("own")).filter(~pl.col("own"))[name].drop_nulls().sort()
+        for name in _CASE_IDS
+    }
 
 
 def _is_named(name: str, text: str) -> bool:

@@ -62,3 +62,25 @@ def test_the_history_and_exports_are_readable_by_their_owner_alone(oversight):
     oversight("sync", "log.csv")
     oversight("records", "--output", "records.csv")
     assert {stat.S_IMODE(Path(name).stat().st_mode) for name in ("oversight-history.sqlite", "records.csv")} == {0o600}
+
+
+def test_a_pack_holds_no_case_id_or_leaver_of_another_period(oversight):
+    rows = [
+        "request_id,thread_id,gate,outcome,approver,decided_at,executed",
+        "olga-1,pat.quill@example.com,refund,rejected,Olga Leaver,2026-01-02 10:30:12,true",
+        "olga-2,goes-on,refund,approved,Olga Leaver,2026-01-03 10:30:12,true",
+        "ana-3,goes-on,refund,rejected,Ana Ruiz,2026-03-02 10:30:12,true",
+    ]
+    write(Path("log.csv"), rows)
+    write(Path("oversight.toml"), "[[sources]]\nlocation = 'log.csv'")
+    found = json.loads(oversight("check", "--period", "2026-01", "--format", "json").stdout)["periods"][0]["findings"]
+    terms = ("--period", "2026-01", "--reviewer", "Dana", "--owner", "Eli", "--note", "Olga has left, so ask IT.")
+    oversight("review", "assign", next(it["id"] for it in found if it["kind"] == "refusal_overridden"), *terms)
+
+    oversight("report", "--period", "2026-03", "--output", "march.zip")
+
+    with ZipFile("march.zip") as pack:
+        texts = "".join(pack.read(name).decode() for name in pack.namelist() if ".json" in name).lower()
+    assert ("olga" in texts, "quill" in texts, texts.count('"goes-on"')) == (False, False, 2)
+    assert "has left, so ask it." in texts
+    assert oversight("verify", "march.zip").exit_code == 0

@@ -141,13 +141,13 @@ def test_a_pseudonymised_view_finds_its_reviews_and_no_name():
 
 @pytest.fixture
 def march_with(tmp_path, monkeypatch):
-    """Write a log in which these people stamp at `pay_bill`, and give March's findings with their review states."""
+    """Write a log in which these people stamp at one gate, and give March's findings with their review states."""
     monkeypatch.setenv(KEY_VARIABLE, "a-long-random-secret")
     settings = tmp_path / "oversight.toml"
     settings.write_text('[[sources]]\nlocation = "bill-runs.csv"\n[gates.send_bill]\nsignatures = 2', encoding="utf-8")
 
-    def read(people, hidden, accept=lambda _: False):
-        rows = approvals(people, ["pay_bill"], each=40, hasty=people)
+    def read(people, hidden, accept=lambda _: False, gate="pay_bill"):
+        rows = approvals(people, [gate], each=40, hasty=people)
         write_log(tmp_path / "bill-runs.csv", rows)
         workspace = Workspace.open(config=settings, pseudonymise=hidden)
         snapshot = workspace.read()
@@ -163,13 +163,19 @@ def march_with(tmp_path, monkeypatch):
 @pytest.mark.parametrize("written_hidden", [True, False])
 @pytest.mark.parametrize(("before", "after"), [("Cy Young", "Bill Jones"), ("Bill Jones", "Cy Young")])
 def test_reviews_hold_when_bill_jones_hides_or_reveals_a_name(march_with, written_hidden, before, after):
-    march_with(["Ana Ruiz", before], written_hidden, accept=lambda found: not found.approver)
-    later = [(found, it) for found, it in march_with(["Ana Ruiz", after], True) if not found.approver]
+    march_with(["Ana Ruiz", before], written_hidden, accept=lambda found: not found.approver, gate="ask_bill")
+    later = [(found, it) for found, it in march_with(["Ana Ruiz", after], True, gate="ask_bill") if not found.approver]
     assert {it.state for _, it in later} == {"accepted"}
-    about = " ".join(f"{found.gate} {found.subject}" for found, _ in later)
-    names = [name for name in ("pay_bill", "send_bill", "bill-runs") if name in about]
-    assert names == ([] if after == "Bill Jones" else ["pay_bill", "send_bill"])
-    assert ("bill" in str([it.entries for _, it in later])) == bool(names)
+    about = " ".join(f"{found.gate} {found.subject} {it.entries}" for found, it in later)
+    assert ("ask_bill" in about, "bill-runs" in about) == (after != "Bill Jones", False)
+
+
+def test_hiring_bill_jones_changes_no_id_at_pay_bill(march_with):
+    before, after = (
+        {found.id for found, _ in march_with(["Ana Ruiz", name], True) if found.gate == "pay_bill"}
+        for name in ("Cy Young", "Bill Jones")
+    )
+    assert before == after != set()
 
 
 @pytest.mark.parametrize("hidden", [False, True])
