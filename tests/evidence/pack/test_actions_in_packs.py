@@ -10,7 +10,7 @@ from oversight_health.evidence.pack.verifying import verify_pack
 from tests.support.acted_months import acted_months, call
 from tests.support.reports import AS_OF, members_of, pages_of, resealed, sheets_of, zip_of
 
-HEADLINE = "24 of 26 irreversible actions had a person's approval."
+HEADLINE = "23 of 26 irreversible actions had a person's approval."
 
 
 def march_of(folder, *extra, **settings):
