@@ -18,8 +18,9 @@ from oversight_health.dashboard.state.visit import Visit
 from oversight_health.evidence.reviews.keeping import checked_note
 from oversight_health.evidence.reviews.review_entries import Reviewer
 from oversight_health.evidence.spot_checks.blind_sheet import blind, read_sheet, sheet_bytes
-from oversight_health.evidence.spot_checks.check_entries import KeptChecks, Opinion, Opinions
+from oversight_health.evidence.spot_checks.check_entries import KeptChecks, Opinion, Opinions, who_they_may_be
 from oversight_health.evidence.spot_checks.drawing_lots import given_by, take_in, without_own
+from oversight_health.evidence.spot_checks.wrong_name import take_in_instead
 
 # Streamlit keeps R for itself.
 _ANSWERS: dict[Verdict, tuple[str, str]] = {
@@ -49,13 +50,14 @@ def offer_review(view: View, kept: KeptChecks, drawn: pl.DataFrame) -> None:
         with st.form("filled-sheet", clear_on_submit=True, border=False):
             upload = st.file_uploader("The filled-in sheet")
             filler = st.text_input("Who filled it in")
+            wrong = st.text_input("If it went in under a wrong name before, that name").strip()
             if st.form_submit_button("Import verdicts"):
                 with saying_errors():
                     if not upload:
                         raise OversightError("Choose the filled-in sheet first.")
                     file = visit.folder / f"sheet{'.xlsx' if Path(upload.name).suffix == '.xlsx' else '.csv'}"
                     file.write_bytes(upload.getvalue())
-                    _import(view, kept, file, reviewer if filler == reviewer.name else Reviewer(name=filler))
+                    _import(view, kept, file, reviewer if filler == reviewer.name else Reviewer(name=filler), wrong)
                     st.rerun()
 
 
@@ -65,12 +67,19 @@ def _recognised(visit: Visit, reviewer: Reviewer) -> Reviewer:
     return signed
 
 
-def _import(view: View, kept: KeptChecks, file: Path, reviewer: Reviewer) -> None:
-    visit, records = view.visit, whole_of(view).records
-    signed = visit.dataset.snapshot.known_names.signing(reviewer)
-    intake = take_in(
-        read_sheet(file, kept, records, visit.workspace.settings.limits), signed, kept, records, visit.now()
-    )
+def _import(view: View, kept: KeptChecks, file: Path, reviewer: Reviewer, wrong: str) -> None:
+    visit, records, names = view.visit, whole_of(view).records, view.visit.dataset.snapshot.known_names
+    try:
+        given = read_sheet(file, kept, records, visit.workspace.settings.limits)
+    finally:
+        # It holds the text of requests, where no erasure looks.
+        file.unlink()
+    signed = names.signing(reviewer)
+    if visit.is_shared:
+        # Whoever hands a sheet in could have filled it in, whatever name they type.
+        sender = names.signing(Reviewer(name=visit.signed_in_as or ""))
+        signed = signed.model_copy(update={"resembles": (*signed.resembles, *who_they_may_be(sender))})
+    intake = (partial(take_in_instead, wrong) if wrong else take_in)(given, signed, kept, records, visit.now())
     if intake.entry:
         keep(visit, intake.entry)
     visit.news.append(("info", intake.sentence))
@@ -86,7 +95,7 @@ def _sitting(view: View, kept: KeptChecks, drawn: pl.DataFrame, reviewer: Review
         raise OversightError("Nothing is left for you: the approvals have been reviewed, or are your own decisions.")
     items = blind(theirs.filter(is_given | is_open | (pl.col("part") == "refusal"))).sort(~is_given, "item")
     signed = Reviewer(name=reviewer.name, verified=reviewer.verified)
-    return Sitting(signed, view.verdict.label, items, given, items.filter(is_given).height)
+    return Sitting(signed, view.verdict.label, items, given, items.filter(is_given).height, view.visit.held.lineage)
 
 
 def show_request(visit: Visit, sitting: Sitting) -> None:

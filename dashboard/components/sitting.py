@@ -26,12 +26,14 @@ class Sitting:
     """From `blind`, in the order in which they are shown."""
     given: dict[str, Opinion]
     place: int
+    lineage: object
+    """That of the dataset which `items` came from. An erasure ends it."""
     error: str | None = None
 
 
 def sitting_of(view: View) -> Sitting | None:
     sitting: Sitting | None = st.session_state.get(_SITTING)
-    if sitting and sitting.period != view.verdict.label:
+    if sitting and (sitting.period, sitting.lineage) != (view.verdict.label, view.visit.held.lineage):
         del st.session_state[_SITTING]
         return None
     return sitting

@@ -131,6 +131,16 @@ class Dataset:
             return False
         return all(getattr(ours, name).equals(getattr(theirs, name)) for name in ("records", "roster", "actions"))
 
+    @property
+    def erasures(self) -> int:
+        return len(self.gathered.history.erased.erasures) if self.gathered.history else 0
+
+    def rules_out(self, earlier: "Dataset") -> bool:
+        """Whether an erasure or the settings may forbid what `earlier` shows. It must go even if this is unreadable."""
+        now, then = self.workspace.settings, earlier.workspace.settings
+        keys = ("access", "audience", "pseudonymise")
+        return self.erasures > earlier.erasures or any(getattr(now, key) != getattr(then, key) for key in keys)
+
     def seen_by(self, audience: Audience) -> "Dataset":
         """As much as an audience may see. Everyone with the same role and teams shares one."""
         if audience == self.audience:
@@ -268,8 +278,8 @@ class Served:
     def follow_with(self, fresh: Dataset) -> None:
         """Serve a newer reading. Tabs can keep to their own, unless the settings differ or someone was erased."""
         shown = self.dataset
-        erased = [it.gathered.history.erased.erasures if it.gathered.history else () for it in (shown, fresh)]
-        if fresh is not shown and fresh.workspace == shown.workspace and erased[0] == erased[1] and not shown.error:
+        is_alike = fresh.workspace == shown.workspace and fresh.erasures == shown.erasures
+        if fresh is not shown and is_alike and not shown.error:
             fresh.lineage = shown.lineage
             fresh.edition = shown.edition if fresh.has_records_of(shown) else fresh.edition
         self.dataset, self.problem = fresh, None

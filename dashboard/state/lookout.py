@@ -65,9 +65,11 @@ class Lookout:
             raise OversightError("The settings file or the history is no longer there. Put it back.")
         changed = shown.changed(or_cannot_tell=is_due)
         is_as_it_was = workspace == shown.workspace and not _has_aged(shown)
-        if is_as_it_was and not changed:
+        if is_as_it_was and not (changed or (shown.error and is_due)):
             return shown
         fresh = Dataset(workspace, shown.as_of, shown if is_as_it_was else None, changed=changed)
+        if fresh.error and fresh.rules_out(shown):
+            return fresh
         if fresh.error:
             raise fresh.error
         if is_as_it_was and fresh.has_records_of(shown) and changed <= {it.source.location for it in fresh.attempts}:

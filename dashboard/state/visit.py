@@ -201,7 +201,8 @@ class Visit:
         launch = self.served.launch
         fresh = Dataset(self.workspace if self.draft else launch.workspace(), launch.as_of)
         asks = isinstance(fresh.error, RosterQuestionError) or any(attempt.can_be_mapped for attempt in fresh.attempts)
-        if fresh.error and not (self.dataset.error or (asks and not self.is_shared)):
+        must_go = self.dataset.error or fresh.rules_out(self.draft or self.served.dataset)
+        if fresh.error and not (must_go or (asks and not self.is_shared)):
             raise fresh.error
         if self.draft:
             self.draft = fresh

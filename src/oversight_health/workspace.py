@@ -24,6 +24,7 @@ from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.identity.names import alias_suggestions, unify_names
 from oversight_health.connectors.locations import is_url, safe_name
 from oversight_health.connectors.reading import SourceAccount
+from oversight_health.connectors.reconciling.erased import Erased
 from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.merge import merge
@@ -81,14 +82,14 @@ class Snapshot:
     disguise: Disguise | None = None
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
     actions: pl.DataFrame = field(default_factory=no_actions)
+    erased: Erased = field(default_factory=Erased)
 
     @cached_property
     def known_names(self) -> "KnownNames":
         from oversight_health.evidence.reviews.reviewer_names import KnownNames
 
-        return KnownNames.of(
-            self.records, self.earlier, self.aliases, self.disguise.pseudonyms if self.disguise else None
-        )
+        pseudonyms = self.disguise.pseudonyms if self.disguise else None
+        return KnownNames.of(self.records, self.earlier, self.aliases, pseudonyms, self.erased)
 
     @property
     def notes(self) -> list[str]:
@@ -251,7 +252,7 @@ class Workspace:
             earlier, roster = disguise.records(earlier), disguise.roster(roster)
             accounts, actions = tuple(map(disguise.account, accounts)), disguised_actions(actions, disguise)
         read = (merged.imports, merged.times, datetime.now(UTC))
-        return Snapshot(records, roster, accounts, earlier, *read, disguise, settings.aliases, actions)
+        return Snapshot(records, roster, accounts, earlier, *read, disguise, settings.aliases, actions, merged.erased)
 
     def sync(
         self, history: str, progress: Progress = lambda _: None, *, full: bool = False, earlier: Sequence[Attempt] = ()

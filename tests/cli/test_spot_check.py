@@ -227,3 +227,40 @@ def test_no_planted_request_is_drawn(oversight, tmp_path):
     records = workplace(tmp_path, [row | {"planted": place % 2 == 0} for place, row in enumerate(team())])
     draw(oversight, "--size", 1000)
     assert {records[record_of(row["parameters"])]["planted"] for row in sheet_rows(SHEET)} == {False}
+
+
+def correct(oversight, rows, reviewer, wrong):
+    return oversight(
+        "spot-check", "import", write_log(Path("done.csv"), rows), "--reviewer", reviewer, "--instead-of", wrong
+    )
+
+
+def test_a_sheet_under_the_wrong_name_is_put_right(oversight, records):
+    rows = filled(SHEET, records, doubts_quinn)
+    assert "left out" in hand_in(oversight, rows, "Ben Okafor").stdout
+    hand_in(oversight, filled(SHEET, records), "Eli Lenient")
+
+    said = correct(oversight, rows, "Dana Weiss", "ben okafor").stdout
+
+    assert "Kept 108 verdicts. The import under Ben Okafor no longer counts." in said
+    standing = load_checks("oversight-history.sqlite").standing
+    assert [by.reviewer.name for by in standing] == ["Dana Weiss", "Eli Lenient"]
+    assert quinn(period(oversight))["status"] == "alert"
+    assert "was not imported under" in correct(oversight, rows, "Dana Weiss", "Ben Okafor").stderr
+
+
+def test_a_correction_cannot_buy_a_better_result(oversight, records):
+    rows = filled(SHEET, records, doubts_quinn)
+    hand_in(oversight, rows)
+    before = load_checks("oversight-history.sqlite")
+    assert "was not imported under" in correct(oversight, filled(SHEET, records), "Eli Lenient", "Dana Weiss").stderr
+    assert "would no longer count" in correct(oversight, rows, "Quinn Ash", "Dana Weiss").stderr
+    assert load_checks("oversight-history.sqlite") == before
+
+
+@pytest.mark.parametrize("name", ["quinn ash", "quinn.ash@example.com"])
+def test_an_erased_person_still_does_not_review_their_own(oversight, records, name):
+    oversight("erase", "--person", "Quinn Ash", "--yes", "--note", "Asked")
+    own = next(it for it in period(oversight)["findings"] if it["kind"] == "rubber_stamping")
+    assert "about you" in oversight("review", "explain", own["id"], "--reviewer", name, "--note", "Fine").stderr
+    assert "nobody reviews their own" in hand_in(oversight, filled(SHEET, records), name).stdout

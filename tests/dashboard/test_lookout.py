@@ -129,3 +129,21 @@ def test_postgresql_is_stamped_by_its_writes(postgres_url):
         assert any(stamp_of(postgres_url) == stamp_of(postgres_url) for _ in range(5))
         database.execute("UPDATE t SET n = 2")
         assert stamp_of(postgres_url) != before
+
+
+@pytest.mark.parametrize("change", ["erasure", "role", "teams"])
+def test_a_source_that_is_down_keeps_no_name_on_show(tmp_path, oversight, change):
+    file = write_firm(tmp_path, ROLES)
+    served = Served(Launch(config=file, as_of=AS_OF, user_header="X-User", look_every=30))
+    tab, settings = Tab(served, "dana", role=None), file.read_text()
+    assert HURRIED in tab.text
+    if change == "erasure":
+        oversight("erase", "--person", HURRIED, "--yes", "--note", "Asked")
+    else:
+        file.write_text(settings.replace('"dana", ', "") if change == "role" else f'people = "teams"\n{settings}')
+    Path("log.csv").rename("away.csv")
+    Lookout(served).look()
+    assert HURRIED not in tab.run().text
+    Path("away.csv").rename("log.csv")
+    Lookout(served).look()
+    assert "need action" in tab.run().text

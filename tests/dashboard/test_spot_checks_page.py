@@ -101,7 +101,7 @@ def test_the_sample_has_a_finished_check_and_one_to_try_that_is_never_stored(tmp
     assert "Approved, but a second reviewer would not have" in tab.text
     started(tab.open(PAGE).press("Draw the sample")).press("Approve").press("Approve").press("Stop for now")
     assert "blind review" in tab.text
-    assert "was not measured" in Tab(served).open(PAGE).text
+    assert "blind review" not in Tab(served).open(PAGE).text
     assert list(tmp_path.iterdir()) == []
 
 
@@ -118,3 +118,29 @@ def test_a_viewer_or_manager_gets_the_answer_and_no_request_note_or_reviewer(tmp
     private = ["Far too large", "Dana", "Quinn", "still to be reviewed", "were drawn", "record=", "Refund <b>"]
     assert [words for words in private if words in tab.html + tab.text] == []
     assert [button.label for button in tab.app.main.button] == []
+
+
+def handed_in(tab, records, name, wrong=""):
+    done = write_log(Path("done.csv"), filled(Path("sheet.csv"), records)).read_bytes()
+    tab.open(PAGE).widget("file_uploader", "The filled-in sheet").upload("done.csv", done)
+    tab.set("text_input", "If it went in under a wrong name before, that name", wrong)
+    return tab.set("text_input", "Who filled it in", name).press("Import verdicts").text
+
+
+def test_a_typed_name_gets_nobody_round_their_sign_in(records, oversight):
+    oversight("spot-check", "draw", "--output", "sheet.csv")
+    served = Served(Launch(user_header="X-User"))
+    Tab(served, "dana").open(PAGE).press("Start reviewing").press("Reject")
+    tab = Tab(served, "quinn.ash@example.com")
+    assert "a typed name cannot add to them" in handed_in(tab, records, "dana")
+    assert "nobody reviews their own" in handed_in(tab, records, "Eli Lenient")
+    assert "Watch" in tab.open("approver", approver="Quinn Ash").text
+    assert "The import under Eli Lenient no longer counts" in handed_in(tab, records, "Eli Strict", "Eli Lenient")
+    assert list(tab.app.session_state["visit"].folder.iterdir()) == []
+
+
+def test_an_erasure_ends_a_sitting_that_holds_the_text(records, oversight):
+    served = Served(Launch())
+    tab = started(Tab(served).open(PAGE).press("Draw the sample"))
+    oversight("erase", "--person", "Quinn Ash", "--yes", "--note", "Asked")
+    assert "Would you approve this" not in tab.press("Refresh").text

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _TAKES = {
     "plan": ("--period", "--within"),
     "draw": ("--period", "--size", "--per-person", "--output", "--reviewer"),
-    "import": ("FILE", "--reviewer"),
+    "import": ("FILE", "--reviewer", "--instead-of"),
 }
 
 
@@ -43,6 +43,9 @@ def spot_check(
     reviewer: Annotated[
         str | None, typer.Option(metavar="NAME", help="The second reviewer. Their own decisions are left out.")
     ] = None,
+    instead_of: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With import: the wrong name that this sheet went in under.")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Plan or draw a sample of approvals for a blind second review, or import the reviewer's verdicts.
@@ -53,7 +56,7 @@ def spot_check(
     from oversight_health.workspace import Workspace
 
     given = {"FILE": file, "--period": period, "--within": within, "--size": size, "--per-person": per_person}
-    for name, value in (given | {"--output": output, "--reviewer": reviewer}).items():
+    for name, value in (given | {"--output": output, "--reviewer": reviewer, "--instead-of": instead_of}).items():
         if value is not None and name not in _TAKES[action]:
             raise SettingsError(f'"{action}" takes no {name}. It takes {", ".join(_TAKES[action])}.')
     workspace = Workspace.open(config=config)
@@ -64,7 +67,7 @@ def spot_check(
     elif action == "draw":
         _draw(workspace, period, size, per_person, output, reviewer)
     elif file and reviewer:
-        _import(workspace, file, reviewer)
+        _import(workspace, file, reviewer, instead_of)
     else:
         raise SettingsError('Name the sheet and who filled it in: spot-check import march.xlsx --reviewer "Dana Weiss"')
 
@@ -124,25 +127,28 @@ def _draw(
     say(f"Wrote {counted(drawn.height, 'request')} to {output}, for a second review of {period.title}.")
     for gap in uncovered(assessment.records, period, drawn):
         warn(gap)
-    # A stand-in for the name would be pasted as it is, and verdicts are kept for good.
+    # A stand-in for the name would be pasted as it is.
     ending, name = ("", f' "{reviewer}"') if reviewer else (" this, with their name at the end", "")
     say(f"Have someone else write approve, reject, edit or unsure under `verdict`. Then run{ending}:")
     say(f"  oversight spot-check import {output} --reviewer{name}")
 
 
-def _import(workspace: "Workspace", file: Path, name: str) -> None:
+def _import(workspace: "Workspace", file: Path, name: str, wrong: str | None) -> None:
     from oversight_health.analytics.presentation.spot_check_tables import answer, measured_attention
     from oversight_health.evidence.reviews.review_entries import Reviewer
     from oversight_health.evidence.spot_checks.blind_sheet import read_sheet
-    from oversight_health.evidence.spot_checks.check_keeping import keep_check, load_checks
+    from oversight_health.evidence.spot_checks.check_keeping import keep_check
     from oversight_health.evidence.spot_checks.drawing_lots import take_in
+    from oversight_health.evidence.spot_checks.wrong_name import take_in_instead
 
-    settings = workspace.settings
-    kept, snapshot = load_checks(settings.history), read_aloud(workspace)
+    settings, snapshot = workspace.settings, read_aloud(workspace)
+    kept = workspace.spot_checks(snapshot)
     filled = read_sheet(file, kept, snapshot.records, settings.limits)
-    intake = take_in(
-        filled, snapshot.known_names.signing(Reviewer(name=name)), kept, snapshot.records, datetime.now(UTC)
-    )
+    reviewer, now = snapshot.known_names.signing(Reviewer(name=name)), datetime.now(UTC)
+    if wrong is None:
+        intake = take_in(filled, reviewer, kept, snapshot.records, now)
+    else:
+        intake = take_in_instead(wrong, filled, reviewer, kept, workspace.assess_whole(snapshot, "all").records, now)
     if intake.entry:
         keep_check(settings.history, intake.entry)
     say(intake.sentence)
