@@ -1,17 +1,24 @@
 """The action: one row per run of a tool call, gated or not. To add a column, declare it in `ACTION_COLUMNS`."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import Literal, get_args
 
 import polars as pl
 
 from oversight_health.connectors.identity.digests import parameters_digest
-from oversight_health.connectors.record import TIME, Column
+from oversight_health.connectors.record import RECORD_TIME, TIME, Column
 
 Result = Literal["ok", "error", "empty", "not_run"]
 Kind = Literal["call", "repeat", "gap"]
 
 _NO = pl.lit(False)
+_REQUEST = ["request_id", "thread_id", "gate"]
+# A desk can write down an approval a little after it has sent it, and by another clock.
+_CLOCKS_DIFFER_BY = timedelta(minutes=5)
 
 ACTION_COLUMNS = {
     "action_id": Column(pl.String, "Action id", "Unique, and the same from the call's proposal to its result", "id"),
@@ -59,7 +66,12 @@ ACTION_COLUMNS = {
     ),
     "approved_tool": Column(pl.String, "Approved tool", "Where it changed, the tool that was put to a person", "name"),
     "approved_arguments": Column(pl.String, "Approved arguments", "Where it changed, the arguments before"),
-    "is_exempt": Column(pl.Boolean, "Whether it was exempt", "Its gate's `ask_when` lets it through", "harmless"),
+    "is_exempt": Column(
+        pl.Boolean,
+        "Whether it was exempt",
+        "Its gate's `ask_when` lets it through; empty if no rule has read it",
+        "harmless",
+    ),
 }
 
 ACTION_SCHEMA = pl.Schema({name: column.dtype for name, column in ACTION_COLUMNS.items()})
@@ -120,8 +132,9 @@ def unseen(actions: pl.DataFrame, records: pl.DataFrame, *keys: str) -> pl.DataF
 
 
 def unseen_in_words(source: str | None, requests: int, threads: int) -> str:
-    parts = [f"no actions around {requests:,} of its approval requests"] * bool(requests)
-    parts += [f"only some actions in {threads:,} of its threads"] * bool(threads)
+    parts = [f"no actions around {requests:,} of its approval requests"] if requests else []
+    if threads:
+        parts.append(f"only some actions in {threads:,} of its threads")
     return f"{source or 'A source'} shows {', and '.join(parts)}, so the agent may have done more than is listed."
 
 
@@ -133,12 +146,12 @@ def merge_actions(read: Iterable[pl.DataFrame], records: pl.DataFrame) -> pl.Dat
     if actions["action_id"].is_duplicated().any():
         # An older copy of a database shows as waiting what a newer one shows as run.
         actions = actions.sort(pl.col("result") == "not_run", maintain_order=True).unique("action_id", keep="first")
-    actions = _with_logged_approvals(_with_kept_ids(actions.sort(ORDER), records), records)
+    actions = _with_logged_approvals(with_kept_ids(actions.sort(ORDER), records), records)
     # The digest has done its work, and short arguments could be guessed from it.
     return actions.with_columns(arguments_digest=pl.lit(None, pl.String))
 
 
-def _with_kept_ids(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
+def with_kept_ids(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
     """A request that two sources hold keeps the id that the first gave it."""
     place = ["thread_id", "pause_id", "position"]
     kept = records.select(*place, kept="record_id").drop_nulls().unique(place, keep="first")
@@ -151,21 +164,34 @@ def _with_kept_ids(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame
 
 
 def _with_logged_approvals(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
-    """An approval that was asked for outside the graph covers one call of its thread and tool, if the details agree."""
-    logged = records.filter(pl.col("origin") != "checkpoints", pl.col("outcome").is_in(["approved", "edited"]))
-    logged = logged.join(actions, on="record_id", how="anti", maintain_order="left")
-    logged = logged.select("thread_id", "parameters_digest", tool="gate", logged="record_id")
-    keys = ["thread_id", "tool", "parameters_digest"]
+    """A request that was approved outside the graph covers one later call of its thread and tool, if the details agree.
+
+    It goes to the call that needs it most, so that a failed try, or one that needs no approval, does not use it up.
+    """
+    is_used = pl.col("record_id").is_in(actions["record_id"].drop_nulls().implode())
+    used = records.filter(is_used).select(_REQUEST)
+    logged = (
+        records.filter(pl.col("origin") != "checkpoints", pl.col("outcome").is_in(["approved", "edited"]))
+        .join(used, on=_REQUEST, how="anti", nulls_equal=True, maintain_order="left")
+        # Two signatures are one request.
+        .unique([*_REQUEST, "parameters_digest"], keep="first", maintain_order=True)
+        .select("thread_id", "record_id", "parameters_digest", tool="gate", since=RECORD_TIME - _CLOCKS_DIFFER_BY)
+    )
+    bare = actions.filter(pl.col("record_id").is_null(), pl.col("result") != "not_run")
+    bare = bare.join(logged, on=["thread_id", "tool"], how="semi")
+    if bare.is_empty():
+        return actions
+    spare: dict[tuple[str, str, str | None], list[tuple[datetime, str]]] = defaultdict(list)
+    for thread, id, details, tool, since in logged.sort("since").iter_rows():
+        spare[thread, tool, details].append((since, id))
+    bare = with_digests(bare).sort(pl.col("result") == "error", pl.col("is_exempt").fill_null(False), *ORDER)
+    calls = bare.select("action_id", "thread_id", "tool", "arguments_digest", "at").rows()
+    found: dict[str, str] = {}
     for is_detailed in (True, False):
-        spare = logged.filter(pl.col("parameters_digest").is_not_null() == is_detailed)
-        bare = actions.filter(pl.col("record_id").is_null(), pl.col("result") != "not_run")
-        bare = bare.join(spare, on=keys[:2], how="semi", maintain_order="left")
-        if bare.is_empty():
-            continue
-        digests = with_digests(bare)["arguments_digest"] if is_detailed else pl.lit(None, pl.String)
-        turn = pl.int_range(pl.len()).over(keys).alias("turn")
-        bare = bare.with_columns(parameters_digest=digests).with_columns(turn)
-        pairs = bare.join(spare.with_columns(turn), on=[*keys, "turn"], nulls_equal=True)
-        found = pl.col("action_id").replace_strict(pairs["action_id"], pairs["logged"], default=None)
-        actions = actions.with_columns(pl.col("record_id").fill_null(found))
-    return actions
+        for id, thread, tool, details, at in calls:
+            if id not in found and (details or not is_detailed):
+                approvals = spare[thread, tool, details if is_detailed else None]
+                if earlier := bisect_right(approvals, at, key=itemgetter(0)):
+                    found[id] = approvals.pop(earlier - 1)[1]
+    covering = pl.col("action_id").replace_strict(found, default=None, return_dtype=pl.String)
+    return actions.with_columns(pl.col("record_id").fill_null(covering))

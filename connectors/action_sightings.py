@@ -2,29 +2,87 @@
 
 import polars as pl
 
-from oversight_health.connectors.action import IS_CALL, merge_actions, with_digests
+from oversight_health.connectors.action import IS_CALL, complete_actions, merge_actions, with_digests, with_kept_ids
+from oversight_health.connectors.identity.digests import quick_digests
 from oversight_health.connectors.logs.records.ids import NUMBERED
+from oversight_health.connectors.reconciling.merge import GONE
 from oversight_health.connectors.record import RECORD_TIME
 
 _THREAD, _NAMED = pl.col("thread_id"), pl.col("pause_id")
 # Only a source that holds whole threads numbers their steps.
 _IS_LOGGED = pl.col("step").is_null()
 _SEEKS_A_REQUEST = IS_CALL & _IS_LOGGED & pl.col("record_id").is_null() & _NAMED.is_not_null()
+_IS_UNRUN = pl.col("result").eq_missing("not_run")
+_IS_SIGNED = pl.col("outcome").is_in(["approved", "edited"])
+_ALIKE = ("thread_id", "tool")
 
 
 def actions_across(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
     """As `merge_actions`, without the runs of planted requests."""
     if actions.is_empty():
         return actions
-    # No id joins a log's call to the same call in the agent's own store, so the store stands for its threads.
-    actions = actions.filter(~_IS_LOGGED | _THREAD.is_null() | _IS_LOGGED.all().over("thread_id"))
+    actions = _without_second_sightings(_with_named_requests(with_kept_ids(actions, records), records), records)
+    actions = pl.concat([actions, _lost_from_sight(actions, records)])
     # Gaps are counted as threads, so a thread has one a day at most.
     is_first = pl.struct("kind", "source", _THREAD, pl.col("at").dt.date()).is_first_distinct()
-    actions = _with_named_requests(actions.filter((pl.col("kind") != "gap") | is_first), records)
+    actions = actions.filter((pl.col("kind") != "gap") | is_first)
     # Telemetry has a record for each call that a rule let through, and its actions rightly say that nobody was asked.
     is_acting = pl.col("source").is_in(actions["source"].unique().implode())
     merged = merge_actions([actions], records.filter(~(pl.col("automatic") & (pl.col("origin") == "log") & is_acting)))
     return merged.join(records.filter("planted"), on="record_id", how="anti", maintain_order="left")
+
+
+def _among(column: str, rows: pl.DataFrame) -> pl.Expr:
+    return pl.col(column).is_in(rows[column].drop_nulls().implode()).fill_null(False)
+
+
+def _without_second_sightings(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
+    """The agent's own store stands for the calls that it shows, and a log adds the rest.
+
+    No id joins the two. So a store has a logged call if it has settled the same request, and each of its runs also
+    accounts for one logged run of that thread and tool, the nearest in time.
+    """
+    logged = actions.filter(_IS_LOGGED)
+    stored = actions.filter(~_IS_LOGGED, _among("thread_id", logged))
+    if stored.is_empty():
+        return actions
+    refused = records.filter(pl.col("outcome").is_in(["rejected", "responded", "expired"]))
+    settled = stored.filter(IS_CALL, ~_IS_UNRUN | _among("record_id", refused))
+    runs = settled.filter(~_IS_UNRUN).select(*_ALIKE, stored_at="at", stored=pl.len().over(_ALIKE)).sort("stored_at")
+    calls = (
+        logged.filter(IS_CALL, ~_IS_UNRUN, _among("thread_id", stored))
+        .sort("at", "action_id")
+        .join_asof(runs, left_on="at", right_on="stored_at", by=_ALIKE, strategy="nearest", check_sortedness=False)
+        .sort((pl.col("at") - pl.col("stored_at")).abs(), maintain_order=True)
+        # A refused call is no run in the store, whatever a log makes of it.
+        .filter(~_among("record_id", settled.filter(_IS_UNRUN)))
+    )
+    is_extra = pl.int_range(pl.len()).over("source", *_ALIKE) >= pl.col("stored").fill_null(0)
+    # A log that is written inside the tool sees what middleware changed or repeated, which leaves no trace in a store.
+    is_hidden = _among("record_id", _overstepping(calls)) & ~_among("record_id", _overstepping(settled))
+    added = calls.filter((is_extra & ~_among("record_id", settled)) | is_hidden)
+    # Once a log has shown more than the store, neither is known to hold the whole thread.
+    is_doubt = (pl.col("kind") == "gap") & _among("thread_id", added)
+    is_news = ~_among("thread_id", stored) | _among("action_id", added) | is_doubt
+    is_outdated = _among("record_id", added) & pl.struct("record_id", "tool").is_in(
+        added.select(pl.struct("record_id", "tool")).to_series().implode()
+    )
+    return actions.filter(pl.when(_IS_LOGGED).then(is_news).otherwise(~is_outdated))
+
+
+def _overstepping(calls: pl.DataFrame) -> pl.DataFrame:
+    """Those that ran changed, or more than once on one approval."""
+    runs = pl.col("result").is_in(["ok", "empty"]).sum().over("record_id", "call_id")
+    return calls.filter(pl.col("is_changed") | (runs > 1))
+
+
+def _lost_from_sight(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
+    """A gap for each call that was last seen waiting, and may have run: many agents delete a thread when it ends."""
+    may_have_run = (_IS_SIGNED & pl.col("executed").ne_missing(False)) | pl.col("comment").eq_missing(GONE)
+    ended = records.filter(may_have_run).select("record_id", ended=RECORD_TIME)
+    lost = actions.filter(_IS_UNRUN, ~_IS_LOGGED).join(ended, on="record_id", maintain_order="left")
+    id = quick_digests(pl.lit("lost"), pl.col("action_id"))
+    return complete_actions(lost.select("source", "thread_id", "step", action_id=id, kind=pl.lit("gap"), at="ended"))
 
 
 def _with_named_requests(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
@@ -50,9 +108,7 @@ def _requests_named_by(runs: pl.DataFrame, records: pl.DataFrame) -> pl.DataFram
     )
     # An id such as 17 is used again and again. One that is only its thread's names no single request.
     is_in_thread = (pl.col("thread") == _THREAD).fill_null(~_NAMED.str.contains(NUMBERED)) & _NAMED.ne_missing(_THREAD)
-    is_signed = (pl.col("outcome").is_in(["approved", "edited"]) & (pl.col("decided_at") <= pl.col("at"))).fill_null(
-        False
-    )
+    is_signed = (_IS_SIGNED & (pl.col("decided_at") <= pl.col("at"))).fill_null(False)
     pairs = (
         runs.drop("record_id")
         .join(facts, left_on="pause_id", right_on="named")

@@ -17,7 +17,8 @@ class Change(NamedTuple):
 def changes_in(action: dict[str, Any]) -> list[Change]:
     """Each part of a changed action that differs. Without the arguments, as under pseudonyms, only that they do."""
     before, after = (_data(action[name]) for name in ("approved_arguments", "arguments"))
-    swap = [Change("the tool", action["approved_tool"], action["tool"])] * (action["approved_tool"] != action["tool"])
+    is_swapped = action["approved_tool"] != action["tool"]
+    swap = [Change("the tool", action["approved_tool"], action["tool"])] if is_swapped else []
     if action["arguments"] is None:
         return swap or [Change("the arguments", "(hidden)", "(hidden)")]
     return swap + _differences("", before, after)
@@ -54,4 +55,4 @@ def _from_where_they_differ(*texts: str) -> list[str]:
     )
     start = max(same - _LONGEST_VALUE // 4, 0) if max(map(len, texts)) > _LONGEST_VALUE else 0
     end = start + _LONGEST_VALUE
-    return ["…" * bool(start) + text[start:end] + "…" * (len(text) > end) for text in texts]
+    return [("…" if start else "") + text[start:end] + ("…" if len(text) > end else "") for text in texts]

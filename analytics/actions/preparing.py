@@ -11,7 +11,8 @@ from oversight_health.analytics.policy import Policy
 def with_exemptions(actions: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     """Fill `is_exempt`. It reads the arguments, so it comes before pseudonyms drop them."""
     exempt = let_through(policy.ask_rules, actions["tool"], actions["arguments"])
-    return actions.with_columns(pl.when(pl.col("arguments").is_null()).then("is_exempt").otherwise(exempt))
+    is_read = pl.col("arguments").is_not_null() & pl.col("tool").is_in(list(policy.ask_rules))
+    return actions.with_columns(is_exempt=pl.when(is_read).then(exempt).otherwise("is_exempt"))
 
 
 def local_day(timezone: str) -> pl.Expr:

@@ -91,13 +91,14 @@ def _add_result(call: _Call, event: Event, response: Function) -> None:
 
 def _actions(call: _Call) -> Iterator[Row]:
     exchange, session, proposed_at = call.exchange, call.proposed.session_id, call.proposed.timestamp
-    row = {
+    row: Row = {
         "call_id": call.id,
         "thread_id": session,
         "tool": call.function.name,
         "arguments": orjson.dumps(call.function.args or {}, option=orjson.OPT_SORT_KEYS).decode(),
-        "record_id": exchange and exchange.record_id,
     }
+    if exchange:
+        row |= {"record_id": exchange.record_id, "pause_id": exchange.id, "position": 0}
     is_held = exchange is not None and (exchange.outcome in ("pending", "rejected") or exchange.was_run is False)
     # A tool that asks by itself is called to be told of a refusal, and may have ignored it. One with no response is
     # still running, or raised an error.

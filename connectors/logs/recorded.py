@@ -1,7 +1,7 @@
 """The recorder's log. Its lines make whole records, and can say what then ran."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
@@ -17,7 +17,7 @@ from oversight_health.connectors.langgraph.fields import parsed
 from oversight_health.connectors.langgraph.ledger import Ledger, Pause, Row
 from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
-from oversight_health.connectors.logs.recorded_runs import recorded_runs
+from oversight_health.connectors.logs.recorded_runs import id_of_run, recorded_runs
 from oversight_health.connectors.logs.skips import UNREADABLE, Skips
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED, Reading
 from oversight_health.connectors.record import OnTimeout, word_count
@@ -211,13 +211,20 @@ def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> list[t
         requests[row["thread_id"], row["pause_id"]].append(row)
     since: dict[str, datetime] = {}
     ran, covered = set(), []
-    for run in runs:
+    done: set[str] = set()
+    seen: set[str] = set()
+    for run in sorted(runs, key=lambda run: run.at):
         asked = requests.get((run.thread_id, run.interrupt_id), [])
         skips.add(JOINED if asked else UNRELATED)
+        if (id := id_of_run(run)) in seen:
+            continue
+        seen.add(id)
         for tool in {run.tool, *(row["gate"] for row in asked if len(asked) == 1)}:
             since[tool] = min(run.at, since.get(tool, run.at))
-        if own := asked[0] if len(asked) == 1 else _one_of_a_batch(asked, run):
+        if own := asked[0] if len(asked) == 1 else _one_of_a_batch(asked, run, done):
             ran.add(own.get("request_id", own["record_id"]))
+            if run.result != "error":
+                done.add(own["record_id"])
         covered.append((run, own))
     for row in rows if runs else ():
         is_refused = row["outcome"] in ("rejected", "responded") or row["on_timeout"] == "denied"
@@ -228,12 +235,14 @@ def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> list[t
     return covered
 
 
-def _one_of_a_batch(asked: Sequence[Row], run: Run) -> Row | None:
-    """The action with the run's arguments, or else one that was edited. A signed one goes before a refused twin."""
+def _one_of_a_batch(asked: Sequence[Row], run: Run, done: Collection[str]) -> Row | None:
+    """The action with the run's arguments, or else one that was edited. Of twins, a signed one that is not yet `done`
+    goes first, and a refused one last."""
     calls = [row for row in asked if row["gate"] == run.tool]
     same = [row for row in calls if parsed(row["parameters"]) == run.arguments]
     edited = [row for row in calls if row["outcome"] == "edited"]
-    return next(iter([*(row for row in same if row["outcome"] == "approved"), *edited, *same]), None)
+    signed = [*(row for row in same if row["outcome"] == "approved"), *edited]
+    return next(iter([*(row for row in signed if row["record_id"] not in done), *signed, *same]), None)
 
 
 def _first(lines: Sequence[_Line], field: str) -> Any:

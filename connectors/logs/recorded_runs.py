@@ -11,20 +11,26 @@ if TYPE_CHECKING:
     from oversight_health.connectors.logs.recorded import Run
 
 
+def id_of_run(run: "Run") -> str:
+    """The same for every copy of its line."""
+    return digest("recorder", run.thread_id, run.run_id or (run.at.timestamp(), run.tool, _arguments(run)))
+
+
+def _arguments(run: "Run") -> str | None:
+    return None if run.arguments is None else as_json(run.arguments)
+
+
 def recorded_runs(runs: Sequence[tuple["Run", Row | None]], records: Sequence[Row]) -> Iterator[Row]:
     """Each run comes with the record of its request, if that is in the log."""
     tools = {run.tool for run, _ in runs}
     honoured = {record["record_id"] for run, record in runs if record and record["gate"] == run.tool}
-    listed = set()
     for run, record in runs:
-        arguments = None if run.arguments is None else as_json(run.arguments)
-        id = digest("recorder", run.thread_id, run.run_id or (run.at.timestamp(), run.tool, arguments))
-        if id in listed:
-            continue
-        listed.add(id)
+        arguments = _arguments(run)
+        # A request that does not name the tool, such as one for a whole plan, can cover several calls of it.
+        details = arguments and parameters_digest(arguments) if record and record["gate"] != run.tool else None
         row: Row = {
-            "action_id": id,
-            "call_id": run.interrupt_id and digest("recorder", run.thread_id, run.interrupt_id, run.tool),
+            "action_id": id_of_run(run),
+            "call_id": run.interrupt_id and digest("recorder", run.thread_id, run.interrupt_id, run.tool, details),
             "thread_id": run.thread_id,
             "at": run.at,
             "tool": run.tool,

@@ -316,3 +316,12 @@ def test_an_alert_carries_kept_findings_and_quotes_no_call(run):
     for title in ("ran with no approval (send_email)", "not what was approved", "more than one run"):
         assert title in said
     assert not [word for word in ("marta", "900") if word in said]
+
+
+def test_a_call_that_a_new_rule_cannot_read_is_neither_accused_nor_cleared(run):
+    settle(rest="")
+    run("sync")
+    settle(source=None)
+    period = period_of(run)
+    assert "ungated_action" not in found(period)
+    assert [it["unknown"] for it in period["tools"] if it["tool"] == "send_email"] == [2]

@@ -65,7 +65,11 @@ def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]
         policy_reason=pl.col("policy_reason").fill_null(pl.when(asks).then("reason")),
         comment=pl.when(closes).then(pl.coalesce("comment", "reason")),
     )
-    return _with_people(events, layout)
+    # A run that says when it was requested tells of a request, if the settings make it a step of an approval.
+    tells_of_a_request = (
+        satisfying(names, lambda name: meanings[name].is_configured) & pl.col("requested_at").is_not_null()
+    )
+    return _with_people(events.with_columns(pl.col("is_sure") | tells_of_a_request), layout)
 
 
 def _stages(names: pl.Series, layout: Layout) -> pl.Expr:

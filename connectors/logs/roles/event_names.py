@@ -55,6 +55,7 @@ class Meaning:
     is_sure: bool
     """False when the event counts only if it shares its key with one that is sure."""
     channel: str | None = None
+    is_configured: bool = False
 
 
 def _words(name: str) -> list[str]:
@@ -86,7 +87,7 @@ def meanings_of(
     for name in names:
         words = _words(name)
         if kind := configured.get(word_key(name)) or (vocabulary.is_own(name) and _kind(name, vocabulary)):
-            meanings[name] = Meaning(kind, kind != "executed")
+            meanings[name] = Meaning(kind, kind != "executed", is_configured=True)
         elif _FAILED_RUN.fullmatch("".join(words)):
             failures[name] = Meaning(FAILED, False)
         elif mentions_approval(name):

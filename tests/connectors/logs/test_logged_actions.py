@@ -7,6 +7,7 @@ from datetime import timedelta
 import polars as pl
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Interrupt
 
 from oversight_health import Recorder
 from oversight_health.connectors.action_sightings import actions_across
@@ -308,3 +309,36 @@ def test_a_run_that_the_checkpoints_also_hold_counts_once(tmp_path):
 
     assert actions_in(folder, "tool", "result", "outcome") == [("refund", "ok", "approved")]
     assert actions_in(folder, "thread_id", kind="gap") == []
+
+
+@pytest.mark.parametrize("decision", ["approve", "edit"])
+def test_twins_in_one_batch_have_a_run_each(tmp_path, decision):
+    recorder = Recorder(log := tmp_path / "approvals.jsonl")
+    call, config = {"name": "refund", "args": {"amount": 90}}, {"configurable": {"thread_id": "t"}}
+    pause = Interrupt({"action_requests": [call, call], "review_configs": []}, "batch")
+    recorder.resume(config, pause, {"decisions": [{"type": decision, "edited_action": call}] * 2}, approver="ana")
+    for result in ("error", "ok", "ok"):
+        recorder.ran("t", "batch", "refund", call["args"], result=result)
+    log.write_text(log.read_text() * 2)
+    assert checked(tmp_path, log) == set()
+
+    recorder.ran("t", "batch", "refund", call["args"])
+    assert checked(tmp_path, log) == {("ran_twice", "refund")}
+
+
+def test_an_approved_plan_covers_different_calls_of_one_tool(tmp_path):
+    recorder = Recorder(log := tmp_path / "approvals.jsonl")
+    recorder.asked("t", "a", "mailing", {"to": ["ben", "cy"]})
+    recorder.answered("t", "a", "approved", approver="ana")
+    for to in ("ben", "cy"):
+        recorder.ran("t", "a", "send", {"to": to})
+    assert checked(tmp_path, log) == set()
+
+    recorder.ran("t", "a", "send", {"to": "cy"})
+    assert checked(tmp_path, log) == {("ran_twice", "send")}
+
+
+def test_a_run_under_a_name_from_the_settings_that_tells_of_its_request_is_a_bypass(tmp_path):
+    lines = [*asked(0, "a"), ran(31, "a", name="did"), ran(40, "b", name="did", requested_at=START.isoformat())]
+    source = Source(location=str(write(tmp_path / "events.jsonl", lines)), events={"executed": ["did"]})
+    assert sorted(read_source(source, ReadSettings()).records["outcome"]) == ["approved", "bypassed"]
