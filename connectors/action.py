@@ -104,8 +104,9 @@ def is_checked_by_arguments(guarded: Collection[str]) -> pl.Expr:
 
 
 def with_digests(actions: pl.DataFrame) -> pl.DataFrame:
-    """Fill `arguments_digest` on the calls that have no request of their own."""
-    wanted = pl.when(pl.col("record_id").is_null(), pl.col("arguments_digest").is_null()).then("arguments")
+    """Fill `arguments_digest` on the calls that may yet be compared with a request from elsewhere."""
+    is_uncompared = pl.col("record_id").is_null() | (pl.col("step").is_null() & pl.col("is_changed").is_null())
+    wanted = pl.when(is_uncompared, pl.col("arguments_digest").is_null()).then("arguments")
     texts = actions.select(wanted.drop_nulls().unique()).to_series()
     digests = pl.Series(list(map(parameters_digest, texts)), dtype=pl.String)
     return actions.with_columns(

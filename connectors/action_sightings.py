@@ -14,6 +14,10 @@ _IS_LOGGED = pl.col("step").is_null()
 _SEEKS_A_REQUEST = IS_CALL & _IS_LOGGED & pl.col("record_id").is_null() & _NAMED.is_not_null()
 _IS_UNRUN = pl.col("result").eq_missing("not_run")
 _IS_SIGNED = pl.col("outcome").is_in(["approved", "edited"])
+_BEFORE = {
+    "approved_tool": pl.when("is_changed").then("tool"),
+    "approved_arguments": pl.when("is_changed").then("parameters"),
+}
 _ALIKE = ("thread_id", "tool")
 
 
@@ -21,7 +25,8 @@ def actions_across(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame
     """As `merge_actions`, without the runs of planted requests."""
     if actions.is_empty():
         return actions
-    actions = _without_second_sightings(_with_named_requests(with_kept_ids(actions, records), records), records)
+    actions = _with_late_comparisons(_with_named_requests(with_kept_ids(actions, records), records), records)
+    actions = _without_second_sightings(actions, records)
     actions = pl.concat([actions, _lost_from_sight(actions, records)])
     # Gaps are counted as threads, so a thread has one a day at most.
     is_first = pl.struct("kind", "source", _THREAD, pl.col("at").dt.date()).is_first_distinct()
@@ -97,6 +102,25 @@ def _with_named_requests(actions: pl.DataFrame, records: pl.DataFrame) -> pl.Dat
     return actions.update(found, on="action_id")
 
 
+def _with_late_comparisons(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
+    """A log that was rotated between a request and its answer has the run, but not the arguments that were approved."""
+    runs = actions.filter(_IS_LOGGED, ~_IS_UNRUN, pl.col("is_changed").is_null(), pl.col("record_id").is_not_null())
+    if runs.is_empty():
+        return actions
+    is_plain = (pl.col("outcome") == "approved").all().over("request_id", "thread_id", "gate")
+    approved = records.filter(is_plain).select(
+        "record_id", "decided_at", "parameters", "parameters_digest", tool="gate"
+    )
+    found = (
+        with_digests(runs)
+        .join(approved, on=["record_id", "tool"])
+        .filter(pl.col("decided_at") <= pl.col("at"))
+        .with_columns(is_changed=pl.col("parameters_digest") != pl.col("arguments_digest"))
+        .select("action_id", "is_changed", **_BEFORE)
+    )
+    return actions.update(found, on="action_id")
+
+
 def _requests_named_by(runs: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
     """For each run, the last approval before it of the request with its id, or else whatever became of that."""
     facts = records.select(
@@ -127,7 +151,6 @@ def _requests_named_by(runs: pl.DataFrame, records: pl.DataFrame) -> pl.DataFram
         .select(
             *("action_id", "record_id", "is_changed"),
             approval_unknown=False,
-            approved_tool=pl.when("is_changed").then("tool"),
-            approved_arguments=pl.when("is_changed").then("parameters"),
+            **_BEFORE,
         )
     )

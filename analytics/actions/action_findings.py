@@ -46,7 +46,7 @@ def _citing(calls: pl.DataFrame) -> dict[str, Any]:
         "record_ids": calls.select(CITED).to_series(),
         "gate": calls["tool"][0],
         "action_ids": tuple(calls["action_id"]),
-        "thread_ids": tuple(calls["thread_id"].unique(maintain_order=True)),
+        "thread_ids": tuple(calls["thread_id"].drop_nulls().unique(maintain_order=True)),
     }
 
 

@@ -51,7 +51,7 @@ class Symptom:
 class Changed:
     """One part of an action that was not as approved."""
 
-    thread_id: str
+    thread_id: str | None
     action_id: str
     tool: str
     what: str

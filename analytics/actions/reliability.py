@@ -79,6 +79,8 @@ def reliability_of(calls: pl.DataFrame, faulted: pl.Series) -> Reliability:
     ).row(0, named=True)
     ends = {"predicted": "rate", "predicted_low": "rate_high", "predicted_high": "rate_low"}
     length = pl.col("length")
+    # A logged call that names no thread is a step, but of no run that can be told.
+    steps = steps.drop_nulls("thread_id")
     lengths = (
         steps.group_by("thread_id")
         .agg(length=pl.len(), is_clean=corrected == 0)

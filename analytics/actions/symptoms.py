@@ -20,6 +20,8 @@ def find_symptoms(scope: Scope) -> pl.DataFrame:
     # A tool such as `think` never returns anything. It is neither an empty search nor a recovery.
     is_mute = (pl.col("is_blank") | (_RESULT == "error")).all().over("tool") & (_RESULT != "error")
     calls = scope.calls.filter(_RESULT != "not_run").filter(~is_mute)
+    # Logged calls that name no thread may each be of another one.
+    calls = calls.drop_nulls("thread_id")
     is_lookup = ~pl.col("reversibility").is_in(["irreversible", "costly"]).fill_null(False)
     repeats = scope.actions.filter(kind="repeat").with_columns(streak="call_id")
     found = pl.concat(

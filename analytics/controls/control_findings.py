@@ -60,7 +60,7 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
             reasons=(*_circumstances(found), *control.reasons(found, scope)),
             innocent_explanations=control.innocent_explanations,
             action_ids=tuple(calls["action_id"]),
-            thread_ids=tuple(calls["thread_id"].unique(maintain_order=True)),
+            thread_ids=tuple(calls["thread_id"].drop_nulls().unique(maintain_order=True)),
         )
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from oversight_health.connectors.action import ACTION_SCHEMA, ACTION_TEXT, IS_CALL, is_checked_by_arguments
 from oversight_health.connectors.reconciling.known import Known
-from oversight_health.connectors.reconciling.rows import STORED_ACTIONS
+from oversight_health.connectors.reconciling.rows import STARTED_AT, STORED_ACTIONS
 from oversight_health.connectors.record import TIME
 
 _COMPARED = [name for name in ACTION_SCHEMA if name not in ("source", "arguments_digest", *ACTION_TEXT)]
@@ -104,8 +104,8 @@ def each_once(actions: pl.DataFrame) -> pl.DataFrame:
 
 
 def standing_actions(known: Known) -> pl.DataFrame:
-    """The best version of each action that has not been withdrawn."""
-    rows = known.action_lives.filter("stands", ~pl.col("is_replaced"))
+    """The best version of each action that has not been withdrawn, with the id that its request is kept under."""
+    rows = _with_kept_requests(known.action_lives.filter("stands", ~pl.col("is_replaced")), known.standing)
     if rows["import"].n_unique() == 1:
         return each_once(rows).select(ACTION_SCHEMA.names())
     rows = each_once(rows.with_columns(first_import=pl.col("import").min().over("call_id")))
@@ -114,3 +114,22 @@ def standing_actions(known: Known) -> pl.DataFrame:
     latest = pl.coalesce(it.max().over("record_id", "tool") for it in (pl.when(~_IS_UNRUN).then(first), first))
     is_overtaken = _IS_UNRUN & pl.col("record_id").is_not_null() & (first != latest)
     return rows.filter(~is_overtaken).select(ACTION_SCHEMA.names())
+
+
+def _with_kept_requests(actions: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """A reader's id can stand for several records, as when each office or month numbers its requests from 1.
+
+    An action's own is the last that its source had asked by then.
+    """
+    moved = rows.select("record_id", "kept_as").filter(pl.col("record_id") != pl.col("kept_as"))["record_id"]
+    citing = actions.filter(_among("record_id", moved)).select("entry", "record_id", "stream", "at")
+    if citing.is_empty():
+        return actions
+    requests = rows.filter(_among("record_id", moved)).select("record_id", "kept_as", own="stream", since=STARTED_AT)
+    is_own, is_later = pl.col("stream").eq_missing(pl.col("own")), pl.col("since") > pl.col("at")
+    found = (
+        citing.join(requests, on="record_id")
+        .sort(~is_own, is_later, (pl.col("at") - pl.col("since")).abs(), "kept_as", nulls_last=True)
+        .unique("entry", keep="first")
+    )
+    return actions.update(found.select("entry", record_id="kept_as"), on="entry", maintain_order="left")

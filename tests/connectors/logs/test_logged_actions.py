@@ -342,3 +342,50 @@ def test_a_run_under_a_name_from_the_settings_that_tells_of_its_request_is_a_byp
     lines = [*asked(0, "a"), ran(31, "a", name="did"), ran(40, "b", name="did", requested_at=START.isoformat())]
     source = Source(location=str(write(tmp_path / "events.jsonl", lines)), events={"executed": ["did"]})
     assert sorted(read_source(source, ReadSettings()).records["outcome"]) == ["approved", "bypassed"]
+
+
+def after_syncs(log, *contents):
+    """The calls of a log that held each of these in turn, with their records' approvers."""
+    history = log.with_name("history.sqlite")
+    for lines in contents:
+        source = Source(location=str(write(log, lines)))
+        sync_readings(history, (source, read_source(source, ReadSettings())))
+    held = kept(history)
+    calls = actions_across(held.actions, held.records).filter(kind="call").sort("at")
+    return calls.join(held.records.select("record_id", "approver"), on="record_id", how="left", maintain_order="left")
+
+
+def threadless(lines):
+    return [{name: value for name, value in line.items() if name != "thread_id"} for line in lines]
+
+
+def test_requests_that_share_a_number_each_cover_their_own_run(tmp_path):
+    months = [threadless([*asked(start, "1"), ran(start + 31, "1")]) for start in (0, 40 * 24 * 3600)]
+    months[1][1]["approver"] = "ben"
+
+    assert after_syncs(tmp_path / "events.jsonl", *months)["approver"].to_list() == ["ana", "ben"]
+    offices = [write(tmp_path / f"{number}.jsonl", lines) for number, lines in enumerate(months)]
+    assert len(set(actions_in(offices, "record_id"))) == 2
+
+
+def test_a_run_keeps_its_approval_when_an_export_gave_that_first(tmp_path):
+    request, answer = asked(0, "a")
+    row = {"request_id": "a", "thread_id": "t", "gate": "refund", "outcome": "approved", "approver": "ana"}
+    export = [row | {"requested_at": request["ts"], "decided_at": answer["ts"]}]
+    assert after_syncs(tmp_path / "events.jsonl", export, LINKED)["approver"].to_list() == ["ana"]
+
+
+@pytest.mark.parametrize("amount", [90, 900])
+def test_a_run_is_compared_with_a_request_that_was_rotated_away_before_its_answer(tmp_path, amount):
+    request, answer = asked(100, "b")
+    calls = after_syncs(tmp_path / "events.jsonl", [*LINKED, request], [answer, ran(131, "b", amount)])
+    assert calls["is_changed"].to_list() == [False, amount != 90]
+
+
+def test_runs_that_name_no_thread_are_not_one_thread(tmp_path):
+    failures = [ran(100 + number, f"call-{number}", tool="search", success=False) for number in range(3)]
+    log = write(tmp_path / "events.jsonl", threadless([*LINKED, ran(32, "a"), *failures]))
+    verdict = assessed(tmp_path, log).actions
+
+    assert [(finding.kind, finding.thread_ids) for finding in verdict.findings] == [("ran_twice", ())]
+    assert (verdict.figures.symptoms, verdict.figures.reliability.lengths) == ((), ())
