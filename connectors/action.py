@@ -123,7 +123,14 @@ def result_of(text: str, *, failed: bool = False) -> Result:
 def unseen(actions: pl.DataFrame, records: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """Where actions may be missing, by `keys` and `source`: approval `requests` in whose thread no call can be seen,
     as in a log or once a thread has been deleted, and `threads` that show only some of their calls."""
-    seen = pl.col("thread_id").is_in(actions["thread_id"].unique().implode()).fill_null(False)
+    last = actions.drop_nulls("thread_id").group_by("thread_id").agg(last_action=pl.max("at"))
+    records = records.join(last, on="thread_id", how="left")
+    # A log can go on telling of a thread long after its store was last read.
+    is_current = (pl.col("origin") == "checkpoints") | (
+        pl.coalesce("requested_at", RECORD_TIME) - pl.col("last_action") < timedelta(days=1)
+    )
+    is_cited = pl.col("record_id").is_in(actions["record_id"].drop_nulls().implode())
+    seen = is_cited | (pl.col("last_action").is_not_null() & is_current.fill_null(True))
     requests = records.select(*keys, "source", lacks=(pl.col("channel") == "approval") & ~pl.col("planted") & ~seen)
     counts = (
         rows.group_by(*keys, "source").agg(pl.len().alias(name))

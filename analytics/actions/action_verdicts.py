@@ -67,16 +67,20 @@ class ActionVerdict:
     def notes(self) -> tuple[str, ...]:
         """What the headline leaves out, each with its next step."""
         if not self.calls:
-            return (_WHERE_FROM,) * self.is_shown
+            return (_WHERE_FROM,) if self.is_shown else ()
         rest = {
             "ran with nobody asked": self._irreversible("unasked"),
             "ran changed or again after an approval": self._irreversible("overstepped"),
             "passed under `ask_when`": self.exempt,
-            "may have had one that cannot be read": self._irreversible("unknown"),
+            "cannot be judged from what was kept": self._irreversible("unknown"),
         }
         rest["ran without a person's yes"] = self.irreversible - self.approved - sum(rest.values())
-        parts = [f"{number:,} {words}" for words, number in rest.items() if number]
-        notes = [f"Of the others, {listed(parts)}."] if parts else []
+        rest = {words: number for words, number in rest.items() if number}
+        if list(rest.values()) == [1]:
+            notes = [f"{'The other one' if self.approved else 'It'} {next(iter(rest))}."]
+        else:
+            parts = [f"{number:,} {words}" for words, number in rest.items()]
+            notes = [f"Of the others, {listed(parts)}."] if parts else []
         if unsorted := self.unsorted_tools:
             notes.append(
                 f"Nobody has said whether {listed(unsorted)} can be undone, and "

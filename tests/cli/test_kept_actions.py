@@ -93,9 +93,13 @@ def test_pruning_loses_no_action_and_adds_none(run, keep):
     before = of_actions(period_of(run))
     run("sync")
     prune(keep)
-    assert of_actions(period_of(run)) == before
+    pruned = of_actions(period_of(run))
     run("sync")
-    assert of_actions(period_of(run)) == before
+    assert of_actions(period_of(run)) == pruned
+    if keep == 0:
+        # The call that was waiting may have been approved and run before its thread went.
+        assert "only some actions in 1 of its threads" in pruned["actions"]["notes"].pop()
+    assert pruned == before
 
 
 def test_a_thread_that_went_on_and_was_pruned_before_the_next_sync_has_a_gap(run):

@@ -14,7 +14,7 @@ from tests.support.acting_agent import act
 from tests.support.graphs import config, decisions, saver_at
 from tests.support.history import kept, sync_readings
 from tests.support.logs import write
-from tests.support.read_actions import actions_in, checked
+from tests.support.read_actions import actions_in, assessed, checked
 
 REFUND, MORE = (("issue_refund", {"order": "A", "amount": amount}) for amount in (90, 900))
 EMAIL = ("send_email", {"to": "marta@example.com"})
@@ -136,3 +136,12 @@ def test_an_adk_call_keeps_its_approval_when_the_recorder_was_synced_first(tmp_p
     sync_readings(tmp_path / "history.sqlite", (source, reading))
 
     assert set(synced(folder)["record_id"].drop_nulls()) <= set(kept(tmp_path / "history.sqlite").records["record_id"])
+
+
+def test_last_months_calls_do_not_vouch_for_a_thread_that_a_log_shows_going_on(tmp_path, folder, saver, recorder):
+    answer(act(saver, "t", REFUND), recorder)
+    later = datetime.now(UTC) + timedelta(days=40)
+    recorder.asked("t", "next month", *MORE, at=later)
+    recorder.answered("t", "next month", "approved", approver="ana", at=later)
+
+    assert [it.requests for it in assessed(tmp_path, folder).actions.figures.unseen] == [1]

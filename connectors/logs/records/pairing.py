@@ -114,6 +114,11 @@ def _with_facts(events: pl.DataFrame) -> pl.DataFrame:
 
     opens, gate = _KIND == "opened", pl.col("gate")
     runs = (_KIND == "executed") & (gate == first("gate", _ASKS)).fill_null(True)
+    # Where the request is in another file, the arguments that ran must not pass for those that were approved.
+    is_not_asked = (_KIND == "executed") & (_CLOSES.any() & ~_ASKS.any()).over("round")
+    events = events.with_columns(
+        pl.when(~is_not_asked.fill_null(False)).then(pl.col("parameters", "parameters_digest")).name.keep()
+    )
     filled = [name for name in _SHARED if events[name].count()]
     facts = events.group_by("round").agg(
         *(first(name, _ASKS).fill_null(first(name, pl.lit(True) | _ASKS)) for name in filled),

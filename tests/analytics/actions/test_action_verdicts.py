@@ -69,7 +69,7 @@ def test_the_headline_counts_only_a_persons_approval_and_explains_the_rest():
     verdict = verdict_on(calls, {"gates": {"pay": {"reversibility": "irreversible", "ask_when": "amount >= 100"}}})
     assert verdict.actions.headline == "2 of 8 irreversible actions had a person's approval."
     assert verdict.actions.notes == (
-        "Of the others, 3 ran with nobody asked, 1 passed under `ask_when`, 1 may have had one that cannot be read "
+        "Of the others, 3 ran with nobody asked, 1 passed under `ask_when`, 1 cannot be judged from what was kept "
         "and 1 ran without a person's yes.",
     )
     assert found(verdict, "ungated_action") == [("alert", "large", "no amount", "only asked the way")]
