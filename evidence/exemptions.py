@@ -20,6 +20,12 @@ def with_exemptions_noted(attempts: Sequence[Attempt], policy: Policy) -> list[A
 
 
 def with_todays_rules(actions: pl.DataFrame, policy: Policy) -> pl.DataFrame:
-    """A call whose arguments are gone keeps its note, but only while its tool has a rule."""
+    """A call whose arguments are gone keeps its note, but only while its tool has a rule.
+
+    With neither arguments nor a note, nobody can say that it needed an approval.
+    """
     has_rule = pl.col("tool").is_in(list(policy.ask_rules))
-    return with_exemptions(actions, policy).with_columns((pl.col("is_exempt") & has_rule).fill_null(False))
+    is_unjudged = (has_rule & pl.col("is_exempt").is_null() & pl.col("record_id").is_null()).fill_null(False)
+    return with_exemptions(actions, policy).with_columns(
+        (pl.col("is_exempt") & has_rule).fill_null(False), pl.col("approval_unknown") | is_unjudged
+    )

@@ -69,7 +69,9 @@ def approved_over_time(verdicts: Sequence[PeriodVerdict], step: str = "Month") -
 
 
 def changed_actions(changes: Sequence[Changed]) -> Table:
-    rows: list[list[Cell]] = [[ThreadId(it.thread_id), it.tool, it.what, it.before, it.after] for it in changes]
+    rows: list[list[Cell]] = [
+        [ThreadId(it.thread_id) if it.thread_id else "", it.tool, it.what, it.before, it.after] for it in changes
+    ]
     columns = [Column(heading, 2) for heading in ("Thread", "Tool", "What changed", "Approved", "Ran")]
     return Table("Changed after approval", columns, rows)
 

@@ -52,7 +52,7 @@ def _fill(colour: str, pattern: str) -> Trace:
 
 
 def clean_runs_by_length(found: Reliability) -> Chart:
-    longest = max(_FEWEST_STEPS_DRAWN, found.lengths[-1].most_steps)
+    longest = max([_FEWEST_STEPS_DRAWN, *(band.most_steps for band in found.lengths)])
     # Closer together at the start, where the curve falls fastest.
     steps = sorted({round(longest ** (point / _POINTS_ON_THE_CURVE)) for point in range(_POINTS_ON_THE_CURVE + 1)})
     chance, low, high = zip(*filter(None, map(found.chance_of_clean_run, steps)), strict=True)
