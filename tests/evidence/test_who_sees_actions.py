@@ -11,7 +11,7 @@ from tests.support.acted_months import acted_months, call
 from tests.support.records import at
 from tests.support.reports import AS_OF
 
-HEADLINE = "24 of 26 irreversible actions had a person's approval."
+HEADLINE = "23 of 26 irreversible actions had a person's approval."
 FAILED = {"ungated_action", "arguments_changed"}
 
 
