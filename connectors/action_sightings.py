@@ -3,7 +3,7 @@
 import polars as pl
 
 from oversight_health.connectors.action import IS_CALL, complete_actions, merge_actions, with_digests, with_kept_ids
-from oversight_health.connectors.identity.digests import quick_digests
+from oversight_health.connectors.identity.digests import SEPARATOR, quick_digests
 from oversight_health.connectors.logs.records.ids import NUMBERED
 from oversight_health.connectors.reconciling.merge import GONE
 from oversight_health.connectors.record import RECORD_TIME
@@ -37,8 +37,10 @@ def actions_across(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame
     return merged.join(records.filter("planted"), on="record_id", how="anti", maintain_order="left")
 
 
-def _among(column: str, rows: pl.DataFrame) -> pl.Expr:
-    return pl.col(column).is_in(rows[column].drop_nulls().implode()).fill_null(False)
+def _among(columns: str | tuple[str, ...], rows: pl.DataFrame) -> pl.Expr:
+    """Whether one of the rows has the same values, none of them empty."""
+    key = pl.concat_str(columns, separator=SEPARATOR)
+    return key.is_in(rows.select(key.drop_nulls()).to_series().implode()).fill_null(False)
 
 
 def _without_second_sightings(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
@@ -65,13 +67,15 @@ def _without_second_sightings(actions: pl.DataFrame, records: pl.DataFrame) -> p
     is_extra = pl.int_range(pl.len()).over("source", *_ALIKE) >= pl.col("stored").fill_null(0)
     # A log that is written inside the tool sees what middleware changed or repeated, which leaves no trace in a store.
     is_hidden = _among("record_id", _overstepping(calls)) & ~_among("record_id", _overstepping(settled))
-    added = calls.filter((is_extra & ~_among("record_id", settled)) | is_hidden)
+    # To a log, a tool that asks from inside fails when it pauses, and runs when it is told of a refusal.
+    is_pause = (pl.col("result") == "error") & _among(_ALIKE, stored)
+    added = calls.filter((is_extra & ~is_pause & ~_among("record_id", settled)) | is_hidden)
+    may_be_refusal = _among("action_id", added) & _among(_ALIKE, settled.filter(_IS_UNRUN))
+    actions = actions.with_columns(pl.col("approval_unknown") | (may_be_refusal & pl.col("record_id").is_null()))
     # Once a log has shown more than the store, neither is known to hold the whole thread.
     is_doubt = (pl.col("kind") == "gap") & _among("thread_id", added)
     is_news = ~_among("thread_id", stored) | _among("action_id", added) | is_doubt
-    is_outdated = _among("record_id", added) & pl.struct("record_id", "tool").is_in(
-        added.select(pl.struct("record_id", "tool")).to_series().implode()
-    )
+    is_outdated = _among(("record_id", "tool"), added)
     return actions.filter(pl.when(_IS_LOGGED).then(is_news).otherwise(~is_outdated))
 
 

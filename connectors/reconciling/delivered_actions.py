@@ -113,7 +113,23 @@ def standing_actions(known: Known) -> pl.DataFrame:
     first = pl.col("first_import")
     latest = pl.coalesce(it.max().over("record_id", "tool") for it in (pl.when(~_IS_UNRUN).then(first), first))
     is_overtaken = _IS_UNRUN & pl.col("record_id").is_not_null() & (first != latest)
-    return rows.filter(~is_overtaken).select(ACTION_SCHEMA.names())
+    return _with_remnants_joined(rows.filter(~is_overtaken)).select(ACTION_SCHEMA.names())
+
+
+def _with_remnants_joined(rows: pl.DataFrame) -> pl.DataFrame:
+    """Pruning gives a kept call another id. A run of it is one that is kept if it ended at the same moment, and
+    otherwise a replay, provided that its request covered no other call of the tool."""
+    is_run = IS_CALL & ~_IS_UNRUN & pl.col("step").is_not_null()
+    is_doubtful = is_run & _among("thread_id", rows.filter(_IS_GAP)["thread_id"])
+    runs, first = rows.filter(is_doubtful), pl.col("first_import")
+    if runs.is_empty():
+        return rows
+    runs = runs.filter(first == first.min().over("thread_id", "tool", "at"))
+    request = ("record_id", "tool")
+    is_alone = (pl.col("call_id").n_unique() == first.n_unique()).over(request) & pl.col("record_id").is_not_null()
+    original = pl.col("call_id").sort_by(first).first().over(request)
+    runs = runs.with_columns(call_id=pl.when(is_alone).then(original).otherwise("call_id"))
+    return pl.concat([rows.filter(~is_doubtful), runs])
 
 
 def _with_kept_requests(actions: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

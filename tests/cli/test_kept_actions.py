@@ -13,7 +13,7 @@ from langgraph.types import Command
 from oversight_health.connectors.gathering import open_history
 from oversight_health.workspace import Workspace
 from tests.support.acting_agent import FINDINGS, SETTINGS, act, found, period_of, play_faults
-from tests.support.graphs import decisions, saver_at
+from tests.support.graphs import config, decisions, saver_at
 from tests.support.history import bytes_of
 
 HISTORY = "oversight-history.sqlite"
@@ -329,3 +329,24 @@ def test_a_call_that_a_new_rule_cannot_read_is_neither_accused_nor_cleared(run):
     period = period_of(run)
     assert "ungated_action" not in found(period)
     assert [it["unknown"] for it in period["tools"] if it["tool"] == "send_email"] == [2]
+
+
+@pytest.mark.parametrize("keep", [4, 5, 6, 7])
+def test_a_pruned_copy_under_another_name_adds_no_action(run, keep):
+    before = period_of(run)
+    run("sync")
+    prune(keep, shutil.copy("agent.sqlite", "moved.sqlite"))
+    settle(source="moved.sqlite")
+    after = period_of(run)
+    assert (after["tools"], found(after)) == (before["tools"], FINDINGS)
+
+
+def test_a_replay_after_pruning_is_a_second_run_on_one_approval(run):
+    with saver_at("agent.sqlite") as saver:
+        graph = act(saver, "waiting", resume=Command(resume=decisions("approve")))
+        run("sync")
+        prune(5)
+        graph.invoke(
+            None, next(it.config for it in graph.get_state_history(config("waiting")) if it.next == ("tools",))
+        )
+    assert found(period_of(run))["ran_twice"] == ["replayed", "waiting"]

@@ -145,3 +145,13 @@ def test_last_months_calls_do_not_vouch_for_a_thread_that_a_log_shows_going_on(t
     recorder.answered("t", "next month", "approved", approver="ana", at=later)
 
     assert [it.requests for it in assessed(tmp_path, folder).actions.figures.unseen] == [1]
+
+
+def test_a_tool_that_asks_from_inside_is_not_accused_of_its_pause_or_its_refusal(tmp_path, folder, saver, recorder):
+    graph = act(saver, "t", REFUND)
+    recorder.ran("t", None, *REFUND, result="error")
+    answer(graph, recorder, "reject")
+    recorder.ran("t", None, *REFUND)
+
+    assert actions_in(folder, "result", "approval_unknown") == [("not_run", False), ("ok", True)]
+    assert checked(tmp_path, folder, "issue_refund") == set()
