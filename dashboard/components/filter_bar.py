@@ -66,11 +66,10 @@ def choose_view(visit: Visit, page: str) -> View:
     return view
 
 
-def held_choices() -> dict[str, str | None]:
+def held_choices() -> dict[str, str]:
     """The period and filters of this tab. They are the same before and after the address has gained its period."""
-    return {name: st.query_params.get(name) for name in FILTERS} | {
-        "period": st.query_params.get("period", st.session_state.get(_SHOWN))
-    }
+    shown = {"period": st.session_state[_SHOWN]} if _SHOWN in st.session_state else {}
+    return shown | {name: st.query_params[name] for name in ("period", *FILTERS) if name in st.query_params}
 
 
 def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = False) -> str:

@@ -88,14 +88,18 @@ def _card(
         aside(_change(tell, gate, before)),
         sparkline(trend(months, tell.name, gate), tell.threshold, f"{kind.title} by month"),
         aside(gate_tables.threshold_sentence(tell)),
-        tell.note
-        and (
-            folded("What is missing?", tag("p", prose(tell.note)))
-            if tell.status == "insufficient_data"
-            else aside(tell.note)
-        ),
+        _note(tell),
         tag("div.actions", drawn(view, status(tell.status, tell.month))),
     )
+
+
+def _note(tell: Tell) -> Html | None:
+    if not tell.note:
+        return None
+    if tell.status == "insufficient_data":
+        return folded("What is missing?", tag("p", prose(tell.note)))
+    # A card has room for one explanation.
+    return folded("More", tag("p", prose(tell.note))) if gate_tables.why_this_status(tell) else aside(tell.note)
 
 
 def _change(tell: Tell, gate: str | None, before: PeriodVerdict | None) -> str:

@@ -46,7 +46,7 @@ def actions(
     lacking = [unseen_in_words(*row) for row in unseen(snapshot.actions, snapshot.records).rows()]
     if found.is_empty():
         raise SourceError(
-            "\n".join([*lacking, "No tool call can be seen. Name the agent's database or server, or a log of its runs."])
+            "\n".join([*lacking, "No tool call can be seen. Name the agent's database, server or log of runs."])
         )
     for warning in lacking:
         warn(warning)
