@@ -28,6 +28,9 @@ Result = Literal["ok", "error", "empty"]
 
 _CHOICES = {"outcome": Outcome, "on_timeout": OnTimeout, "result": Result}
 
+# What LangGraph and Pydantic AI raise to pause. They are known by name, since the recorder imports no framework.
+_PAUSES = frozenset({"GraphInterrupt", "ApprovalRequired"})
+
 
 class Pause(Protocol):
     """LangGraph's `Interrupt`, or a `Plant`."""
@@ -139,14 +142,18 @@ class Recorder:
 
     @contextmanager
     def running(self, thread_id: object, request_id: object | None, tool: str, arguments: Any) -> Iterator[None]:
-        """Wrap a tool's body, to record its run from when it began: `error` if it raises, else `ok`."""
-        result: Result = "error"
+        """Wrap a tool's body, to record its run from when it began: `error` if it raises, else `ok`.
+
+        A framework's pause from inside the body is no run: the body starts again once the pause is answered.
+        """
         arguments, began = plain(arguments), datetime.now(timezone.utc)
         try:
             yield
-            result = "ok"
-        finally:
-            self.ran(thread_id, request_id, tool, arguments, result=result, at=began)
+        except BaseException as error:
+            if _PAUSES.isdisjoint(kind.__name__ for kind in type(error).__mro__):
+                self.ran(thread_id, request_id, tool, arguments, result="error", at=began)
+            raise
+        self.ran(thread_id, request_id, tool, arguments, result="ok", at=began)
 
     def resume(
         self,

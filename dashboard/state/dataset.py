@@ -25,8 +25,9 @@ from oversight_health.connectors.source_settings import Progress
 from oversight_health.connectors.stamps import stamp_of
 from oversight_health.evidence.alerts.concerns import Raised
 from oversight_health.evidence.corrections import Change, list_changes
+from oversight_health.snapshot import Gathered, Snapshot
 from oversight_health.watching import silence
-from oversight_health.workspace import Gathered, Snapshot, Workspace
+from oversight_health.workspace import Workspace
 from oversight_health.workspace_edits.drafts import with_settings
 
 # Each assessment holds its own copy of the records.

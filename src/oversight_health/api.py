@@ -17,7 +17,8 @@ from oversight_health.connectors.gathering import Attempt
 from oversight_health.connectors.reading import Reading, SourceAccount
 from oversight_health.connectors.record import RECORD_TIME, complete
 from oversight_health.connectors.source_settings import Source
-from oversight_health.workspace import Gathered, Snapshot, Workspace
+from oversight_health.snapshot import Gathered, Snapshot
+from oversight_health.workspace import Workspace
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver

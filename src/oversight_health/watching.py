@@ -18,7 +18,8 @@ from oversight_health.evidence.alerts.concerns import (
     unreadable,
 )
 from oversight_health.evidence.alerts.news import Situation
-from oversight_health.workspace import Snapshot, Workspace
+from oversight_health.snapshot import Snapshot
+from oversight_health.workspace import Workspace
 
 _ROSTER = "the roster"
 

@@ -1,9 +1,9 @@
 """Settings, gather, merge, pseudonymise, assess: the only place where these are chained."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -15,7 +15,6 @@ from oversight_health.analytics.ask_when import stand_in_arguments
 from oversight_health.analytics.audiences.audience import FEWEST_TEAM_DAYS
 from oversight_health.analytics.periods import Period, Step
 from oversight_health.analytics.timers import without_timers_refusals
-from oversight_health.connectors.action import no_actions
 from oversight_health.connectors.action_sightings import actions_across
 from oversight_health.connectors.errors import OversightError, SettingsError, SourceError
 from oversight_health.connectors.gathering import Attempt, attempt, deliveries_of, open_history
@@ -24,18 +23,16 @@ from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.identity.names import alias_suggestions, unify_names
 from oversight_health.connectors.locations import is_url, safe_name
 from oversight_health.connectors.reading import SourceAccount
-from oversight_health.connectors.reconciling.erased import Erased
-from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.merge import merge
 from oversight_health.connectors.record import names_in
-from oversight_health.connectors.remarks import notes_on, warnings_on
 from oversight_health.connectors.roster import no_roster, read_roster
 from oversight_health.connectors.source_settings import Progress, Source
 from oversight_health.evidence.exemptions import with_exemptions_noted, with_todays_rules
 from oversight_health.evidence.privacy.private_actions import disguised_actions
-from oversight_health.evidence.privacy.pseudonyms import Disguise, Pseudonyms
+from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
 from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, settings_from
+from oversight_health.snapshot import Gathered, Snapshot
 from oversight_health.source_entries import entry_for, named_apart, saver_entry
 
 if TYPE_CHECKING:
@@ -44,72 +41,11 @@ if TYPE_CHECKING:
     from oversight_health.evidence.pack.period_report import Report
     from oversight_health.evidence.reviews.casebook import Casebook, Pen
     from oversight_health.evidence.reviews.review_entries import Review, Reviewer
-    from oversight_health.evidence.reviews.reviewer_names import KnownNames
     from oversight_health.evidence.spot_checks.check_entries import KeptChecks
 
 
 # The folder beside the settings file in which the dashboard keeps uploads.
 UPLOADS = "uploads"
-
-
-@dataclass(frozen=True, repr=False)
-class Gathered:
-    """The history, and an attempt at each source."""
-
-    attempts: tuple[Attempt, ...]
-    history: Known | None = None
-
-    @property
-    def error(self) -> OversightError | None:
-        return next((attempt.error for attempt in self.attempts if attempt.error), None)
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """Everything one read found: merged, with one spelling for each person, and pseudonymised when asked."""
-
-    records: pl.DataFrame
-    roster: pl.DataFrame
-    accounts: tuple[SourceAccount, ...]
-    """One for each source that was read, then the history's."""
-    earlier: pl.DataFrame
-    """Records as they were before a change that nobody has reviewed."""
-    imports: tuple[Import, ...]
-    """What a sync would add from each source."""
-    times: tuple[pl.DataFrame, ...]
-    """The times of the rows that each source holds."""
-    read_at: datetime
-    disguise: Disguise | None = None
-    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
-    actions: pl.DataFrame = field(default_factory=no_actions)
-    erased: Erased = field(default_factory=Erased)
-
-    @cached_property
-    def known_names(self) -> "KnownNames":
-        from oversight_health.evidence.reviews.reviewer_names import KnownNames
-
-        pseudonyms = self.disguise.pseudonyms if self.disguise else None
-        return KnownNames.of(self.records, self.earlier, self.aliases, pseudonyms, self.erased)
-
-    @property
-    def notes(self) -> list[str]:
-        return [note for account in self.accounts for note in notes_on(account)]
-
-    @property
-    def warnings(self) -> list[str]:
-        return [warning for account in self.accounts for warning in warnings_on(account)]
-
-    def require_approvals(self) -> None:
-        """Refuse what is probably the wrong source. An empty table with the right headings is a quiet month."""
-        if (
-            self.records.is_empty()
-            and self.actions.is_empty()
-            and not any(account.kind == "table" for account in self.accounts)
-        ):
-            names = ", ".join(account.name for account in self.accounts)
-            raise SourceError(
-                "\n".join(self.warnings) or f"{names} holds no approval. Check that it is the right source."
-            )
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from oversight_health.connectors.gathering import Attempt
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.reading import Reading, SourceAccount
 from oversight_health.connectors.source_settings import Source
-from oversight_health.workspace import Gathered
+from oversight_health.snapshot import Gathered
 from tests.support.history import workspace_in
 from tests.support.records import at, records_of
 

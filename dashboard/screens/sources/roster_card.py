@@ -24,7 +24,7 @@ from oversight_health.dashboard.screens.sources.choices import (
     question,
 )
 from oversight_health.dashboard.state.visit import Visit
-from oversight_health.workspace import Snapshot
+from oversight_health.snapshot import Snapshot
 
 _COLUMN_WORDS = {
     "approver": "The approver, as your records name them",

@@ -14,7 +14,8 @@ from oversight_health.connectors.errors import SettingsError
 if TYPE_CHECKING:
     from oversight_health.analytics.advice.adviser import Advice
     from oversight_health.analytics.assessment import Assessment
-    from oversight_health.workspace import Snapshot, Workspace
+    from oversight_health.snapshot import Snapshot
+    from oversight_health.workspace import Workspace
 
 
 def advise(

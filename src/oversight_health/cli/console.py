@@ -15,7 +15,8 @@ from oversight_health.cli.without_profiles import RUNNING, refuse_unless_allowed
 from oversight_health.connectors.errors import OversightError
 
 if TYPE_CHECKING:
-    from oversight_health.workspace import Snapshot, Workspace
+    from oversight_health.snapshot import Snapshot
+    from oversight_health.workspace import Workspace
 
 BAD_INPUT = 2
 INTERRUPTED = 130

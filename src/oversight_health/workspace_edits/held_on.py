@@ -17,7 +17,8 @@ from oversight_health.connectors.record import PEOPLE, names_in, no_records
 from oversight_health.evidence.privacy import erasing
 from oversight_health.evidence.privacy.entry_fields import EntryEraser, strings_in
 from oversight_health.evidence.privacy.name_words import NameWords
-from oversight_health.workspace import Snapshot, Workspace
+from oversight_health.snapshot import Snapshot
+from oversight_health.workspace import Workspace
 from oversight_health.workspace_edits.forgetting import nobody_called, pseudonyms_if_keyed
 from oversight_health.workspace_edits.saved_uploads import uploads_touched
 
