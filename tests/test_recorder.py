@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Interrupt
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, Interrupt, interrupt
 from pydantic import BaseModel
 
 from oversight_health import Recorder
@@ -171,6 +172,17 @@ def test_a_wrapped_tool_is_recorded_with_the_arguments_it_began_with_though_it_f
     with pytest.raises(KeyError), Recorder(log).running("t", 2, "refund", arguments):
         arguments["amount"]
     assert [(line["arguments"], line["result"]) for line in lines_of(log)] == [({"amount": 90}, "ok"), ({}, "error")]
+
+
+def test_a_tool_that_pauses_is_recorded_once_and_not_as_failed(log):
+    def refund(state):
+        with Recorder(log).running("t", 1, "refund", state):
+            return {"answer": interrupt("Refund?")}
+
+    graph = StateGraph(dict).add_node(refund).add_edge(START, "refund").compile(InMemorySaver())
+    for given in ({"amount": 90}, Command(resume="approve")):
+        graph.invoke(given, CONFIG)
+    assert [line["result"] for line in lines_of(log)] == ["ok"]
 
 
 def test_the_example_goes_from_gaps_to_full_readiness(tmp_path):
