@@ -225,6 +225,9 @@ def test_markup_in_names_stays_text_on_every_page_and_chart(chromium, tmp_path):
             nothing_is_live(page)
 
         go(page, "Workload")
+        choose(page, "Approver", "<a href")
+        expect(page.locator(".js-plotly-plot").first.locator(".ytick")).to_have_count(1)
+        settled(page)
         expect(page.locator(".ytick").first).to_contain_text('<a href="http')
         page.locator(".js-plotly-plot").first.locator(".bars .point").first.hover(force=True)
         expect(page.locator(".hovertext")).to_contain_text(person)
