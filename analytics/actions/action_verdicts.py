@@ -64,6 +64,11 @@ class ActionVerdict:
         return f"Of {counted(self.calls, 'action')}, none that ran is marked irreversible."
 
     @property
+    def caveat(self) -> str:
+        """What must stand beside the headline where the notes do not. It has no full stop, and may be empty."""
+        return "Only some of the agent's actions can be seen" if self.calls and self.figures.unseen else ""
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """What the headline leaves out, each with its next step."""
         if not self.calls:

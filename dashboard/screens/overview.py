@@ -23,7 +23,7 @@ def show(view: View) -> None:
             tag("div.row", pill(verdict.status), view.not_narrowed("The verdict and these four figures are")),
             tag("p.headline", sentence, stop, tag("span", detail) if detail else None),
             summary(view, verdict.queue),
-            tag("p", link(view.address("tools"), verdict.actions.headline)) if verdict.actions.calls else None,
+            _actions(view) if verdict.actions.calls else None,
         ),
         _data_warnings(view),
     )
@@ -38,6 +38,11 @@ def show(view: View) -> None:
     _grid(view)
     if is_reviewer:
         sign_off(view)
+
+
+def _actions(view: View) -> Html:
+    actions = view.verdict.actions
+    return tag("p", link(view.address("tools"), actions.headline), actions.caveat and f" {actions.caveat}.")
 
 
 def _data_warnings(view: View) -> Iterator[Html]:

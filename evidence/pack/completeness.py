@@ -30,8 +30,8 @@ def blind_spots(report: Report) -> list[str]:
         sentences.append(f"Not recorded, or only in part: {'; '.join(fields)} (see Evidence readiness).")
     if unchecked:
         sentences.append(f"{counted(unchecked, 'control')} could not be checked (see Controls).")
-    if report.verdict.actions.calls and report.verdict.actions.figures.unseen:
-        sentences.append("Only some of the agent's actions can be seen (see Actions).")
+    if caveat := report.verdict.actions.caveat:
+        sentences.append(f"{caveat} (see Actions).")
     if lost:
         sentences.append(f"{counted(lost, 'row')} in the sources could not be used (see Completeness).")
     return sentences

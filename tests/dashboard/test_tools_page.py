@@ -60,6 +60,14 @@ def test_the_page_has_the_headline_its_limits_every_tool_and_both_charts(sample)
     assert re.search("Alert June 2026 23 of 24 .* A refused action ran anyway", tab.open("tools").text)
 
 
+def test_the_overview_says_when_its_count_of_actions_is_of_only_some(sample, settings):
+    caveat = "Only some of the agent's actions can be seen."
+    assert f"23 of 24 irreversible actions had a person's approval. {caveat}" in Tab(sample).open().text
+    whole = Tab.on(config=settings).open().text
+    assert "Of 3 actions" in whole
+    assert caveat not in whole
+
+
 def test_a_log_alone_says_that_it_shows_no_action_and_earns_no_green(tmp_path):
     log_rows().with_columns(thread_id="request_id").write_csv(tmp_path / "log.csv")
     tab = Tab.on(tmp_path / "log.csv").open("tools")
