@@ -4,12 +4,20 @@ from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from oversight_health.connectors.action import ACTION_SCHEMA, ACTION_TEXT, is_checked_by_arguments, with_digests
 from oversight_health.connectors.history.schema import ACTIONS
 from oversight_health.connectors.history.store import is_revision_1
-from oversight_health.connectors.history.stored_rows import BATCH, ISO_TIME, as_json, body_of, damaged, write_stored
+from oversight_health.connectors.history.stored_rows import (
+    BATCH,
+    ISO_TIME,
+    as_json,
+    body_of,
+    damaged,
+    read_stored,
+    write_stored,
+)
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.rows import STORED_ACTIONS, no_stored_actions
 from oversight_health.connectors.source_settings import Progress
@@ -20,12 +28,7 @@ ACTION_AS_JSON = as_json(ACTION_SCHEMA)
 def with_actions(connection: Connection, known: Known, progress: Progress) -> Known:
     if is_revision_1(connection):
         return known
-    query = select(ACTIONS.c.entry, ACTIONS.c.sync, ACTIONS.c.body).order_by(ACTIONS.c.entry)
-    parts = [no_stored_actions()]
-    with connection.execute(query, execution_options={"yield_per": BATCH}) as result:
-        for batch in result.partitions():
-            parts.append(_decoded(*zip(*batch, strict=True)))
-            progress(f"Reading the history: {sum(map(len, parts)):,} actions")
+    parts = [no_stored_actions(), *read_stored(connection, ACTIONS, _decoded, "actions", progress)]
     return replace(known, actions=pl.concat(parts, rechunk=True))
 
 

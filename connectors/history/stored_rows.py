@@ -1,6 +1,6 @@
 """The rows that imports brought, and all that a history knows."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -52,14 +52,20 @@ def imports_in(connection: Connection, name: str) -> Known:
     )
 
 
-def with_rows(connection: Connection, known: Known, progress: Progress) -> Known:
-    query = select(RECORDS.c.entry, RECORDS.c.sync, RECORDS.c.body).order_by(RECORDS.c.entry)
-    parts = [no_rows()]
+def read_stored(
+    connection: Connection, table: Table, decode: Callable[..., pl.DataFrame], what: str, progress: Progress
+) -> Iterator[pl.DataFrame]:
+    """A table's rows in order, a batch at a time. `decode` is given a batch's entries, imports and bodies."""
+    query, count = select(table.c.entry, table.c.sync, table.c.body).order_by(table.c.entry), 0
     with connection.execute(query, execution_options={"yield_per": BATCH}) as result:
         for batch in result.partitions():
-            parts.append(_decoded(*zip(*batch, strict=True)))
-            progress(f"Reading the history: {sum(map(len, parts)):,} rows")
-    rows = pl.concat(parts, rechunk=True)
+            yield decode(*zip(*batch, strict=True))
+            count += len(batch)
+            progress(f"Reading the history: {count:,} {what}")
+
+
+def with_rows(connection: Connection, known: Known, progress: Progress) -> Known:
+    rows = pl.concat([no_rows(), *read_stored(connection, RECORDS, _decoded, "rows", progress)], rechunk=True)
     if versioned := sum(it.stream is None for it in known.imports):
         rows = _from_revision_1(connection, rows, versioned, known.withdrawn)
     return replace(known, rows=rows)

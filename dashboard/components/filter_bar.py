@@ -10,7 +10,7 @@ from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_keys
 from oversight_health.dashboard.components.markup import notice, write
 from oversight_health.dashboard.components.scripts import run_script
-from oversight_health.dashboard.state.view import FILTERS, View
+from oversight_health.dashboard.state.view import FILTERS, HELD_ACROSS_PAGES, View
 from oversight_health.dashboard.state.visit import Visit
 
 _SHOWN = "period shown"
@@ -69,7 +69,7 @@ def choose_view(visit: Visit, page: str) -> View:
 def held_choices() -> dict[str, str]:
     """The period and filters of this tab. They are the same before and after the address has gained its period."""
     shown = {"period": st.session_state[_SHOWN]} if _SHOWN in st.session_state else {}
-    return shown | {name: st.query_params[name] for name in ("period", *FILTERS) if name in st.query_params}
+    return shown | {name: st.query_params[name] for name in HELD_ACROSS_PAGES if name in st.query_params}
 
 
 def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = False) -> str:
