@@ -33,43 +33,36 @@ def table(headings, rows):
     return "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])
 
 
+def bullets(items):
+    return "\n".join(f"- {item}" for item in items)
+
+
 @region
 def columns():
-    hidden = {
-        "text": "Emptied",
-        "person": "Replaced",
-        "id": "Replaced",
-        "name": "Replaced if it names a person",
-        "harmless": "Kept",
-    }
-    rows = [(f"`{name}`", column.meaning, hidden[column.holds]) for name, column in COLUMNS.items()]
-    return table(("Column", "Meaning", "With pseudonyms"), rows)
+    return bullets(f"`{name}`: {column.meaning}." for name, column in COLUMNS.items())
 
 
 @region
 def action_columns():
-    return table(("Column", "Meaning"), [(f"`{name}`", column.meaning) for name, column in ACTION_COLUMNS.items()])
+    return bullets(f"`{name}`: {column.meaning}." for name, column in ACTION_COLUMNS.items())
 
 
 @region
 def signals():
-    rows = [(f"`{kind}`: {it.title}", it.needs, it.raised_when, it.blind_spots) for kind, it in SIGNALS.items()]
-    return table(("Signal", "Needs", "Raised when", "Blind spots"), rows)
+    rows = [(f"`{kind}`", signal.raised_when, signal.blind_spots) for kind, signal in SIGNALS.items()]
+    return table(("Signal", "Raised when", "Blind spots"), rows)
 
 
 @region
 def controls():
-    rows = [
-        (f"`{kind}`", it.fails_when, it.needs.removeprefix("Needs ").removesuffix("."), it.blind_spots)
-        for kind, it in CONTROLS.items()
-    ]
-    return table(("Control", "Fails when", "Needs", "Cannot see"), rows)
+    rows = [(f"`{kind}`", control.fails_when, control.blind_spots) for kind, control in CONTROLS.items()]
+    return table(("Control", "Fails when", "Cannot see"), rows)
 
 
 @region
 def people_rules():
-    rows = [(f"`{rule.id}`", f"`{rule.status}`", rule.statement, "; ".join(rule.needs)) for rule in RULES]
-    return table(("Rule", "Status", "What to tell the person", "Conditions"), rows)
+    rows = [(f"`{rule.id}`", f"`{rule.status}`", "; ".join(rule.needs) or "no other rule holds") for rule in RULES]
+    return table(("Rule", "Status", "Conditions"), rows)
 
 
 @region
@@ -81,13 +74,13 @@ def commands():
     rows = [
         (
             f"`oversight {name}`",
-            " ".join(command.help.partition("Example:")[0].split()),
+            " ".join(command.help.split()).partition(". ")[0],
             " ".join(re.sub(r"(?<=[a-z]) [A-Z][\w.]*", "", usage) for usage, _ in options[name]),
         )
         for name, command in every.items()
     ]
-    shared = [row for row, count in users.items() if count > 2]
-    return "\n\n".join([table(("Command", "Does", "Takes"), rows), table(("Shared option", "Meaning"), shared)])
+    shared = bullets(f"{usage}: {meaning}" for (usage, meaning), count in users.items() if count > 3)
+    return "\n\n".join([table(("Command", "Does", "Takes"), rows), shared])
 
 
 def _options(command):
