@@ -7,13 +7,20 @@ and makes the rule false. In any doubt, a person is asked.
 import operator
 import re
 from collections.abc import Callable, Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
+import orjson
 import polars as pl
 from pydantic import AfterValidator
 
-from oversight_health.analytics.argument_values import Arguments
-from oversight_health.analytics.rule_grammar import Term, parse
+from oversight_health.analytics.rule_grammar import ArgumentPath, Kind, Term, parse
+
+# Exact types, since Python counts True as a number. Polars' own JSON readers would take "150" for 150.
+_KINDS: dict[Kind, tuple[set[type], type[pl.DataType]]] = {
+    "number": ({int, float}, pl.Float64),
+    "text": ({str}, pl.String),
+    "truth": ({bool}, pl.Boolean),
+}
 
 # Where a request's arguments must be dropped, this stands in for them, so that the gate is still judged the same.
 _STAND_IN = '"let through by ask_when"'
@@ -36,6 +43,44 @@ _STEPS: dict[str, Callable[..., pl.Expr]] = {
     "lower": lambda text: text.str.to_lowercase(),
     "upper": lambda text: text.str.to_uppercase(),
 }
+
+
+class Arguments:
+    def __init__(self, parameters: pl.Series) -> None:
+        self.objects = [_object(text) for text in parameters.to_list()]
+        """None where a row is not a JSON object."""
+        self._columns: dict[tuple[ArgumentPath, Kind], pl.Series] = {}
+
+    def __len__(self) -> int:
+        return len(self.objects)
+
+    @property
+    def readable(self) -> pl.Series:
+        return pl.Series([found is not None for found in self.objects], dtype=pl.Boolean)
+
+    def column(self, path: ArgumentPath, kind: Kind) -> pl.Series:
+        """Null where the argument is missing, null or of another kind."""
+        if (path, kind) not in self._columns:
+            values: list[Any] = self.objects
+            for name in path:
+                values = [value.get(name) if type(value) is dict else None for value in values]
+            if kind == "given":
+                column = pl.Series([value is not None for value in values], dtype=pl.Boolean)
+            else:
+                types, dtype = _KINDS[kind]
+                if not set(map(type, values)) <= types:
+                    values = [value if type(value) in types else None for value in values]
+                column = pl.Series(values, dtype=dtype, strict=False)
+            self._columns[path, kind] = column
+        return self._columns[path, kind]
+
+
+def _object(text: str | None) -> dict[str, Any] | None:
+    try:
+        found = orjson.loads(text) if text else None
+    except orjson.JSONDecodeError:
+        return None
+    return found if type(found) is dict else None
 
 
 def checked(rule: str) -> str:

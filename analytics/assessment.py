@@ -10,35 +10,31 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from oversight_health.analytics.actions.action_findings import judge_actions
+from oversight_health.analytics.actions.action_findings import action_verdict, judge_actions
 from oversight_health.analytics.actions.action_measures import ActionFigures, measure_actions
-from oversight_health.analytics.actions.action_verdicts import action_verdict
 from oversight_health.analytics.actions.preparing import active_days
 from oversight_health.analytics.ask_when import with_let_through
 from oversight_health.analytics.causes import by_urgency
 from oversight_health.analytics.controls.control_findings import judge_controls
 from oversight_health.analytics.controls.control_measures import ControlMeasures, measure_controls
 from oversight_health.analytics.findings import PERSON_KINDS, RANK, Finding
-from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.gate_findings import gate_findings, judge_figures
 from oversight_health.analytics.gates.gate_measures import GateMeasures, measure_gates
+from oversight_health.analytics.gates.gate_signal import GateFigures, TellName
 from oversight_health.analytics.gates.gate_verdicts import gate_verdict
-from oversight_health.analytics.gates.signals import GateFigures, TellName
 from oversight_health.analytics.json_form import json_form
-from oversight_health.analytics.partial_periods import parts_covered
 from oversight_health.analytics.people.approver_verdicts import judge_people
 from oversight_health.analytics.people.people_measures import PeopleMeasures, measure_people
 from oversight_health.analytics.periods import ALL, Period, Step, latest_month, months_up_to, select_periods
 from oversight_health.analytics.plants.catches import CatchRate, measure_catches, prepare_apart
 from oversight_health.analytics.policy import Policy
-from oversight_health.analytics.readiness.readiness_findings import judge_readiness
-from oversight_health.analytics.readiness.readiness_measures import ReadinessMeasures, measure_readiness
+from oversight_health.analytics.readiness.field_coverage import ReadinessMeasures, judge_readiness, measure_readiness
+from oversight_health.analytics.readiness.gaps import Gaps
 from oversight_health.analytics.scope import Scope
-from oversight_health.analytics.spot_checks.bad_approvals import bad_approvals
-from oversight_health.analytics.spot_checks.estimates import spot_check_of
+from oversight_health.analytics.spot_checks.estimates import bad_approvals, spot_check_of
 from oversight_health.analytics.spot_checks.second_reviews import SecondReviews, SpotCheckMeasures, measure_spot_checks
 from oversight_health.analytics.spot_checks.settling import settle
-from oversight_health.analytics.verdicts import PeriodVerdict, with_worst_months
+from oversight_health.analytics.verdicts import PeriodVerdict, parts_covered, with_worst_months
 from oversight_health.analytics.wording import counted
 from oversight_health.analytics.workload.overload import WorkloadJudgement, judge_workload
 from oversight_health.analytics.workload.workload_measures import WorkloadMeasures, measure_workload

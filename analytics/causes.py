@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from oversight_health.analytics.actions.action_findings import ACTION_KINDS
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
-from oversight_health.analytics.findings import PERSON_KINDS, RANK, Finding
+from oversight_health.analytics.findings import BAD_APPROVAL, PERSON_KINDS, RANK, Finding
 from oversight_health.analytics.gates.gate_rules import SIGNALS, STAMPING_SIGNALS
 from oversight_health.analytics.policy import Policy
-from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 
 # Every kind of finding. Where all else is equal, the earlier is the more urgent.
 KINDS = (*CONTROL_KINDS, BAD_APPROVAL, *PERSON_KINDS, *SIGNALS, *ACTION_KINDS, "missing_evidence")

@@ -27,6 +27,7 @@ STATUS_WORDS: dict[Status | Severity, str] = {
 RANK: dict[Status | Severity, int] = {"alert": 0, "watch": 1, "info": 2, "insufficient_data": 2, "clear": 3}
 
 PERSON_KINDS = ("rubber_stamping", "overload")
+BAD_APPROVAL = "bad_approval"
 
 # How the subject begins when a finding is about a gate's table in the settings.
 SETTINGS_OF_GATE = "settings: gates."

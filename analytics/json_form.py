@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
-from oversight_health.analytics.actions.action_verdicts import ActionVerdict
+from oversight_health.analytics.actions.action_findings import ActionVerdict
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.policy import Policy

@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
-from oversight_health.analytics.argument_values import ArgumentPath, Kind
+ArgumentPath = tuple[str, ...]
+Kind = Literal["number", "text", "truth", "given"]
+"""`given` is whether the argument is there at all, and is not null."""
 
 LONGEST_RULE = 2_000
 DEEPEST_RULE = 20

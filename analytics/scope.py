@@ -9,11 +9,10 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from oversight_health.analytics.accounts import accounts_where, is_shared
+from oversight_health.analytics.accounts import accounts_where, is_shared, without_timers_refusals
 from oversight_health.analytics.actions.preparing import local_day, prepare_actions
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.policy import Policy
-from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.analytics.timing import as_they_stood, with_timing
 from oversight_health.connectors.action import IS_CALL, no_actions, unseen
 from oversight_health.connectors.identity.names import name_key
@@ -26,6 +25,8 @@ MOST_MISSING = 0.05
 
 # A request that policy put to a person, whatever became of it.
 IS_REQUEST = (pl.col("channel") == "approval") & ~pl.col("planted")
+ASKED_AT = pl.coalesce("requested_at", "opened_at", "decided_at")
+IS_PENDING = pl.col("outcome") == "pending"
 
 
 def gate_in_words(gate: str) -> str:

@@ -2,21 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import cached_property
 
-from oversight_health.analytics.actions.action_verdicts import ActionVerdict
+import polars as pl
+
+from oversight_health.analytics.actions.action_findings import ActionVerdict
 from oversight_health.analytics.causes import Cause, causes_of
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import RANK, Finding, Status, status_from
 from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.partial_periods import SO_FAR
 from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.plants.catches import CatchRate
-from oversight_health.analytics.scope import gate_in_words
+from oversight_health.analytics.scope import Scope, gate_in_words
 from oversight_health.analytics.spot_checks.estimates import SpotCheck
 from oversight_health.analytics.wording import counted, listed
+
+SO_FAR = "so far"
+
+# A weekday with a smaller share of the records is not one on which work is expected.
+_LEAST_ON_A_WORKDAY = 0.03
+# One day of a week is more than this, and a holiday at either end of a month is less.
+_MOST_UNCOVERED = 0.1
 
 
 @dataclass(frozen=True)
@@ -132,3 +141,26 @@ def with_worst_months(
                 message = f"{month.title}: {finding.message}"
                 worst[finding.id] = replace(finding, period=period.label, message=message, month=month)
     return list(worst.values())
+
+
+def parts_covered(periods: Sequence[Period], scope: Scope) -> dict[str, str]:
+    """By label, words such as "from 4 Mar" or "so far" for each of the periods that is not covered whole."""
+    # A pack holds nothing after its period, and must give the same words.
+    days = scope.records["day"].head(scope.records["day"].search_sorted(max(it.last for it in periods), "right"))
+    counts = days.dt.weekday().value_counts()
+    workdays = set(counts.filter(pl.col("count") >= _LEAST_ON_A_WORKDAY * len(days))["day"])
+
+    def worked(first: date, last: date) -> int:
+        return sum((first + timedelta(days=n)).isoweekday() in workdays for n in range((last - first).days + 1))
+
+    def part(period: Period) -> str:
+        running = [SO_FAR] if period.last >= scope.today else []
+        if days.is_empty() or period.last < days[0] or days[-1] < period.first:
+            return "".join(running)
+        first, last = max(period.first, days[0]), min(period.last, days[-1])
+        enough = (1 - _MOST_UNCOVERED) * worked(period.first, period.last)
+        start = [f"from {first.day} {first:%b}"] if worked(first, period.last) < enough else []
+        end = [f"to {last.day} {last:%b}"] if worked(period.first, last) < enough else []
+        return " ".join([*start, *(running or end)])
+
+    return {period.label: words for period in periods if (words := part(period))}

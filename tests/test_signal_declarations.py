@@ -11,7 +11,7 @@ import pytest
 from oversight_health.analytics.controls.coverage import CONTROLS
 from oversight_health.analytics.findings import declared_in
 from oversight_health.analytics.gates.gate_rules import COUNTS, SIGNALS
-from oversight_health.analytics.gates.signals import SHARED_COUNTS, Signal
+from oversight_health.analytics.gates.gate_signal import SHARED_COUNTS, Signal
 from oversight_health.workspace import Workspace
 from tests.support.reports import AS_OF, approvals, members_of, pages_of, write_log
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
-from oversight_health.analytics.actions.changes import changes_in
+from oversight_health.analytics.actions.differences import changes_in
 from oversight_health.analytics.actions.preparing import IS_IRREVERSIBLE, IS_UNASKED, WAS_GRANTED
 from oversight_health.analytics.actions.reliability import Reliability, reliability_of
 from oversight_health.analytics.actions.symptoms import find_symptoms

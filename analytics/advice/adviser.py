@@ -8,11 +8,10 @@ from typing import Literal
 
 import polars as pl
 
-from oversight_health.analytics.advice.backtest import Backtest
+from oversight_health.analytics.advice.backtest import Backtest, GatePast, evidence_for, past_answers
 from oversight_health.analytics.advice.batching import WINDOW_MINUTES, Batching, batching
 from oversight_health.analytics.advice.gate_advice import GateAdvice, GateAdviser, Refusal
 from oversight_health.analytics.advice.load_moves import LoadChange, Move, share_load
-from oversight_health.analytics.advice.past_decisions import GatePast, evidence_for, past_answers
 from oversight_health.analytics.advice.rule_search import NEVER_ASK
 from oversight_health.analytics.advice.sight import Sight
 from oversight_health.analytics.advice.staffing import Staffing, is_whole, staffing
@@ -20,8 +19,8 @@ from oversight_health.analytics.ask_when import checked
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.audiences.excerpt import Excerpt
 from oversight_health.analytics.findings import Identity
-from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.periods import Period, rows_in
+from oversight_health.analytics.readiness.gaps import Gaps
 from oversight_health.analytics.scope import gate_in_words
 from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, TYPICAL_WORDS
 from oversight_health.analytics.windows import spans_of

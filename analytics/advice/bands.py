@@ -1,8 +1,9 @@
-"""The arguments that a rule could use, each cut into a few bands of requests."""
+"""The arguments that a rule could use, each cut into a few bands. Any that may identify a person is left out."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,15 +12,35 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oversight_health.analytics.advice.personal_arguments import is_personal
-from oversight_health.analytics.argument_values import ArgumentPath, Arguments, Kind
-from oversight_health.analytics.rule_grammar import constant_in_rule, name_in_rule
+from oversight_health.analytics.ask_when import Arguments
+from oversight_health.analytics.rule_grammar import ArgumentPath, Kind, constant_in_rule, name_in_rule
+from oversight_health.connectors.identity.names import name_key
 
 _REQUESTS_LOOKED_AT = 2_000
 _MOST_ARGUMENTS, _DEEPEST_ARGUMENT, _LONGEST_NAME = 30, 3, 80
 _NUMBER_BANDS = 100
 _MOST_VALUES, _FEWEST_OF_A_VALUE, _LONGEST_VALUE = 12, 10, 40
 _KIND_OF: dict[type, Kind] = {int: "number", float: "number", str: "text", bool: "truth"}
+
+# These name a person when they end an argument's name: `customer` does, and `customer_tier` does not.
+_SOMEONE = re.compile(
+    "(user|customer|client|person|people|employee|staff|member|patient|student|candidate|applicant|contact|owner|author"
+    "|approver|reviewer|requester|requestor|assignee|manager|operator|recipient|sender|payee|payer|beneficiary|buyer"
+    "|seller|guest|tenant|driver|holder|account|principal|actor|who|by|for|to|from|cc|bcc|name|handle|login|number|no"
+    "|key|ref|card|address|addresses)s?"
+)
+# These do wherever they stand.
+_ABOUT_SOMEONE = re.compile(
+    "(id|uid|uuid|guid|email|mail|phone|mobile|tel|ip|iban|ssn|nino|passport|username|userid|surname|firstname|lastname"
+    "|fullname|nickname|initials|postcode|zip|zipcode|street|dob|birth|birthday|birthdate|age|gender|sex|race|ethnicity"
+    "|religion|nationality|disability)s?"
+)
+_NAME_OF_A_THING = re.compile(
+    "(table|file|service|tool|template|queue|database|branch|product|plan|model|system|bucket|environment|action) name"
+)
+_PERSONAL_VALUE = re.compile(
+    r".*\S@\S.*|@\w+|\+?[\d ().-]{7,}|[A-Z][^\W\dA-Z]+,?( [A-Z][\w'.-]*){1,2}|[a-z]\.[a-z]{2,}|[A-Za-z]{1,4}[-_]?\d{4,}"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,3 +161,12 @@ def _values(path: ArgumentPath, kind: Kind, column: pl.Series, earlier: pl.Serie
     places = pl.Series(range(len(values)), dtype=pl.Int64)
     bands = column.replace_strict(pl.Series(values, dtype=column.dtype), places, default=len(values))
     return Banded(path, kind, bands.to_numpy().astype(np.intp), values)
+
+
+def is_personal(path: ArgumentPath, texts: Iterable[str], people: Collection[str]) -> bool:
+    """`texts` are the argument's commonest values, and `people` the `name_key` of everyone in the records."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join(path)).lower())
+    by_name = any(map(_ABOUT_SOMEONE.fullmatch, words)) or (
+        any(map(_SOMEONE.fullmatch, words[-1:])) and not _NAME_OF_A_THING.fullmatch(" ".join(words[-2:]))
+    )
+    return by_name or any(name_key(text) in people or _PERSONAL_VALUE.fullmatch(text) for text in texts)

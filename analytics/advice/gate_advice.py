@@ -9,13 +9,11 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtrc
 
-from oversight_health.analytics.advice.backtest import Backtest, backtest, fewest_to_show
-from oversight_health.analytics.advice.bands import Usable, usable_arguments
-from oversight_health.analytics.advice.past_decisions import GatePast
-from oversight_health.analytics.advice.personal_arguments import is_personal
+from oversight_health.analytics.advice.backtest import Backtest, GatePast, backtest, fewest_to_show
+from oversight_health.analytics.advice.bands import Usable, is_personal, round_limits, usable_arguments
 from oversight_health.analytics.advice.rule_search import search
 from oversight_health.analytics.policy import Policy
-from oversight_health.analytics.rule_grammar import KIND_WORDS, name_in_rule, parse
+from oversight_health.analytics.rule_grammar import KIND_WORDS, Limit, constant_in_rule, name_in_rule, parse
 from oversight_health.analytics.scope import MOST_MISSING
 from oversight_health.analytics.wording import counted, day_name, listed, percent
 
@@ -39,6 +37,8 @@ _DRIFT_CHANCE = 0.005
 # A kind of request is unchecked if it has under a quarter of its share of the evidence.
 _UNCHECKED, _FEWEST_EXPECTED = 0.25, 12
 _SPOT_CHECK = "Have a second person check a sample with `oversight spot-check`, and ask again."
+
+_STOPS = 24
 
 
 @dataclass(frozen=True)
@@ -227,3 +227,17 @@ class GateAdviser:
             f"Left out, as ids or personal details: {personal}." if personal else "",
         ]
         return Refusal("no_separation", " ".join(filter(None, sentences)))
+
+
+def stops_for(limit: Limit, at_gate: GateAdviser) -> list[float]:
+    """Round values across the argument's range, and the one that the rule has."""
+    values = at_gate.past.arguments.column(limit.path, "number").drop_nulls()
+    return sorted({limit.value, *round_limits(values, _STOPS)})
+
+
+def first_guess(at_gate: GateAdviser) -> str:
+    """A rule to start from where none was found: the middle of the first argument that is a number."""
+    for argument in at_gate.usable.arguments:
+        if argument.kind == "number":
+            return f"{argument.name} >= {constant_in_rule(argument.values[argument.size // 2])}"
+    return ""

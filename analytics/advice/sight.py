@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from oversight_health.analytics.advice.backtest import evidence_for
 from oversight_health.analytics.advice.gate_advice import GateAdvice, GateAdviser, Refusal
 from oversight_health.analytics.advice.load_moves import LoadChange, Move
-from oversight_health.analytics.advice.past_decisions import evidence_for
 from oversight_health.analytics.advice.staffing import Staffing
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.audiences.audience import Audience

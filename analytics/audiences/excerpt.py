@@ -3,7 +3,7 @@
 Each part that can be shown is named here. Any other is empty, including one that is added later.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from itertools import accumulate
@@ -11,17 +11,17 @@ from typing import Any
 
 import polars as pl
 
+from oversight_health.analytics.actions.action_findings import ActionVerdict
 from oversight_health.analytics.assessment import Assessment, Measures
 from oversight_health.analytics.audiences.audience import FEWEST_TEAM_DAYS, Audience
 from oversight_health.analytics.audiences.groups import Groups, with_team
 from oversight_health.analytics.audiences.omitting import only
-from oversight_health.analytics.audiences.shown_actions import actions_shown
 from oversight_health.analytics.audiences.shown_findings import CASE_KINDS, FindingsShown, has_figures, name_finder
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.gates.baselines import RECENT_DAYS
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import Tell
-from oversight_health.analytics.periods import Period, by_period
+from oversight_health.analytics.periods import Period, by_period, rows_in
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.spot_checks.estimates import SpotCheck
 from oversight_health.analytics.verdicts import PeriodVerdict
@@ -38,6 +38,8 @@ _GATE_FIGURES = (
 )
 # What it takes to find a failed control's case in the agent's own system.
 _CASE_COLUMNS = "record_id source origin gate channel outcome automatic executed on_timeout planted refusable day"
+
+_TOOL = "tool reversibility calls gated gated_share failures ran approved overstepped exempt unasked unknown"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -306,3 +308,36 @@ def _without_a_small_baseline(gate: GateVerdict, groups: Groups, whole: Assessme
     if tell.threshold is None or all(groups.shows(month, gate.gate) for month in ended):
         return tell
     return replace(tell, threshold=None, withheld=True)
+
+
+def actions_shown(
+    verdict: PeriodVerdict,
+    findings: Sequence[Finding],
+    scope: Scope,
+    groups: Groups | None,
+    is_private: Callable[[str], bool],
+) -> ActionVerdict:
+    """`findings` are the period's, as shown. A thread's id can be a customer's, so it is a number if `is_private`."""
+    whole, figures = verdict.actions, verdict.actions.figures
+    if groups and not all(groups.shows(verdict.period, gate) for gate in _gates_of_calls(verdict, scope)):
+        # What ran of what was asked about is that gate's approval rate.
+        return only(whole)
+    threads = dict.fromkeys(it.thread_id for it in figures.symptoms)
+    names = {it: f"thread {number}" if is_private(it or "") else it for number, it in enumerate(threads, 1)}
+    shown = only(
+        figures,
+        "reliability unseen",
+        tools=tuple(only(it, _TOOL) for it in figures.tools),
+        symptoms=tuple(
+            only(it, "kind at length tools escalated", thread_id=names[it.thread_id]) for it in figures.symptoms
+        ),
+    )
+    own = {finding.id for finding in whole.findings}
+    return only(whole, "is_shown", figures=shown, findings=[it for it in findings if it.id in own])
+
+
+def _gates_of_calls(verdict: PeriodVerdict, scope: Scope) -> list[str]:
+    asked = rows_in(scope.calls, verdict.period)["record_id"].drop_nulls()
+    if asked.is_empty():
+        return []
+    return scope.records.filter(pl.col("record_id").is_in(asked.implode()))["gate"].unique().to_list()

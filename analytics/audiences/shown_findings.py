@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from oversight_health.analytics.actions.action_findings import ACTION_KINDS
 from oversight_health.analytics.audiences.groups import Groups
 from oversight_health.analytics.audiences.omitting import only
-from oversight_health.analytics.controls.coverage import CONTROL_KINDS
-from oversight_health.analytics.event_kinds import EVENT_KINDS
+from oversight_health.analytics.controls.coverage import CONTROL_KINDS, EVENT_KINDS
 from oversight_health.analytics.findings import PERSON_KINDS, Finding
 from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.presentation.gate_tables import threshold_sentence

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from oversight_health.analytics.actions.changes import changes_in
+from oversight_health.analytics.actions.differences import changes_in
 from oversight_health.analytics.actions.preparing import IS_IRREVERSIBLE, IS_UNASKED, WAS_GRANTED
 from oversight_health.analytics.controls.audit import OUTCOME, Audit, Control, Failures, cite_calls
 from oversight_health.analytics.scope import Scope

@@ -21,10 +21,9 @@ from oversight_health.analytics.controls.audit import (
     recorded,
     signatures_needed,
 )
-from oversight_health.analytics.controls.pending import ASKED_AT, IS_PENDING
 from oversight_health.analytics.controls.roles import entitlements, gates_with_roles, in_term, roles_are_known
 from oversight_health.analytics.plants.catches import measure_catches
-from oversight_health.analytics.scope import IS_REQUEST, Scope
+from oversight_health.analytics.scope import ASKED_AT, IS_PENDING, IS_REQUEST, Scope
 from oversight_health.analytics.wording import percent
 from oversight_health.connectors.record import ANSWERED, RECORD_TIME
 

@@ -6,9 +6,8 @@ from typing import Any
 import polars as pl
 
 from oversight_health.analytics.controls.audit import Failures
-from oversight_health.analytics.controls.control_measures import ControlMeasures
+from oversight_health.analytics.controls.control_measures import DAY_SECONDS, ControlMeasures
 from oversight_health.analytics.controls.coverage import CONTROLS
-from oversight_health.analytics.controls.pending import DAY_SECONDS
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.readiness.evidence_fields import MISSING_EVIDENCE

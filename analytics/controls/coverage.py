@@ -4,13 +4,15 @@ import polars as pl
 
 from oversight_health.analytics.controls import action_checks, checks
 from oversight_health.analytics.controls.audit import Control
-from oversight_health.analytics.findings import declared_in
+from oversight_health.analytics.findings import BAD_APPROVAL, declared_in
 from oversight_health.analytics.periods import by_period, rows_in
 from oversight_health.analytics.scope import Scope
 
 CONTROLS: dict[str, Control] = declared_in(checks, Control) | declared_in(action_checks, Control)
 # A stale request depends on a threshold and is only a watch, so it has no check. It is reviewed like a failure.
 CONTROL_KINDS = (*CONTROLS, "stale_pending")
+# A finding of these kinds lists separate events, each of which needs an answer. Any other is one lasting condition.
+EVENT_KINDS = (*CONTROL_KINDS, BAD_APPROVAL)
 
 STATE_WORDS = {
     "failed": "Failed",

@@ -3,7 +3,7 @@
 import polars as pl
 
 from oversight_health.analytics.gates.baselines import RECENT_DAYS
-from oversight_health.analytics.gates.signals import (
+from oversight_health.analytics.gates.gate_signal import (
     APPROVAL_IS_OVER,
     FEWEST_TIMED,
     GateFigures,

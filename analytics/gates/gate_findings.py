@@ -8,7 +8,7 @@ import polars as pl
 from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.gates.gate_measures import GateMeasures
 from oversight_health.analytics.gates.gate_rules import COUNTS, SIGNALS, apply_rules
-from oversight_health.analytics.gates.signals import Case, GateFigures, WhoCouldShare
+from oversight_health.analytics.gates.gate_signal import Case, GateFigures, WhoCouldShare
 from oversight_health.analytics.gates.tells import tell_values
 from oversight_health.analytics.policy import Policy, Thresholds
 from oversight_health.analytics.scope import IS_REQUEST, Scope

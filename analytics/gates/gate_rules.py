@@ -3,9 +3,9 @@
 import polars as pl
 
 from oversight_health.analytics.findings import declared_in
-from oversight_health.analytics.gates import ask_when_signals, stamping_signals, upkeep_signals
+from oversight_health.analytics.gates import stamping_signals, upkeep_signals
 from oversight_health.analytics.gates.clearing import evidence_of_care
-from oversight_health.analytics.gates.signals import (
+from oversight_health.analytics.gates.gate_signal import (
     IS_QUEUE,
     SHARED_COUNTS,
     Signal,
@@ -24,9 +24,7 @@ _TOP_SHARE_OF_TWO = 0.75
 
 
 STAMPING_SIGNALS: dict[str, Signal] = declared_in(stamping_signals, Signal)
-SIGNALS: dict[str, Signal] = (
-    STAMPING_SIGNALS | declared_in(ask_when_signals, Signal) | declared_in(upkeep_signals, Signal)
-)
+SIGNALS: dict[str, Signal] = STAMPING_SIGNALS | declared_in(upkeep_signals, Signal)
 COUNTS = SHARED_COUNTS | {name: test for signal in SIGNALS.values() for name, test in signal.counts.items()}
 
 

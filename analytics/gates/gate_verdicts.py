@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from oversight_health.analytics.findings import Finding, Status, status_from
-from oversight_health.analytics.gaps import Gaps
 from oversight_health.analytics.gates.clearing import what_cleared, what_clearing_takes
-from oversight_health.analytics.gates.signals import GateFigures, TellName
+from oversight_health.analytics.gates.gate_signal import GateFigures, TellName
 from oversight_health.analytics.gates.stamping_signals import DIAGNOSES, LEAST_SLOW_SHARE, Diagnosis, diagnose
 from oversight_health.analytics.gates.tells import Tell, tells_of, worst_of
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Reversibility
+from oversight_health.analytics.readiness.gaps import Gaps
 from oversight_health.analytics.wording import counted
 
 Shape = Literal["quick and slow", "slow only", "quick only"]

@@ -6,8 +6,7 @@ from typing import ClassVar, Literal
 import polars as pl
 from scipy.special import bdtr
 
-from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
-from oversight_health.analytics.gates.signals import (
+from oversight_health.analytics.gates.gate_signal import (
     APPROVAL_IS_OVER,
     FEWEST_TIMED,
     IS_QUEUE,
@@ -28,6 +27,7 @@ from oversight_health.analytics.gates.signals import (
     severity,
     threshold,
 )
+from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
 from oversight_health.analytics.intervals import share, tail, wilson_high, wilson_low
 from oversight_health.analytics.timing import ATTENDED_WAIT_SECONDS, MACHINE_SECONDS, UNKNOWN_LENGTH_SKIM_SECONDS
 from oversight_health.analytics.wording import duration, percent

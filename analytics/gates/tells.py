@@ -9,8 +9,8 @@ import polars as pl
 from oversight_health.analytics.findings import RANK, Finding, Severity, Status
 from oversight_health.analytics.gates.clearing import why_pushback_falls_short
 from oversight_health.analytics.gates.gate_rules import SIGNALS
+from oversight_health.analytics.gates.gate_signal import FEWEST_TIMED, GateFigures, TellName
 from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
-from oversight_health.analytics.gates.signals import FEWEST_TIMED, GateFigures, TellName
 from oversight_health.analytics.gates.stamping_signals import LEAST_SLOW_SHARE
 from oversight_health.analytics.gates.upkeep_signals import FEWEST_NAMED
 from oversight_health.analytics.intervals import share, wilson_high, wilson_low

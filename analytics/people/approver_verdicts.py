@@ -1,6 +1,7 @@
 """A verdict for each person and period, and the findings that follow."""
 
-from collections.abc import Mapping
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
@@ -9,7 +10,6 @@ import polars as pl
 
 from oversight_health.analytics.findings import RANK, Finding, Status
 from oversight_health.analytics.people.evidence import FIELDS, Evidence
-from oversight_health.analytics.people.onset import Onsets
 from oversight_health.analytics.people.people_measures import PeopleMeasures
 from oversight_health.analytics.people.people_rules import RULE_BY_ID, Rule, apply_rules
 from oversight_health.analytics.people.reasons import INNOCENT_EXPLANATIONS, NEXT_STEPS, what_it_would_take
@@ -18,6 +18,13 @@ from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope, gate_in_words
 from oversight_health.analytics.wording import day_name, listed
 
+# A fast decision adds three and any other takes one away, so the tally climbs once over a quarter are fast.
+FAST_WEIGHT = 3
+# The cap lets an episode end: this many unhurried decisions bring the tally back to zero, however long it ran.
+HIGHEST_TALLY = 200
+LEAST_TALLY = 15
+FEWEST_TIMED_BEFORE = 20
+
 # A long period is clear only when the months that could not be judged hold no more than this share of its decisions.
 MOST_UNJUDGED = 0.2
 
@@ -25,6 +32,27 @@ _FLAGGED: tuple[Literal["alert", "watch"], ...] = ("alert", "watch")
 _FIGURES = ("decisions", "approval_rate", "median_review_seconds", "timed", "fast", "pushbacks", "expected_pushbacks")
 
 col = pl.col
+
+
+class Onsets:
+    """A cumulative sum (Page's CUSUM) over one person's days, in order, with the timed and fast decisions on each."""
+
+    def __init__(self, days: Sequence[date], timed: Sequence[int], fast: Sequence[int]) -> None:
+        self._days = days
+        self._onsets: list[date | None] = []
+        tally = timed_before = 0
+        start = None
+        for day, timed_today, fast_today in zip(days, timed, fast, strict=True):
+            if tally <= 0:
+                tally, start = 0, day if timed_before >= FEWEST_TIMED_BEFORE else None
+            tally = min(tally + FAST_WEIGHT * fast_today - (timed_today - fast_today), HIGHEST_TALLY)
+            timed_before += timed_today
+            self._onsets.append(start if tally >= LEAST_TALLY else None)
+
+    def as_of(self, day: date) -> date | None:
+        """None when no run is under way, or the records show no slower time before it."""
+        known = bisect_right(self._days, day)
+        return self._onsets[known - 1] if known else None
 
 
 @dataclass(frozen=True)

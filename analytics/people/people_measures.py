@@ -8,8 +8,13 @@ from scipy.special import nbdtrik
 
 from oversight_health.analytics.intervals import share, share_with_bounds
 from oversight_health.analytics.people.counts import count_people
-from oversight_health.analytics.people.evidence import evidence_from, pooled_counts, unnamed_pushbacks
-from oversight_health.analytics.people.expectation import from_millionths, with_standard
+from oversight_health.analytics.people.evidence import (
+    evidence_from,
+    from_millionths,
+    pooled_counts,
+    unnamed_pushbacks,
+    with_standard,
+)
 from oversight_health.analytics.periods import Period, each_period
 from oversight_health.analytics.scope import Scope
 from oversight_health.analytics.windows import parts_of, pool_of, windows_of

@@ -7,8 +7,7 @@ import polars as pl
 
 from oversight_health.analytics.findings import RANK, Status
 from oversight_health.analytics.people import reasons, signs
-from oversight_health.analytics.people.evidence import PERSON, Evidence
-from oversight_health.analytics.people.expectation import MILLION, from_millionths
+from oversight_health.analytics.people.evidence import MILLION, PERSON, Evidence, from_millionths
 from oversight_health.analytics.policy import Policy
 
 col = pl.col

@@ -3,7 +3,7 @@
 import polars as pl
 
 from oversight_health.analytics.intervals import Z, wilson_high, wilson_low
-from oversight_health.analytics.people.expectation import chance_of_at_most, chance_of_so_few
+from oversight_health.analytics.people.evidence import chance_of_at_most, chance_of_so_few
 from oversight_health.analytics.scope import much_unknown
 
 FEWEST_DECISIONS = 10

@@ -6,10 +6,10 @@ from math import ceil, sqrt
 
 import polars as pl
 
+from oversight_health.analytics.accounts import without_timers_refusals
 from oversight_health.analytics.intervals import Z, share_with_bounds
 from oversight_health.analytics.periods import by_period
 from oversight_health.analytics.scope import Scope, prepare, with_queue
-from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.connectors.record import ANSWERED, PUSHBACK, RECORD_TIME
 
 

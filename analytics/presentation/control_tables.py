@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oversight_health.analytics.controls.pending import AGE_BANDS
+from oversight_health.analytics.controls.control_measures import AGE_BANDS
 from oversight_health.analytics.findings import Severity, Status
 from oversight_health.analytics.presentation.cells import (
     Cell,

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from oversight_health.analytics.controls.pending import DAY_SECONDS
+from oversight_health.analytics.controls.control_measures import DAY_SECONDS
 from oversight_health.analytics.present import Present
 from oversight_health.analytics.presentation.cells import (
     Cell,

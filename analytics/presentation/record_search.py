@@ -9,7 +9,7 @@ from typing import Self
 
 import polars as pl
 
-from oversight_health.analytics.period_words import date_parts
+from oversight_health.analytics.presentation.period_words import date_parts
 from oversight_health.analytics.presentation.record_sheet import OUTCOME, TOO_FAST
 from oversight_health.connectors.record import PEOPLE, RECORD_TIME, columns_holding
 

@@ -1,15 +1,18 @@
-"""The share of approvals that a second reviewer would not have given, and how many reviews it takes to know it."""
+"""What a period's second reviews show: the share of approvals that a reviewer would not have given, and which."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
 
+from oversight_health.analytics.findings import BAD_APPROVAL, Finding
 from oversight_health.analytics.intervals import wilson_high, wilson_low
 from oversight_health.analytics.periods import Period, rows_in
-from oversight_health.analytics.scope import Scope, with_queue
+from oversight_health.analytics.scope import Scope, gate_in_words, with_queue
 from oversight_health.analytics.spot_checks.sampling import IS_APPROVAL
 from oversight_health.analytics.spot_checks.second_reviews import SpotCheckMeasures
+from oversight_health.analytics.wording import counted
 
 # For planning, until a check has measured it.
 ASSUMED_SHARE = 0.1
@@ -106,3 +109,31 @@ def reviews_needed(within: float, share: float = ASSUMED_SHARE) -> int | None:
     reach = pl.max_horizontal(wilson_high(share * size, size) - share, share - wilson_low(share * size, size))
     enough = pl.select(size=pl.int_range(1, MOST_REVIEWS + 1)).filter(reach <= within)["size"]
     return enough[0] if len(enough) else None
+
+
+def bad_approvals(measures: SpotCheckMeasures, scope: Scope) -> Iterator[Finding]:
+    """One for each period and gate. It names nobody: a single disagreement says nothing about a person."""
+    reviewed = measures.approvals.drop_nulls("objects")
+    for period in scope.periods if reviewed.height else ():
+        for (gate,), rows in rows_in(reviewed, period).group_by("gate", maintain_order=True):
+            bad = rows.filter("objects", pl.col("executed").fill_null(True))
+            if bad.is_empty():
+                continue
+            ran, untold = int(bad["executed"].sum()), bad["executed"].null_count()
+            counts = {"ran": ran, "may have run: the records do not say": untold}
+            fates = [f"{count:,} {fate}" for fate, count in counts.items() if count]
+            yield Finding(
+                period=period.label,
+                kind=BAD_APPROVAL,
+                severity="watch",
+                title="Approved, but a second reviewer would not have",
+                message=f"A second reviewer would have refused or changed {rows['objects'].sum():,} of the "
+                f"{counted(rows.height, 'approval')} they checked at {gate_in_words(gate)}. "
+                f"Of those, {' and '.join(fates)}.",
+                next_step="Give this an owner, who looks at what each action did and undoes it if it was wrong.",
+                record_ids=bad["record_id"],
+                gate=gate,
+                innocent_explanations=(
+                    "Careful people disagree, and the approver may have known more than the request shows.",
+                ),
+            )

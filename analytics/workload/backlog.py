@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from oversight_health.analytics.controls.pending import ASKED_AT, IS_PENDING
 from oversight_health.analytics.periods import Period, days_of
-from oversight_health.analytics.scope import IS_REQUEST, Scope
+from oversight_health.analytics.scope import ASKED_AT, IS_PENDING, IS_REQUEST, Scope
 
 WEEKS = 4
 

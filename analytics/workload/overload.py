@@ -24,11 +24,11 @@ from oversight_health.analytics.workload.capacity import (
     daily_loads,
     fair_shares,
     flooded_threads,
+    latest_spells,
     period_loads,
     rotas,
 )
 from oversight_health.analytics.workload.sharing import Sharing, find_sharing
-from oversight_health.analytics.workload.spells import latest_spells
 from oversight_health.analytics.workload.workload_measures import WorkloadMeasures
 
 _TITLE = "Heavy workload"

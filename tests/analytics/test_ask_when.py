@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oversight_health.analytics.argument_values import Arguments
-from oversight_health.analytics.ask_when import asks, checked, let_through
+from oversight_health.analytics.ask_when import Arguments, asks, checked, let_through
 from oversight_health.analytics.rule_grammar import limits_in
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.settings import load_settings

@@ -5,7 +5,7 @@ import pytest
 from oversight_health.analytics.assessment import judge, measure
 from oversight_health.analytics.audiences.audience import Audience
 from oversight_health.analytics.audiences.excerpt import seen_by
-from oversight_health.analytics.narrowing import Narrowing
+from oversight_health.analytics.audiences.narrowing import Narrowing
 from oversight_health.analytics.policy import Policy
 from tests.support.records import at, records_of, roster_of
 

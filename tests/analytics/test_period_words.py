@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oversight_health.analytics.period_words import period_in_words
 from oversight_health.analytics.periods import Period
+from oversight_health.analytics.presentation.period_words import period_in_words
 from oversight_health.connectors.errors import SettingsError
 
 NEWEST, TODAY = date(2026, 6, 30), date(2026, 8, 3)

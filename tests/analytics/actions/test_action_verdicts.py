@@ -3,7 +3,7 @@ import random
 import polars as pl
 import pytest
 
-from oversight_health.analytics.actions.changes import changes_in
+from oversight_health.analytics.actions.differences import changes_in
 from oversight_health.analytics.actions.preparing import with_exemptions
 from oversight_health.analytics.actions.reliability import reliability_of
 from oversight_health.analytics.assessment import judge, measure

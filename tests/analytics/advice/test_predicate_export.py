@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from oversight_health.analytics.advice.predicate_export import predicate_source
-from oversight_health.analytics.argument_values import Arguments
-from oversight_health.analytics.ask_when import asks
+from oversight_health.analytics.advice.applying import predicate_source
+from oversight_health.analytics.ask_when import Arguments, asks
 from tests.support.ask_rules import ANY_ARGUMENTS, RULES
 from tests.support.gate_traffic import adviser_on, traffic
 from tests.support.graphs import agent, config, decisions

@@ -5,10 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from oversight_health.analytics.advice.adviser import Adviser
-from oversight_health.analytics.advice.bands import round_limits
-from oversight_health.analytics.advice.personal_arguments import is_personal
-from oversight_health.analytics.argument_values import Arguments
-from oversight_health.analytics.ask_when import asks
+from oversight_health.analytics.advice.bands import is_personal, round_limits
+from oversight_health.analytics.ask_when import Arguments, asks
 from oversight_health.analytics.spot_checks.second_reviews import DRAWN, VERDICTS, SecondReviews
 from oversight_health.connectors.errors import SettingsError
 from tests.support.gate_traffic import DAYS, LARGE, NOBODY, adviser_on, assessed, traffic

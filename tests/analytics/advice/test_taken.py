@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from oversight_health.analytics.findings import Identity
-from oversight_health.analytics.fix_outcomes import fix_outcome
+from oversight_health.analytics.fixes.fix_outcomes import fix_outcome
 from oversight_health.analytics.periods import Period
 from tests.support.gate_traffic import LARGE, assessed, traffic
 from tests.support.records import at

@@ -12,8 +12,7 @@ from polars.testing import assert_frame_equal
 from oversight_health.analytics.controls.control_findings import judge_controls
 from oversight_health.analytics.controls.control_measures import measure_controls
 from oversight_health.analytics.controls.coverage import CONTROLS
-from oversight_health.analytics.readiness.readiness_findings import judge_readiness
-from oversight_health.analytics.readiness.readiness_measures import measure_readiness
+from oversight_health.analytics.readiness.field_coverage import judge_readiness, measure_readiness
 from oversight_health.analytics.workload.overload import judge_workload
 from oversight_health.analytics.workload.workload_measures import measure_workload
 from oversight_health.connectors.record import OnTimeout, Outcome

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import nbinom
 
 from oversight_health.analytics.people.approver_verdicts import judge_people
-from oversight_health.analytics.people.expectation import SMALL_TEAM_SPREAD
+from oversight_health.analytics.people.evidence import SMALL_TEAM_SPREAD
 from oversight_health.analytics.people.people_measures import funnel_limits, measure_people
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.windows import parts_of, pool_of, windows_of

@@ -9,9 +9,9 @@ import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.audiences.excerpt import Excerpt
-from oversight_health.analytics.event_kinds import EVENT_KINDS
+from oversight_health.analytics.audiences.involvement import answers_for
+from oversight_health.analytics.controls.coverage import EVENT_KINDS
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.involvement import answers_for
 from oversight_health.analytics.periods import Period, rows_in
 
 WHERE = ("source", "gate")

@@ -9,14 +9,12 @@ import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.causes import KINDS
-from oversight_health.analytics.controls.coverage import CONTROLS
-from oversight_health.analytics.event_kinds import EVENT_KINDS
-from oversight_health.analytics.findings import Finding, Identity
+from oversight_health.analytics.controls.coverage import CONTROLS, EVENT_KINDS
+from oversight_health.analytics.findings import BAD_APPROVAL, Finding, Identity
+from oversight_health.analytics.fixes.gauges import GAUGES, Gauge, gauge_of
+from oversight_health.analytics.fixes.levels import Level
 from oversight_health.analytics.gates.gate_rules import SIGNALS
-from oversight_health.analytics.gauges import GAUGES, Gauge, gauge_of
-from oversight_health.analytics.levels import Level
 from oversight_health.analytics.periods import Period, rows_in
-from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import day_name, percent
 from oversight_health.connectors.record import RECORD_TIME

@@ -9,13 +9,12 @@ from oversight_health.analytics.actions.action_findings import ACTION_KINDS
 from oversight_health.analytics.advice.backtest import RANDOM_SHARE
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.controls.coverage import CONTROLS
-from oversight_health.analytics.findings import Identity
+from oversight_health.analytics.findings import BAD_APPROVAL, Identity
+from oversight_health.analytics.fixes.levels import Level
 from oversight_health.analytics.gates.gate_rules import COUNTS
 from oversight_health.analytics.gates.stamping_signals import LEAST_SLOW_SHARE
-from oversight_health.analytics.levels import Level
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.scope import IS_REQUEST
-from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 from oversight_health.connectors.record import RECORD_TIME
 
 When = Callable[[pl.Expr], pl.Expr]

@@ -4,7 +4,7 @@ import polars as pl
 
 from oversight_health.analytics.actions.action_findings import ACTION_KINDS
 from oversight_health.analytics.assessment import Assessment
-from oversight_health.analytics.event_kinds import EVENT_KINDS
+from oversight_health.analytics.controls.coverage import EVENT_KINDS
 from oversight_health.analytics.findings import Finding
 
 # These fault the logging, the agent or the approval screen, whoever made the decisions that they cite.
