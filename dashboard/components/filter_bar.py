@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from oversight_health.analytics.period_words import period_in_words
+from oversight_health.analytics.presentation.period_words import period_in_words
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_keys
 from oversight_health.dashboard.components.markup import notice, write

@@ -7,8 +7,7 @@ import streamlit as st
 from oversight_health.analytics.advice.adviser import Adviser
 from oversight_health.analytics.advice.applying import predicate_for, setting_for
 from oversight_health.analytics.advice.backtest import Backtest
-from oversight_health.analytics.advice.gate_advice import GateAdvice, GateAdviser
-from oversight_health.analytics.advice.trade_off import first_guess, stops_for
+from oversight_health.analytics.advice.gate_advice import GateAdvice, GateAdviser, first_guess, stops_for
 from oversight_health.analytics.presentation import advice_tables
 from oversight_health.analytics.presentation.cells import text_of
 from oversight_health.analytics.rule_grammar import LONGEST_RULE, limits_in, name_in_rule

@@ -6,8 +6,8 @@ import polars as pl
 import streamlit as st
 
 from oversight_health.analytics.assessment import trend
+from oversight_health.analytics.gates.gate_signal import TellName
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.gates.tells import TELLS, Tell
 from oversight_health.analytics.presentation import gate_tables
 from oversight_health.analytics.presentation.cells import status, text_of

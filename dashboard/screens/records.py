@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
+from oversight_health.analytics.audiences.narrowing import WHERE
 from oversight_health.analytics.gates.gate_rules import COUNTS
-from oversight_health.analytics.narrowing import WHERE
 from oversight_health.analytics.periods import ALL, rows_in
 from oversight_health.analytics.presentation.record_search import Search
 from oversight_health.analytics.presentation.record_sheet import OUTCOME, record_sheet

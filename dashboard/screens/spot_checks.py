@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from oversight_health.analytics.findings import BAD_APPROVAL
 from oversight_health.analytics.presentation import plant_tables, spot_check_tables
-from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 from oversight_health.analytics.spot_checks.estimates import MOST_REVIEWS
 from oversight_health.analytics.spot_checks.sampling import USUAL_PER_PERSON, USUAL_SIZE
 from oversight_health.analytics.verdicts import PeriodVerdict

@@ -6,9 +6,9 @@ import polars as pl
 import streamlit as st
 
 from oversight_health.analytics.causes import Cause
-from oversight_health.analytics.partial_periods import parts_covered
 from oversight_health.analytics.periods import periods_between
 from oversight_health.analytics.presentation import people_tables
+from oversight_health.analytics.verdicts import parts_covered
 from oversight_health.analytics.wording import counted, day_name
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.people_charts import load_chart, share_chart, week_chart

@@ -8,11 +8,11 @@ from urllib.parse import urlencode
 import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.audiences.narrowing import FILTERS as FILTERS
+from oversight_health.analytics.audiences.narrowing import WHERE, Narrowing
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import RANK, Finding
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.narrowing import FILTERS as FILTERS
-from oversight_health.analytics.narrowing import WHERE, Narrowing
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.errors import OversightError

@@ -8,7 +8,7 @@ import polars as pl
 
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import RANK, Severity
-from oversight_health.analytics.gates.signals import TellName
+from oversight_health.analytics.gates.gate_signal import TellName
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
 from oversight_health.evidence.alerts.concerns import (

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from oversight_health.analytics.assessment import trend
+from oversight_health.analytics.gates.gate_signal import TellName
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.gates.tells import TELLS
 from oversight_health.analytics.presentation.cells import DECIMALS
 from oversight_health.analytics.verdicts import PeriodVerdict

@@ -6,8 +6,8 @@ import polars as pl
 
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS
 from oversight_health.analytics.findings import RANK
+from oversight_health.analytics.gates.gate_signal import TellName
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.gates.signals import TellName
 from oversight_health.analytics.presentation import (
     action_tables,
     advice_tables,

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict
 
 from oversight_health.analytics.findings import Finding, Severity
-from oversight_health.analytics.fix_outcomes import FixOutcome
+from oversight_health.analytics.fixes.fix_outcomes import FixOutcome
 from oversight_health.analytics.presentation.cells import Mark
 from oversight_health.analytics.presentation.words import heading
 from oversight_health.evidence.reviews.casebook import Casebook, Followed

@@ -7,17 +7,17 @@ from functools import cached_property
 
 import polars as pl
 
+from oversight_health.analytics.accounts import without_timers_refusals
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.audiences.excerpt import Excerpt
 from oversight_health.analytics.audiences.groups import Groups
 from oversight_health.analytics.controls.coverage import CONTROL_KINDS, CONTROLS
 from oversight_health.analytics.findings import Finding
-from oversight_health.analytics.fix_outcomes import FixOutcome
-from oversight_health.analytics.levels import Level
+from oversight_health.analytics.fixes.fix_outcomes import FixOutcome
+from oversight_health.analytics.fixes.levels import Level
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import NO_GATE, Scope
-from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.connectors.record import IS_DECISION, RECORD_TIME
 from oversight_health.evidence.privacy.name_words import NameWords

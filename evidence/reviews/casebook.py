@@ -9,13 +9,12 @@ from functools import cached_property
 import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
-from oversight_health.analytics.event_kinds import EVENT_KINDS
-from oversight_health.analytics.findings import Finding, Identity
-from oversight_health.analytics.fix_outcomes import FixOutcome, fix_outcome
-from oversight_health.analytics.gauges import gauge_of
-from oversight_health.analytics.involvement import people_in
+from oversight_health.analytics.audiences.involvement import people_in
+from oversight_health.analytics.controls.coverage import EVENT_KINDS
+from oversight_health.analytics.findings import BAD_APPROVAL, Finding, Identity
+from oversight_health.analytics.fixes.fix_outcomes import FixOutcome, fix_outcome
+from oversight_health.analytics.fixes.gauges import gauge_of
 from oversight_health.analytics.periods import Period
-from oversight_health.analytics.spot_checks.bad_approvals import BAD_APPROVAL
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted, day_name
 from oversight_health.connectors.errors import SettingsError

@@ -7,9 +7,9 @@ from datetime import date, datetime
 from time import strptime
 from typing import TYPE_CHECKING, Any
 
-from oversight_health.analytics.event_kinds import EVENT_KINDS
+from oversight_health.analytics.controls.coverage import EVENT_KINDS
 from oversight_health.analytics.findings import Finding, Identity
-from oversight_health.analytics.levels import Level
+from oversight_health.analytics.fixes.levels import Level
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import day_name
 from oversight_health.connectors.errors import SettingsError

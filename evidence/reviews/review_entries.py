@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 from oversight_health.analytics.findings import Identity, Severity, Status
-from oversight_health.analytics.levels import Level
+from oversight_health.analytics.fixes.levels import Level
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import day_name
 from oversight_health.connectors.entries import Entry

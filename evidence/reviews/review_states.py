@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from oversight_health.analytics.event_kinds import EVENT_KINDS
+from oversight_health.analytics.controls.coverage import EVENT_KINDS
 from oversight_health.analytics.findings import RANK, STATUS_WORDS, Finding, Severity, Status
-from oversight_health.analytics.fix_outcomes import FixOutcome
+from oversight_health.analytics.fixes.fix_outcomes import FixOutcome
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.presentation.cells import Mark
 from oversight_health.analytics.wording import counted, duration, percent

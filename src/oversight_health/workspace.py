@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from oversight_health.analytics.accounts import without_timers_refusals
 from oversight_health.analytics.ask_when import stand_in_arguments
 from oversight_health.analytics.audiences.audience import FEWEST_TEAM_DAYS
 from oversight_health.analytics.periods import Period, Step
-from oversight_health.analytics.timers import without_timers_refusals
 from oversight_health.connectors.action_sightings import actions_across
 from oversight_health.connectors.errors import OversightError, SettingsError, SourceError
 from oversight_health.connectors.gathering import Attempt, attempt, deliveries_of, open_history

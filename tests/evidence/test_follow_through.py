@@ -11,8 +11,8 @@ from openpyxl import load_workbook
 
 from oversight_health.analytics.causes import KINDS
 from oversight_health.analytics.findings import Identity
-from oversight_health.analytics.fix_outcomes import fix_outcome
-from oversight_health.analytics.levels import Level
+from oversight_health.analytics.fixes.fix_outcomes import fix_outcome
+from oversight_health.analytics.fixes.levels import Level
 from oversight_health.analytics.periods import Period
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.source_settings import Limits
