@@ -19,6 +19,7 @@ from tests.support.reference import filled
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 COMMANDS = get_command(app).commands
+BASES = (".", "src/oversight_health", "analytics")
 
 
 def text_of(*patterns):
@@ -115,13 +116,36 @@ def test_every_page_is_in_a_table_of_the_readme():
     assert [path for path in paths if f"]({path})" not in rows] == []
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/commands.md"])
-def test_the_examples_run_in_order(name, oversight, tmp_path):
+def test_named_source_files_exist():
+    named = re.findall(
+        r"`(?:python )?([\w/]+/[\w/]*(?:\.py)?)[ `]", text_of("docs/architecture.md", "docs/methods*/*.md")
+    )
+    named += re.findall(r"[\w/]+/\w+\.py", text_of("docs/methods.md", "docs/performance.md"))
+    assert len(named) > 20
+    assert [name for name in named if not any((ROOT / base / name).exists() for base in BASES)] == []
+
+
+def json_keys(value):
+    """Without the keys that are a user's own words or settings."""
+    if isinstance(value, list):
+        for item in value:
+            yield from json_keys(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield re.sub(r"^(rate|observed|predicted)_(low|high)$", r"\1", key)
+            if key not in ("policy", "skipped", "columns", "unknown_answers"):
+                yield from json_keys(item)
+
+
+def test_the_examples_run_in_order_and_their_json_is_documented(oversight, tmp_path):
     (tmp_path / "checkpoints.sqlite").write_bytes((ROOT / "sample_data/it-agent.sqlite").read_bytes())
-    examples = [args for args in commands_in(ROOT / name) if args[0] != "dashboard"]
-    assert examples
+    examples = [*commands_in(ROOT / "README.md"), *commands_in(ROOT / "docs/commands.md")]
     for args in examples:
-        result = oversight(*args)
-        assert result.exit_code in ((0, 1) if args[0] == "check" else (0,)), (args, result.stderr)
-    for block in blocks(ROOT / name, "python"):
-        exec(block, {})
+        if args[0] != "dashboard":
+            result = oversight(*args)
+            assert result.exit_code in ((0, 1) if args[0] == "check" else (0,)), (args, result.stderr)
+    (program,) = blocks(ROOT / "docs/commands.md", "python")
+    exec(program, variables := {})
+    keys, page = set(json_keys(variables["assessment"].to_dict())), text_of("docs/commands.md")
+    assert "tells" in keys
+    assert [key for key in keys if not re.search(rf"`{key}(\[\])?`", page)] == []

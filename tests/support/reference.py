@@ -33,36 +33,36 @@ def table(headings, rows):
     return "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])
 
 
-def bullets(items):
-    return "\n".join(f"- {item}" for item in items)
+def meanings(declared):
+    return table(("Column", "Meaning"), [(f"`{name}`", column.meaning) for name, column in declared.items()])
 
 
 @region
 def columns():
-    return bullets(f"`{name}`: {column.meaning}." for name, column in COLUMNS.items())
+    return meanings(COLUMNS)
 
 
 @region
 def action_columns():
-    return bullets(f"`{name}`: {column.meaning}." for name, column in ACTION_COLUMNS.items())
+    return meanings(ACTION_COLUMNS)
 
 
 @region
 def signals():
-    rows = [(f"`{kind}`", signal.raised_when, signal.blind_spots) for kind, signal in SIGNALS.items()]
+    rows = [(f"{it.title} (`{kind}`)", it.raised_when, it.blind_spots) for kind, it in SIGNALS.items()]
     return table(("Signal", "Raised when", "Blind spots"), rows)
 
 
 @region
 def controls():
-    rows = [(f"`{kind}`", control.fails_when, control.blind_spots) for kind, control in CONTROLS.items()]
+    rows = [(f"{it.title} (`{kind}`)", it.fails_when, it.blind_spots) for kind, it in CONTROLS.items()]
     return table(("Control", "Fails when", "Cannot see"), rows)
 
 
 @region
 def people_rules():
-    rows = [(f"`{rule.id}`", f"`{rule.status}`", "; ".join(rule.needs) or "no other rule holds") for rule in RULES]
-    return table(("Rule", "Status", "Conditions"), rows)
+    rows = [(f"`{rule.id}`", f"`{rule.status}`", rule.statement, "; ".join(rule.needs)) for rule in RULES]
+    return table(("Rule", "Status", "In plain words", "Conditions"), rows)
 
 
 @region
@@ -79,8 +79,8 @@ def commands():
         )
         for name, command in every.items()
     ]
-    shared = bullets(f"{usage}: {meaning}" for (usage, meaning), count in users.items() if count > 3)
-    return "\n\n".join([table(("Command", "Does", "Takes"), rows), shared])
+    shared = [row for row, count in users.items() if count > 3]
+    return "\n\n".join([table(("Command", "Does", "Takes"), rows), table(("Shared option", "Meaning"), shared)])
 
 
 def _options(command):
