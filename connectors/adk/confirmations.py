@@ -1,19 +1,28 @@
 """Tool confirmations in Google ADK's session database, one record for each."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-import orjson
+import polars as pl
 from pydantic import ValidationError
 from sqlalchemy import Connection, inspect
 
-from oversight_health.connectors.accounting import MAPPABLE, Row, actions_of, fields_taken, reading_of
+from oversight_health.connectors.accounting import (
+    MAPPABLE,
+    Row,
+    Skips,
+    actions_of,
+    fields_taken,
+    question,
+    quoted,
+    reading_of,
+)
 from oversight_health.connectors.action import IS_CALL
-from oversight_health.connectors.adk.exchanges import Exchange
-from oversight_health.connectors.adk.function_calls import (
+from oversight_health.connectors.adk.session_events import (
     CONFIRMATION,
     Confirmation,
     Event,
+    Exchange,
     Request,
     confirmation_in,
     events_like,
@@ -23,8 +32,6 @@ from oversight_health.connectors.errors import NoApprovalsError, SourceError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs.headings import roles_of
-from oversight_health.connectors.logs.phrases import question
-from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED, Reading
 from oversight_health.connectors.source_settings import Limits, Progress, ReadSettings, Source
 
@@ -46,7 +53,7 @@ def read_adk(connection: Connection, source: Source, settings: ReadSettings, pro
         )
     progress(f"Reading the confirmations in {name}")
     exchanges = _exchanges(connection, settings.limits, skips)
-    actions = actions_of(tool_runs(connection, exchanges, settings), source)
+    actions = actions_of(tool_runs(connection, exchanges, source, settings), source)
     others = sorted(set(inspect(connection).get_table_names()) - _TABLES - {"adk_internal_metadata"})
     if not exchanges and (others or actions.filter(IS_CALL).is_empty()):
         raise NoApprovalsError(
@@ -62,6 +69,8 @@ def read_adk(connection: Connection, source: Source, settings: ReadSettings, pro
     together = Counter(exchange.answered.id for exchange in exchanges if exchange.answered)
     rows = [_record(exchange, columns, together) for exchange in exchanges]
     warnings = tuple(_warnings(rows, columns | source.columns))
+    if settings.read_actions:
+        warnings += tuple(_agent_tool_warnings(actions, source.agent_tools))
     return reading_of(rows, source, "events", skips, actions, columns=columns, fields=tuple(fields), warnings=warnings)
 
 
@@ -110,7 +119,7 @@ def _record(exchange: Exchange, columns: Mapping[str, str], together: Counter[st
         "approver": mapped["approver"] if answered else None,
         "requested_at": exchange.asked.timestamp,
         "decided_at": answered.timestamp if answered else None,
-        "parameters": orjson.dumps(call.args or {}, option=orjson.OPT_SORT_KEYS).decode(),
+        "parameters": call.arguments,
         "policy_reason": None if hint.startswith(_STOCK_HINT) else hint or None,
         "executed": exchange.executed,
     }
@@ -128,3 +137,15 @@ def _warnings(rows: list[Row], columns: Mapping[str, str]) -> list[str]:
             "Have the application send that with each answer."
         )
     return warnings
+
+
+def _agent_tool_warnings(actions: pl.DataFrame, agent_tools: Sequence[str] | None) -> Iterator[str]:
+    tools = sorted(actions["tool"].drop_nulls().unique())
+    if agent_tools is None and tools:
+        yield (
+            "ADK does not store the calls made inside an AgentTool, nor which tools are AgentTools, so the agent may "
+            f"have done more than is listed. Ask its developers whether any of {quoted(tools)} is one. Then add "
+            "agent_tools = [] to its [[sources]] entry in oversight.toml, with their names between the brackets."
+        )
+    if unseen := [tool for tool in agent_tools or () if tool not in tools]:
+        yield f"agent_tools lists {quoted(unseen)}, which no session has called. Check the spelling."

@@ -1,6 +1,6 @@
 """Google ADK's function calls and responses as actions. Of a conversation they keep only the calls' arguments."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -8,18 +8,15 @@ from itertools import groupby
 import orjson
 from sqlalchemy import Connection
 
-from oversight_health.connectors.accounting import Row, gap
+from oversight_health.connectors.accounting import Row, Skips, gap, repeats
 from oversight_health.connectors.action import result_of
-from oversight_health.connectors.adk.exchanges import Exchange
-from oversight_health.connectors.adk.function_calls import NOT_RUN, Event, Function, events_like
+from oversight_health.connectors.adk.session_events import NOT_RUN, Event, Exchange, Function, events_like
 from oversight_health.connectors.identity.digests import digest
-from oversight_health.connectors.identity.repeated_requests import request_key
-from oversight_health.connectors.logs.skips import Skips
-from oversight_health.connectors.source_settings import ReadSettings
+from oversight_health.connectors.source_settings import ReadSettings, Source
 
 # ADK asks for confirmations, credentials and input through calls of its own.
 _OWN = "adk_"
-# An `AgentTool` takes this one argument, and runs its agent in a session that is never stored.
+# The one argument of an `AgentTool` whose agent has no `input_schema`.
 _TO_AN_AGENT = {"request"}
 # The events that may hide calls, or repeat a request.
 _WITHOUT_CALLS = ("%executable%", '%"path":%/%', '%"author":%"user"%')
@@ -34,8 +31,10 @@ class _Call:
     results: list[tuple[Event, Function]] = field(default_factory=list)
 
 
-def tool_runs(connection: Connection, exchanges: Sequence[Exchange], settings: ReadSettings) -> list[Row]:
-    """It also sets each exchange's `was_run`."""
+def tool_runs(
+    connection: Connection, exchanges: Sequence[Exchange], source: Source, settings: ReadSettings
+) -> list[Row]:
+    """The actions of every session. This also sets each exchange's `was_run`."""
     by_event = defaultdict(list)
     for exchange in exchanges:
         by_event[exchange.asked.id].append(exchange)
@@ -45,7 +44,10 @@ def tool_runs(connection: Connection, exchanges: Sequence[Exchange], settings: R
     rows: list[Row] = []
     for (session, _), found in groupby(stored, key=lambda event: (event.session_id, event.user_id)):
         events = sorted(found, key=lambda event: event.timestamp)
-        rows += [*(row for call in _calls(events, by_event) for row in _actions(call)), *_repeats(events)]
+        for call in _calls(events, by_event):
+            rows += _actions(call, _may_run_an_agent(call.function, source.agent_tools))
+        said = (event for event in events if event.author == "user")
+        rows += repeats(session, [(digest("adk", it.id, "repeat"), it.timestamp, it.text) for it in said])
         rows += [gap(digest("adk", it.id, "hidden"), session, it.timestamp) for it in events if it.hides_calls]
     if unreadable.counts:
         # An event that cannot be read has no time, so it casts doubt on every day.
@@ -55,7 +57,7 @@ def tool_runs(connection: Connection, exchanges: Sequence[Exchange], settings: R
 
 
 def _calls(events: Sequence[Event], exchanges: dict[str, list[Exchange]]) -> list[_Call]:
-    """A model can use an id again, so a response belongs to the latest call that has it."""
+    """A session's calls with their responses. A model can use an id again, so the latest call with it gets each."""
     calls: list[_Call] = []
     latest: dict[str | None, _Call] = {}
 
@@ -89,21 +91,30 @@ def _add_result(call: _Call, event: Event, response: Function) -> None:
         call.results.append((event, response))
 
 
-def _actions(call: _Call) -> Iterator[Row]:
+def _may_run_an_agent(call: Function, agent_tools: Sequence[str] | None) -> bool:
+    """Whether the tool may be an `AgentTool`, whose agent makes its calls in a session that is never stored.
+
+    With an `input_schema`, its call and response are stored just like a function's. So any tool may be one, until the
+    settings list them.
+    """
+    return agent_tools is None or call.name in agent_tools or (call.args or {}).keys() == _TO_AN_AGENT
+
+
+def _actions(call: _Call, may_run_an_agent: bool) -> Iterator[Row]:
     exchange, session, proposed_at = call.exchange, call.proposed.session_id, call.proposed.timestamp
     row: Row = {
         "call_id": call.id,
         "thread_id": session,
         "tool": call.function.name,
-        "arguments": orjson.dumps(call.function.args or {}, option=orjson.OPT_SORT_KEYS).decode(),
+        "arguments": call.function.arguments,
     }
     if exchange:
         row |= {"record_id": exchange.record_id, "pause_id": exchange.id, "position": 0}
     is_held = exchange is not None and (exchange.outcome in ("pending", "rejected") or exchange.was_run is False)
-    # A tool that asks by itself is called to be told of a refusal, and may have ignored it. One with no response is
-    # still running, or raised an error.
-    is_doubtful = bool(exchange and exchange.was_run) if is_held else not call.results
-    if is_doubtful or (call.function.args or {}).keys() == _TO_AN_AGENT:
+    # A tool that asks by itself is called again to be told of a refusal, and may have ignored it. A tool with no
+    # response is still running, or raised an error.
+    may_hide_calls = bool(exchange and exchange.was_run) if is_held else may_run_an_agent or not call.results
+    if may_hide_calls:
         since = exchange.answered.timestamp if exchange and exchange.answered else proposed_at
         yield gap(digest(call.id, "gap"), session, since)
     if is_held:
@@ -121,14 +132,3 @@ def _actions(call: _Call) -> Iterator[Row]:
             "result": result_of(text, failed=failed),
             "is_blank": not text.strip(),
         }
-
-
-def _repeats(events: Sequence[Event]) -> Iterator[Row]:
-    said = (event for event in events if event.author == "user")
-    requests = [(event, request_key(" ".join(part.text or "" for part in event.content.parts))) for event in said]
-    counts, first = Counter(key for _, key in requests), dict[str, str]()
-    for event, key in requests:
-        if key and counts[key] > 1:
-            id = digest("adk", event.id, "repeat")
-            row = {"action_id": id, "call_id": first.setdefault(key, id), "kind": "repeat"}
-            yield row | {"thread_id": event.session_id, "at": event.timestamp}

@@ -8,15 +8,13 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from oversight_health.connectors.accounting import Row, actions_of, fields_taken, reading_of, with_gaps
+from oversight_health.connectors.accounting import Row, Skips, actions_of, fields_taken, quoted, reading_of, with_gaps
 from oversight_health.connectors.airflow.gated_tasks import Shapes, gated_runs
 from oversight_health.connectors.airflow.task_tries import APPROVAL_OPERATOR, Detail, Task, Try, dag_runs
 from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs.headings import roles_of
-from oversight_health.connectors.logs.phrases import quoted
-from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.record import Outcome
 from oversight_health.connectors.source_settings import Progress, ReadSettings, Source

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Json, ValidationError
 from sqlalchemy import Connection, Row, Text, cast, column, func, null, or_, select, table, tuple_
 
+from oversight_health.connectors.accounting import Skips
 from oversight_health.connectors.errors import LimitError
-from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.reading import DUPLICATE
 from oversight_health.connectors.source_settings import MEGABYTE, Limits
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import polars as pl
 
+from oversight_health.connectors.accounting import Row
 from oversight_health.connectors.action import ACTION_SCHEMA, complete_actions, result_of
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.identity.repeated_requests import request_key
 from oversight_health.connectors.langgraph.calls import Asking, Call, Entered, Run, Trail
 from oversight_health.connectors.langgraph.fields import as_json
-from oversight_health.connectors.langgraph.ledger import Row
 from oversight_health.connectors.langgraph.messages import text_in
 from oversight_health.connectors.langgraph.threads import Checkpoint, Thread
 

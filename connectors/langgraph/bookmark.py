@@ -12,7 +12,8 @@ from hashlib import pbkdf2_hmac
 from msgspec import DecodeError, Struct, field, msgpack
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from oversight_health.connectors.langgraph.ledger import MOST_PLACES, Fact
+from oversight_health.connectors.accounting import MOST_PLACES
+from oversight_health.connectors.langgraph.ledger import Fact
 
 # Raise it when the same rows would give other records or facts.
 _FORMAT = 1

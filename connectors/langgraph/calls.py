@@ -9,10 +9,10 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from oversight_health.connectors.accounting import Row
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Unreadable
 from oversight_health.connectors.langgraph.edits import edit_in
 from oversight_health.connectors.langgraph.executions import ToolResult, is_own, shows_a_run
-from oversight_health.connectors.langgraph.ledger import Row
 from oversight_health.connectors.langgraph.messages import ToolCall, messages_in, request_in, tool_calls
 from oversight_health.connectors.langgraph.pauses import Placed
 from oversight_health.connectors.langgraph.payloads import Action, is_middleware_batch, is_middleware_call

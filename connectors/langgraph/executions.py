@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from oversight_health.connectors.langgraph.ledger import Row
+from oversight_health.connectors.accounting import Row
 from oversight_health.connectors.langgraph.messages import ToolCall, messages_in, tool_calls
 from oversight_health.connectors.langgraph.pauses import Placed
 from oversight_health.connectors.langgraph.payloads import Action, is_middleware_batch, is_middleware_call

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import polars as pl
 from msgspec import Struct, field
 
+from oversight_health.connectors.accounting import MOST_PLACES, Row
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.langgraph.answers import Interpreter, Verdict, approver_in
@@ -22,14 +23,11 @@ from oversight_health.connectors.reading import HARMLESS, Reading, SkippedRow, S
 from oversight_health.connectors.record import SCHEMA, Origin, Outcome, complete
 from oversight_health.connectors.source_settings import Source
 
-Row = dict[str, Any]
 Topic = Literal[
     "record", "free text", "help", "unknown", "unreadable", "skipped", "found", "filled", "owner's", "static"
 ]
 Fact = tuple[Topic, Any]
 """Something true of a thread. The account, and whatever one thread means for another's records, follow from these."""
-
-MOST_PLACES = 3
 
 _SETTABLE = ("approver", "requester", "gate", "outcome", "comment", "policy_reason")
 _REQUESTER_FIELDS = names("requester requestor requested_by requester_email requester_id initiator initiated_by")

@@ -7,6 +7,7 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
+from oversight_health.connectors.accounting import amended, combine
 from oversight_health.connectors.databases.recognising import read_database
 from oversight_health.connectors.databases.sqlite_file import is_sqlite
 from oversight_health.connectors.errors import NoApprovalsError
@@ -21,7 +22,6 @@ from oversight_health.connectors.logs.paths import files_at
 from oversight_health.connectors.logs.recorded import is_recorded, read_recorded
 from oversight_health.connectors.logs.records.assembly import read_tables
 from oversight_health.connectors.logs.sheets import chosen_sheets, refuse_missing_sheets, with_sheets
-from oversight_health.connectors.logs.skips import combine
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.logs.telemetry.permissions import read_telemetry
 from oversight_health.connectors.logs.telemetry.signals import is_telemetry
@@ -85,7 +85,7 @@ def read_files(source: Source, settings: ReadSettings, progress: Progress = lamb
         raise _nothing_found(source, unread, found)
     # A sheet of notes or totals is no loss, but one with a column of dates could be a log.
     names = [*found.left_out, *(table.name for table, _ in unread if table.name in files or _has_dates(table))]
-    reading = combine(source_name(source), found.readings, list(_left_out(names, list(found.own))))
+    reading = amended(combine(source_name(source), found.readings), _left_out(names, list(found.own)))
     reading = with_sheets(reading, list(found.sheets), found.tables, source.sheets)
     digests = sorted(digest for name, digest in found.digests.items() if name not in found.own)
     whole = digests[0] if len(digests) == 1 else sha256("".join(digests).encode()).hexdigest()

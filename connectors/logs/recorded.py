@@ -9,16 +9,15 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
-from oversight_health.connectors.accounting import actions_of, with_gaps
+from oversight_health.connectors.accounting import UNREADABLE, Row, Skips, actions_of, with_gaps
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.langgraph.answers import Interpreter
 from oversight_health.connectors.langgraph.fields import parsed
-from oversight_health.connectors.langgraph.ledger import Ledger, Pause, Row
+from oversight_health.connectors.langgraph.ledger import Ledger, Pause
 from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.recorded_runs import id_of_run, recorded_runs
-from oversight_health.connectors.logs.skips import UNREADABLE, Skips
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED, Reading
 from oversight_health.connectors.record import OnTimeout, word_count
 from oversight_health.connectors.source_settings import ReadSettings, Source

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from oversight_health.connectors.accounting import quoted
 from oversight_health.connectors.errors import MappingError
-from oversight_health.connectors.logs.phrases import quoted
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.reading import Reading
 

@@ -9,10 +9,10 @@ import polars as pl
 from sqlalchemy import Connection, CursorResult, inspect, select, table, text
 from sqlalchemy.exc import SQLAlchemyError
 
+from oversight_health.connectors.accounting import quoted
 from oversight_health.connectors.errors import MappingError, NoApprovalsError, SettingsError
 from oversight_health.connectors.locations import safe_name, source_name
 from oversight_health.connectors.logs.formats.json_tables import with_nested_fields
-from oversight_health.connectors.logs.phrases import quoted
 from oversight_health.connectors.logs.records.assembly import read_tables
 from oversight_health.connectors.logs.roles.recognition import recognise
 from oversight_health.connectors.logs.sql_values import converted, prepare

@@ -9,8 +9,8 @@ from typing import Any, Self
 import orjson
 import polars as pl
 
+from oversight_health.connectors.accounting import MOST_PLACES, Skips
 from oversight_health.connectors.logs.headings import roles_of
-from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.vocabulary import only_item
 
 HeadingScore = Callable[[Sequence[str]], int]
@@ -74,11 +74,6 @@ class Table:
         spread = cells.gather_every(cells.len() // _SAMPLE + 1).to_frame()
         return replace(self, cells=spread).column(name).drop_nulls()
 
-    def thinned(self) -> Self:
-        """Whole rows from all over the table."""
-        step = self.cells.height // _SAMPLE + 1
-        return replace(self, cells=self.cells.gather_every(step), places=self.places.gather_every(step))
-
     def only(self, rows: pl.Series) -> Self:
         return self if rows.all() else replace(self, cells=self.cells.filter(rows), places=self.places.filter(rows))
 
@@ -89,7 +84,7 @@ def numbered(part: str, numbers: pl.Series) -> pl.DataFrame:
 
 def places_of(rows: pl.DataFrame) -> list[str]:
     """Where the first few of these rows are."""
-    return [f"{part} {number}" for part, number in rows.select("part", "number").head(3).rows()]
+    return [f"{part} {number}" for part, number in rows.select("part", "number").head(MOST_PLACES).rows()]
 
 
 def without(rows: pl.DataFrame, unwanted: pl.Expr, reason: str, skips: Skips) -> pl.DataFrame:
@@ -105,14 +100,11 @@ def without(rows: pl.DataFrame, unwanted: pl.Expr, reason: str, skips: Skips) ->
 def stacked(tables: Sequence[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
-    skips = Skips()
-    for table in tables:
-        skips.absorb(table.skips)
     return Table(
         f"{tables[0].name} and {len(tables) - 1} more like it",
         pl.concat([table.cells for table in tables], how="diagonal"),
         pl.concat([table.places for table in tables]),
-        skips,
+        Skips.total(table.skips for table in tables),
         frozenset().union(*(table.objects for table in tables)),
     )
 

@@ -22,7 +22,7 @@ def changed(tmp_path):
 
 
 def test_each_confirmation_is_one_record_with_the_answer_that_adk_used():
-    reading = read(SESSIONS)
+    reading = read(SESSIONS, agent_tools=["clerk"])
 
     records = reading.records.sort("requested_at", "parameters")
     assert records.select("thread_id", "gate", "outcome", "executed", pl.col("batch_id").is_not_null()).rows() == [
@@ -51,7 +51,7 @@ def test_the_conversations_user_is_the_approver_only_when_the_settings_say_so(ch
     assert reading.records["approver"].to_list() == [None]
     assert 'approver = "user_id"' in reading.account.warnings[0]
     assert read(path, columns={"approver": "user_id"}).records["approver"].to_list() == ["uma"]
-    assert read(path, columns={"approver": ""}).account.warnings == ()
+    assert read(path, columns={"approver": ""}, agent_tools=[]).account.warnings == ()
     with pytest.raises(MappingError, match="can only take approver"):
         read(path, columns={"outcome": "user_id"})
 
@@ -86,6 +86,7 @@ def test_each_call_is_one_action_whatever_adk_answers_in_its_place():
     assert actions_in(SESSIONS, "thread_id", "tool", "result", "outcome") == [
         ("approved", "refund", "ok", "approved"),
         ("asks-itself", "book_leave", "not_run", "rejected"),
+        ("delegated", "clerk", "ok", None),
         ("payload-only", "book_leave", "ok", "unknown"),
         ("pending", "refund", "not_run", "pending"),
         ("rejected", "refund", "not_run", "rejected"),
@@ -97,7 +98,8 @@ def test_each_call_is_one_action_whatever_adk_answers_in_its_place():
         ("ungated", "note", "empty", None),
         ("web-client", "refund", "ok", "approved"),
     ]
-    assert actions_in(SESSIONS, "thread_id", kind="gap") == [("asks-itself",), ("workflow",)]
+    gaps = actions_in(SESSIONS, "thread_id", kind="gap", agent_tools=["clerk"])
+    assert gaps == [("asks-itself",), ("delegated",), ("workflow",)]
 
 
 def test_a_stuck_session_is_noticed_and_none_of_its_words_are_kept(tmp_path):
@@ -121,7 +123,31 @@ def test_a_stuck_session_is_noticed_and_none_of_its_words_are_kept(tmp_path):
     ],
 )
 def test_a_call_with_no_response_or_to_another_agent_leaves_a_gap(changed, script):
-    assert ("ungated",) in actions_in(changed(script), "thread_id", kind="gap")
+    assert ("ungated",) in actions_in(changed(script), "thread_id", kind="gap", agent_tools=[])
+
+
+def test_any_tool_may_hide_an_agents_calls_until_the_settings_list_those_that_do(changed):
+    """`clerk` is an `AgentTool` with an `input_schema`, and ADK stored nothing of the call that it made."""
+    path = changed("delete from events where session_id not in ('approved', 'delegated', 'rejected')")
+
+    assert actions_in(path, "thread_id", kind="gap") == [("approved",), ("delegated",)]
+    assert 'any of "clerk", "refund" is one. Then add agent_tools = []' in read(path).account.warnings[0]
+    assert actions_in(path, "thread_id", kind="gap", agent_tools=["clerk"]) == [("delegated",)]
+    assert read(path, agent_tools=["clerk"]).account.warnings == ()
+    assert actions_in(path, "thread_id", kind="gap", agent_tools=[]) == []
+    assert 'lists "clerc", which no session has called' in read(path, agent_tools=["clerc"]).account.warnings[0]
+
+
+@pytest.mark.parametrize("answers", [(None, []), (None, ["clerk"]), ([], ["clerk"]), (["clerk"], [])])
+def test_the_history_follows_the_last_list_of_agent_tools(changed, tmp_path, answers):
+    path, history = changed("delete from events where session_id not in ('approved', 'delegated')"), tmp_path / "kept"
+    for agent_tools in answers:
+        source = Source(location=str(path), agent_tools=agent_tools)
+        sync_readings(history, (source, read_source(source, ReadSettings())))
+
+    actions = kept(history).actions
+    assert sorted(actions.filter(kind="call")["tool"]) == ["clerk", "refund"]
+    assert actions.filter(kind="gap")["thread_id"].to_list() == ["delegated"] * len(answers[-1])
 
 
 def test_a_second_result_under_one_confirmation_is_a_second_run(changed, tmp_path):
@@ -161,7 +187,7 @@ def test_a_call_that_was_waiting_and_then_running_at_a_sync_ends_as_one_action(c
     history, seen = tmp_path / "history.sqlite", []
     unrun = "delete from events where session_id = 'approved' and event_data like '%refunded%';"
     for script in (f"{unrun} delete from events where event_data like '%Receipt seen%'", unrun, ""):
-        source = Source(location=str(changed(script)))
+        source = Source(location=str(changed(script)), agent_tools=["clerk"])
         sync_readings(history, (source, read_source(source, ReadSettings())))
         seen.append(kept(history).actions.filter(thread_id="approved").select("kind", "result").rows())
 

@@ -11,11 +11,11 @@ from typing import Any
 import orjson
 import polars as pl
 
+from oversight_health.connectors.accounting import UNREADABLE, Skips
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.logs.formats.json_objects import JsonObject, is_array, json_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.headings import holds_arguments, roles_of
-from oversight_health.connectors.logs.skips import UNREADABLE, Skips
 from oversight_health.connectors.logs.table import HeadingScore, Table, as_text, numbered
 from oversight_health.connectors.reading import UNRELATED
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from oversight_health.connectors.accounting import NO_TIME, Skips, combine
 from oversight_health.connectors.errors import MappingError, NoApprovalsError
 from oversight_health.connectors.identity.trace import trace_of
 from oversight_health.connectors.locations import source_name
@@ -17,7 +18,6 @@ from oversight_health.connectors.logs.records.table_rows import rows_of
 from oversight_health.connectors.logs.records.values import typed_values
 from oversight_health.connectors.logs.roles.layout import refuse_missing_fields
 from oversight_health.connectors.logs.roles.recognition import Recognised, recognise
-from oversight_health.connectors.logs.skips import NO_TIME, Skips, combine
 from oversight_health.connectors.logs.table import Table, stacked, without
 from oversight_health.connectors.reading import Reading, SourceAccount, SourceKind
 from oversight_health.connectors.record import RECORD_TIME
@@ -86,10 +86,10 @@ def _is_event_log(table: Table, source: Source) -> bool:
 
 
 def _reading(rows: pl.DataFrame, parts: Sequence[Recognised], kind: SourceKind, source: Source) -> Reading:
-    skips, warnings = Skips(), [warning for part in parts for warning in part.layout.warnings]
+    skips = Skips.total(part.skips for part in reversed(parts))
+    warnings = [warning for part in parts for warning in part.layout.warnings]
     columns: dict[str, str] = {}
     for part in reversed(parts):
-        skips.absorb(part.skips)
         taken = {role: part.layout.field(role) for role in COLUMN_KEYS if part.layout.has(role)}
         columns |= {role: name for role, name in taken.items() if name not in part.layout.table.derived}
     if kind == "table" and "time" in columns and "decided_at" not in columns:

@@ -9,11 +9,7 @@ from oversight_health.connectors.logs.cells.meanings import as_outcome, satisfyi
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.records.ids import contents
 from oversight_health.connectors.logs.records.logged_runs import about_runs
-from oversight_health.connectors.logs.roles.event_names import (
-    CLOSING,
-    Meaning,
-    is_automatic,
-)
+from oversight_health.connectors.logs.roles.event_names import CLOSING, Meaning, is_automatic
 from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.logs.roles.people_fields import doubt_about_approver
 from oversight_health.connectors.record import SCHEMA

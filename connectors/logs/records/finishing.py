@@ -4,8 +4,8 @@ from typing import get_args
 
 import polars as pl
 
+from oversight_health.connectors.accounting import quoted
 from oversight_health.connectors.logs.cells.dates import SECOND
-from oversight_health.connectors.logs.phrases import quoted
 from oversight_health.connectors.logs.table import places_of
 from oversight_health.connectors.record import SCHEMA, TIME_COLUMNS, TimePrecision, complete
 

@@ -2,15 +2,14 @@
 
 import polars as pl
 
+from oversight_health.connectors.accounting import NO_TIME, Skips, how_to_set, quoted
 from oversight_health.connectors.identity.digests import SEPARATOR, quick_digests, with_ordinals
 from oversight_health.connectors.identity.names import folded_name
 from oversight_health.connectors.identity.trace import trace_of
 from oversight_health.connectors.logs.cells.meanings import as_outcome
-from oversight_health.connectors.logs.phrases import how_to_set, quoted
 from oversight_health.connectors.logs.records.ids import NUMBERED
 from oversight_health.connectors.logs.records.logged_runs import logged_runs
 from oversight_health.connectors.logs.roles.event_names import CLOSING, FAILED
-from oversight_health.connectors.logs.skips import NO_TIME, Skips
 from oversight_health.connectors.logs.table import places_of, without
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
 

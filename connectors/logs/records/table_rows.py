@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from oversight_health.connectors.accounting import Skips
 from oversight_health.connectors.identity.trace import ids_shown
 from oversight_health.connectors.logs.cells.meanings import as_outcome, flag_of, read_outcomes, satisfying
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
@@ -12,7 +13,6 @@ from oversight_health.connectors.logs.roles.event_names import mentions_approval
 from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.logs.roles.outcome_fields import UNANSWERED
 from oversight_health.connectors.logs.roles.time_fields import wait_is_upper_bound
-from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.logs.table import without
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import SCHEMA

@@ -4,6 +4,7 @@ from functools import partial
 
 import polars as pl
 
+from oversight_health.connectors.accounting import how_to_set, quoted
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells.dates import DAY, MINUTE, SECOND
 from oversight_health.connectors.logs.cells.durations import read_durations, unit_in
@@ -18,7 +19,6 @@ from oversight_health.connectors.logs.cells.meanings import (
     translated,
 )
 from oversight_health.connectors.logs.headings import is_own_export
-from oversight_health.connectors.logs.phrases import how_to_set, quoted
 from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.logs.roles.recognition import FLAGS
 from oversight_health.connectors.logs.roles.time_fields import TIME_ROLES

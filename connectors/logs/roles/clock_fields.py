@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from oversight_health.connectors.accounting import how_to_set, quoted
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells.dates import looks_dated
 from oversight_health.connectors.logs.cells.durations import unit_in
 from oversight_health.connectors.logs.headings import heading_key, roles_of
-from oversight_health.connectors.logs.phrases import how_to_set, quoted
 from oversight_health.connectors.logs.roles.layout import CLOCK, MIDNIGHT, Layout
 from oversight_health.connectors.record import TIME_COLUMNS
 

@@ -2,18 +2,12 @@
 
 import polars as pl
 
+from oversight_health.connectors.accounting import Skips, how_to_set, quoted
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells.meanings import read_outcomes, translated
 from oversight_health.connectors.logs.headings import roles_of
-from oversight_health.connectors.logs.phrases import how_to_set, quoted
-from oversight_health.connectors.logs.roles.event_names import (
-    CLOSING,
-    Meaning,
-    meanings_of,
-    mentions_approval,
-)
+from oversight_health.connectors.logs.roles.event_names import CLOSING, Meaning, meanings_of, mentions_approval
 from oversight_health.connectors.logs.roles.layout import Layout, is_text
-from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.logs.table import Table, places_of
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import ANSWERED

@@ -7,11 +7,11 @@ from itertools import combinations, groupby
 
 import polars as pl
 
+from oversight_health.connectors.accounting import how_to_set, question, quoted
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells.dates import read_times
 from oversight_health.connectors.logs.cells.meanings import satisfying
 from oversight_health.connectors.logs.headings import heading_key, roles_of
-from oversight_health.connectors.logs.phrases import how_to_set, question, quoted
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.source_settings import Source
 

@@ -6,11 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from oversight_health.connectors.logs.cells.dates import looks_dated
-from oversight_health.connectors.logs.cells.meanings import (
-    flag_of,
-    is_decisive,
-    read_outcomes,
-)
+from oversight_health.connectors.logs.cells.meanings import flag_of, is_decisive, read_outcomes
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.roles.layout import Layout, mostly
 from oversight_health.connectors.logs.table import Table

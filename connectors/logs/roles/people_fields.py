@@ -2,13 +2,11 @@
 
 import polars as pl
 
+from oversight_health.connectors.accounting import question
 from oversight_health.connectors.identity.names import folded_name
 from oversight_health.connectors.logs.cells.dates import looks_dated
-from oversight_health.connectors.logs.cells.meanings import (
-    read_outcomes,
-)
+from oversight_health.connectors.logs.cells.meanings import read_outcomes
 from oversight_health.connectors.logs.headings import heading_key
-from oversight_health.connectors.logs.phrases import question
 from oversight_health.connectors.logs.roles.layout import Fits, Layout, is_text
 from oversight_health.connectors.vocabulary import Vocabulary
 

@@ -5,11 +5,11 @@ from functools import partial
 
 import polars as pl
 
+from oversight_health.connectors.accounting import Skips, how_to_set, quoted
 from oversight_health.connectors.errors import MappingError, NoApprovalsError
 from oversight_health.connectors.logs.cells.dates import looks_dated
 from oversight_health.connectors.logs.cells.meanings import by_machine, choice_of, flag_of, satisfying
 from oversight_health.connectors.logs.headings import is_own_export
-from oversight_health.connectors.logs.phrases import how_to_set, quoted
 from oversight_health.connectors.logs.roles.event_fields import approval_events, find_events, take_pairing_key
 from oversight_health.connectors.logs.roles.event_names import Meaning
 from oversight_health.connectors.logs.roles.layout import Layout, is_text, mostly
@@ -21,7 +21,6 @@ from oversight_health.connectors.logs.roles.outcome_fields import (
 )
 from oversight_health.connectors.logs.roles.people_fields import settle_vague_people, take_people
 from oversight_health.connectors.logs.roles.time_fields import TIME_ROLES, settle_times, take_duration, take_times
-from oversight_health.connectors.logs.skips import Skips
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.record import SCHEMA
 from oversight_health.connectors.source_settings import Source
@@ -41,8 +40,7 @@ class Recognised:
 def recognise(table: Table, source: Source) -> Recognised:
     """Give a table's fields their roles, or say which setting it would take."""
     vocabulary = Vocabulary(source.outcomes)
-    found = Recognised(layout := Layout(table, source.columns))
-    found.skips.absorb(table.skips)
+    found = Recognised(layout := Layout(table, source.columns), skips=Skips.total([table.skips]))
     if is_own_export(layout.fields):
         layout.taken = {name: (name,) for name in SCHEMA if name in layout.fields and name != "source"} | layout.taken
         return found

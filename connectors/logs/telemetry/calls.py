@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from oversight_health.connectors.accounting import NO_TIME, Skips
 from oversight_health.connectors.identity.digests import digest
-from oversight_health.connectors.logs.skips import NO_TIME, Skips
 from oversight_health.connectors.logs.telemetry.signals import Signal
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
 

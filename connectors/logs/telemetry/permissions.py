@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
-from oversight_health.connectors.accounting import Row, actions_of, reading_of, with_gaps
+from oversight_health.connectors.accounting import UNREADABLE, Row, Skips, actions_of, reading_of, with_gaps
 from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.logs.formats.json_objects import json_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
-from oversight_health.connectors.logs.skips import UNREADABLE, Skips
 from oversight_health.connectors.logs.telemetry.calls import ABOUT_CALLS, CUT_FROM_CALL, Call, gather_calls
 from oversight_health.connectors.logs.telemetry.grants import reused_grants
 from oversight_health.connectors.logs.telemetry.results import logged_calls

@@ -1,7 +1,8 @@
-"""The function calls and responses in ADK's `events` table."""
+"""What ADK's `events` table holds: function calls, their responses, and requests for confirmation."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -9,8 +10,10 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 from sqlalchemy import Connection, Text, cast, column, or_, select, table
 
+from oversight_health.connectors.accounting import Skips
 from oversight_health.connectors.errors import LimitError
-from oversight_health.connectors.logs.skips import Skips
+from oversight_health.connectors.identity.digests import digest
+from oversight_health.connectors.record import Outcome
 from oversight_health.connectors.source_settings import MEGABYTE, Limits
 
 CONFIRMATION = "adk_request_confirmation"
@@ -32,6 +35,10 @@ class Function(_Stored):
     name: str | None = None
     args: dict[str, Any] | None = None
     response: dict[str, Any] | None = None
+
+    @property
+    def arguments(self) -> str:
+        return orjson.dumps(self.args or {}, option=orjson.OPT_SORT_KEYS).decode()
 
 
 class Confirmation(_Stored):
@@ -83,9 +90,13 @@ class Event(_Stored):
 
     @property
     def hides_calls(self) -> bool:
-        """The model ran code, or a workflow ran a function or a tool, which leaves its output and no call."""
+        """Whether the model ran code, or a workflow ran a function or a tool. ADK stores no call for those."""
         parts = self.content.parts
         return any(part.executable_code for part in parts) or ("/" in self.node_info.path and not parts)
+
+    @property
+    def text(self) -> str:
+        return " ".join(part.text or "" for part in self.content.parts)
 
     @property
     def calls(self) -> list[Function]:
@@ -94,6 +105,46 @@ class Event(_Stored):
     @property
     def responses(self) -> list[Function]:
         return [part.function_response for part in self.content.parts if part.function_response]
+
+
+@dataclass
+class Exchange:
+    """A request for confirmation, with its answer."""
+
+    id: str
+    asked: Event
+    request: Request
+    answered: Event | None = None
+    answer: Confirmation | None = None
+    was_run: bool | None = None
+    """Whether the tool was called after the answer. None while there is no result."""
+
+    @property
+    def record_id(self) -> str:
+        return digest("adk", self.id)
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """What a `columns` setting can name."""
+        payload = self.answer.payload if self.answer and isinstance(self.answer.payload, dict) else {}
+        arguments = self.request.original_function_call.args or {}
+        # ADK's web client sends the call's own arguments back as the payload.
+        own = {key: value for key, value in payload.items() if key not in arguments and type(value) in (str, int)}
+        return {"user_id": self.asked.user_id} | {f"payload.{key}": str(value) for key, value in own.items()}
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.answered is None:
+            return "pending"
+        # An answer that is only a payload means whatever its tool takes it to mean.
+        if self.answer is None or (self.answer.confirmed is None and self.answer.payload is not None):
+            return "unknown"
+        return "approved" if self.answer.confirmed else "rejected"
+
+    @property
+    def executed(self) -> bool | None:
+        # A tool that asks by itself is run again to be told of a refusal, so its result then proves nothing.
+        return None if self.was_run and self.outcome != "approved" else self.was_run
 
 
 def events_like(connection: Connection, patterns: Sequence[str], limits: Limits, skips: Skips) -> Iterator[Event]:
