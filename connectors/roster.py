@@ -7,12 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
+from oversight_health.connectors.accounting import quoted
 from oversight_health.connectors.errors import MappingError, SourceError
 from oversight_health.connectors.logs.cells.dates import read_times
 from oversight_health.connectors.logs.formats.kinds import tables_in
 from oversight_health.connectors.logs.formats.logfile import load
 from oversight_health.connectors.logs.headings import heading_key
-from oversight_health.connectors.logs.phrases import quoted
 from oversight_health.connectors.logs.table import Table, places_of
 from oversight_health.connectors.source_settings import ReadSettings, RosterFormat, require_variables
 

@@ -121,6 +121,9 @@ class Source(Section):
     static_gates: list[str] = []
     api_key_variable: str = "LANGGRAPH_API_KEY"
 
+    # Google ADK. None until the user has said, which an empty list does.
+    agent_tools: list[str] | None = None
+
     @property
     def sheets(self) -> list[str]:
         """The sheets to read, or none for all."""

@@ -17,10 +17,10 @@ from oversight_health.connectors.source_settings import ReadSettings, Source
 from tests.support.history import delivered
 
 
-def actions_in(location, *columns, kind="call"):
+def actions_in(location, *columns, kind="call", **source):
     """Merged rows in order, with the `outcome` of the record that covered each."""
     locations = location if isinstance(location, list) else [location]
-    readings = [read_source(Source(location=str(one)), ReadSettings()) for one in locations]
+    readings = [read_source(Source(location=str(one), **source), ReadSettings()) for one in locations]
     assert all(reading.actions is None or reading.actions.schema == ACTION_SCHEMA for reading in readings)
     merged = merge(delivered(*readings))
     records = merged.records
