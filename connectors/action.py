@@ -10,15 +10,13 @@ from typing import Literal, get_args
 import polars as pl
 
 from oversight_health.connectors.identity.digests import parameters_digest
-from oversight_health.connectors.record import RECORD_TIME, TIME, Column
+from oversight_health.connectors.record import CLOCKS_DIFFER_BY, RECORD_TIME, TIME, Column
 
 Result = Literal["ok", "error", "empty", "not_run"]
 Kind = Literal["call", "repeat", "gap"]
 
 _NO = pl.lit(False)
 _REQUEST = ["request_id", "thread_id", "gate"]
-# A desk can write down an approval a little after it has sent it, and by another clock.
-_CLOCKS_DIFFER_BY = timedelta(minutes=5)
 
 ACTION_COLUMNS = {
     "action_id": Column(pl.String, "Action id", "Unique, and the same from the call's proposal to its result", "id"),
@@ -183,7 +181,7 @@ def _with_logged_approvals(actions: pl.DataFrame, records: pl.DataFrame) -> pl.D
         .join(used, on=_REQUEST, how="anti", nulls_equal=True, maintain_order="left")
         # Two signatures are one request.
         .unique([*_REQUEST, "parameters_digest"], keep="first", maintain_order=True)
-        .select("thread_id", "record_id", "parameters_digest", tool="gate", since=RECORD_TIME - _CLOCKS_DIFFER_BY)
+        .select("thread_id", "record_id", "parameters_digest", tool="gate", since=RECORD_TIME - CLOCKS_DIFFER_BY)
     )
     bare = actions.filter(pl.col("record_id").is_null(), pl.col("result") != "not_run")
     bare = bare.join(logged, on=["thread_id", "tool"], how="semi")

@@ -6,7 +6,7 @@ from oversight_health.connectors.action import IS_CALL, complete_actions, merge_
 from oversight_health.connectors.identity.digests import SEPARATOR, quick_digests
 from oversight_health.connectors.logs.records.ids import NUMBERED
 from oversight_health.connectors.reconciling.merge import GONE
-from oversight_health.connectors.record import RECORD_TIME
+from oversight_health.connectors.record import CLOCKS_DIFFER_BY, RECORD_TIME
 
 _THREAD, _NAMED = pl.col("thread_id"), pl.col("pause_id")
 # Only a source that holds whole threads numbers their steps.
@@ -26,7 +26,7 @@ def actions_across(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame
     if actions.is_empty():
         return actions
     actions = _with_late_comparisons(_with_named_requests(with_kept_ids(actions, records), records), records)
-    actions = _without_second_sightings(actions, records)
+    actions = _without_second_sightings(_without_runs_logged_twice(actions), records)
     actions = pl.concat([actions, _lost_from_sight(actions, records)])
     # Gaps are counted as threads, so a thread has one a day at most.
     is_first = pl.struct("kind", "source", _THREAD, pl.col("at").dt.date()).is_first_distinct()
@@ -41,6 +41,24 @@ def _among(columns: str | tuple[str, ...], rows: pl.DataFrame) -> pl.Expr:
     """Whether one of the rows has the same values, none of them empty."""
     key = pl.concat_str(columns, separator=SEPARATOR)
     return key.is_in(rows.select(key.drop_nulls()).to_series().implode()).fill_null(False)
+
+
+def _without_runs_logged_twice(actions: pl.DataFrame) -> pl.DataFrame:
+    """Two logs that hold one request can each tell of its run. The one that saw a change is kept."""
+    runs = actions.filter(IS_CALL, _IS_LOGGED, ~_IS_UNRUN, pl.col("record_id").is_not_null())
+    if runs["source"].n_unique() < 2:
+        return actions
+    at, same_run = pl.col("at"), ("record_id", "tool", "turn")
+    runs = runs.sort("at").with_columns(
+        turn=pl.int_range(pl.len()).over("record_id", "tool", "source"),
+        since=at.min().over("source"),
+        until=at.max().over("source"),
+    )
+    # Where one log ends before the other begins, the same call in both is a replay.
+    is_replay = (pl.min("until") < pl.max("since")) & (pl.col("call_id").n_unique() == 1)
+    is_copy = ((at - at.first()).abs() <= CLOCKS_DIFFER_BY) & ~is_replay & (pl.int_range(pl.len()) > 0)
+    copies = runs.sort("is_changed", "source", descending=True, nulls_last=True).filter(is_copy.over(same_run))
+    return actions.join(copies, on="action_id", how="anti", maintain_order="left")
 
 
 def _without_second_sightings(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """The approval record: one row per action put to one approver. To add a column, declare it in `COLUMNS`."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal, get_args
 
 import polars as pl
@@ -19,6 +20,8 @@ PUSHBACK: tuple[Outcome, ...] = ("edited", "rejected", "responded")
 ANSWERED: tuple[Outcome, ...] = ("approved", *PUSHBACK)
 
 TIME = pl.Datetime("us", "UTC")
+# How far apart two systems can date one event: each writes it down at its own moment, and by its own clock.
+CLOCKS_DIFFER_BY = timedelta(minutes=5)
 
 Holds = Literal["text", "person", "id", "name", "harmless"]
 """What a column holds, which decides what a pseudonymised view shows of it.

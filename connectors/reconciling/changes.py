@@ -10,6 +10,7 @@ from oversight_health.connectors.reconciling.rows import (
     IS_OPEN,
     IS_RUN,
     IS_VAGUE,
+    KIND,
     OUTCOME,
     PRECISION_SECONDS,
     Aliases,
@@ -54,8 +55,8 @@ def changes_in(rows: pl.DataFrame, known: Known, aliases: Aliases) -> pl.DataFra
     earlier `version`, and `is_reviewed`.
     """
     rows = best_first(rows.filter(is_shared(pl.col("kept_as")), ~IS_RUN)).with_row_index("place")
-    # The recorder and the checkpoints see one pause from two sides, so only rows of one origin are compared.
-    rows = rows.with_columns(record=pl.col("place").min().over("kept_as", "origin"))
+    # Two kinds of source see one decision from two sides, so only rows of one kind are compared.
+    rows = rows.with_columns(record=pl.col("place").min().over("kept_as", KIND))
     # Nor do telemetry's logs and traces of one call correct each other.
     is_telemetry = _IS_LOG & pl.col("row_key").is_null() & pl.col("own_id").str.contains(DIGEST).fill_null(False)
     says = (HAS_LEFT | ~is_telemetry) & (_IS_LOG | ~IS_VAGUE)

@@ -20,8 +20,8 @@ from oversight_health.connectors.reconciling.placing import placed
 from oversight_health.connectors.reconciling.repeats import without_copies
 from oversight_health.connectors.reconciling.rows import (
     AS_READ,
-    COMES_LAST,
     HAS_LEFT,
+    INTAKE_ORDER,
     IS_OPEN,
     IS_RUN,
     OUTCOME,
@@ -61,7 +61,7 @@ def take_all(
 
     def age(place: int) -> tuple[object, ...]:
         records = deliveries[place].reading.records
-        return records.select(last=COMES_LAST, until=RECORD_TIME.dt.epoch().max().fill_null(0)).row(0)
+        return records.select(order=INTAKE_ORDER, until=RECORD_TIME.dt.epoch().max().fill_null(0)).row(0)
 
     imports: dict[int, Import] = {}
     for place in sorted(range(len(deliveries)), key=age):

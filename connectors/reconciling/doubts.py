@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from oversight_health.connectors.reconciling.matching import ZONES_APART
 from oversight_health.connectors.reconciling.requests import were_together
 from oversight_health.connectors.reconciling.rows import IS_OPEN, Aliases, are_of_one_file, is_shared, person
-from oversight_health.connectors.record import RECORD_TIME
+from oversight_health.connectors.record import CLOCKS_DIFFER_BY, RECORD_TIME
 
 _FEWEST = 3
 _FILE = ("source", "stream", "part", "import", "left")
 _HAS_ID = pl.any_horizontal(pl.col("own_id", "own_request_id").is_not_null())
 _MINUTE = pl.col("minute")
+_PLACE = _MINUTE.rank("min").over("import", "part")
+# Two files, and the minutes by which the later one's times are ahead.
+_OVERLAP = ("source", "part", "import", "source_later", "part_later", "import_later", "shift")
 _BY_DAY = pl.col("time_precision") == "day"
 _ASK_FOR_ID = "Export each decision with its id, in every file."
 
@@ -29,18 +33,22 @@ class Doubt:
 
 def look_alikes(records: pl.DataFrame, aliases: Aliases, kept: int) -> Iterator[Doubt]:
     """Files that seem to hold the same decisions, and were not matched. Imports up to `kept` are in the history."""
-    if are_of_one_file(records):
+    if are_of_one_file(records) or (records["origin"] == "checkpoints").all():
         return
     answers = (
         records.lazy()
-        .filter(~IS_OPEN, pl.col("origin") == "log")
+        .filter(~IS_OPEN)
         .with_columns(
             minute=RECORD_TIME.dt.epoch("s") // 60, has_id=_HAS_ID, who=person("approver", aliases), by_day=_BY_DAY
         )
     )
-    yield from _doubts(_by_time(answers.filter(~_BY_DAY)), kept)
+    timed = answers.filter(~_BY_DAY).with_columns(place=_PLACE)
+    pairs = [_at_like_times(_by_time(timed)), _in_one_thread(timed)]
     if records.select(_BY_DAY.any()).item():
-        yield from _doubts(_by_date(answers), kept)
+        pairs.append(_at_like_times(_by_date(answers)))
+    overlaps = pl.concat(map(_overlaps, pairs)).sort("count", maintain_order=True).unique(_OVERLAP, keep="last")
+    for overlap in overlaps.sort("import_later", "import", "part_later", "part", "shift").iter_rows(named=True):
+        yield _doubt(overlap, kept)
 
 
 def _by_time(answers: pl.LazyFrame) -> pl.LazyFrame:
@@ -60,64 +68,92 @@ def _by_date(answers: pl.LazyFrame) -> pl.LazyFrame:
     dated = answers.with_columns(minute=(_MINUTE - midnight + pl.col("by_day") * (day // 2)) // day * day)
     same = ("outcome", "who", "minute")
     looks = pl.struct(*same, turn=pl.int_range(pl.len()).over(*same, "import", "part"))
-    return dated.with_columns(looks=looks.hash(), is_rough_enough="by_day")
+    return dated.with_columns(looks=looks.hash(), is_rough_enough="by_day", place=_PLACE)
 
 
-def _doubts(answers: pl.LazyFrame, kept: int) -> Iterator[Doubt]:
-    rows = answers.select(
-        *_FILE, "minute", "has_id", "who", "looks", "is_rough_enough", place=_MINUTE.rank("min").over("import", "part")
-    ).sort("looks", "minute", "import")
-    # Each record beside the next one that looks the same, with the earlier import's first.
-    pairs = rows.with_columns(pl.all().shift(-1).name.suffix("_next")).filter(
-        pl.col("looks") == pl.col("looks_next"),
-        pl.duration(minutes=pl.col("minute_next") - _MINUTE) <= ZONES_APART,
-        (pl.col("minute_next") == _MINUTE) | (pl.col("who") == pl.col("who_next")).fill_null(True),
+def _beside_the_next(answers: pl.LazyFrame, *compared: str) -> pl.LazyFrame:
+    """Each record with the next one that `looks` the same, if that is in another file. Its columns end in `_next`."""
+    rows = answers.select(*_FILE, "origin", "minute", "place", "has_id", "who", "looks", *compared)
+    pairs = rows.sort("looks", "minute", "import").with_columns(pl.all().shift(-1).name.suffix("_next"))
+    return pairs.filter(pl.col("looks") == pl.col("looks_next"), ~were_together("", "_next"))
+
+
+def _agree(name: str) -> pl.Expr:
+    return (pl.col(name) == pl.col(f"{name}_next")).fill_null(True)
+
+
+def _at_like_times(answers: pl.LazyFrame) -> pl.LazyFrame:
+    """A log can call a thread anything, so beside a log the times alone can show a copy."""
+    shift = pl.col("minute_next") - _MINUTE
+    pairs = _beside_the_next(answers, "is_rough_enough").filter(
+        pl.any_horizontal(pl.col("origin", "origin_next") == "log"),
+        pl.duration(minutes=shift) <= ZONES_APART,
+        (shift == 0) | _agree("who"),
         pl.any_horizontal("is_rough_enough", "is_rough_enough_next"),
-        ~were_together("", "_next"),
     )
+    return pairs.with_columns(shift=shift)
+
+
+def _in_one_thread(answers: pl.LazyFrame) -> pl.LazyFrame:
+    """Like answers in one thread, as close in time as two clocks are."""
+    answers = answers.with_columns(
+        looks=pl.struct("thread_id", "gate", "outcome").hash(), since=_MINUTE.min().over("import", "part")
+    )
+    pairs = _beside_the_next(answers.filter(pl.col("thread_id").is_not_null(), is_shared(pl.col("looks"))), "since")
+    return pairs.filter(
+        pl.any_horizontal(pl.col("origin", "origin_next") != "checkpoints"),
+        pl.duration(minutes=pl.col("minute_next") - _MINUTE) <= CLOCKS_DIFFER_BY,
+        _agree("who"),
+        # A thread can also run on from the end of one file into the next.
+        pl.col("since_next") < _MINUTE,
+    ).with_columns(shift=pl.lit(0, pl.Int64))
+
+
+def _overlaps(pairs: pl.LazyFrame) -> pl.DataFrame:
+    """The files in which such pairs are most of a stretch of records, and so no coincidence."""
     in_order = (pl.col("import") < pl.col("import_next")) | (
         (pl.col("import") == pl.col("import_next"))
         & (pl.col("part").cast(pl.String) < pl.col("part_next").cast(pl.String))
     )
     sides = {
         f"{name}{side}": pl.when(in_order).then(name + one).otherwise(name + other)
-        for name in ("source", "part", "import", "minute", "place", "has_id")
+        for name in ("source", "part", "import", "place", "has_id", "origin")
         for side, one, other in (("", "", "_next"), ("_later", "_next", ""))
     }
     place = pl.col("place_later")
-    found = (
-        pairs.select(**sides)
-        .group_by(
-            "source",
-            "part",
-            "import",
-            "source_later",
-            "part_later",
-            "import_later",
-            shift=pl.col("minute_later") - _MINUTE,
-        )
+    return (
+        pairs.select(**sides, shift=pl.when(in_order).then("shift").otherwise(-pl.col("shift")))
+        .group_by(_OVERLAP)
         .agg(
             count=pl.len(),
             among=place.max() - place.min() + 1,
             have_ids=pl.all_horizontal("has_id", "has_id_later").all(),
+            are_logs=pl.all_horizontal(pl.col("origin", "origin_later") == "log").all(),
         )
         .filter(pl.col("count") >= _FEWEST, pl.col("count") * 2 > pl.col("among"))
-        .sort("import_later", "import", "part_later", "part", "shift")
         .collect()
     )
-    for pair in found.iter_rows(named=True):
-        one, other = (
-            _named(pair[f"part{side}"], pair[f"source{side}"], pair[f"import{side}"], kept) for side in ("", "_later")
+
+
+def _doubt(overlap: dict[str, Any], kept: int) -> Doubt:
+    one, other = (
+        _named(overlap[f"part{side}"], overlap[f"source{side}"], overlap[f"import{side}"], kept)
+        for side in ("", "_later")
+    )
+    if overlap["shift"]:
+        why = f"Their times are {abs(overlap['shift']) / 60:g} h apart: check the time zone of each."
+    elif not overlap["are_logs"]:
+        why = (
+            "They share no request id. If they are the same decisions, give both sources the same thread and request "
+            "id, or read only one of them."
         )
-        if pair["shift"]:
-            why = f"Their times are {abs(pair['shift']) / 60:g} h apart: check the time zone of each."
-        elif pair["have_ids"]:
-            why = "Their ids differ. If those only number the rows, switch the id column off; else export a lasting id."
-        else:
-            why = f"They could not be matched with confidence. {_ASK_FOR_ID}"
-        undo = " To withdraw an import, see `oversight history`." if pair["import"] <= kept else ""
-        alike = f"{pair['count']:,} decisions in {other} look like ones in {one}, and may be counted twice."
-        yield Doubt(pair["import_later"], pair["count"], f"{alike} {why}{undo}")
+    elif overlap["have_ids"]:
+        why = "Their ids differ. If those only number the rows, switch the id column off; else export a lasting id."
+    else:
+        why = f"They could not be matched with confidence. {_ASK_FOR_ID}"
+    undo = " To withdraw an import, see `oversight history`." if overlap["import"] <= kept else ""
+    alike = f"{overlap['count']:,} decisions in {other} look like ones in {one}, and may be counted twice."
+    return Doubt(overlap["import_later"], overlap["count"], f"{alike} {why}{undo}")
 
 
 def loose_matches(rows: pl.DataFrame) -> Iterator[Doubt]:

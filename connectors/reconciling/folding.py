@@ -18,7 +18,9 @@ def best_first(rows: pl.DataFrame) -> pl.DataFrame:
         IS_VAGUE,
         # That a request ran unanswered says more than that it is waiting.
         OUTCOME == "pending",
+        # The recorder and logs note who decided and exactly when, where checkpoints often only enclose the time.
         _ORIGIN != "recorder",
+        _ORIGIN != "log",
         # Of two answers sent to one pause, the graph took the first.
         pl.when(_ORIGIN == "recorder").then("decided_at"),
         -pl.col("rank"),

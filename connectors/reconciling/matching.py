@@ -4,7 +4,8 @@ from functools import partial
 
 import polars as pl
 
-from oversight_health.connectors.reconciling.one_to_one import Pairs
+from oversight_health.connectors.identity.trace import COUNTED
+from oversight_health.connectors.reconciling.one_to_one import ANY, Pairs
 
 _IDS = ("own_id", "own_request_id")
 _ACTION = ("gate", "thread_id", "requester", "arguments")
@@ -87,7 +88,44 @@ def match_edits(pairs: Pairs) -> None:
         match(["any_id"], ["gate", "thread_id"], agrees & covered)
         match(["any_id", "started"], [], agrees & covered)
     match(["asked"], list(_ACTION), agrees, _OPEN)
+    # Two systems logged one answer, each by its own clock.
+    pairs.match(["any_id", "who", "outcome"], [*_IDS, *_ACTION], new=_ANSWERED, old=_ANSWERED & overlaps, near="time")
     # A row's only time moves when it is answered, so with no id only its thread or arguments still show the request.
     answer, is_later = _ANSWERED & pl.col("asked").is_null(), pl.col("started_right") <= _TIME
     for name in ("thread_id", "arguments"):
         pairs.match([name], [*_IDS, *_ACTION], new=answer, old=_LOG & _OPEN & familiar, check=is_later)
+
+
+def match_across_kinds(pairs: Pairs) -> None:
+    """A decision that another kind of source has already given, under its own id and by its own clock."""
+    for kind in pairs.new["kind"].unique().sort():
+        # A record that has a row of this kind was compared on that row, and is another decision.
+        lacks_kind = (pl.col("kind") != kind).all().over("kept_as")
+        if pairs.old.select(lacks_kind.any()).item():
+            _match_other_kinds(pairs, pl.col("kind") == kind, lacks_kind)
+
+
+def _match_other_kinds(pairs: Pairs, ours: pl.Expr, theirs: pl.Expr) -> None:
+    def match(
+        equal: list[str], others: list[str], near: str | None = None, new: pl.Expr = ANY, old: pl.Expr = ANY
+    ) -> None:
+        if "outcome" not in equal:
+            # A request that was escalated goes on waiting, so its timeout is a record of its own.
+            new, old = new & ~pl.col("is_escalation"), old & ~pl.col("is_escalation")
+        pairs.match(equal, others, new=ours & new, old=theirs & old, near=near)
+
+    # A number such as 17 names a request only within its thread.
+    for same, usable in ((["request"], ~pl.col("request").str.contains(COUNTED)), (["request", "thread_id"], ANY)):
+        match([*same, "outcome"], ["who", *_ACTION], new=usable)
+        # Each system can have its own name for a person or a gate, and its own form for the arguments.
+        for alike in (["outcome", "gate"], ["who"], []):
+            match([*same, *alike], ["thread_id"], near="time", new=usable & ~_OPEN, old=~_OPEN)
+        match(same, ["gate", "thread_id"], new=usable & _OPEN)
+        match(same, ["gate", "thread_id"], new=usable, old=_OPEN)
+    # With no id to go by, nothing else may differ.
+    context, exact = ["pause", "who", *_ACTION], pl.col("precision") == 0
+    match(["request", "who", "outcome"], context, near="time")
+    match(["thread_id", "outcome"], context, near="time")
+    match(["thread_id"], context, near="started", new=_OPEN)
+    match(["thread_id"], context, near="started", old=_OPEN)
+    match(["decided", "who", "outcome"], context, new=exact, old=exact)

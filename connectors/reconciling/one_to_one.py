@@ -7,13 +7,13 @@ import polars as pl
 
 from oversight_health.connectors.identity.trace import COUNTED
 from oversight_health.connectors.reconciling.repeats import PAUSE
-from oversight_health.connectors.reconciling.rows import IS_OPEN, STARTED_AT, Aliases, person
-from oversight_health.connectors.record import RECORD_TIME
+from oversight_health.connectors.reconciling.rows import IS_OPEN, KIND, REQUEST_ID, STARTED_AT, Aliases, person
+from oversight_health.connectors.record import CLOCKS_DIFFER_BY, RECORD_TIME
 
 _STEPS = ("1s", "1m", "1d")
 _TIMES = {"asked": pl.col("requested_at"), "decided": pl.col("decided_at"), "started": STARTED_AT}
 _OWN_IDS = ("own_id", "own_request_id")
-_ANY = pl.lit(True)
+ANY = pl.lit(True)
 
 
 def keys_of(rows: pl.DataFrame, zone: str, aliases: Aliases) -> pl.DataFrame:
@@ -36,11 +36,14 @@ def keys_of(rows: pl.DataFrame, zone: str, aliases: Aliases) -> pl.DataFrame:
         any_id=any_id,
         is_counted=any_id.str.contains(COUNTED),
         pause=PAUSE,
+        kind=KIND,
+        request=REQUEST_ID,
         who=person("approver", aliases),
         requester=person("requester", aliases),
         arguments="parameters_digest",
         precision=pl.col("time_precision").to_physical(),
         is_open=IS_OPEN,
+        is_escalation=pl.col("on_timeout").eq_missing("escalated"),
         is_log=pl.col("origin") == "log",
     )
 
@@ -57,16 +60,21 @@ class Pairs:
         equal: Sequence[str],
         unless_different: Sequence[str] = (),
         *,
-        new: pl.Expr = _ANY,
-        old: pl.Expr = _ANY,
-        check: pl.Expr = _ANY,
+        new: pl.Expr = ANY,
+        old: pl.Expr = ANY,
+        check: pl.Expr = ANY,
         finest: int = 0,
+        near: str | None = None,
     ) -> None:
         """Pair rows that have all of `equal` in common, and each of `unless_different` that both have.
 
-        Rows with equal keys pair in time order. In `check`, the old side's columns end in `_right`.
+        Rows with equal keys pair in time order. In `check`, the old side's columns end in `_right`. `near` names a
+        time on which the two sides must agree as far as two clocks do.
         """
         filled = pl.all_horizontal(pl.col(equal).is_not_null())
+        if near:
+            filled &= pl.col(near).is_not_null()
+            check &= (pl.col(near) - pl.col(f"{near}_right")).abs() <= CLOCKS_DIFFER_BY
         olds = _by_shape(self.old.filter(old, filled), unless_different) if self.new.height else []
         news = _by_shape(self.new.filter(new, filled), unless_different) if olds else []
         # The more two rows can be compared on, the sooner they choose.
@@ -86,6 +94,8 @@ class Pairs:
             # A record can be there in several versions.
             others = others.unique("kept_as", keep="first", maintain_order=True)
             if others.height:
+                if near:
+                    ours, others = _in_bursts(ours, others, near)
                 turn = pl.int_range(pl.len()).over("key")
                 pairs = ours.with_columns(turn=turn).join(others.with_columns(turn=turn), on=["key", "turn"])
                 self.take(pairs.filter(check))
@@ -94,6 +104,14 @@ class Pairs:
         self.found = pl.concat([self.found, pairs.select(self.found.columns)])
         self.new = self.new.join(pairs, on="row", how="anti", maintain_order="left")
         self.old = self.old.join(pairs, on="kept_as", how="anti", maintain_order="left")
+
+
+def _in_bursts(ours: pl.DataFrame, others: pl.DataFrame, time: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Split each `key` wherever time passes, so that a row which one side lacks does not shift all later pairs."""
+    both = pl.concat(side.select("key", time) for side in (ours, others)).with_row_index().sort("key", time)
+    starts = (pl.col("key") != pl.col("key").shift()) | (pl.col(time).diff() > CLOCKS_DIFFER_BY)
+    keys = both.select(key=starts.fill_null(True).cum_sum().sort_by("index")).to_series()
+    return ours.with_columns(keys.head(ours.height)), others.with_columns(keys.tail(others.height))
 
 
 def _by_shape(rows: pl.DataFrame, optional: Sequence[str]) -> list[tuple[frozenset[str], pl.DataFrame]]:

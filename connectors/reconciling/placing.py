@@ -10,6 +10,7 @@ from oversight_health.connectors.reconciling.folding import fold
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.matching import (
     ZONES_APART,
+    match_across_kinds,
     match_answers,
     match_by_id,
     match_copies,
@@ -19,11 +20,13 @@ from oversight_health.connectors.reconciling.one_to_one import Pairs, keys_of
 from oversight_health.connectors.reconciling.repeats import PAUSE
 from oversight_health.connectors.reconciling.rows import (
     AS_READ,
-    COMES_LAST,
     HAS_LEFT,
+    INTAKE_ORDER,
     IS_OPEN,
     IS_PSEUDONYMISED,
     IS_RUN,
+    KIND,
+    REQUEST_ID,
     STARTED_AT,
     Aliases,
 )
@@ -51,8 +54,8 @@ def placed(
     own_stream = pl.when("is_leaving").then(pl.lit(stream)).otherwise(pl.col("stream").cast(pl.String))
     old = old.with_columns(file=_file(own_stream), is_reread=is_reread, has_left=HAS_LEFT).select(_COLUMNS)
     rows = rows.with_columns(file=_file(pl.lit(stream)), is_leaving=False, is_reread=False, has_left=False)
-    files = rows.group_by("file", maintain_order=True).agg(is_last=COMES_LAST, until=RECORD_TIME.max())
-    files = files.sort("is_last", "until", maintain_order=True)
+    files = rows.group_by("file", maintain_order=True).agg(order=INTAKE_ORDER, until=RECORD_TIME.max())
+    files = files.sort("order", "until", maintain_order=True)
     by_file = rows.partition_by("file", as_dict=True)
     contested = _contested_files(old, rows, leaving.len() > 0)
     taken, done = known.lives["kept_as"].filter(known.lives["stands"]), list[pl.DataFrame]()
@@ -83,7 +86,8 @@ def _contested_files(old: pl.DataFrame, rows: pl.DataFrame, any_leaving: bool) -
         [old.with_columns(is_old=True), rows.with_columns(kept_as="record_id", is_old=False)], how="diagonal"
     )
     step = {"second": "1s", "minute": "1m"}.get(both.select(pl.col("time_precision").max()).item())
-    if step is None:
+    # Kinds of source that have neither in common can still hold the same decisions.
+    if step is None or both.select(KIND.n_unique()).item() > 1:
         return set(rows["file"])
     waiting_since = both.filter(IS_OPEN).select(STARTED_AT.dt.truncate(step)).to_series().implode()
     keys = (
@@ -129,13 +133,18 @@ class _File:
         match_copies(pairs)
         match_answers(pairs)
         self._match_vacated(pairs, rows, loose)
-        pairs.new = pairs.new.filter(~pl.col("was_known"))
+        reread, pairs.new = pairs.new.filter("was_known"), pairs.new.filter(~pl.col("was_known"))
         if pairs.new.height and pairs.old.height:
             copies = pl.concat([settled.select("row", "kept_as"), pairs.found])
             files = self._files(rows, copies)
             match_by_id(pairs, self._renumbered(pairs.new, copies))
             pairs.old = self._with_coverage(pairs.old, files)
             match_edits(pairs)
+        # Under a corrected setting, a row can turn out to be another kind's decision, unless it has found that already.
+        joined = self.others.join(loose, on="kept_as", how="semi").filter(KIND.n_unique().over("kept_as") > 1)
+        reread = reread.join(loose.join(joined, on="kept_as", how="semi"), on="row", how="anti")
+        pairs.new = pl.concat([pairs.new, reread]).sort("time", "row")
+        match_across_kinds(pairs)
         rows = rows.filter("is_new").update(pairs.found, on="row", maintain_order="left")
         return _with_new_ids(self._ranked(rows), taken)
 
@@ -186,17 +195,20 @@ class _File:
         is_near = (since - ZONES_APART <= RECORD_TIME) & (until + ZONES_APART >= STARTED_AT)
         shares_id = _ANY_ID.is_in(ids) & (~_ANY_ID.str.contains(COUNTED) | _ANY_ID.is_in(waiting_ids))
         shares_pause = pl.col("pause_id").is_in(loose["pause_id"].drop_nulls().implode())
-        # Checkpoints are matched by id alone.
+        # Among themselves, checkpoints are matched by id alone.
         could_be = (
             pl.when(pl.col("origin") == "log")
             .then(is_near | shares_id | IS_OPEN | pl.col("is_leaving"))
             .otherwise(pl.col("record_id").is_in(loose["record_id"].implode()))
         )
+        kinds, requests = (loose.select(it.drop_nulls().unique()).to_series() for it in (KIND, REQUEST_ID))
+        is_other_kind = ~KIND.is_in(kinds.implode()) | (kinds.len() > 1)
+        could_be |= is_other_kind & (is_near | REQUEST_ID.is_in(requests.implode()))
         free = self.others.lazy().filter(~IS_RUN, could_be | shares_pause, ~_KEPT.is_in(claimed.drop_nulls().implode()))
         rows = self.others.filter(_KEPT.is_in(free.select("kept_as").collect().to_series().implode()))
-        # A record is compared as this source last gave it, where it has.
-        is_leaving = pl.col("is_leaving")
-        records = fold(rows.with_columns(rank=pl.col("rank") + is_leaving.cast(pl.Int64) * 2**40))
+        # A record is compared as each kind of source gave it, and as this source last did.
+        ranked = rows.with_columns(rank=pl.col("rank") + pl.col("is_leaving").cast(pl.Int64) * 2**40)
+        records = pl.concat([rows.clear(), *(fold(some) for _, some in ranked.group_by(KIND, maintain_order=True))])
         if records.height == rows.height:
             return records
         # A row can also be a copy of an answer that another has overruled.

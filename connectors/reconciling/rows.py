@@ -33,8 +33,19 @@ IS_OPEN = (OUTCOME == "pending") | ((OUTCOME == "bypassed") & pl.col("ran_at").i
 # A pruned checkpoint makes an answered pause look like this.
 IS_VAGUE = (OUTCOME == "unknown") | ((OUTCOME == "abandoned") & (pl.col("origin") != "log"))
 IS_PSEUDONYMISED = pl.col("record_id").str.contains("^id-[0-9a-f]{24}$")
-# Taken after the rest, so that a record has the id that its checkpoints give it, and its people's real names.
-COMES_LAST = ((pl.col("origin") == "recorder") | IS_PSEUDONYMISED).first().fill_null(False)
+# The order in which sources are taken in, so that a record gets its checkpoints' id and its people's real names.
+INTAKE_ORDER = (
+    pl.when(IS_PSEUDONYMISED)
+    .then(2)
+    .otherwise(pl.col("origin").replace_strict({"checkpoints": 0, "log": 1, "recorder": 2}))
+    .first()
+    .fill_null(1)
+)
+# Each kind of source gives a decision its own id and times. The kind is the row's origin, except that telemetry and
+# other frameworks' stores, whose trace names no file, are apart from tables and event logs.
+KIND = pl.when(pl.col("part") == "log").then(pl.lit("framework")).otherwise(pl.col("origin").cast(pl.String))
+# The id by which another kind of source would know the request.
+REQUEST_ID = pl.coalesce("pause_id", "own_request_id", "own_id")
 HAS_LEFT = pl.col("left").is_not_null()
 STARTED_AT = pl.coalesce("requested_at", "decided_at", "opened_at")
 # Seconds within which two times may be one, by the row's precision.
