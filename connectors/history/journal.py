@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import TypeVar
 
+import orjson
 from pydantic import ValidationError
 from sqlalchemy import Connection, Text, column, select, table
 
@@ -10,13 +11,17 @@ from oversight_health.connectors.entries import Entry
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.history.schema import ENTRIES, JOURNALS_OF_REVISION_1
 from oversight_health.connectors.history.store import is_revision_1, last_entry
+from oversight_health.connectors.reconciling.erased import Erased, Erasure
 
 Kind = TypeVar("Kind", bound=Entry)
 
 
 def append_entry(connection: Connection, entry: Entry) -> None:
-    """The time is the clock's, whatever stands in for now elsewhere."""
-    append_stored(connection, entry.kind, datetime.now(UTC).isoformat(), entry.model_dump_json())
+    """It is dated by the clock, whatever `--as-of` says, and stored without the names that were erased."""
+    body = entry.model_dump_json()
+    if erased := Erased(tuple(entries_of(connection, Erasure))):
+        body = orjson.dumps(erased.typed(orjson.loads(body))).decode()
+    append_stored(connection, entry.kind, datetime.now(UTC).isoformat(), body)
 
 
 def append_stored(connection: Connection, kind: str, written_at: str, body: str) -> None:

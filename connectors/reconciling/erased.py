@@ -1,11 +1,12 @@
 """What has been erased. The same rules rewrite the stored rows and filter each later delivery, so both still match."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 from pydantic import AwareDatetime, BaseModel
@@ -21,6 +22,9 @@ from oversight_health.connectors.vocabulary import SAYS_TIMEOUT
 
 # What is left of a comment that shows a refusal to be a timer's. Without it, that would count as a person's push-back.
 TIMEOUT = "timeout"
+# What is left of a note.
+ERASED = "(erased)"
+_ADDRESS = re.compile(r"([^\s<>@]+)@[^\s<>]+")
 
 _HOLDS: dict[str, Holds] = {
     **{name: "id" for name, dtype in STORED.items() if dtype == pl.String},
@@ -97,6 +101,28 @@ class Erased:
         for mentions in (*self._of_people, *self._of_threads):
             text = mentions.replaced(text)
         return text
+
+    def typed_name(self, name: str) -> str:
+        """A reviewer's or owner's name as it may be stored. A name that only passed its retention period may be."""
+        stand_ins = {
+            it.stand_in for erasure in self.erasures if not erasure.names_before for it in erasure.hidden_people
+        }
+        for part in (name, _ADDRESS.sub("", name).strip(' <>"'), *_ADDRESS.findall(name)):
+            if (stand_in := (self.person(part) or [self.replaced(part)])[0]) in stand_ins:
+                return stand_in
+        # Erasing someone known only as "Ana" does not erase Ana Gomez.
+        shares_one_word = any(self.replaced(word) != word for word in _ADDRESS.sub("", name).split())
+        return name if shares_one_word else self.replaced(name)
+
+    def typed(self, value: Any, field: str = "") -> Any:
+        """The JSON of a new entry, with stand-ins in the fields that people type. The rest comes from the records."""
+        if isinstance(value, dict):
+            return {name: self.typed(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.typed(item, field) for item in value]
+        if value and field in ("name", "by", "owner"):
+            return self.typed_name(value)
+        return self.replaced(value) if field == "note" else value
 
     def is_mentioned_in(self, texts: pl.Series) -> bool:
         return any(mentions.replacements(texts) for mentions in (*self._of_people, *self._of_threads))

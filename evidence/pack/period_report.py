@@ -60,7 +60,8 @@ class Report:
         named = sum(not name.startswith(STAND_IN) for name in names)
         texts = self.records.select(pl.any_horizontal(pl.col(FREE_TEXT).is_not_null()).sum()).item()
         calls = self.actions.filter(IS_CALL)
-        acted = f" Of its {counted(calls.height, 'action')}, {calls['arguments'].count():,} have their arguments."
+        with_arguments = counted(calls["arguments"].count(), "has its", "have their")
+        acted = f" Of its {counted(calls.height, 'action')}, {with_arguments} arguments."
         return (
             f"It holds {counted(named, 'name')}, and the text of {counted(texts, 'request')}. "
             "Other periods are in it with no text, and with stand-ins for people who are not in this one."

@@ -68,7 +68,10 @@ def _sample(own: pl.DataFrame, report: Report) -> RecordSheet:
         rows = first.select(_FOR_REVIEW).with_columns(**dict.fromkeys(_SECOND_REVIEW.values(), pl.lit(None, pl.String)))
         how = "No second review has been drawn. For one that counts, use a blind sheet: `oversight spot-check draw`."
     else:
-        found = drawn.select("record_id", *_SECOND_REVIEW, "part", "chance", "weight").rename(_SECOND_REVIEW)
+        corrected = ["blind_verdict"] if drawn["blind_verdict"].count() else []
+        found = drawn.select("record_id", *_SECOND_REVIEW, *corrected, "part", "chance", "weight").rename(
+            _SECOND_REVIEW
+        )
         rows = approvals.select(_FOR_REVIEW).join(found, on="record_id", maintain_order="left")
         how = "The part `person` was added for people in doubt. The share is the objections' part of the total weight."
     note = f"{rows.height:,} of {counted(approvals.height, 'approval')} in the period, drawn at random. {how}"

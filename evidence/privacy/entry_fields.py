@@ -8,12 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from oversight_health.analytics.findings import Identity
-from oversight_health.connectors.reconciling.erased import Erased
+from oversight_health.connectors.reconciling.erased import ERASED, Erased
 from oversight_health.connectors.record import COLUMNS, Holds
 from oversight_health.evidence.privacy.name_words import NameWords
 from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
-
-ERASED = "(erased)"
 
 _FIELDS: dict[str, Holds] = {
     **{name: column.holds for name, column in COLUMNS.items()},
@@ -21,7 +19,7 @@ _FIELDS: dict[str, Holds] = {
     **dict.fromkeys(("id", "ended", "changes"), "id"),
     **dict.fromkeys(("sources", "subject", "title", "label"), "name"),
     **dict.fromkeys(("kind", "action", "severity", "status", "verdict", "part", "gate"), "harmless"),
-    **dict.fromkeys(("hidden_people", "hidden_threads"), "harmless"),
+    **dict.fromkeys(("hidden_people", "hidden_threads", "read_as"), "harmless"),
     "note": "text",
 }
 # A time, a digest or one of a few fixed words. An entry would not load without it.
@@ -71,9 +69,9 @@ class EntryEraser:
     """With these two, an entry that was written under pseudonyms is reached too."""
     findings: dict[str, str] = field(default_factory=dict)
 
-    def entry(self, body: dict[str, Any], day: date) -> Any:
+    def entry(self, body: dict[str, Any], day: date, has_expired_text: bool = False) -> Any:
         is_expired = any(it.names_before and day < it.names_before.date() for it in self.erased.erasures)
-        return self._value("", body, day, is_expired)
+        return self._value("", body, day, is_expired or has_expired_text)
 
     def _value(self, name: str, value: Any, day: date, is_theirs: bool) -> Any:
         if _holds(name) == "harmless":

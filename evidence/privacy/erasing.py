@@ -4,7 +4,8 @@ import json
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, select
@@ -51,6 +52,8 @@ class Order:
     spellings: Collection[str] = ()
     all_text: bool = False
     pseudonyms: Pseudonyms | None = None
+    acceptance_days: int = 36_500
+    """The longest that an acceptance can stand."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,7 @@ class StandIns:
 def reach_of(connection: Connection, order: Order) -> Reach:
     """Changes nothing."""
     known, erased, planned = _plan(connection, order)
-    return _reach(planned, _entries(connection, _eraser(connection, known, erased, order, planned)))
+    return _reach(planned, _entries(connection, _eraser(connection, known, erased, order, planned), order))
 
 
 def carry_out(connection: Connection, order: Order, unless_idle: bool = False) -> Reach:
@@ -148,7 +151,7 @@ def carry_out(connection: Connection, order: Order, unless_idle: bool = False) -
         # A change's id is a digest of what the earlier version said.
         was, is_now = (Reconciled(it, order.aliases).changes.select("version", "id") for it in (known, now))
         eraser.renamed = {**eraser.renamed, **dict(was.join(is_now, on="version").drop("version").rows())}
-    bodies = _entries(connection, eraser)
+    bodies = _entries(connection, eraser, order)
     reach = _reach(planned, bodies)
     if unless_idle and reach == Reach():
         return reach
@@ -195,14 +198,24 @@ def _eraser(connection: Connection, known: Known, erased: Erased, order: Order, 
     return EntryEraser(erased, people, theirs, words, renamed, order.spellings, pseudonyms)
 
 
-def _entries(connection: Connection, eraser: EntryEraser) -> dict[int, str]:
+def _entries(connection: Connection, eraser: EntryEraser, order: Order) -> dict[int, str]:
     """The new body of each entry that changes, by its place among them."""
     bodies = {}
-    for place, (_, written_at, text) in enumerate(stored_entries(connection)):
+    for place, (kind, written_at, text) in enumerate(stored_entries(connection)):
         body = json.loads(text)
-        if (new := eraser.entry(body, day_of(body, written_at))) != body:
+        # The reason for an erasure is the proof that a request was met, so it outlives other notes.
+        limit = None if kind == Erasure.kind else eraser.erased.text_before
+        has_expired_text = bool(limit and _last_needed(body, written_at, order.acceptance_days) < limit.date())
+        if (new := eraser.entry(body, day_of(body, written_at), has_expired_text)) != body:
             bodies[place] = _as_text(new)
     return bodies
+
+
+def _last_needed(body: Mapping[str, Any], written_at: str, acceptance_days: int) -> date:
+    """The day from which a note's age is counted. An acceptance needs its reason for as long as it stands."""
+    written = datetime.fromisoformat(body.get("at", written_at)).date()
+    until = body.get("until")
+    return min(date.fromisoformat(until), written + timedelta(acceptance_days)) if until else written
 
 
 def _as_text(body: object) -> str:

@@ -54,7 +54,11 @@ class NameWords:
         )
 
     def are_in_gate(self, gate: str) -> bool:
-        """A hidden gate's findings have other ids, so hiring Bill Jones must not hide pay_bill."""
+        """Hiring Bill Jones must not hide pay_bill, because a hidden gate's findings get other ids.
+
+        They cannot keep theirs: an id made from the real name would let anyone test a guess at it, and an auditor
+        could not recompute it from a pack.
+        """
         words = _words(gate)
         everyday = _EVERYDAY.intersection(words) - {
             word

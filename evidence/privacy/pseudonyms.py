@@ -13,12 +13,19 @@ import polars as pl
 
 from oversight_health.analytics.accounts import is_shared
 from oversight_health.analytics.policy import Policy
+from oversight_health.connectors.action import ACTION_COLUMNS, ORDER
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.identity.names import name_key, name_keys
 from oversight_health.connectors.locations import is_url
 from oversight_health.connectors.logs.paths import files_at
 from oversight_health.connectors.reading import SourceAccount
-from oversight_health.connectors.record import FREE_TEXT, PEOPLE, RECORD_TIME, SCHEMA, columns_holding, names_in
+from oversight_health.connectors.record import (
+    COLUMNS,
+    PEOPLE,
+    RECORD_TIME,
+    Column,
+    names_in,
+)
 from oversight_health.connectors.remarks import without_quotes
 from oversight_health.connectors.source_settings import Source
 from oversight_health.evidence.privacy.name_words import NameWords
@@ -93,15 +100,22 @@ class Disguise:
 
     def records(self, records: pl.DataFrame) -> pl.DataFrame:
         """People and ids replaced, and free text dropped. Sorted again, as the old order gave the ids away."""
-        return records.with_columns(
-            *(_mapped(records[column], self.pseudonyms.person) for column in PEOPLE),
-            *(_mapped(records[column], self.pseudonyms.identifier) for column in columns_holding("id")),
-            *(
-                _mapped(records[column], {"source": self.source, "gate": self._gate}.get(column, self.label))
-                for column in columns_holding("name")
-            ),
-            *(pl.lit(None, SCHEMA[column]).alias(column) for column in FREE_TEXT),
-        ).sort(RECORD_TIME, "record_id")
+        return self._hidden(records, COLUMNS).sort(RECORD_TIME, "record_id")
+
+    def actions(self, actions: pl.DataFrame) -> pl.DataFrame:
+        return self._hidden(actions, ACTION_COLUMNS).sort(ORDER)
+
+    def _hidden(self, rows: pl.DataFrame, columns: Mapping[str, Column]) -> pl.DataFrame:
+        # A tool must go by the same name as its gate, or the settings and controls would lose it.
+        by_name = {"source": self.source} | dict.fromkeys(("gate", "tool", "approved_tool"), self.gate)
+        by_holding = {"person": self.pseudonyms.person, "id": self.pseudonyms.identifier, "name": self.label}
+        return rows.with_columns(
+            pl.lit(None, column.dtype).alias(name)
+            if column.holds == "text"
+            else _mapped(rows[name], by_name.get(name) or by_holding[column.holds])
+            for name, column in columns.items()
+            if column.holds != "harmless"
+        )
 
     def roster(self, roster: pl.DataFrame) -> pl.DataFrame:
         return roster.with_columns(
@@ -113,10 +127,10 @@ class Disguise:
     def policy(self, policy: Policy) -> Policy:
         """The policy under the names that the gates and roles now have."""
         gates = {
-            self._gate(name): gate.model_copy(update={"roles": list(map(self._role, gate.roles))})
+            self.gate(name): gate.model_copy(update={"roles": list(map(self._role, gate.roles))})
             for name, gate in policy.gates.items()
         }
-        return policy.model_copy(update={"gates": gates})
+        return policy.model_copy(update={"gates": gates, "help_tools": list(map(self.gate, policy.help_tools))})
 
     def account(self, account: SourceAccount) -> SourceAccount:
         names = re.compile("|".join(map(re.escape, (*self.files, account.name))))
@@ -136,7 +150,7 @@ class Disguise:
             fields=(),
             sheets={},
             unknown_answers={},
-            suspected_static_gates=tuple(map(self._gate, account.suspected_static_gates)),
+            suspected_static_gates=tuple(map(self.gate, account.suspected_static_gates)),
             warnings=tuple(warnings),
         )
 
@@ -154,7 +168,8 @@ class Disguise:
         by_pseudonym = {self.pseudonyms.label(name): name for name in in_view}
         return lambda name: by_pseudonym.get(self.pseudonyms.label(name)) or self.label(name)
 
-    def _gate(self, name: str) -> str:
+    def gate(self, name: str) -> str:
+        """The name of a gate or a tool."""
         # Records that were pseudonymised before no longer say whose name the gate held.
         hidden = self.pseudonyms.label(name)
         return hidden if hidden in self.gates or self.names.are_in_gate(name) else name

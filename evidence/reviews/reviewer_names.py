@@ -50,7 +50,8 @@ class KnownNames:
         reviewer = self.recognise(named(reviewer))
         if _PSEUDONYM.search(reviewer.name) and not reviewer.known_as:
             raise SettingsError("That is a pseudonym. Review under your own name: a pseudonymised view will hide it.")
-        return reviewer.model_copy(update={"known_as": (*reviewer.known_as, *self._stand_ins(reviewer))})
+        known_as = (*reviewer.known_as, *self._stand_ins(reviewer))
+        return reviewer.model_copy(update={"name": self._erased.typed_name(reviewer.name), "known_as": known_as})
 
     def _stand_ins(self, reviewer: Reviewer) -> list[str]:
         """Erasure does not make someone's decisions another's. Only `signing` asks, since what `read` recognises

@@ -169,7 +169,7 @@ def _rows(file: LogFile) -> Iterator[tuple[str, ...]]:
                 f"{file.name} has rows that cannot be read: {listed(list(table.skips.counts))}. Nothing was kept."
             )
         cells = (
-            pl.col(names[name]).cast(pl.String).fill_null("").str.strip_chars()
+            pl.col(names[name]).cast(pl.String).fill_null("").str.replace_all("\0", "").str.strip_chars()
             if name in names
             else pl.lit("").alias(name)
             for name in ("item", *HEADINGS[2:])

@@ -42,6 +42,8 @@ class Opinion(_Kept):
     record_id: str
     verdict: Verdict
     note: str = ""
+    is_correction: bool = Field(False, exclude_if=lambda it: not it)
+    """It changes a verdict whose result the reviewer could have seen, and its note says why."""
 
 
 class Opinions(Entry):
@@ -69,7 +71,7 @@ class KeptChecks(_Kept):
 
     @property
     def standing(self) -> list[Opinions]:
-        """The verdicts, with each correction in the place of the entry that it corrects."""
+        """The verdicts, with each import that was put under the right name in the place of the mistaken one."""
         entries: list[Opinions] = []
         for by in self.opinions:
             if by.instead_of:
@@ -80,13 +82,14 @@ class KeptChecks(_Kept):
 
     def frames(self) -> SecondReviews:
         drawn = [(it.record_id, draw.period.label, it.part, it.chance) for draw in self.draws for it in draw.items]
-        verdicts = [
-            (it.record_id, by.reviewer.name, it.verdict, it.note, who_they_may_be(by.reviewer))
-            for by in self.standing
-            for it in by.items
-        ]
+        verdicts: list[tuple[object, ...]] = []
+        corrections: list[tuple[object, ...]] = []
+        for by in self.standing:
+            for it in by.items:
+                row = it.record_id, by.reviewer.name, it.verdict, it.note, who_they_may_be(by.reviewer)
+                (corrections if it.is_correction else verdicts).append(row)
         days = [day for draw in self.draws for day in draw.drawn_from.items()]
-        parts = (drawn, DRAWN), (verdicts, VERDICTS), (days, DRAWN_FROM)
+        parts = (drawn, DRAWN), (verdicts, VERDICTS), (days, DRAWN_FROM), (corrections, VERDICTS)
         return SecondReviews(*(pl.DataFrame(rows, schema, orient="row") for rows, schema in parts))
 
     def draws_in(self, period: Period) -> list[Draw]:
@@ -120,7 +123,7 @@ class KeptChecks(_Kept):
                 reviewer=reviewer(by.reviewer),
                 at=by.at,
                 items=tuple(
-                    Opinion(record_id=record_id(it.record_id), verdict=it.verdict, note=note(it)) for it in by.items
+                    it.model_copy(update={"record_id": record_id(it.record_id), "note": note(it)}) for it in by.items
                 ),
             )
             for by in self.standing

@@ -22,8 +22,10 @@ from oversight_health.analytics.spot_checks.settling import IN_DOUBT
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_key
+from oversight_health.connectors.reconciling.erased import ERASED
 from oversight_health.evidence.reviews.keeping import checked_note
 from oversight_health.evidence.reviews.review_entries import Reviewer
+from oversight_health.evidence.spot_checks.blind_sheet import item_of
 from oversight_health.evidence.spot_checks.check_entries import (
     Draw,
     Drawn,
@@ -114,6 +116,23 @@ def entries_under(name: str, kept: KeptChecks) -> list[Opinions]:
     return [by for by in kept.standing if name_key(by.reviewer.name) == name_key(name)]
 
 
+def revised(opinion: Opinion, earlier: Opinion | None) -> Opinion:
+    """The opinion as it is kept. `earlier` is their own on that request, if they could have seen its result."""
+    opinion = opinion.model_copy(update={"note": checked_note(opinion.note)})
+    if earlier is None:
+        return opinion
+    if opinion.verdict == earlier.verdict:
+        # Importing a sheet again must neither drop a correction's reason nor bring back an erased note.
+        return earlier if earlier.is_correction or earlier.note == ERASED else opinion
+    if opinion.note in ("", earlier.note):
+        raise SettingsError(
+            f"Item {item_of(opinion.record_id)} already has your verdict {earlier.verdict}, so a change is no longer "
+            "blind. To correct a mistake, give the reason as the note of each verdict that you change. The report "
+            "will say that they were changed."
+        )
+    return opinion.model_copy(update={"is_correction": True})
+
+
 @dataclass(frozen=True)
 class Intake:
     entry: Opinions | None
@@ -147,7 +166,7 @@ def take_in(
         )
     ids = pl.DataFrame({"record_id": [it.record_id for it in given]}, {"record_id": pl.String})
     others, before = set(without_own(ids, records, reviewer)["record_id"]), given_by(reviewer, kept)
-    allowed = [it.model_copy(update={"note": checked_note(it.note)}) for it in given if it.record_id in others]
+    allowed = [revised(it, before.get(it.record_id)) for it in given if it.record_id in others]
     new = tuple(it for it in allowed if before.get(it.record_id) != it)
     signed = Reviewer(name=reviewer.name, verified=reviewer.verified)
     return Intake(

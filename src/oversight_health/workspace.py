@@ -29,7 +29,6 @@ from oversight_health.connectors.record import names_in
 from oversight_health.connectors.roster import no_roster, read_roster
 from oversight_health.connectors.source_settings import Progress, Source
 from oversight_health.evidence.exemptions import with_exemptions_noted, with_todays_rules
-from oversight_health.evidence.privacy.private_actions import disguised_actions
 from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
 from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, settings_from
 from oversight_health.snapshot import Gathered, Snapshot
@@ -186,7 +185,7 @@ class Workspace:
             records = disguise.records(records.with_columns(stand_in=stand_in_arguments(settings.ask_rules, records)))
             records = records.with_columns(parameters="stand_in").drop("stand_in")
             earlier, roster = disguise.records(earlier), disguise.roster(roster)
-            accounts, actions = tuple(map(disguise.account, accounts)), disguised_actions(actions, disguise)
+            accounts, actions = tuple(map(disguise.account, accounts)), disguise.actions(actions)
         read = (merged.imports, merged.times, datetime.now(UTC))
         return Snapshot(records, roster, accounts, earlier, *read, disguise, settings.aliases, actions, merged.erased)
 
@@ -246,9 +245,7 @@ class Workspace:
 
         policy, moment = self.settings.policy, self.moment(as_of) if as_of else snapshot.read_at
         if snapshot.disguise:
-            help_tools = list(map(snapshot.disguise.label, policy.help_tools))
-            policy = snapshot.disguise.policy(policy).model_copy(update={"help_tools": help_tools})
-            policy = policy.without_texts_in_rules()
+            policy = snapshot.disguise.policy(policy).without_texts_in_rules()
         checks = self.spot_checks(snapshot, as_of).frames()
         measures = measure(
             snapshot.records,
@@ -338,7 +335,7 @@ class Workspace:
         if not (disguise := snapshot.disguise):
             return reviews
         pseudonyms, records = disguise.pseudonyms, snapshot.records
-        named = pl.concat([records["gate"], records["source"]]).drop_nulls().unique()
+        named = pl.concat([records["gate"], records["source"], snapshot.actions["tool"]]).drop_nulls().unique()
         label = disguise.relabelling([*named, *disguise.policy(self.settings.policy).gates])
         return [
             review.model_copy(update={"note": disguise.names.blanked(review.note)})

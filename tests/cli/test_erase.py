@@ -15,13 +15,17 @@ from sqlalchemy import BigInteger, Column, Table, Text
 from sqlalchemy.exc import DBAPIError
 from typer.testing import CliRunner
 
+from oversight_health.analytics.periods import Period
 from oversight_health.cli.app import app
 from oversight_health.connectors.entries import Entry
 from oversight_health.connectors.history import rewriting
 from oversight_health.connectors.history.journal import append_entry, entries_of
 from oversight_health.connectors.history.schema import METADATA
 from oversight_health.connectors.history.store import reading_history, writing_history
+from oversight_health.connectors.reconciling.erased import Erased, Erasure
 from oversight_health.evidence.privacy import erasing
+from oversight_health.evidence.reviews.keeping import add_review, load_reviews
+from oversight_health.evidence.reviews.review_entries import Review, Reviewer
 from tests.support.graphs import ASK, agent, config, decisions, saver_at
 from tests.support.history import bytes_of
 from tests.support.receivers import webhook
@@ -358,3 +362,67 @@ def test_an_access_request_gives_all_that_is_held_under_every_alias(oversight, s
     assert [it["entry"]["note"] for it in rest["reviews, alerts and other entries"]] == ["Her divorce."]
     assert "Okafor" not in text
     assert "Did you mean Ben Okafor?" in oversight("records", "--person", "Ben Okafer").stderr
+
+
+def test_notes_go_with_other_old_text_but_the_review_and_a_standing_acceptances_reason_stay(oversight, synced):
+    now, march = datetime.now(UTC), Period.parse("2026-03")
+    # By note: how many days ago it was written, and for an acceptance how many days it was given.
+    notes = {"stale": (40, None), "fresh": (20, None), "standing": (60, 90), "ended": (90, 50), "endless": (200, 9999)}
+    for note, (age, days) in notes.items():
+        at = now - timedelta(age)
+        terms = {"action": "accept", "until": at.date() + timedelta(days)} if days else {"action": "explain"}
+        add_review(FILE, Review(reviewer=Reviewer(name="Dana Weiss"), at=at, period=march, note=note, **terms))
+    before = load_reviews(FILE)
+    settings("keep_text_days = 30", "acceptance_days = 100")
+
+    assert "and 3 of the reviews" in oversight("sync").stdout
+
+    assert left_in(FILE, [note.encode() for note in notes]) == [b"fresh", b"standing"]
+    gone = {"note": "(erased)"}
+    assert load_reviews(FILE) == [
+        it if it.note in ("fresh", "standing") else it.model_copy(update=gone) for it in before
+    ]
+    assert "Retention" not in oversight("sync").stdout
+
+
+def test_retention_leaves_the_digests_of_how_a_source_was_read_alone(oversight, synced):
+    sources = "sources = [{ location = 'log.csv', columns = { approver = 'approver', comment = 'comment' } }]"
+    settings(sources, source=None)
+    Path("log.csv").write_text(HEADER + LOG + "r5,t,refund,approved,Cy,agent,2026-03-06T09:00:07Z,,\n")
+    oversight("sync")
+    with reading_history(FILE) as connection:
+        assert erasing.names_held(connection) == {"Ana Ruiz", "ANA RUIZ", "aruiz", "agent", "Ben Okafor", "Cy"}
+
+
+def test_a_name_typed_after_its_erasure_is_not_stored(oversight, synced):
+    stand_in = erased(oversight, *ANA)
+    finding = re.search(r"self_approval-\w+", oversight("review", "--period", "2026-03").stdout)[0]
+    oversight("spot-check", "draw", "--period", "2026-03", "--output", "sheet.csv")
+    pl.read_csv("sheet.csv").with_columns(verdict=pl.lit("reject"), note=pl.lit("Ask Ana Ruiz")).write_csv("sheet.csv")
+    for command in (
+        ("review", "assign", finding, *DANA, "--owner", "Ruiz, Ana", "--note", "ana.ruiz will see to it."),
+        ("review", "sign-off", "--period", "2026-03", "--reviewer", "Ana Ruiz <aruiz@example.com>"),
+        ("spot-check", "import", "sheet.csv", "--reviewer", "Ana Ruiz"),
+        ("history", "undo", "--reviewer", "aruiz", "--note", "Ana Ruiz sent the wrong file."),
+    ):
+        assert oversight(*command).exit_code == 0
+    assert left_in(FILE, [b"ruiz"]) == []
+    assigned, signed = load_reviews(FILE)
+    assert (assigned.owner, assigned.note, signed.reviewer.name) == (stand_in, f"{stand_in} will see to it.", stand_in)
+
+
+def test_only_the_erased_name_itself_is_replaced_when_it_is_typed():
+    stand_ins, now = erasing.StandIns(Erased()), datetime.now(UTC)
+    ana, ben, cy = (
+        stand_ins.person(["Ana"]),
+        stand_ins.person(["Ben Okafor"]),
+        stand_ins.person(["Cy Lund"], in_text=False),
+    )
+    gone = Erased(
+        (
+            Erasure(by="", at=now, hidden_people=(ana, ben)),
+            Erasure(by="", at=now, hidden_people=(cy,), names_before=now),
+        )
+    )
+    typed = ["ana@example.com", "Ana Gomez", "Ben Okafor (Finance)", "Cy Lund"]
+    assert list(map(gone.typed_name, typed)) == [ana.stand_in, "Ana Gomez", f"{ben.stand_in} (Finance)", "Cy Lund"]

@@ -29,6 +29,11 @@ def hand_in(oversight, rows, reviewer="Dana Weiss"):
     return oversight("spot-check", "import", write_log(Path("done.csv"), rows), "--reviewer", reviewer)
 
 
+def with_reasons(rows, earlier):
+    said = {row["item"]: row["verdict"] for row in earlier}
+    return [row if row["verdict"] == said[row["item"]] else row | {"note": "Wrong row."} for row in rows]
+
+
 def period(oversight, *options):
     return json.loads(oversight("check", "--format", "json", *options).stdout)["periods"][0]
 
@@ -96,7 +101,8 @@ def test_a_sheet_comes_back_half_filled_re_sorted_twice_and_corrected(oversight,
     assert period(oversight)["spot_check"] == whole
     hand_in(oversight, filled(SHEET, records), "Eli Lenient")
     assert period(oversight)["spot_check"] == whole
-    assert f"{whole['objected']} of them in place of earlier ones" in hand_in(oversight, filled(SHEET, records)).stdout
+    corrected = with_reasons(filled(SHEET, records), rows)
+    assert f"{whole['objected']} of them in place of earlier ones" in hand_in(oversight, corrected).stdout
     assert period(oversight)["spot_check"]["value"] == 0
 
 
@@ -218,7 +224,7 @@ def test_a_sheet_that_went_in_under_the_wrong_name_can_be_taken_back(oversight, 
     rows = filled(SHEET, records)
     hand_in(oversight, rows)
     assert quinn(period(oversight))["status"] == "clear"
-    hand_in(oversight, [row | {"verdict": "unsure"} for row in rows])
+    hand_in(oversight, [row | {"verdict": "unsure", "note": "Not mine."} for row in rows])
     hand_in(oversight, rows, "Quinn Ash")
     assert quinn(period(oversight))["status"] == "watch"
 
@@ -264,3 +270,41 @@ def test_an_erased_person_still_does_not_review_their_own(oversight, records, na
     own = next(it for it in period(oversight)["findings"] if it["kind"] == "rubber_stamping")
     assert "about you" in oversight("review", "explain", own["id"], "--reviewer", name, "--note", "Fine").stderr
     assert "nobody reviews their own" in hand_in(oversight, filled(SHEET, records), name).stdout
+
+
+@pytest.mark.parametrize("instead", ["approve", "unsure"])
+def test_a_verdict_changed_after_the_result_needs_a_reason_shows_and_clears_nobody(oversight, records, instead):
+    blind = filled(SHEET, records, doubts_quinn)
+    hand_in(oversight, blind)
+    before = period(oversight)["spot_check"]
+    kinder = filled(SHEET, records, lambda it: agrees(it) if doubts_quinn(it) == agrees(it) else instead)
+    assert "no longer blind" in hand_in(oversight, kinder).stderr
+
+    said = hand_in(oversight, with_reasons(kinder, blind)).stdout
+
+    count = before["objected"]
+    sentence = f"{count} verdicts were changed after the result was shown, withdrawing {count} objections."
+    assert sentence in said
+    assert "Kept 0 verdicts" in hand_in(oversight, kinder).stdout
+    after = period(oversight)
+    assert [after["spot_check"][key] for key in ("objected", "corrected", "withdrawn")] == [0, count, count]
+    assert quinn(after)["status"] == "watch"
+    if instead == "approve":
+        oversight("report", "--output", "pack.zip")
+        members = members_of(Path("pack.zip").read_bytes())
+        assert sentence in " ".join(pages_of(members["report.pdf"])[0].split())
+        sample = sheets_of(members["workbook.xlsx"])["Sample for re-review"]
+        assert [row["Reason"] for row in sample if row["blind_verdict"] == "reject"] == ["Wrong row."] * count
+        assert oversight("verify", "pack.zip").exit_code == 0
+
+
+def test_a_reviewer_who_was_set_aside_cannot_correct_their_way_back(oversight, records):
+    idle = filled(SHEET, records, lambda _: "approve")
+    hand_in(oversight, idle)
+    assert "set aside" in hand_in(oversight, with_reasons(filled(SHEET, records), idle)).stdout
+
+
+def test_a_stray_nul_leaves_the_accents_of_notes_alone(oversight, records):
+    rows = [row | {"note": "Zoë\0 Núñez"} for row in filled(SHEET, records)]
+    assert "Kept 108 verdicts." in hand_in(oversight, rows).stdout
+    assert {it.note for it in load_checks("oversight-history.sqlite").opinions[0].items} == {"Zoë Núñez"}

@@ -1,8 +1,11 @@
 import pytest
 
+from oversight_health import Recorder
 from oversight_health.evidence.privacy.name_words import NameWords
 from oversight_health.evidence.privacy.pseudonyms import KEY_VARIABLE
 from oversight_health.workspace import Workspace
+from tests.support.history import workspace_in
+from tests.support.records import at
 from tests.support.reports import AS_OF, approvals, write_log
 
 
@@ -27,3 +30,19 @@ def test_a_new_approver_called_bill_jones_changes_no_id_on_pay_bill(tmp_path, mo
         return {it.id for it in findings if it.gate and not it.approver}
 
     assert ids("Ana Ruiz", "Cy Young") == ids("Ana Ruiz", "Bill Jones") != set()
+
+
+@pytest.mark.parametrize("tool", ["pay_bill", "ask_bill"])
+def test_a_tool_keeps_its_settings_and_controls_beside_bill_jones(tmp_path, monkeypatch, tool):
+    monkeypatch.setenv(KEY_VARIABLE, "key")
+    recorder, when = Recorder(tmp_path / "log.jsonl"), at("2026-03-02T09:00")
+    recorder.asked("t", "r", tool, {"amount": 5}, at=when)
+    recorder.answered("t", "r", "approved", approver="Bill Jones", at=when)
+    recorder.ran("another", None, tool, {"amount": 9}, at=when)
+    gates = {tool: {"reversibility": "irreversible"}}
+    workspace = workspace_in(tmp_path, tmp_path / "log.jsonl", gates=gates, pseudonymise=True)
+
+    snapshot = workspace.read()
+
+    findings = workspace.assess(snapshot, "2026-03", as_of=AS_OF).periods[0].findings
+    assert [it.gate for it in findings if it.kind == "ungated_action"] == snapshot.records["gate"].to_list()

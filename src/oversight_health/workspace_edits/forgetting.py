@@ -224,12 +224,13 @@ def apply_retention(workspace: Workspace, history: str, progress: Progress = lam
             names_before=names_before,
             text_before=max(limits),
         )
-        order = Order(erasure, settings.aliases, names, pseudonyms=pseudonyms_if_keyed())
+        order = Order(erasure, settings.aliases, names, False, pseudonyms_if_keyed(), settings.acceptance_days)
         reach = erasing.carry_out(connection, order, unless_idle=True)
     said = []
     if reach != Reach():
         erasing.remove_old_bytes(history)
-        said.append(f"Retention changed {reach.in_words}. The history holds {rule}")
+        entries = f", and {reach.entries:,} of the reviews and other entries" if reach.entries else ""
+        said.append(f"Retention changed {reach.in_words}{entries}. The history holds {rule}")
     # Only a sync of all the configured sources into the configured history has surely taken the uploads in.
     if workspace.uses_history and history == settings.history:
         uploads = uploads_touched(workspace, Erased((erasure,)))
