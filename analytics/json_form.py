@@ -86,7 +86,14 @@ def _actions(verdict: ActionVerdict) -> dict[str, Any]:
 
 def _spot_check(check: SpotCheck) -> dict[str, Any]:
     gates = [_pick(gate, f"gate {_ESTIMATE}") for gate in check.gates]
-    return _pick(check, "status approvals covered refusals upheld") | _pick(check.overall, _ESTIMATE) | {"gates": gates}
+    # Given only where there are any, so that packs made before corrections were marked still verify.
+    corrections = _pick(check, "corrected withdrawn") if check.corrected else {}
+    return (
+        _pick(check, "status approvals covered refusals upheld")
+        | corrections
+        | _pick(check.overall, _ESTIMATE)
+        | {"gates": gates}
+    )
 
 
 def _gate(gate: GateVerdict) -> dict[str, Any]:

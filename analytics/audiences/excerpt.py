@@ -282,7 +282,7 @@ def _spot_check(check: SpotCheck, period: Period, groups: Groups | None) -> Spot
     if groups and not groups.shows(period, None):
         return None
     gates = tuple(it for it in check.gates if not groups or groups.shows(period, it.gate))
-    return only(check, "status overall approvals covered refusals upheld", gates=gates)
+    return only(check, "status overall approvals covered refusals upheld corrected withdrawn", gates=gates)
 
 
 def _gate(gate: GateVerdict, period: Period, groups: Groups | None, whole: Assessment) -> GateVerdict:

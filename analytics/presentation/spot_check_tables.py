@@ -66,6 +66,9 @@ def answer(check: SpotCheck | None) -> str:
     if check.covered < (1 - MOST_MISSING) * check.approvals:
         reviews += f", which speak for only {check.covered:,} of the {check.approvals:,} approvals"
     doubt = ", but the reviewer has not been shown to stop bad requests" if check.status == "untested" else ""
+    if check.corrected:
+        changed = counted(check.corrected, "verdict was", "verdicts were")
+        doubt += f"; {changed} changed after the result was shown, withdrawing {counted(check.withdrawn, 'objection')}"
     return (
         f"A second reviewer would not have given {percent(found.value)} of the approvals (likely "
         f"{percent(found.low)} to {percent(found.high)}, from {reviews}){doubt}."
@@ -136,12 +139,15 @@ def cases(verdict: PeriodVerdict) -> Table:
 
 
 def objections(assessment: Assessment, verdict: PeriodVerdict) -> Table:
-    objected = rows_in(assessment.second_reviews, verdict.period).filter("objects")
+    objected = rows_in(assessment.second_reviews, verdict.period).filter(
+        pl.col("objects") | pl.col("blind_verdict").is_not_null()
+    )
     rows: list[list[Cell]] = [
         [
             GateName(row["gate"]),
             Figure(day_name(row["day"]), 1, "count", {"record": row["record_id"]}),
-            *(row["verdict"].capitalize(), _RAN[row["executed"]], row["note"]),
+            row["verdict"].capitalize() + (f" (at first {row['blind_verdict']})" if row["blind_verdict"] else ""),
+            *(_RAN[row["executed"]], row["note"]),
         ]
         for row in objected.to_dicts()
     ]

@@ -47,6 +47,9 @@ class SpotCheck:
     """How many of the period's `approvals` the share speaks for. The rest had no text, or no review in their month."""
     refusals: int
     upheld: int
+    corrected: int = 0
+    withdrawn: int = 0
+    """How many verdicts were changed once the result could be seen, and how many of those had been objections."""
 
     def at(self, gate: str | None) -> Estimate | None:
         return next((it for it in (self.overall, *self.gates) if it.gate == gate), None)
@@ -74,6 +77,8 @@ def spot_check_of(period: Period, measures: SpotCheckMeasures, scope: Scope) -> 
         min(int(rows_in(measures.drawn_from, period).filter(in_reviewed_month)["approvals"].sum()), approvals),
         int(reviewers["refusals"].sum()),
         int(reviewers["upheld"].sum()),
+        drawn["blind_verdict"].count(),
+        int(drawn["blind_verdict"].is_in(["reject", "edit"]).sum()),
     )
 
 

@@ -32,6 +32,8 @@ class SecondReviews:
     """`may_be` lists the people in the records that the reviewer is, or may be."""
     drawn_from: pl.DataFrame = field(default_factory=DRAWN_FROM.to_frame)
     """How many approvals of each day a draw could choose among."""
+    corrections: pl.DataFrame = field(default_factory=VERDICTS.to_frame)
+    """Verdicts that reviewers changed once they could have seen the result. `verdicts` holds the blind ones."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class SpotCheckMeasures:
     - `draw`, `part` (`random`, or `person` if it was added for someone in doubt) and its `chance` of being drawn.
     - `reviewer`, `verdict` and `note`: null until someone answers who had no part in it and is not unreliable.
     - `objects`: the reviewer would have rejected or edited it. Null without a verdict, or when they were unsure.
+    - `blind_verdict`: where the reviewer has since corrected whether they object, what they said at first.
     - `tested`: the reviewer stopped the past refusals, so their agreeing counts as evidence too.
     - `weight`: how many approvals this one stands for. Null where `objects` is. Any share must be weighted by it.
     """
@@ -71,7 +74,7 @@ def measure_spot_checks(records: pl.DataFrame, given: SecondReviews) -> SpotChec
         involvements(records, drawn["record_id"]), left_on=["record_id", "may_be"], right_on=["record_id", "person"]
     )
     verdicts = (
-        # A reviewer can correct their verdict, and keeps their place as the first to have given one.
+        # A reviewer can go back to a request while still blind, and keeps their place as the first to have given one.
         given.verdicts.group_by("record_id", "reviewer", maintain_order=True)
         .last()
         .join(theirs, on=["record_id", "reviewer"], how="anti", maintain_order="left")
@@ -93,13 +96,26 @@ def measure_spot_checks(records: pl.DataFrame, given: SecondReviews) -> SpotChec
         .join(drawn.filter(col("part") != "refusal"), on="record_id", maintain_order="left")
         .filter("is_approval")
         .drop("is_approval")
-        .join(opinions, on="record_id", how="left", maintain_order="left")
+        .join(_corrected(opinions, given.corrections), on="record_id", how="left", maintain_order="left")
     )
     return SpotCheckMeasures(
         approvals.with_columns(weight=_weight()),
         reviewers,
         believed.select("record_id", "reviewer"),
         given.drawn_from.group_by("day").max().sort("day"),
+    )
+
+
+def _corrected(opinions: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
+    """A correction changes neither whose opinion counts nor their standing, which only blind verdicts can earn."""
+    key = ["record_id", "reviewer"]
+    latest = corrections.select(*key, "verdict", "note").unique(key, keep="last")
+    # An objection that is withdrawn as unsure stays among the reviewed, so that withdrawing cannot hide a check.
+    objects = pl.when(col("verdict") != "unsure").then(col("verdict") != "approve").when("objects").then(False)
+    return (
+        opinions.with_columns(blind_verdict="verdict")
+        .update(latest, on=key)
+        .with_columns(pl.when(objects.ne_missing(col("objects"))).then("blind_verdict"), objects=objects)
     )
 
 

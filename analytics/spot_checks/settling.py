@@ -41,6 +41,8 @@ class _Tally:
     """How many of these requests careful approvers would have pushed back on, going by their gates."""
     missed: float = 0
     """How many of those the reviewers would have stopped. One who is not known to stop any counts for none."""
+    corrected: int = 0
+    """A corrected verdict is not blind: it is no objection when accusing someone, and is one when clearing them."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,10 @@ def _tallies(
         .group_by(who=pl.when(is_doubted).then("approver"))
         .agg(
             reviewed=pl.len(),
-            objected=col("objects").sum(),
+            objected=(col("objects") & col("blind_verdict").is_null()).sum(),
             if_unread=rate.sum().round(6),
             missed=(rate * stops).filter("tested").sum().round(6),
+            corrected=col("blind_verdict").count(),
         )
     )
     return {who: _Tally(*counts) for who, *counts in tallies.iter_rows()}
@@ -112,6 +115,8 @@ def _settled(case: _Case, tallies: Mapping[str | None, _Tally]) -> _Case:
         return case
     seen = f"{SECOND_REVIEW} {own.objected:,} of {counted(own.reviewed, 'approval')} of theirs"
     against = f"{seen}, against {others.objected:,} of {others.reviewed:,} by colleagues" if others.reviewed else seen
+    if own.corrected:
+        against += f" (leaving aside {counted(own.corrected, 'verdict')} changed after the result was shown)"
     if _stands_out(own, others):
         if verdict.status == "alert":
             return _with_reason(verdict, replace(finding, next_step=_TALK), f"{against}, which bears out the alert.")
@@ -161,8 +166,8 @@ def _stands_out(own: _Tally, others: _Tally) -> bool:
 
 def _is_careful(own: _Tally, others: _Tally, level: float) -> bool:
     usual = own.reviewed * others.objected / max(others.reviewed, 1)
-    is_usual = own.objected <= usual + usual**0.5
-    return own.reviewed >= _FEWEST_REVIEWS and is_usual and bool(pdtr(own.objected, own.missed) < level)
+    is_usual = own.objected + own.corrected <= usual + usual**0.5
+    return own.reviewed >= _FEWEST_REVIEWS and is_usual and bool(pdtr(own.objected + own.corrected, own.missed) < level)
 
 
 def _over_its_months(

@@ -15,11 +15,10 @@ from oversight_health.dashboard.components.markup import Content, aside, notice,
 from oversight_health.dashboard.components.sitting import Sitting, begin, end_sitting, keep, whole_of
 from oversight_health.dashboard.state.view import View
 from oversight_health.dashboard.state.visit import Visit
-from oversight_health.evidence.reviews.keeping import checked_note
 from oversight_health.evidence.reviews.review_entries import Reviewer
 from oversight_health.evidence.spot_checks.blind_sheet import blind, read_sheet, sheet_bytes
 from oversight_health.evidence.spot_checks.check_entries import KeptChecks, Opinion, Opinions, who_they_may_be
-from oversight_health.evidence.spot_checks.drawing_lots import given_by, take_in, without_own
+from oversight_health.evidence.spot_checks.drawing_lots import given_by, revised, take_in, without_own
 from oversight_health.evidence.spot_checks.wrong_name import take_in_instead
 
 # Streamlit keeps R for itself.
@@ -95,7 +94,15 @@ def _sitting(view: View, kept: KeptChecks, drawn: pl.DataFrame, reviewer: Review
         raise OversightError("Nothing is left for you: the approvals have been reviewed, or are your own decisions.")
     items = blind(theirs.filter(is_given | is_open | (pl.col("part") == "refusal"))).sort(~is_given, "item")
     signed = Reviewer(name=reviewer.name, verified=reviewer.verified)
-    return Sitting(signed, view.verdict.label, items, given, items.filter(is_given).height, view.visit.held.lineage)
+    return Sitting(
+        signed,
+        view.verdict.label,
+        items,
+        given,
+        items.filter(is_given).height,
+        view.visit.held.lineage,
+        frozenset(given),
+    )
 
 
 def show_request(visit: Visit, sitting: Sitting) -> None:
@@ -145,7 +152,8 @@ def _text(text: str | None) -> Content:
 
 def _answer(visit: Visit, sitting: Sitting, record_id: str, verdict: Verdict, note: str) -> None:
     try:
-        opinion = Opinion(record_id=record_id, verdict=verdict, note=checked_note(note))
+        earlier = sitting.given[record_id] if record_id in sitting.answered_before else None
+        opinion = revised(Opinion(record_id=record_id, verdict=verdict, note=note), earlier)
         if opinion != sitting.given.get(record_id):
             keep(visit, Opinions(reviewer=sitting.reviewer, at=visit.now(), items=(opinion,)))
     except OversightError as error:

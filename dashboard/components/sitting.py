@@ -28,6 +28,8 @@ class Sitting:
     place: int
     lineage: object
     """That of the dataset which `items` came from. An erasure ends it."""
+    answered_before: frozenset[str]
+    """Their result may have been shown, so changing one of these is a correction."""
     error: str | None = None
 
 

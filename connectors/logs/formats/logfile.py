@@ -58,7 +58,7 @@ def load(path: Path, name: str, encoding: str, limits: Limits) -> LogFile:
             raise SourceError(f"Cannot read {name}: {reason}. Check the path and its permissions.") from None
         raise SourceError(f"Cannot read {name}: it is compressed, and cut off or damaged. Try a fresh copy.") from None
     if container == "text":
-        encoding = "utf-8" if encoding == "utf-8" or _is_utf8(content) else encoding
+        encoding = "utf-8" if encoding == "utf-8" or _is_utf8(content, encoding) else encoding
         _require_text(content[:_HEAD], name, encoding)
         content = _as_utf8(content, name, encoding)
     return LogFile(name, content, container, sha256(stored).hexdigest(), limits)
@@ -90,13 +90,13 @@ def _measure(stream: io.BufferedIOBase, name: str, limits: Limits) -> Container:
     return container
 
 
-def _is_utf8(content: bytes) -> bool:
+def _is_utf8(content: bytes, otherwise: str) -> bool:
     try:
         content.decode()
     except UnicodeError:
         return content.startswith(codecs.BOM_UTF8)
-    # UTF-16 that holds only plain letters is valid UTF-8 too, with a NUL beside each.
-    return b"\0" not in content[:_HEAD]
+    # UTF-16 that holds only plain letters is valid UTF-8 too, with a NUL beside each. Elsewhere a NUL is a stray.
+    return not (otherwise.startswith(("utf-16", "utf-32")) and b"\0" in content[:_HEAD])
 
 
 def _require_text(head: bytes, name: str, encoding: str) -> None:
