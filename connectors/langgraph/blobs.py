@@ -7,6 +7,7 @@ import orjson
 import ormsgpack
 
 from oversight_health.connectors.errors import needing_extra
+from oversight_health.connectors.langgraph.fields import is_deeper
 from oversight_health.connectors.source_settings import MEGABYTE, Limits
 
 KEY_VARIABLE = "LANGGRAPH_AES_KEY"
@@ -68,7 +69,7 @@ class Decoder:
                 return value
             # Counting the bytes that could open a level spares nearly every value the walk.
             may_be_deep = len(blob) > self._nesting and len(blob.translate(None, _NOT_OPENING[kind])) > self._nesting
-            if may_be_deep and _is_deeper(value, self._nesting):
+            if may_be_deep and is_deeper(value, self._nesting):
                 return self._too_deep
             return _without_wrappers(value) if kind == "json" and b'"lc"' in blob else value
         except (ValueError, TypeError, RecursionError):
@@ -116,16 +117,6 @@ class Decoder:
             # An enum's member is stored without its name, and its number could pass for a yes.
             return {"enum": f"{parts[1]}({parts[2]})"}
         return "***" if parts[1] in ("SecretStr", "SecretBytes") else parts[2]
-
-
-def _is_deeper(value: Any, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit + 1):
-        level = [item for item in level if isinstance(item, dict | list | tuple)]
-        if not level:
-            return False
-        level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
-    return True
 
 
 def _without_wrappers(value: Any) -> Any:

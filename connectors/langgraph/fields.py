@@ -121,3 +121,14 @@ def as_json(value: Any) -> str:
     except orjson.JSONEncodeError:
         # MessagePack allows keys, such as lists, that JSON has no form for.
         return orjson.dumps(repr(value)).decode()
+
+
+def is_deeper(value: Any, limit: int) -> bool:
+    """Whether lists and maps are nested more than `limit` deep."""
+    level = [value]
+    for _ in range(limit + 1):
+        level = [item for item in level if isinstance(item, dict | list | tuple)]
+        if not level:
+            return False
+        level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
+    return True

@@ -7,7 +7,7 @@ from zipfile import BadZipFile, ZipFile
 
 from oversight_health.connectors.databases.sqlite_file import begin_snapshot, open_sqlite
 from oversight_health.connectors.identity.digests import DIGEST
-from oversight_health.connectors.logs.formats.json_objects import JsonObject
+from oversight_health.connectors.logs.formats.json_files import JsonObject
 from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.headings import is_own_export
 from oversight_health.connectors.logs.table import Table
@@ -50,7 +50,7 @@ def report_record_sheets(sheets: Sequence[str]) -> list[str]:
 
 
 def is_export(table: Table, source: str) -> bool:
-    """A user's log can have the record's columns too, but not ids that the product made, or this source's name."""
+    """Whether `oversight records` wrote a table. A user's log can have its columns, but not its ids or source name."""
     if not is_own_export(table.cells.columns) or "source" not in table.cells.columns:
         return False
     is_made_here = table.column("record_id").str.contains(f"{DIGEST}|{_PSEUDONYM}") | (table.column("source") == source)

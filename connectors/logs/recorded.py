@@ -1,4 +1,4 @@
-"""The recorder's log. Its lines make whole records, and can say what then ran."""
+"""The recorder's log: its requests and answers as records, and its `ran` lines as actions."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -9,15 +9,14 @@ from typing import Any, Literal
 import polars as pl
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
-from oversight_health.connectors.accounting import UNREADABLE, Row, Skips, actions_of, with_gaps
+from oversight_health.connectors.accounting import Row, Skips, actions_of, amended, with_gaps
 from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.identity.digests import digest
+from oversight_health.connectors.identity.digests import digest, parameters_digest
 from oversight_health.connectors.langgraph.answers import Interpreter
-from oversight_health.connectors.langgraph.fields import parsed
+from oversight_health.connectors.langgraph.fields import as_json, parsed
 from oversight_health.connectors.langgraph.ledger import Ledger, Pause
-from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects
+from oversight_health.connectors.logs.formats.json_files import JsonObject, logged_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
-from oversight_health.connectors.logs.recorded_runs import id_of_run, recorded_runs
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED, Reading
 from oversight_health.connectors.record import OnTimeout, word_count
 from oversight_health.connectors.source_settings import ReadSettings, Source
@@ -34,7 +33,7 @@ class _Event(BaseModel):
     thread_id: str = Field(min_length=1)
 
 
-class Run(_Event):
+class _Run(_Event):
     """A call of a tool, with the arguments that it ran with."""
 
     interrupt_id: str | None = None
@@ -44,6 +43,15 @@ class Run(_Event):
     result: Literal["ok", "error", "empty"] = "ok"
     run_id: str | None = None
     """Tells a second run from a second copy of the line."""
+
+    @property
+    def arguments_text(self) -> str | None:
+        return None if self.arguments is None else as_json(self.arguments)
+
+    @property
+    def action_id(self) -> str:
+        """The same for every copy of its line."""
+        return digest("recorder", self.thread_id, self.run_id or (self.at.timestamp(), self.tool, self.arguments_text))
 
 
 class _Line(_Event):
@@ -81,13 +89,13 @@ def read_recorded(files: Sequence[LogFile], source: Source, settings: ReadSettin
     for line in sorted(asking, key=lambda line: (line.at, line.event != "requested", line.approver or "")):
         interrupts[line.thread_id, line.interrupt_id].append(line)
 
-    ledger, interpreter = Ledger(source, origin="recorder"), Interpreter(source)
+    ledger = Ledger(source, origin="recorder")
     screens: dict[tuple[object, ...], list[Row]] = defaultdict(list)
     entered: list[Row] = []
     for lines in interrupts.values():
         position = 0
         for question in _questions(lines):
-            request, end, timeouts = _course(question, interpreter, skips)
+            request, end, timeouts = _request_and_end(question, ledger.interpreter, skips)
             rows = _enter(ledger, request, end, position)
             entered += rows
             for timeout in timeouts:
@@ -96,39 +104,31 @@ def read_recorded(files: Sequence[LogFile], source: Source, settings: ReadSettin
             if end and end.shown is not None:
                 screens[end.thread_id, end.at, end.approver, end.shown] += rows
     _share_words([rows for rows in screens.values() if len(rows) > 1])
-    runs = _mark_runs(entered, [event for event in events if isinstance(event, Run)], skips)
+    runs = _mark_runs(entered, [event for event in events if isinstance(event, _Run)], skips)
 
-    reading = ledger.reading("recorder")
-    account = replace(
-        reading.account,
-        rows_read=reading.account.records + skips.counts.total(),
-        skipped=dict(skips.counts),
-        first_skipped=tuple(skips.first),
-    )
-    actions = actions_of(list(recorded_runs(runs, entered)), source, numbered=False)
-    return Reading(reading.records, account, actions=with_gaps(actions, "recorder"))
+    actions = with_gaps(actions_of(_actions(runs, has_requests=bool(entered)), source, numbered=False), "recorder")
+    return replace(amended(ledger.reading("recorder"), skips=skips), actions=actions)
 
 
-def _lines(files: Sequence[LogFile], skips: Skips) -> Iterator[_Line | Run]:
-    for file in files:
-        for number, found in json_objects(file):
-            place = f"{file.name} line {number}"
-            if found is None or _MARK not in found:
-                skips.add(UNREADABLE if found is None else UNRELATED, [place])
-                continue
-            if found[_MARK] not in (_FORMAT, str(_FORMAT)):
-                raise SourceError(
-                    f'{place} is in a recorder format that this release cannot read: it reads "{_MARK}": {_FORMAT}. '
-                    "Upgrade oversight-health."
-                )
-            try:
-                yield (Run if found.get("event") == "ran" else _Line).model_validate(found)
-            except ValidationError as error:
-                skips.add(f'"{error.errors()[0]["loc"][0]}" is missing or not as the recorder format has it', [place])
+def _lines(files: Sequence[LogFile], skips: Skips) -> Iterator[_Line | _Run]:
+    for place, found in logged_objects(files, skips):
+        if _MARK not in found:
+            skips.add(UNRELATED, [place])
+            continue
+        if found[_MARK] not in (_FORMAT, str(_FORMAT)):
+            raise SourceError(
+                f'{place} is in a recorder format that this release cannot read: it reads "{_MARK}": {_FORMAT}. '
+                "Upgrade oversight-health."
+            )
+        try:
+            yield (_Run if found.get("event") == "ran" else _Line).model_validate(found)
+        except ValidationError as error:
+            skips.add(f'"{error.errors()[0]["loc"][0]}" is missing or not as the recorder format has it', [place])
 
 
 def _questions(lines: Sequence[_Line]) -> list[list[_Line]]:
-    """Before LangGraph 1.3, and in JavaScript, a node's questions share one id. A new payload is then a new one."""
+    """Split one id's lines into questions. Before LangGraph 1.3, and in JavaScript, a node's questions share one id, so
+    another payload after an answer starts a new one."""
     questions = [[lines[0]]]
     for line in lines[1:]:
         current = questions[-1]
@@ -141,7 +141,7 @@ def _questions(lines: Sequence[_Line]) -> list[list[_Line]]:
     return questions
 
 
-def _course(
+def _request_and_end(
     lines: Sequence[_Line], interpreter: Interpreter, skips: Skips
 ) -> tuple[_Line | None, _Line | None, list[_Line]]:
     """A question's request, the line that ended it, and the timeouts that did not."""
@@ -170,7 +170,7 @@ def _as_opened(end: _Line, openings: Sequence[_Line]) -> _Line:
 def _enter(
     ledger: Ledger, request: _Line | None, end: _Line | None, position: int, *, is_superseded: bool = False
 ) -> list[Row]:
-    """A superseded timeout is a record of its own, apart from the pause that went on waiting."""
+    """Enter a question in the ledger. A superseded timeout gets a record apart from the pause that went on."""
     lines = [line for line in (end, request) if line]
     if not lines:
         return []
@@ -203,7 +203,7 @@ def _enter(
     return rows
 
 
-def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> list[tuple[Run, Row | None]]:
+def _mark_runs(rows: Sequence[Row], runs: Sequence[_Run], skips: Skips) -> list[tuple[_Run, Row | None]]:
     """Set `executed`, and give each run's record. A refusal is known to have held only once its tool is seen to run."""
     requests: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
     for row in rows if runs else ():
@@ -215,9 +215,9 @@ def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> list[t
     for run in sorted(runs, key=lambda run: run.at):
         asked = requests.get((run.thread_id, run.interrupt_id), [])
         skips.add(JOINED if asked else UNRELATED)
-        if (id := id_of_run(run)) in seen:
+        if run.action_id in seen:
             continue
-        seen.add(id)
+        seen.add(run.action_id)
         for tool in {run.tool, *(row["gate"] for row in asked if len(asked) == 1)}:
             since[tool] = min(run.at, since.get(tool, run.at))
         if own := asked[0] if len(asked) == 1 else _one_of_a_batch(asked, run, done):
@@ -234,7 +234,7 @@ def _mark_runs(rows: Sequence[Row], runs: Sequence[Run], skips: Skips) -> list[t
     return covered
 
 
-def _one_of_a_batch(asked: Sequence[Row], run: Run, done: Collection[str]) -> Row | None:
+def _one_of_a_batch(asked: Sequence[Row], run: _Run, done: Collection[str]) -> Row | None:
     """The action with the run's arguments, or else one that was edited. Of twins, a signed one that is not yet `done`
     goes first, and a refused one last."""
     calls = [row for row in asked if row["gate"] == run.tool]
@@ -249,9 +249,42 @@ def _first(lines: Sequence[_Line], field: str) -> Any:
 
 
 def _share_words(screens: Sequence[Sequence[Row]]) -> None:
-    """One screen can cover several actions. Its words are read once, so its records divide them."""
+    """Divide a screen's words among the records that it covered, since they were read only once."""
     texts = pl.Series([rows[0]["shown"] or "" for rows in screens], dtype=pl.String)
     for rows, words in zip(screens, pl.select(word_count(pl.lit(texts))).to_series(), strict=True):
         each, extra = divmod(words, len(rows))
         for number, row in enumerate(rows):
             row["shown_words"] = each + 1 if number < extra else each
+
+
+def _actions(runs: Sequence[tuple[_Run, Row | None]], *, has_requests: bool) -> Iterator[Row]:
+    """Each run comes with the record of its request, if that is in the log."""
+    tools = {run.tool for run, _ in runs}
+    honoured = {record["record_id"] for run, record in runs if record and record["gate"] == run.tool}
+    for run, record in runs:
+        arguments = run.arguments_text
+        # A request that does not name the tool, such as one for a whole plan, can cover several calls of it.
+        details = arguments and parameters_digest(arguments) if record and record["gate"] != run.tool else None
+        row: Row = {
+            "action_id": run.action_id,
+            "call_id": run.interrupt_id and digest("recorder", run.thread_id, run.interrupt_id, run.tool, details),
+            "thread_id": run.thread_id,
+            "at": run.at,
+            "tool": run.tool,
+            "arguments": arguments,
+            "result": run.result,
+            "pause_id": run.interrupt_id,
+        }
+        if record is None:
+            # A log that holds nothing but runs leaves every request to some other file.
+            yield row | {"approval_unknown": bool(run.interrupt_id) and not has_requests}
+            continue
+        # A gate that is no tool's name, such as a node's, has nothing to compare. Nor has a request that was edited,
+        # since its record holds the arguments from before the edit.
+        if record["gate"] in tools and record["record_id"] not in honoured:
+            row["is_changed"] = True
+        elif record["outcome"] == "approved" and record["gate"] == run.tool and record["parameters"] and arguments:
+            row["is_changed"] = parameters_digest(record["parameters"]) != parameters_digest(arguments)
+        if row.get("is_changed"):
+            row |= {"approved_tool": record["gate"], "approved_arguments": record["parameters"]}
+        yield row | {"record_id": record["record_id"], "position": record["position"]}

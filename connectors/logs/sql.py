@@ -1,21 +1,22 @@
 """A table or query in an application's own database."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
 
 import polars as pl
 from sqlalchemy import Connection, CursorResult, inspect, select, table, text
 from sqlalchemy.exc import SQLAlchemyError
 
-from oversight_health.connectors.accounting import quoted
+from oversight_health.connectors.accounting import amended, quoted
+from oversight_health.connectors.databases.opening import MYSQL
 from oversight_health.connectors.errors import MappingError, NoApprovalsError, SettingsError
 from oversight_health.connectors.locations import safe_name, source_name
-from oversight_health.connectors.logs.formats.json_tables import with_nested_fields
+from oversight_health.connectors.logs.formats.json_files import with_nested_fields
 from oversight_health.connectors.logs.records.assembly import read_tables
 from oversight_health.connectors.logs.roles.recognition import recognise
-from oversight_health.connectors.logs.sql_values import converted, prepare
 from oversight_health.connectors.logs.table import Table, as_text, distinct_headings, numbered
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.record import RECORD_TIME
@@ -25,13 +26,18 @@ _BATCH = 20_000
 _TRIAL_ROWS = 2000
 _QUERY = re.compile(r"(\s|--[^\n]*\n|/\*.*?\*/|\()*+(select|with)\b", re.IGNORECASE | re.DOTALL)
 
+# By the type codes of MySQL's protocol: TIMESTAMP, TIME and BIT.
+_FROM_MYSQL: dict[int, Callable[[Any], object]] = {
+    7: lambda value: value.replace(tzinfo=UTC) if isinstance(value, datetime) else value,
+    11: str,
+    16: lambda value: int.from_bytes(value) if isinstance(value, bytes) else value,
+}
 
-def read_sql(
-    connection: Connection, source: Source, settings: ReadSettings, progress: Progress = lambda _: None
-) -> Reading:
+
+def read_sql(connection: Connection, source: Source, settings: ReadSettings, progress: Progress) -> Reading:
     """Read the source's `query`, else its `table`, else the one table that looks like approvals."""
     source, others = settings.with_defaults(source), list[str]()
-    prepare(connection)
+    _prepare(connection)
     streaming = {"stream_results": True, "no_parameters": True}
     if source.query:
         if source.table or not _QUERY.match(source.query):
@@ -44,14 +50,12 @@ def read_sql(
     reading, unread = read_tables([rows], source)
     if reading is None:
         raise unread[0][1]
-    warnings = reading.account.warnings
-    if others:
-        warnings += (
-            f"read {rows.name}, but not {quoted(others)}, which could also hold approvals. "
-            'To read one, add a [[sources]] entry with table = "..." to oversight.toml.',
-        )
+    passed_over = (
+        f"read {rows.name}, but not {quoted(others)}, which could also hold approvals. "
+        'To read one, add a [[sources]] entry with table = "..." to oversight.toml.'
+    )
     newest = reading.records.select(RECORD_TIME.max()).item()
-    return replace(reading, account=replace(reading.account, warnings=warnings, snapshot_at=newest))
+    return amended(reading, [passed_over] if others else [], snapshot_at=newest)
 
 
 def _rows_of(connection: Connection, name: str, source: Source, progress: Progress, most: int | None = None) -> Table:
@@ -132,7 +136,7 @@ def _likeness(connection: Connection, name: str, source: Source) -> int:
         # A user made for this tool is often allowed to read only the approvals.
         return 0
     try:
-        layout = recognise(rows, source).layout
+        layout = recognise(rows, source)
     except NoApprovalsError:
         return 0
     except MappingError as error:
@@ -149,3 +153,38 @@ def _likeness(connection: Connection, name: str, source: Source) -> int:
 
 def _tables_are(names: Sequence[str]) -> str:
     return f"Its tables are {quoted(names)}." if names else "It has no tables."
+
+
+def _prepare(connection: Connection) -> None:
+    """Have this connection hand over times in a form that can be read. The database is not changed."""
+    if connection.dialect.name in MYSQL:
+        # A TIMESTAMP is a moment, but arrives in the connection's zone with no offset.
+        connection.exec_driver_sql("SET time_zone = '+00:00'")
+    elif connection.dialect.name == "postgresql":
+        _read_infinity_as_empty(connection.connection.driver_connection)
+
+
+def converted(values: Sequence[Any], dialect: str, type_code: Any) -> Sequence[Any]:
+    """One column's values, with those that MySQL's driver gives in a misleading form put right."""
+    convert = _FROM_MYSQL.get(type_code) if dialect in MYSQL else None
+    return [None if value is None else convert(value) for value in values] if convert else values
+
+
+def _read_infinity_as_empty(connection: Any) -> None:
+    """PostgreSQL's word for "never" has no Python value."""
+    from psycopg import adapters
+    from psycopg.abc import AdaptContext, Buffer
+    from psycopg.adapt import Loader
+    from psycopg.pq import Format
+
+    class Finite(Loader):
+        def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
+            super().__init__(oid, context)
+            usual: Any = adapters.get_loader(oid, Format.TEXT)
+            self._usual = usual(oid, context)
+
+        def load(self, data: Buffer) -> Any:
+            return None if bytes(data).endswith(b"infinity") else self._usual.load(data)
+
+    for name in ("date", "timestamp", "timestamptz", "interval"):
+        connection.adapters.register_loader(name, Finite)

@@ -106,7 +106,7 @@ def _in_range(wall: pl.Expr) -> pl.Expr:
 
 
 def _plain_iso(cells: pl.Series) -> pl.DataFrame:
-    """The quick way, for the cells that are spelled like the first."""
+    """Read the cells that are ISO times spelled like the first, which is much quicker than `_written_out`."""
     shape = cells.drop_nulls().head(1).str.extract_groups(_ISO).to_list()
     if not shape or not shape[0] or not shape[0]["gap"]:
         return pl.DataFrame(schema=_SPELLED).clear(cells.len())
@@ -187,7 +187,7 @@ def _written_out(rows: pl.DataFrame, zone: str, order: DateOrder | None, label: 
 
 
 def _day_first(rows: pl.DataFrame, order: DateOrder | None, label: str) -> pl.Expr:
-    """Each file's own dates show its order. Where they do not, the setting does, or else the files beside it."""
+    """Whether each date has its day first: by its own file's dates, else the setting, else the files beside it."""
     first, middle, text = pl.col("first"), pl.col("middle"), pl.col("text")
     numeric = rows.filter(first.is_between(1, 31), middle.is_between(1, 31), pl.col("c").str.len_bytes() > 1)
     files = numeric.group_by("part", maintain_order=True).agg(
@@ -249,7 +249,7 @@ def _in_zone(wall: pl.Expr, zone: str) -> tuple[pl.Expr, pl.Expr]:
 
 
 def _rounding(rows: pl.DataFrame, zone: str) -> pl.Expr:
-    """A file whose times all end in :00 was rounded, though it has seconds. One time alone shows nothing."""
+    """How coarse each file's times really are: if all end in :00 they were rounded. One time alone shows nothing."""
     wall = pl.col("wall")
     on_the_minute = wall.dt.epoch("us") % 60_000_000 == 0
     files = rows.lazy().filter(wall.is_not_null())

@@ -44,9 +44,9 @@ _MOST_COLUMNS = 16_384
 
 
 def _reader_module() -> ModuleType:
-    """The default refuses a cell of over 131,072 characters, and lines have their own limit.
+    """A private copy of the `csv` reader with no limit on a cell's length, since lines have a limit of their own.
 
-    The limit belongs to the module, so it is lifted on a copy: the caller's process may rely on its own.
+    The default of 131,072 characters is global to the module, and the caller's process may rely on it.
     """
     spec = cast(ModuleSpec, find_spec("_csv"))
     module = module_from_spec(spec)
@@ -77,7 +77,7 @@ def find_header(file: LogFile, score: HeadingScore) -> Header:
 
 
 def _separator(head: str, score: HeadingScore) -> str:
-    """The sniffer is misled by titles and by what is in quotes, so it is shown neither."""
+    """The separator, by Python's sniffer. Titles and quoted text mislead it, so it is shown neither."""
     unquoted = _QUOTED.sub(lambda cell: _SEPARATOR.sub(" ", cell[0]), head)
     lines = re.sub("[\"']", "", unquoted).split("\n")[:HEAD_ROWS]
     lines = lines[heading_row([_SEPARATOR.split(line)[:_MOST_COLUMNS] for line in lines], score) :]
@@ -112,7 +112,7 @@ def read_delimited(file: LogFile, header: Header) -> Table:
 
 
 def _columns(header: Header) -> dict[str, type[pl.String]]:
-    """One more than the headings, to catch the rows that spill over."""
+    """A column for each heading, and one more to catch the rows that spill over."""
     return {f"column_{number}": pl.String for number in range(len(header.headings) + 1)}
 
 
@@ -141,6 +141,7 @@ def _regular_grid(file: LogFile, header: Header) -> tuple[pl.DataFrame, pl.Serie
 
 
 def _irregular_grid(file: LogFile, header: Header) -> tuple[pl.DataFrame, pl.Series]:
+    """As `_regular_grid`, by Python's slower reader, which takes any quoting."""
     schema = pl.Schema([("line", pl.Int64), *_columns(header).items()])
     rows = _irregular_rows(file, header)
     batches = [pl.DataFrame(schema=schema)]

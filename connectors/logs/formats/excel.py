@@ -59,6 +59,7 @@ def _opened(file: LogFile) -> Iterator[fastexcel.ExcelReader]:
 
 
 def _measure(file: LogFile) -> None:
+    """Refuse a zip that is no workbook, or that would take more memory than the limit once opened."""
     limit = file.limits.decompressed_mb
     too_large = LimitError(f"The decompressed size of {file.name}", "decompressed_mb", limit)
     with ZipFile(BytesIO(file.content)) as archive:

@@ -6,8 +6,13 @@ from itertools import islice
 
 from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.logs.formats.delimited import find_header, read_delimited
-from oversight_health.connectors.logs.formats.json_objects import JsonObject, json_objects, starts_as_json
-from oversight_health.connectors.logs.formats.json_tables import read_json, with_nested_fields
+from oversight_health.connectors.logs.formats.json_files import (
+    JsonObject,
+    json_objects,
+    read_json,
+    starts_as_json,
+    with_nested_fields,
+)
 from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.headings import is_own_export
 from oversight_health.connectors.logs.table import HeadingScore, Table
@@ -19,7 +24,7 @@ _PREFIXED_OBJECT = re.compile(rb'\{\s*"[^"\n]*"\s*:')
 
 
 def is_json(file: LogFile, score: HeadingScore) -> bool:
-    """A log can start with a banner, or have a prefix on each line. A table can have JSON in a cell."""
+    """Whether a file is JSON. A log can have a banner or a prefix on each line, and a CSV can have JSON in a cell."""
     if file.container != "text":
         return False
     head = file.content[:1_000_000]
@@ -43,7 +48,7 @@ def sheets_in(file: LogFile) -> list[str]:
 def tables_in(
     file: LogFile, score: HeadingScore, sheets: Sequence[str] | None = None, named: Sequence[str] = ()
 ) -> list[Table]:
-    """`named` holds the fields that the settings name. The Excel and Parquet libraries load only when needed."""
+    """The file's tables. `named` holds the settings' fields. The Excel and Parquet libraries load only when needed."""
     if is_json(file, score):
         tables = [read_json(file, score, named)]
     elif file.container == "workbook":

@@ -72,6 +72,7 @@ def _unpacked(file: io.BufferedIOBase) -> io.BufferedIOBase:
 
 
 def _measure(stream: io.BufferedIOBase, name: str, limits: Limits) -> Container:
+    """Go through the content in blocks, refusing it once it is past a limit, and tell which kind of file it is."""
     head = stream.read(_HEAD)
     container = _CONTAINERS.get(head[:4], "text")
     size, line = len(head), len(head.splitlines()[-1]) if head else 0
@@ -100,7 +101,7 @@ def _is_utf8(content: bytes, otherwise: str) -> bool:
 
 
 def _require_text(head: bytes, name: str, encoding: str) -> None:
-    """A picture beside the logs can be left out. Text in another encoding may hold approvals, and stops the read."""
+    """Refuse a binary file, which a folder then leaves out, and text in another encoding, which stops the read."""
     if head[8:12] == b"DUCK" and b"\0" in head:
         raise NoApprovalsError(f"{name} is a DuckDB database. Give it as a URL: duckdb:///{name}", "location")
     # A log that was emptied or cut off while in use can start or end in NULs.

@@ -1,4 +1,4 @@
-"""Typing an event log's lines for `pairing`."""
+"""An event log's lines, each with its kind, time, outcome and people, ready for `pairing.py`."""
 
 import re
 
@@ -11,7 +11,7 @@ from oversight_health.connectors.logs.records.ids import contents
 from oversight_health.connectors.logs.records.logged_runs import about_runs
 from oversight_health.connectors.logs.roles.event_names import CLOSING, Meaning, is_automatic
 from oversight_health.connectors.logs.roles.layout import Layout
-from oversight_health.connectors.logs.roles.people_fields import doubt_about_approver
+from oversight_health.connectors.logs.roles.recognition import MAY_NOT_HAVE_DECIDED
 from oversight_health.connectors.record import SCHEMA
 
 _KIND = pl.col("kind")
@@ -76,7 +76,7 @@ def _stages(names: pl.Series, layout: Layout) -> pl.Expr:
 
 
 def _with_people(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """Whoever acts in a request asked, and whoever acts in an answer decided, unless every event names one person."""
+    """Take a request's actor as its requester, and an answer's as its approver unless the two are mostly one person."""
     asks = _KIND == "requested"
     for role in filter(layout.has, ("actor", "user")):
         person = pl.col(role)
@@ -88,7 +88,7 @@ def _with_people(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         if events.filter(~asks)["approver"].count() or "approver" in layout.configured:
             continue
         if (same or 0) > 0.8:
-            layout.warnings.append(doubt_about_approver(layout.field(role)))
+            layout.ask("approver", layout.field(role), MAY_NOT_HAVE_DECIDED)
         elif events.filter(~asks)[role].count():
             layout.taken["approver"] = layout.taken[role]
             return events.with_columns(approver=pl.when(~asks).then(person))

@@ -24,8 +24,8 @@ def contents(table: Table) -> pl.Series:
 
 
 def scope(values: pl.DataFrame, layout: Layout) -> dict[str, pl.Series]:
-    """The gate and thread that tell namesakes apart. They are found by name alone, so that no setting changes an id."""
-    plain = Layout(layout.table, {})
+    """The gate and thread that tell apart requests with one id. They ignore the settings, which must change no id."""
+    plain = Layout(layout.table, layout.source.model_copy(update={"columns": {}}))
     plain.taken["outcome"] = layout.taken["outcome"]
     columns = {}
     for role in ("gate", "thread_id"):
@@ -69,7 +69,7 @@ def _from_request(rows: pl.DataFrame, table: Table) -> pl.Series:
 
 
 def _minute(time: pl.Expr) -> pl.Expr:
-    """A spreadsheet that saves a file again drops its seconds."""
+    """Ids use whole minutes, because a spreadsheet that saves a file again drops its seconds."""
     return time.dt.epoch("s") // 60
 
 

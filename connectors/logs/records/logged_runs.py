@@ -74,7 +74,7 @@ def logged_runs(events: pl.DataFrame, paired: pl.DataFrame, records: pl.DataFram
 
 
 def _is_unasked(records: pl.DataFrame) -> pl.Expr:
-    """A run with no request is evidence only in a log that is seen to link runs to theirs."""
+    """The runs that surely had no request. That can be said only of a log that is seen to link runs to requests."""
     is_covered = pl.col("record_id").is_not_null()
     is_linked, is_gate = is_covered.any().over("gate"), _TOOL.is_in(records["gate"].unique().implode())
     # A gate that shares its id and is never seen to run may be this tool under another name.
@@ -85,7 +85,7 @@ def _is_unasked(records: pl.DataFrame) -> pl.Expr:
 
 
 def _one_line_each(runs: pl.DataFrame) -> pl.DataFrame:
-    """A run may be logged as it starts and as it ends, and in two copies of a file, each in its own format."""
+    """One line for each run, which may be logged as it starts and ends, or in two copies of a file."""
     details = pl.when(~_NAMES_A_CALL).then("parameters")
     id = quick_digests(pl.lit("run"), _THREAD, _ID, _TOOL, pl.col("time_written").dt.epoch(), details)
     runs = runs.filter(~_IS_START | _IS_START.all()).with_columns(action_id=id).sort("time", _HAS_FAILED, "row_key")
@@ -94,7 +94,7 @@ def _one_line_each(runs: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_requests(runs: pl.DataFrame, paired: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
-    """A run is covered by its request's last approval before it, or else by whatever became of the request."""
+    """Give each run its request's last approval before it, or else whatever became of that request."""
     lines = paired.filter(kind="executed").select("row_key", "round", asked="gate", thread="thread_id")
     runs = runs.join(lines.unique("row_key"), on="row_key", how="left", maintain_order="left")
     is_own = (pl.col("asked") == _TOOL).fill_null(True)

@@ -1,4 +1,8 @@
-"""Folding a request's events into its records, whatever order and files they came in."""
+"""Folding a request's events into its records, whatever order and files they came in.
+
+Events with the same request id have one `key`. A `round` is one asking under that key, with its answers. Several
+answers in a round are told apart by who gave them and at which `stage`.
+"""
 
 import polars as pl
 
@@ -66,7 +70,7 @@ def pair(
 
 
 def _with_keys(events: pl.DataFrame) -> pl.DataFrame:
-    """Ids such as `call_1` repeat from thread to thread. The thread tells them apart where every event names it."""
+    """Key events by request id, and by thread where all name it: ids such as `call_1` repeat across threads."""
     thread = pl.col("thread_id")
     is_threaded = thread.filter("is_sure").is_not_null().all().over("request_id")
     thread = pl.when(is_threaded).then(thread.fill_null(thread.min().over("request_id")))
@@ -86,7 +90,7 @@ def _with_keys(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_rounds(events: pl.DataFrame) -> pl.DataFrame:
-    """A request that follows an answered one under the same key is a new request. An unanswered repeat is a retry."""
+    """Start a new round at a request that follows an answer under the same key. An unanswered repeat is a retry."""
     step = pl.when(_ASKS).then(False).when(_CLOSES).then(True)
     after_answer = step.forward_fill().shift().over("key").fill_null(False)
     asks_again = _ASKS & after_answer & (_ASKS.cum_sum().over("key") > 1)
@@ -96,7 +100,7 @@ def _with_rounds(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_stages(events: pl.DataFrame) -> pl.DataFrame:
-    """An answer is at another stage if it names another gate, or comes under another name too late to be an echo."""
+    """Put an answer at another stage if it names another gate, or has another name and is too late to be an echo."""
     answer = ("round", "who", "outcome")
     first = pl.col("event", "time").first().over(answer).name.prefix("first_")
     is_later = (pl.col("event") != pl.col("first_event")) & (_TIME - pl.col("first_time") > _ECHO)
@@ -120,7 +124,7 @@ def _with_facts(events: pl.DataFrame) -> pl.DataFrame:
     )
     filled = [name for name in _SHARED if events[name].count()]
     facts = events.group_by("round").agg(
-        *(first(name, _ASKS).fill_null(first(name, pl.lit(True) | _ASKS)) for name in filled),
+        *(first(name, _ASKS).fill_null(pl.col(name).drop_nulls().first()) for name in filled),
         **{f"asked{ending}": first(f"time{ending}", _ASKS) for ending in ("", "_written", "_coarseness")},
         opened_by_anyone=first("time", opens & pl.col("who").is_null()),
         first_opened=first("time", opens),
@@ -143,6 +147,7 @@ def _with_facts(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _stands_for_a_record() -> pl.Expr:
+    """The events that become records: each answer that counts, or else the first event of a round that has none."""
     is_draft = (_OUTCOME == "edited") & (pl.col("approved_at") >= _TIME)
     is_late_timer = _OUTCOME.is_in(["expired", "abandoned"]) & (pl.col("answered") <= _TIME)
     # "approval_resolved" after "approval_granted" adds nothing.

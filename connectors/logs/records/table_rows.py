@@ -4,31 +4,29 @@ import re
 
 import polars as pl
 
-from oversight_health.connectors.accounting import Skips
 from oversight_health.connectors.identity.trace import ids_shown
 from oversight_health.connectors.logs.cells.meanings import as_outcome, flag_of, read_outcomes, satisfying
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
 from oversight_health.connectors.logs.records.ids import row_ids, row_keys, scope
 from oversight_health.connectors.logs.roles.event_names import mentions_approval
 from oversight_health.connectors.logs.roles.layout import Layout
-from oversight_health.connectors.logs.roles.outcome_fields import UNANSWERED
+from oversight_health.connectors.logs.roles.recognition import UNANSWERED
 from oversight_health.connectors.logs.roles.time_fields import wait_is_upper_bound
 from oversight_health.connectors.logs.table import without
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import SCHEMA
-from oversight_health.connectors.vocabulary import Vocabulary
 
 _OUTCOME = pl.col("outcome")
 _MOST_NOTE_CELLS = 3
 
 
-def rows_of(values: pl.DataFrame, layout: Layout, vocabulary: Vocabulary, skips: Skips) -> pl.DataFrame:
+def rows_of(values: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Settle each row's outcome, times and id."""
     if is_own_export(layout.fields):
         return values.with_columns(_OUTCOME.fill_null("unknown"), **ids_shown())
     is_unrelated = values.with_columns(unrelated=_unrelated(values, layout).fill_null(False))["unrelated"]
-    rows = _with_outcomes(values.with_columns(**scope(values, layout)), layout, vocabulary)
-    rows = without(rows, pl.lit(is_unrelated), UNRELATED, skips)
+    rows = _with_outcomes(values.with_columns(**scope(values, layout)), layout)
+    rows = without(rows, pl.lit(is_unrelated), UNRELATED, layout.skips)
     table = layout.table.only(~is_unrelated)
     rows = rows.with_columns(row_key=row_keys(rows, table), own_id="record_id", own_request_id="request_id")
     rows = rows.with_columns(record_id=row_ids(rows, table))
@@ -47,7 +45,7 @@ def rows_of(values: pl.DataFrame, layout: Layout, vocabulary: Vocabulary, skips:
 
 
 def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
-    """An application's log holds other lines between its decisions, and a report has totals and notes below them."""
+    """The rows that are no request: an application's other log lines, or the totals and notes below a report."""
     named = [pl.col(role).is_null() for role in ("gate", "approver", "requester", "requested_at") if layout.has(role)]
     unrelated = pl.all_horizontal(pl.col("answer").is_null(), *named) if layout.has("gate") else pl.lit(False)
     untimed = pl.all_horizontal(pl.col("requested_at", "opened_at", "decided_at", "time").is_null())
@@ -59,7 +57,7 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
     is_note = pl.col("answer").is_null() | (_OUTCOME.is_null() & pl.lit(filled <= _MOST_NOTE_CELLS))
     unrelated |= untimed & (is_note | is_spare) & pl.col("approver").is_null()
     unrelated |= untimed & (pl.col("answer") == layout.field("outcome")) & _OUTCOME.is_null()
-    for field in layout.taken.get("row_type", [group[0] for group in layout.candidates("event")])[:1]:
+    for field in layout.taken.get("row_type", layout.candidates("event"))[:1]:
         events = layout.table.column(field)
         deciding = events.filter(values["outcome"].is_not_null() | values["approver"].is_not_null()).drop_nulls()
         others = events.set(events.is_in(deciding.implode()).fill_null(False), None)
@@ -76,7 +74,7 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
     return unrelated
 
 
-def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -> pl.DataFrame:
+def _with_outcomes(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     undecided = pl.col("decided_at").is_null() & ~pl.col("decided_at_unreadable").fill_null(False)
     if not layout.has("decided_at") or wait_is_upper_bound(layout):
         undecided = pl.col("approver").is_null()
@@ -86,7 +84,7 @@ def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -
     # A `status` beside the decision says what became of the requests that nobody decided.
     status = pl.lit(None, SCHEMA["outcome"])
     if layout.has("status"):
-        status = pl.lit(read_outcomes(rows["status"], layout.field("status"), vocabulary))
+        status = pl.lit(read_outcomes(rows["status"], layout.field("status"), layout.vocabulary))
     unanswered = status.is_in(UNANSWERED)
 
     # A "no" with no time of decision usually means "not answered yet". That does not hold when the time is called
@@ -109,7 +107,8 @@ def _with_outcomes(rows: pl.DataFrame, layout: Layout, vocabulary: Vocabulary) -
 
 
 def _with_reason(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """A `reason` that is there before any decision, or on nearly every row, is why approval was needed."""
+    """Take a `reason` as why approval was needed if it precedes the decision or is nearly always there, else as a
+    comment."""
     if not layout.has("reason"):
         return rows
     given = rows["reason"].is_not_null()

@@ -24,25 +24,19 @@ from oversight_health.connectors.logs.roles.recognition import FLAGS
 from oversight_health.connectors.logs.roles.time_fields import TIME_ROLES
 from oversight_health.connectors.logs.table import places_of
 from oversight_health.connectors.record import PEOPLE, SCHEMA, TIME
-from oversight_health.connectors.source_settings import Source
-from oversight_health.connectors.vocabulary import Vocabulary, word_key
+from oversight_health.connectors.vocabulary import word_key
 
 _PEOPLE = (*PEOPLE, "actor", "user")
 _TEXT = (
     *(column for column, dtype in SCHEMA.items() if dtype == pl.String),
-    "actor",
-    "user",
-    "reason",
-    "event",
-    "status",
-    "row_type",
+    *("actor", "user", "reason", "event", "status", "row_type"),
 )
 _NOBODY = {
     *("unknown", "unassigned", "nobody", "noone", "anonymous", "tbd", "pending", "notassigned", "notset"),
     *("0", "{}", "[]"),
 }
 
-# Every column that `typed_values` gives, besides `part` and `number`.
+# Every column that `typed_values` gives, besides `part` and `number`. For those beside each time, see `read_times`.
 _VALUES: dict[str, pl.DataType | type[pl.DataType]] = {
     **SCHEMA,
     **dict.fromkeys((*_TEXT, "answer"), pl.String),
@@ -55,18 +49,18 @@ _VALUES: dict[str, pl.DataType | type[pl.DataType]] = {
 }
 
 
-def typed_values(layout: Layout, source: Source, vocabulary: Vocabulary) -> pl.DataFrame:
+def typed_values(layout: Layout) -> pl.DataFrame:
     """One column for every role, null where no field plays it. The outcome's own words are in `answer`."""
     columns = dict(layout.table.places.to_dict())
     for role in filter(layout.has, list(layout.taken)):
         if role in TIME_ROLES:
-            columns |= _times(layout, role, source)
+            columns |= _times(layout, role)
         elif role in ("elapsed", "attention"):
-            columns |= _durations(layout, role, source)
+            columns |= _durations(layout, role)
         elif role in _TEXT:
             columns[role] = _text(layout, role)
         else:
-            columns |= _words(layout, role, vocabulary)
+            columns |= _words(layout, role)
     values = pl.DataFrame(columns)
     values = values.with_columns(
         pl.lit(None, dtype).alias(name) for name, dtype in _VALUES.items() if name not in columns
@@ -96,10 +90,10 @@ def _text(layout: Layout, role: str) -> pl.Series:
     return cells
 
 
-def _words(layout: Layout, role: str, vocabulary: Vocabulary) -> dict[str, pl.Series]:
+def _words(layout: Layout, role: str) -> dict[str, pl.Series]:
     cells = layout.cells(role)
     if role == "outcome":
-        outcomes = read_outcomes(cells, layout.taken[role][0], vocabulary)
+        outcomes = read_outcomes(cells, layout.taken[role][0], layout.vocabulary)
         return {"answer": cells, "outcome": outcomes, "worded_automatic": says_automatic(cells)}
     if role == "executed_at":
         return {role: cells}
@@ -120,8 +114,8 @@ def _words(layout: Layout, role: str, vocabulary: Vocabulary) -> dict[str, pl.Se
     return {role: values}
 
 
-def _times(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:
-    times = layout.times(role, source)
+def _times(layout: Layout, role: str) -> dict[str, pl.Series]:
+    times = layout.times(role)
     unreadable = times["unreadable"]
     if unreadable.sum() > times["moment"].count() and not layout.has("event"):
         field, example = layout.field(role), layout.cells(role).filter(unreadable).head(1).to_list()
@@ -137,15 +131,15 @@ def _times(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:
     if role in ("requested_at", "opened_at") and layout.has("decided_at") and not layout.has("event"):
         # Requests on the whole minute beside exact decisions are taken as exact: scheduled agents do ask then. If the
         # seconds were cut off instead, waits seem longer, which accuses nobody.
-        is_as_spelled |= layout.times("decided_at", source)["coarseness"].max() == SECOND
+        is_as_spelled |= layout.times("decided_at")["coarseness"].max() == SECOND
     coarseness = times["spelled" if is_as_spelled else "coarseness"]
     details = {f"{role}_{name}": times[name] for name in ("later", "written", "unreadable")}
     return {role: times["moment"], f"{role}_coarseness": coarseness, **details}
 
 
-def _durations(layout: Layout, role: str, source: Source) -> dict[str, pl.Series]:
+def _durations(layout: Layout, role: str) -> dict[str, pl.Series]:
     cells = layout.cells(role)
-    found = read_durations(cells, source.duration_unit or unit_in(layout.field(role)))
+    found = read_durations(cells, layout.source.duration_unit or unit_in(layout.field(role)))
     _warn_of_unread(layout, role, cells, cells.is_not_null() & found["seconds"].is_null())
     step = pl.col("step")
     coarseness = pl.when(step >= 86_400).then(DAY).when(step > 1).then(MINUTE).otherwise(SECOND).cast(pl.UInt8)

@@ -2,27 +2,27 @@
 
 import polars as pl
 
-from oversight_health.connectors.accounting import Skips, how_to_set, quoted
+from oversight_health.connectors.accounting import how_to_set, quoted
 from oversight_health.connectors.errors import MappingError
-from oversight_health.connectors.logs.cells.meanings import read_outcomes, translated
+from oversight_health.connectors.logs.cells.meanings import translated
 from oversight_health.connectors.logs.headings import roles_of
 from oversight_health.connectors.logs.roles.event_names import CLOSING, Meaning, meanings_of, mentions_approval
 from oversight_health.connectors.logs.roles.layout import Layout, is_text
 from oversight_health.connectors.logs.table import Table, places_of
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import ANSWERED
-from oversight_health.connectors.source_settings import Source
-from oversight_health.connectors.vocabulary import Vocabulary, word_key
+from oversight_health.connectors.vocabulary import word_key
 
 # A field with more distinct values than this holds messages, of which only those that mention approvals matter.
 _MOST_NAMES = 2000
 
 
-def find_events(layout: Layout, source: Source, vocabulary: Vocabulary) -> tuple[str, dict[str, Meaning]] | None:
+def find_events(layout: Layout) -> tuple[str, dict[str, Meaning]] | None:
     """The field that names each event, with what its names mean, if the table is an event log."""
-    if layout.taken.get("event") == ():
+    if layout.is_off("event"):
         return None
-    fields = layout.taken.get("event") or [field for group in layout.candidates("event") for field in group]
+    source, vocabulary = layout.source, layout.vocabulary
+    fields = layout.taken.get("event") or layout.candidates("event")
     if source.events and not layout.has("event"):
         listed = {word_key(name) for names in source.events.values() for name in names}
         holding = [field for field in layout.fields if listed & set(map(word_key, layout.sample(field).unique()))]
@@ -38,9 +38,7 @@ def find_events(layout: Layout, source: Source, vocabulary: Vocabulary) -> tuple
             if field in fields and _holds_only_runs(layout, meanings):
                 return field, meanings
             continue
-        if field in fields and (
-            layout.has("event") or source.events or _names_events(layout, field, meanings, vocabulary)
-        ):
+        if field in fields and (layout.has("event") or source.events or _names_events(layout, field, meanings)):
             return field, meanings
         if field not in fields and _is_stepwise(layout, field, meanings):
             return field, meanings_of(layout.table.column(field).drop_nulls().unique(), source.events, vocabulary)
@@ -48,7 +46,7 @@ def find_events(layout: Layout, source: Source, vocabulary: Vocabulary) -> tuple
 
 
 def _holds_only_runs(layout: Layout, meanings: dict[str, Meaning]) -> bool:
-    """A log of what ran, whose requests are in another file."""
+    """Whether it is a log of what ran, whose requests are in another file."""
     has_id = layout.has("request_id") or bool(layout.candidates("request_id", is_text))
     return has_id and not layout.has("outcome") and any(meaning.kind == "executed" for meaning in meanings.values())
 
@@ -57,19 +55,19 @@ def _kinds(table: Table, field: str, meanings: dict[str, Meaning]) -> pl.Series:
     return translated(table.column(field), lambda name: meanings[name].kind if name in meanings else None, pl.String)
 
 
-def _names_events(layout: Layout, field: str, meanings: dict[str, Meaning], vocabulary: Vocabulary) -> bool:
-    """A `type` of "approval_request" beside a status of "approved" describes a request, not a step in its life."""
+def _names_events(layout: Layout, field: str, meanings: dict[str, Meaning]) -> bool:
+    """Whether a field names the steps of a request. A `type` of "approval_request" beside "approved" does not."""
     kinds = {meaning.kind for meaning in meanings.values() if meaning.is_sure}
     if not layout.has("outcome"):
         return bool(kinds - {"decided"})
-    outcomes = read_outcomes(layout.cells("outcome"), layout.field("outcome"), vocabulary)
-    on_requests = outcomes.filter(_kinds(layout.table, field, meanings) == "requested")
+    on_requests = layout.outcomes().filter(_kinds(layout.table, field, meanings) == "requested")
     if on_requests.len():
         return on_requests.is_in(ANSWERED).sum() * 10 <= on_requests.len()
     return any(mentions_approval(name) and meaning.kind not in (None, "decided") for name, meaning in meanings.items())
 
 
 def _is_stepwise(layout: Layout, field: str, meanings: dict[str, Meaning]) -> bool:
+    """Whether a status or an action names events, because each request has a row for asking and one for answering."""
     kinds = {meaning.kind for meaning in meanings.values() if meaning.is_sure}
     if (
         "requested" not in kinds
@@ -84,7 +82,7 @@ def _key_candidates(layout: Layout) -> list[str]:
     if "request_id" in layout.taken:
         return list(layout.taken["request_id"])
     roles = ("request_id", "row_id", "record_id", "pause_id", "thread_id")
-    return [field for role in roles for group in layout.candidates(role, is_text) for field in group]
+    return [field for role in roles for field in layout.candidates(role, is_text)]
 
 
 def _pairing_key(layout: Layout, kinds: pl.Series, least: float = 0) -> str | None:
@@ -97,17 +95,19 @@ def _pairing_key(layout: Layout, kinds: pl.Series, least: float = 0) -> str | No
     return None
 
 
-def approval_events(table: Table, field: str, meanings: dict[str, Meaning], skips: Skips) -> Table:
-    """Leave out the other lines, so that their fields are not taken for an approval's."""
+def event_layout(whole: Layout, field: str, meanings: dict[str, Meaning]) -> Layout:
+    """A fresh layout of only the approval events, so that no field of the other lines is taken for a role."""
+    table = whole.table
     wanted = table.column(field).is_in(list(meanings)).fill_null(False)
-    skips.add(UNRELATED, places_of(table.places.filter(~wanted)), int((~wanted).sum()))
-    return table.only(wanted)
+    layout = Layout(table.only(wanted), whole.source)
+    layout.skips.add(UNRELATED, places_of(table.places.filter(~wanted)), int((~wanted).sum()))
+    layout.taken["event"], layout.meanings = (field,), meanings
+    if "request_id" not in layout.taken:
+        _take_pairing_key(layout, _kinds(layout.table, field, meanings))
+    return layout
 
 
-def take_pairing_key(layout: Layout, meanings: dict[str, Meaning]) -> None:
-    kinds = _kinds(layout.table, layout.taken["event"][0], meanings)
-    if "request_id" in layout.taken:
-        return
+def _take_pairing_key(layout: Layout, kinds: pl.Series) -> None:
     if key := _pairing_key(layout, kinds):
         layout.taken["request_id"] = (key,)
         return

@@ -59,7 +59,7 @@ class Meaning:
 
 
 def _words(name: str) -> list[str]:
-    """A log message can go on after the event's name: "Approval granted by Ana"."""
+    """The words of an event's name, without what a log message adds after it: "Approval granted by Ana"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|\.v\d+$", " ", name[:200]).casefold()
     return re.findall(r"[^\W_]+", re.split(r"[ _](?:by|for|from)[ _]", spaced)[0])
 
@@ -96,6 +96,8 @@ def meanings_of(
             family, verb = _split_verb(words, vocabulary)
             if kind := _kind(verb, vocabulary):
                 families[family][name] = (kind, verb)
+    # Names that share all but their verb, such as `refund_requested` and `refund_approved`, are a family. A family
+    # counts only if it holds decisions, and no event that mentions approvals already gives them.
     is_plain = any(
         meaning.kind in ("granted", "denied", "decided")
         for name, meaning in meanings.items()
@@ -130,6 +132,7 @@ def _split_verb(words: Sequence[str], vocabulary: Vocabulary) -> tuple[tuple[str
 
 
 def _about_approval(words: list[str], vocabulary: Vocabulary) -> Meaning:
+    """The meaning of a name that mentions approvals, from the verb beside that mention."""
     last = max(place for place, word in enumerate(words) if word in _SUBJECTS)
     before, after = [word for word in words[:last] if word not in _SUBJECTS], words[last + 1 :]
     if len(after) > 1 and after[0] in ("request", "requests", "input", "decision", "was"):

@@ -1,19 +1,21 @@
-"""The roles given to a table's fields. A name suggests a role, and the cells must bear it out."""
+"""A table's layout. A field's name suggests a role (see `headings.py`), and its cells must fit that role."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import combinations, groupby
 
 import polars as pl
 
-from oversight_health.connectors.accounting import how_to_set, question, quoted
+from oversight_health.connectors.accounting import Skips, how_to_set, question, quoted
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells.dates import read_times
-from oversight_health.connectors.logs.cells.meanings import satisfying
+from oversight_health.connectors.logs.cells.meanings import read_outcomes, satisfying
 from oversight_health.connectors.logs.headings import heading_key, roles_of
+from oversight_health.connectors.logs.roles.event_names import Meaning
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.source_settings import Source
+from oversight_health.connectors.vocabulary import Vocabulary
 
 Fits = Callable[[pl.Series], bool]
 
@@ -50,17 +52,21 @@ def refuse_missing_fields(columns: Mapping[str, str], tables: Sequence[Table], n
 
 
 class Layout:
-    """The roles given out so far. Those that the settings name come first, and a field is given out once."""
+    """Which fields of a table play which role. The settings choose first, and no field is given out twice."""
 
-    def __init__(self, table: Table, columns: Mapping[str, str]) -> None:
-        self.table = table
+    def __init__(self, table: Table, source: Source) -> None:
+        self.table, self.source, self.vocabulary = table, source, Vocabulary(source.outcomes)
         self.fields = table.cells.columns
-        found = {role: find_fields(setting, self.fields) for role, setting in columns.items()}
+        found = {role: find_fields(setting, self.fields) for role, setting in source.columns.items()}
         off = {part: () for role, parts in _WORKED_OUT_FROM.items() if found.get(role) == () for part in parts}
         self.taken: dict[str, tuple[str, ...]] = off | {
             role: fields for role, fields in found.items() if fields is not None
         }
+        """Each role's fields. It has none if the settings switch it off."""
         self.configured = frozenset(self.taken)
+        self.meanings: dict[str, Meaning] | None = None
+        """What the events' names mean, if the table is an event log."""
+        self.skips = Skips.total([table.skips])
         self.warnings: list[str] = []
         self._samples: dict[str, pl.Series] = {}
         self._times: dict[str, pl.DataFrame] = {}
@@ -82,8 +88,12 @@ class Layout:
     def is_free(self, field: str) -> bool:
         return not any(field in fields for fields in self.taken.values())
 
-    def candidates(self, role: str, fits: Fits = lambda _: True) -> list[list[str]]:
-        """The free fields that could play a role, in groups that are equally sure. Empty fields come last."""
+    def candidates(self, role: str, fits: Fits = lambda _: True) -> list[str]:
+        """The free fields that could play a role, surest first. Empty fields come last."""
+        return [field for group in self.ranked(role, fits) for field in group]
+
+    def ranked(self, role: str, fits: Fits = lambda _: True) -> list[list[str]]:
+        """The `candidates`, in groups that are equally sure."""
 
         def rank(field: str) -> tuple[bool, tuple[int, int]]:
             return self.sample(field).is_empty(), roles_of(field)[role]
@@ -100,8 +110,8 @@ class Layout:
 
     def take(self, role: str, fits: Fits = lambda _: True, named_as: str | None = None) -> None:
         """Give a role to its surest candidate."""
-        if role not in self.taken and (groups := self.candidates(named_as or role, fits)):
-            self.taken[role] = (groups[0][0],)
+        if role not in self.taken and (fields := self.candidates(named_as or role, fits)):
+            self.taken[role] = (fields[0],)
 
     def ask(self, role: str, field: str, doubt: str) -> None:
         """Leave a field out, and say how to take it. For a guess that could name a person or clear a gate."""
@@ -126,39 +136,40 @@ class Layout:
         gaps = (field for field in others if (columns[first].is_null() & columns[field].is_not_null()).any())
         self.taken[role] = (first, *gaps)
 
-    def cells(self, role: str, table: Table | None = None) -> pl.Series:
-        return joined(table or self.table, self.taken[role])
+    def cells(self, role: str) -> pl.Series:
+        """A role's fields as one: the first that is filled, except that a time of day is added to its date."""
+        first, *others = map(self.table.column, self.taken[role])
+        for other in others:
+            is_clock = other.str.contains(CLOCK).fill_null(False)
+            date = _as_date(first) if is_clock.any() else first
+            fits = is_clock & date.is_not_null() & ~date.str.contains(":")
+            first = (date + " " + other).zip_with(fits, first.fill_null(other.set(is_clock, None)))
+        return first
 
-    def times(self, role: str, source: Source) -> pl.DataFrame:
+    def outcomes(self) -> pl.Series:
+        """What each cell of the outcome's field means."""
+        return read_outcomes(self.cells("outcome"), self.field("outcome"), self.vocabulary)
+
+    def times(self, role: str) -> pl.DataFrame:
         """A role's cells as `read_times` gives them."""
         field = self.field(role)
         if field not in self._times:
-            zone = "UTC" if _IN_UTC.search(field) else source.timezone or "UTC"
+            zone = "UTC" if _IN_UTC.search(field) else self.source.timezone or "UTC"
             label = f'the column "{field}" of {self.table.name}'
-            self._times[field] = read_times(self.cells(role), self.table.places["part"], zone, source.date_order, label)
+            parts = self.table.places["part"]
+            self._times[field] = read_times(self.cells(role), parts, zone, self.source.date_order, label)
         return self._times[field]
 
 
-def joined(table: Table, fields: Iterable[str]) -> pl.Series:
-    """Several fields as one: the first that is filled, except that a time of day is added to the date before it."""
-    first, *others = map(table.column, fields)
-    for other in others:
-        is_clock = other.str.contains(CLOCK).fill_null(False)
-        date = _as_date(first) if is_clock.any() else first
-        fits = is_clock & date.is_not_null() & ~date.str.contains(":")
-        first = (date + " " + other).zip_with(fits, first.fill_null(other.set(is_clock, None)))
-    return first
-
-
 def _as_date(cells: pl.Series) -> pl.Series:
-    """Without a time of midnight, and written out where a spreadsheet left only the day's number."""
+    """The dates without any time of midnight, and written out where a spreadsheet left only the day's number."""
     number = pl.first().str.extract(r"^([0-9]{5})(?:[.,]0+)?$").cast(pl.Int32)
     day = (pl.date(1899, 12, 30) + pl.duration(days=number)).cast(pl.String)
     return cells.to_frame().select(day.fill_null(pl.first().str.replace(MIDNIGHT, ""))).to_series().alias(cells.name)
 
 
 def mostly(meaning: Callable[[str], object]) -> Fits:
-    """Most cells have a meaning."""
+    """A test that more than half the cells have a `meaning`."""
     return lambda sample: satisfying(sample, lambda word: meaning(word) is not None).sum() * 2 > sample.len()
 
 

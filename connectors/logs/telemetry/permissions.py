@@ -1,19 +1,25 @@
-"""Permission decisions in the OpenTelemetry files of Claude Code and Codex, with people's apart from rules'."""
+"""Claude Code's and Codex's permission decisions as records, people's apart from rules', and their calls as actions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
-from oversight_health.connectors.accounting import UNREADABLE, Row, Skips, actions_of, reading_of, with_gaps
+from oversight_health.connectors.accounting import UNREADABLE, Row, Skips, actions_of, gap, reading_of, with_gaps
 from oversight_health.connectors.errors import NoApprovalsError
+from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.locations import source_name
-from oversight_health.connectors.logs.formats.json_objects import json_objects
+from oversight_health.connectors.logs.formats.json_files import logged_objects
 from oversight_health.connectors.logs.formats.logfile import LogFile
-from oversight_health.connectors.logs.telemetry.calls import ABOUT_CALLS, CUT_FROM_CALL, Call, gather_calls
-from oversight_health.connectors.logs.telemetry.grants import reused_grants
-from oversight_health.connectors.logs.telemetry.results import logged_calls
-from oversight_health.connectors.logs.telemetry.signals import Signal, arguments_in, signals_in, tool_in
+from oversight_health.connectors.logs.telemetry.decisions import (
+    ABOUT_CALLS,
+    CUT_FROM_CALL,
+    Call,
+    Result,
+    gather_calls,
+    reused_grants,
+)
+from oversight_health.connectors.logs.telemetry.otlp import Signal, arguments_in, signals_in, tool_in
 from oversight_health.connectors.reading import UNRELATED, Reading
 from oversight_health.connectors.record import Outcome
 from oversight_health.connectors.source_settings import ReadSettings, Source
@@ -56,16 +62,13 @@ def read_telemetry(files: Sequence[LogFile], source: Source, settings: ReadSetti
         raise NoApprovalsError(_no_decisions(name, skips), "location")
     vocabulary = Vocabulary(source.outcomes)
     reused = reused_grants(calls, activity)
-    deciders: list[_Decider] = ["reused_grant" if call.record_id in reused else _decider(call) for call in calls]
-    rows = [_record(call, decider, vocabulary) for call, decider in zip(calls, deciders, strict=True)]
-    noted.update(deciders)
+    rows = [_record(call, "reused_grant" if call.record_id in reused else _decider(call), vocabulary) for call in calls]
+    noted.update(row["decider"] for row in rows)
     noted["unnamed"] = sum(not (row["automatic"] or row["approver"]) for row in rows)
-    unknown = (
-        call.decision.get("decision") for call, row in zip(calls, rows, strict=True) if row["outcome"] == "unknown"
-    )
+    unknown = (row["answer"] for row in rows if row["outcome"] == "unknown")
     answers = dict(Counter(filter(None, unknown)))
     warnings = tuple(text.format(noted[what]) for what, text in _WARNINGS.items() if noted[what])
-    actions = actions_of(list(logged_calls(calls, rows, list(map(_cover, calls, deciders)), results)), source)
+    actions = actions_of(_actions(calls, results, {row["record_id"]: row for row in rows}), source)
     if skips.counts[UNREADABLE]:
         actions = with_gaps(actions, "telemetry")
     return reading_of(rows, source, "telemetry", skips, actions, unknown_answers=answers, warnings=warnings)
@@ -74,29 +77,25 @@ def read_telemetry(files: Sequence[LogFile], source: Source, settings: ReadSetti
 def _signals_about_calls(
     files: Sequence[LogFile], skips: Skips, noted: Counter[str], activity: dict[str | None, list[datetime]]
 ) -> Iterator[Signal]:
+    """Every other signal is counted in `skips`. This also fills `activity`, and notes the sessions with no prompts."""
     sessions_without_prompts = set()
-    for file in files:
-        for line, found in json_objects(file):
-            place = f"{file.name} line {line}"
-            if found is None:
-                skips.add(UNREADABLE, [place])
-                continue
-            try:
-                signals = list(signals_in(found, place))
-            except (AttributeError, KeyError, TypeError):
-                skips.add(_NOT_OTLP, [place])
-                continue
-            for signal in signals:
-                if signal.at and signal.name.startswith("codex."):
-                    activity[signal.session].append(signal.at)
-                if signal.name in ABOUT_CALLS:
-                    yield signal
-                elif signal.name == "gemini_cli.tool_call":
-                    skips.add(_GEMINI, [place])
-                else:
-                    skips.add(UNRELATED)
-                    if signal.get("to_mode") == "bypassPermissions":
-                        sessions_without_prompts.add(signal.get("session.id"))
+    for place, found in logged_objects(files, skips):
+        try:
+            signals = list(signals_in(found, place))
+        except (AttributeError, KeyError, TypeError):
+            skips.add(_NOT_OTLP, [place])
+            continue
+        for signal in signals:
+            if signal.at and signal.name.startswith("codex."):
+                activity[signal.session].append(signal.at)
+            if signal.name in ABOUT_CALLS:
+                yield signal
+            elif signal.name == "gemini_cli.tool_call":
+                skips.add(_GEMINI, [place])
+            else:
+                skips.add(UNRELATED)
+                if signal.get("to_mode") == "bypassPermissions":
+                    sessions_without_prompts.add(signal.get("session.id"))
     noted["prompts_off"] = len(sessions_without_prompts)
 
 
@@ -115,7 +114,8 @@ def _no_decisions(name: str, skips: Skips) -> str:
 
 
 def _record(call: Call, decider: _Decider, vocabulary: Vocabulary) -> Row:
-    outcome, wait = _outcome(call.decision, vocabulary), _wait(call)
+    """A decision's record. Its `decider` and `answer` are no record columns, and serve only this module."""
+    outcome, wait = _outcome(call.decision, vocabulary), call.waited
     by_person = decider in ("person", "presumed_person")
     parts = [part for part in (call.decision, call.result, call.tool) if part]
     # An application that serves many people runs under one account, and names each in enduser.id.
@@ -136,14 +136,9 @@ def _record(call: Call, decider: _Decider, vocabulary: Vocabulary) -> Row:
         "parameters": arguments_in(parts),
         "on_timeout": "denied" if outcome == "expired" else None,
         "executed": None if is_question else _executed(call, outcome),
+        "decider": decider,
+        "answer": call.decision.get("decision"),
     }
-
-
-def _cover(call: Call, decider: _Decider) -> Row:
-    """A call that a rule let through was put to nobody."""
-    if decider in ("person", "presumed_person"):
-        return {"record_id": call.record_id}
-    return {"approval_unknown": decider != "rule"}
 
 
 def _outcome(decision: Signal, vocabulary: Vocabulary) -> Outcome:
@@ -157,7 +152,8 @@ def _outcome(decision: Signal, vocabulary: Vocabulary) -> Outcome:
 
 
 def _decider(call: Call) -> _Decider:
-    source, wait = word_key(call.decision.get("source") or "unknown"), _wait(call)
+    """Whether a person or a rule decided, or which sign leaves that in doubt."""
+    source, wait = word_key(call.decision.get("source") or "unknown"), call.waited
     if not source.startswith("user"):
         return "unstated" if source == "unknown" else "rule"
     entrypoint = call.decision.get("app.entrypoint") or ""
@@ -169,11 +165,6 @@ def _decider(call: Call) -> _Decider:
     return "person" if wait >= _RULE_SPEED else "rule" if entrypoint else "too_quick"
 
 
-def _wait(call: Call) -> timedelta | None:
-    span = call.wait
-    return span.at - span.started_at if span and span.at and span.started_at else None
-
-
 def _executed(call: Call, outcome: Outcome) -> bool | None:
     if outcome == "approved":
         return True if call.result else None
@@ -181,3 +172,50 @@ def _executed(call: Call, outcome: Outcome) -> bool | None:
         # Codex also logs a result when it tells the model of a refusal, so its success proves no run.
         return None if call.from_codex else True
     return None if outcome == "unknown" else False
+
+
+def _actions(calls: Sequence[Call], results: Sequence[Result], records: Mapping[str, Row]) -> Iterator[Row]:
+    """The calls with a logged result, then those that were stopped. One with neither leaves a gap."""
+    listed = set()
+    for result in results:
+        end = result.signal
+        id = digest("telemetry", end.session, result.call_id or (end.at, sorted(end.attributes.items())))
+        # Logs and traces both tell of a result, and only its id shows a span to be the same one.
+        if id in listed or (end.span and not result.call_id) or not end.at:
+            continue
+        listed.add(id)
+        parts = [part for part in (end, result.tool, result.call and result.call.decision) if part]
+        row: Row = {
+            "action_id": id,
+            "thread_id": end.session,
+            "at": end.at,
+            "tool": tool_in(parts),
+            "arguments": arguments_in(parts),
+            "result": "error" if (end.get("success") or "").lower() == "false" else "ok",
+        }
+        if result.call:
+            yield row | _as_decided(records[result.call.record_id])
+        else:
+            # Its decision may be in a file that was not given.
+            yield row | {"approval_unknown": end.get("decision_source") not in ("config", "hook")}
+    for call in sorted(calls, key=lambda call: call.decided_at, reverse=True):
+        record, id = records[call.record_id], digest("telemetry", call.session, call.call_id or call.record_id)
+        if id in listed:
+            continue
+        listed.add(id)
+        row = {"action_id": id, "thread_id": call.session, "at": call.decided_at, "arguments": record["parameters"]}
+        decided = _as_decided(record)
+        yield row | decided if "result" in decided else gap(id, call.session, call.decided_at)
+
+
+def _as_decided(record: Row) -> Row:
+    """What a decision says of its action: the tool, who was asked, and the `result` if it stopped the call."""
+    row = {"tool": record["gate"]}
+    if record["automatic"]:
+        # A call that a rule let through was put to nobody.
+        row["approval_unknown"] = record["decider"] != "rule"
+    else:
+        row["record_id"] = record["record_id"]
+    if record["outcome"] in ("rejected", "abandoned", "expired") and not record["executed"]:
+        row["result"] = "not_run"
+    return row

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from oversight_health.connectors.errors import MappingError, OversightError
-from oversight_health.connectors.logs.sql_values import converted
+from oversight_health.connectors.logs.sql import converted
 from oversight_health.connectors.logs.table import as_text
 from tests.support.logs import read, utc, waits
 

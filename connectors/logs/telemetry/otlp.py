@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from oversight_health.connectors.logs.formats.json_objects import JsonObject
+from oversight_health.connectors.logs.formats.json_files import JsonObject
 
 _AGENTS = ("claude_code.", "codex.", "gemini_cli.")
 _BATCHES = {"resourceLogs": ("scopeLogs", "logRecords"), "resourceSpans": ("scopeSpans", "spans")}
@@ -41,7 +41,7 @@ def is_telemetry(found: JsonObject) -> bool:
 
 
 def signals_in(found: JsonObject, place: str) -> Iterator[Signal]:
-    """Raises `AttributeError`, `KeyError` or `TypeError` when a batch is not in OTLP's shape."""
+    """The signals in one object. Raises `AttributeError`, `KeyError` or `TypeError` if it is not in OTLP's shape."""
     if not found.keys() & _BATCHES.keys():
         yield _flattened(found, place)
     for batch, (scopes, items) in _BATCHES.items():
@@ -122,7 +122,7 @@ def _iso_time(text: str) -> datetime | None:
 
 
 def _unix_time(nanoseconds: Any) -> datetime | None:
-    """OTLP writes zero for a time that it does not know."""
+    """The time, or None for the zero that OTLP writes when it does not know."""
     try:
         return _EPOCH + timedelta(microseconds=int(nanoseconds) // 1000) if int(nanoseconds) > 0 else None
     except (TypeError, ValueError, OverflowError):

@@ -1,25 +1,33 @@
-"""Gathering the events and spans about one tool call, from whichever files and in whichever order they came."""
+"""Each permission decision with the events and spans about its tool call, whatever their files and order."""
 
-from bisect import bisect_left
+import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import orjson
+
 from oversight_health.connectors.accounting import NO_TIME, Skips
 from oversight_health.connectors.identity.digests import digest
-from oversight_health.connectors.logs.telemetry.signals import Signal
+from oversight_health.connectors.logs.telemetry.otlp import Signal
 from oversight_health.connectors.reading import DUPLICATE, JOINED, UNRELATED
+from oversight_health.connectors.vocabulary import word_key
 
-CLAUDE_DECISION, CODEX_DECISION = "claude_code.tool_decision", "codex.tool_decision"
+_CLAUDE_DECISION, _CODEX_DECISION = "claude_code.tool_decision", "codex.tool_decision"
 _TOOL, _WAIT = "claude_code.tool", "claude_code.tool.blocked_on_user"
 _RESULTS = ("claude_code.tool_result", "claude_code.tool.execution", "codex.tool_result")
-ABOUT_CALLS = frozenset({CLAUDE_DECISION, CODEX_DECISION, _TOOL, _WAIT, *_RESULTS})
+ABOUT_CALLS = frozenset({_CLAUDE_DECISION, _CODEX_DECISION, _TOOL, _WAIT, *_RESULTS})
 
 CUT_FROM_CALL = "a wait whose claude_code.tool span is missing or in a later file (give the whole folder)"
 
 # How far apart a wait's end and its decision can be, when no id joins them.
 _SAME_MOMENT = timedelta(seconds=1)
+
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+# Codex applies a grant as soon as the model has called the tool. After a longer silence, someone may have been asked.
+_LONGEST_TURN = timedelta(minutes=2)
 
 
 @dataclass
@@ -36,11 +44,16 @@ class Call:
 
     @property
     def from_codex(self) -> bool:
-        return self.decision.name == CODEX_DECISION
+        return self.decision.name == _CODEX_DECISION
 
     @property
     def session(self) -> str | None:
         return self.decision.session
+
+    @property
+    def waited(self) -> timedelta | None:
+        span = self.wait
+        return span.at - span.started_at if span and span.at and span.started_at else None
 
     @property
     def record_id(self) -> str:
@@ -70,7 +83,7 @@ def gather_calls(signals: Iterable[Signal], skips: Skips) -> tuple[list[Call], l
         return _call_id(signal) or (_call_id(tools[signal.parent]) if signal.parent in tools else None)
 
     calls: dict[str, Call] = {}
-    for decision in (*named[CLAUDE_DECISION], *named[CODEX_DECISION]):
+    for decision in (*named[_CLAUDE_DECISION], *named[_CODEX_DECISION]):
         if decision.at is None:
             skips.add(NO_TIME, [decision.place])
         elif (call := Call(decision, decision.at, _call_id(decision))) is not calls.setdefault(call.record_id, call):
@@ -104,7 +117,7 @@ def gather_calls(signals: Iterable[Signal], skips: Skips) -> tuple[list[Call], l
 
 
 def _join_results(calls: Iterable[Call], results: Iterable[Result], skips: Skips) -> None:
-    """A result belongs to its call's last decision."""
+    """Give each result the last decision on its call."""
     in_order = sorted(calls, key=lambda call: call.decided_at)
     last = {(call.session, call.call_id): call for call in in_order if call.call_id}
     for result in results:
@@ -153,3 +166,43 @@ def _without_repeats(signals: Iterable[Signal], skips: Skips) -> dict[str, list[
 
 def _call_id(signal: Signal) -> str | None:
     return signal.get("tool_use_id", "gen_ai.tool.call.id", "call_id")
+
+
+def reused_grants(calls: Iterable[Call], activity: Mapping[str | None, Sequence[datetime]]) -> set[str]:
+    """The record ids of the decisions that only repeat an "approve for this session".
+
+    Codex logs that answer again, as the user's, each time that it applies it unasked. `activity` holds the time of
+    every event in each session.
+    """
+    moments = {session: sorted(times) for session, times in activity.items()}
+    granted: dict[tuple[str | None, str | None], set[str]] = defaultdict(set)
+    reused = set()
+    for call in sorted(filter(_is_grant, calls), key=lambda call: call.decided_at):
+        tool, subjects = (call.session, call.decision.get("tool_name")), _subjects(call)
+        if tool in granted and subjects <= granted[tool] and _follows_activity(call, moments[call.session]):
+            reused.add(call.record_id)
+        granted[tool] |= subjects
+    return reused
+
+
+def _is_grant(call: Call) -> bool:
+    said, source = (word_key(call.decision.get(key) or "") for key in ("decision", "source"))
+    return call.from_codex and (said, source) == ("approvedforsession", "user")
+
+
+def _subjects(call: Call) -> set[str]:
+    """What Codex remembers of a grant: a patch's files, or a command. Empty when no result gives the arguments."""
+    text = (call.result.get("arguments") if call.result else None) or ""
+    try:
+        arguments = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        arguments = None
+    if isinstance(arguments, dict):
+        text = str(next(filter(None, map(arguments.get, ("input", "cmd", "command"))), text))
+    return set(_PATCHED_FILE.findall(text) or filter(None, [text]))
+
+
+def _follows_activity(call: Call, moments: Sequence[datetime]) -> bool:
+    # `moments` includes the decision itself, so the activity before it is one place further back.
+    position = bisect_right(moments, call.decided_at) - 1
+    return position > 0 and call.decided_at - moments[position - 1] <= _LONGEST_TURN

@@ -1,10 +1,15 @@
-"""JSON objects as a table, with nested fields by dotted path."""
+"""The objects in a JSON file, and those objects as a table with nested fields by dotted path.
 
+A file holds one object to a line, an array of them, or indented ones one after another.
+"""
+
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from io import BytesIO
 from itertools import chain, islice
 from typing import Any
 
@@ -12,18 +17,98 @@ import orjson
 import polars as pl
 
 from oversight_health.connectors.accounting import UNREADABLE, Skips
-from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.logs.formats.json_objects import JsonObject, is_array, json_objects
+from oversight_health.connectors.errors import LimitError, SourceError
+from oversight_health.connectors.langgraph.fields import is_deeper
 from oversight_health.connectors.logs.formats.logfile import LogFile
 from oversight_health.connectors.logs.headings import holds_arguments, roles_of
 from oversight_health.connectors.logs.table import HeadingScore, Table, as_text, numbered
 from oversight_health.connectors.reading import UNRELATED
+
+JsonObject = dict[str, Any]
+
+_ARRAY = re.compile(rb"\s*\[\s*[\[{\]]")
+_INDENTED = re.compile(rb"\s*\{[ \t\r]*\n")
+_NEXT_INDENTED = re.compile(rb"^(?=\{[ \t\r]*\n)", re.MULTILINE)
+_OBJECT = re.compile(rb'\s*\{\s*["}]')
 
 _BROKEN_OBJECT = re.compile(rb'^\s*\{|":')
 _BATCH = 20_000
 _DEEPEST = 6
 # An application's log can have a new key on every line. Past this many, only the fields of use are kept.
 _MOST_FIELDS = 200
+
+
+def starts_as_json(file: LogFile) -> bool:
+    return bool(_ARRAY.match(file.content) or _OBJECT.match(file.content))
+
+
+def is_array(file: LogFile) -> bool:
+    return bool(_ARRAY.match(file.content))
+
+
+def json_objects(file: LogFile) -> Iterator[tuple[int, JsonObject | None]]:
+    """Each object with its line, or in an array its position from 1. None stands for what is not a whole object."""
+    if is_array(file):
+        yield from enumerate((item if isinstance(item, dict) else None for item in _array(file)), 1)
+        return
+    pieces: Iterator[bytes] = BytesIO(file.content)
+    if _INDENTED.match(file.content):
+        whole = _parse(file.content, file)
+        if whole is not None:
+            yield 1, whole
+            return
+        pieces = iter(_NEXT_INDENTED.split(file.content))
+    line = 1
+    for piece in pieces:
+        if piece.strip():
+            # A logging library can put its own time and level in front of the object.
+            start = piece.find(b"{")
+            yield line, _parse(piece[start:].rstrip(b", \t\r\n"), file) if start >= 0 else None
+        line += piece.count(b"\n")
+
+
+def logged_objects(files: Iterable[LogFile], skips: Skips) -> Iterator[tuple[str, JsonObject]]:
+    """Each object in these logs, with its place. A line that holds none is counted in `skips`."""
+    for file in files:
+        for line, found in json_objects(file):
+            if found is None:
+                skips.add(UNREADABLE, [f"{file.name} line {line}"])
+            else:
+                yield f"{file.name} line {line}", found
+
+
+def _array(file: LogFile) -> list[Any]:
+    try:
+        items: list[Any] = _loads(file.content, file)
+    except ValueError as error:
+        raise SourceError(
+            f"{file.name} is cut off or is not valid JSON (see line {getattr(error, 'lineno', 1)}). Export it again."
+        ) from None
+    return items
+
+
+def _parse(text: bytes, file: LogFile) -> JsonObject | None:
+    try:
+        found: JsonObject = _loads(text, file)
+    except ValueError:
+        return None
+    return found
+
+
+def _loads(text: bytes, file: LogFile) -> Any:
+    limit = file.limits.nesting
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        try:
+            # Python's own logs hold NaN, and JavaScript's hold half an emoji. Only the slower parser takes those.
+            loose = json.loads(text, parse_constant=lambda _: None, strict=False)
+            value = json.loads(json.dumps(loose, ensure_ascii=False).encode(errors="replace"))
+        except RecursionError:
+            raise LimitError(f"The nesting of {file.name}", "nesting", limit) from None
+    if text.count(b"{") + text.count(b"[") > limit and is_deeper(value, limit):
+        raise LimitError(f"The nesting of {file.name}", "nesting", limit)
+    return value
 
 
 class _Flattener:
