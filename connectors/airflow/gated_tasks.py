@@ -123,7 +123,7 @@ def _next(task: Mapping[str, Any]) -> list[str]:
 
 
 def _option(task: Mapping[str, Any], name: str) -> Any:
-    """A mapped task keeps its options apart."""
+    """One of a task's options. A mapped task keeps them in `partial_kwargs`."""
     return task.get(name, task.get("partial_kwargs", {}).get(name))
 
 

@@ -142,7 +142,7 @@ class _Requests:
         return is_usual or self._columns.get("comment") == f"params.{key}"
 
     def _meaning(self, option: str) -> Outcome | None:
-        """In a log, 1 and 0 are yes and no. As options they are more often a number to choose."""
+        """An option's outcome. 1 and 0 have none: as options they are more often a number to choose than yes and no."""
         is_number = option.strip().isdecimal() and not self._vocabulary.is_own(option)
         return None if is_number else self._vocabulary.outcome_of(option)
 
@@ -157,7 +157,7 @@ class _Requests:
         return False
 
     def _outcome(self, chosen: Sequence[str]) -> Outcome:
-        """Beside a yes or a no, an option such as "Notify the owner" changes neither."""
+        """The outcome of the chosen options. Beside a yes or a no, one such as "Notify the owner" changes nothing."""
         meanings = {meaning for option in chosen if (meaning := self._meaning(option))}
         # An option such as "Needs review" is an answer, though as a status it would say that none was given.
         meanings = {meaning if meaning != "pending" else "responded" for meaning in meanings}
@@ -194,7 +194,7 @@ def _fields(one: Try, detail: Detail) -> dict[str, str | None]:
 
 
 def _differ(proposed: object, sent: object) -> bool:
-    """A form may send a number back as text, and text with other line endings."""
+    """Whether a value was changed. A form may send a number back as text, and text with other line endings."""
     return proposed != sent and str(proposed).split() != str(sent).split()
 
 

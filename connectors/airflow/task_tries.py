@@ -144,7 +144,10 @@ def _parsed(row: Row[*tuple[Any, ...]], limits: Limits, skips: Skips) -> Iterato
 
 
 def _task(earlier: Task, latest: Try, skips: Skips) -> Task:
-    """A task that is cleared keeps its try's number until it starts again, and that try's answer until it asks."""
+    """A task's tries, each request given to the try that made it.
+
+    A task that is cleared keeps its try's number until it starts again, and that try's answer until it asks.
+    """
     tries = {one.try_number: one for one in (latest, *earlier)}
     task = sorted(tries.values(), key=lambda one: one.try_number)
     if detail := latest.detail:
@@ -168,7 +171,7 @@ def _task(earlier: Task, latest: Try, skips: Skips) -> Task:
 
 
 def _mark_overwritten(task: Task, latest: Try, skips: Skips) -> None:
-    """From Airflow 3.2, an earlier try keeps a copy of its request."""
+    """Count the earlier tries whose request Airflow 3.1 overwrote. From 3.2, each keeps a copy."""
     first_asked = next((one.detail.created_at for one in task if one.detail), None)
     for one in task:
         is_empty = one is not latest and not (one.detail or one.is_lost)

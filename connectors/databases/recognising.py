@@ -16,7 +16,7 @@ _MOST_RETRIES = 4
 
 
 def read_database(source: Source, settings: ReadSettings, progress: Progress, bookmark: bytes | None = None) -> Reading:
-    """An agent that opens its SQLite file for each request holds no lock in between, so a read may need repeating."""
+    """Read again if a SQLite file changes meanwhile, as it can when an agent opens it only for each request."""
     for _ in range(_MOST_RETRIES):
         with suppress(ChangedDuringReadError):
             return _read_snapshot(source, settings, progress, bookmark)

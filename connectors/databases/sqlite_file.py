@@ -54,7 +54,8 @@ def begin_snapshot(file: sqlite3.Connection) -> set[str]:
 
 
 def _read_only_uri(path: Path, stack: ExitStack) -> str:
-    """In WAL mode even a read-only connection creates the -wal and -shm files it misses, and leaves them behind."""
+    """A URI that leaves no file behind. In WAL mode even a read-only connection creates any -wal or -shm file it
+    misses."""
     log, index = (path.with_name(f"{path.name}-{ending}") for ending in ("wal", "shm"))
     options = "mode=ro"
     # Opening and closing the file here would drop this process's locks on it. A log means that an agent may hold some,
@@ -80,7 +81,7 @@ def _read_only_uri(path: Path, stack: ExitStack) -> str:
 
 @contextmanager
 def _staying_unchanged(path: Path) -> Iterator[None]:
-    """Stand in for the locks of a file that no program had open."""
+    """Raise `ChangedDuringReadError` if the file is written to meanwhile. This stands in for SQLite's locks."""
     before = _version(path)
     try:
         yield

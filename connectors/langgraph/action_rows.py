@@ -4,18 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from operator import itemgetter
-from typing import Any
 
 import polars as pl
 
-from oversight_health.connectors.accounting import Row
+from oversight_health.connectors.accounting import Row, gap, repeats
 from oversight_health.connectors.action import ACTION_SCHEMA, complete_actions, result_of
 from oversight_health.connectors.identity.digests import digest
-from oversight_health.connectors.identity.repeated_requests import request_key
-from oversight_health.connectors.langgraph.calls import Asking, Call, Entered, Run, Trail
+from oversight_health.connectors.langgraph.executions import Entered
 from oversight_health.connectors.langgraph.fields import as_json
 from oversight_health.connectors.langgraph.messages import text_in
 from oversight_health.connectors.langgraph.threads import Checkpoint, Thread
+from oversight_health.connectors.langgraph.trail import Asking, Call, Run, Trail
 
 _ROWS_AT_A_TIME = 10_000
 # LangChain's middleware puts a note before the result of a call that was edited.
@@ -23,12 +22,9 @@ _EDIT_NOTE, _RESPONSE = " Executed instead: ", "\n\nTool response:"
 
 
 class ActionRows:
-    def __init__(self, source: str, *, has_unnamed_gates: bool, hidden_tools: Sequence[str] = ()) -> None:
-        """`has_unnamed_gates` if the source seems to have static pauses that the settings do not list.
-
-        `hidden_tools` run agents whose own calls the source does not give.
-        """
-        self._source, self._has_unnamed_gates, self._hidden_tools = source, has_unnamed_gates, hidden_tools
+    def __init__(self, has_unnamed_gates: bool, hidden_tools: Sequence[str]) -> None:
+        """`has_unnamed_gates` if the source seems to have static pauses that the settings do not list."""
+        self._has_unnamed_gates, self._hidden_tools = has_unnamed_gates, hidden_tools
         self._rows: list[Row] = []
         self._frames: list[pl.DataFrame] = []
 
@@ -36,11 +32,14 @@ class ActionRows:
         if not thread.checkpoints:
             return
         trail = Trail(thread, entered)
-        rows = [*self._calls(trail, lacks_pauses), *_repeats(trail)]
+        rows = list(self._calls(trail, lacks_pauses))
+        if len(trail.requests) > 1:
+            said = [(digest(thread.id, step.id, "repeat"), thread.time(step), text) for step, text in trail.requests]
+            rows += repeats(thread.id, said)
         dated = [row for row in rows if row["at"]]
         if trail.has_gap or len(dated) < len(rows) or any(row.get("tool") in self._hidden_tools for row in rows):
             last = thread.time(thread.checkpoints[-1])
-            dated += [{"action_id": digest(thread.id, "gap"), "kind": "gap", "at": last}] if last else []
+            dated += [gap(digest(thread.id, "gap"), thread.id, last)] if last else []
         for step, row in enumerate(sorted(dated, key=itemgetter("at"))):
             # What a copied thread inherited belongs to the original.
             if not thread.copied_at or row["at"] >= thread.copied_at:
@@ -49,9 +48,9 @@ class ActionRows:
         if len(self._rows) >= _ROWS_AT_A_TIME:
             self._pack()
 
-    def frame(self) -> pl.DataFrame:
+    def frame(self, source: str) -> pl.DataFrame:
         self._pack()
-        return complete_actions(pl.concat(self._frames).with_columns(source=pl.lit(self._source)))
+        return complete_actions(pl.concat(self._frames).with_columns(source=pl.lit(source)))
 
     def _pack(self) -> None:
         self._frames.append(pl.from_dicts(self._rows, ACTION_SCHEMA))
@@ -84,7 +83,7 @@ def _ended(thread: Thread, step: Checkpoint) -> datetime | None:
     return thread.time(step.children[0] if step.children else step)
 
 
-def _cover(asking: Asking | None) -> Row:
+def _request_of(asking: Asking | None) -> Row:
     return {name: asking.row[name] for name in ("record_id", "pause_id", "position")} if asking else {}
 
 
@@ -93,7 +92,7 @@ def _ran(thread: Thread, run: Run) -> Row:
     text = text_in(message.get("content"))
     if run.asking and run.asking.row["outcome"] != "approved" and _EDIT_NOTE in text:
         text = text.partition(_RESPONSE)[2]
-    row: dict[str, Any] = _cover(run.asking) | {
+    row: Row = _request_of(run.asking) | {
         "at": _ended(thread, run.result.checkpoint),
         "tool": ran.name,
         "arguments": as_json(ran.arguments),
@@ -111,26 +110,12 @@ def _ran(thread: Thread, run: Run) -> Row:
 
 
 def _not_run(thread: Thread, call: Call) -> Row:
-    """A tool that raises an error which nothing handles leaves no result."""
+    """The row of a call with no result. It failed if its step raised an error that nothing handled."""
     is_waiting = call.asking and call.asking.row["outcome"] not in ("approved", "edited", "unknown")
     crashed_at = None if is_waiting else call.crashed_at
-    return _cover(call.asking) | {
+    return _request_of(call.asking) | {
         "at": _ended(thread, crashed_at or call.checkpoint),
         "tool": call.latest.name,
         "arguments": as_json(call.latest.arguments),
         "result": "error" if crashed_at else "not_run",
     }
-
-
-def _repeats(trail: Trail) -> Iterator[Row]:
-    if len(trail.requests) < 2:
-        return
-    thread, keys = trail.thread, [request_key(text) for _, text in trail.requests]
-    first: dict[str, str] = {}
-    counts = Counter(keys)
-    for (step, _), key in zip(trail.requests, keys, strict=True):
-        if key and counts[key] > 1:
-            # Not a digest of the words, from which a short request could be guessed.
-            action_id = digest(thread.id, step.id, "repeat")
-            call_id = first.setdefault(key, action_id)
-            yield {"action_id": action_id, "call_id": call_id, "kind": "repeat", "at": thread.time(step)}

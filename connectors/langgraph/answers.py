@@ -113,7 +113,7 @@ class Interpreter:
         return verdicts
 
     def understands(self, answer: Any, payload: Any) -> bool:
-        """LangGraph uses the first valid answer to a pause. This stands in for its validation, which is not stored."""
+        """Whether an answer is valid. LangGraph uses the first valid one, but does not store how it judged that."""
         return all(verdict.outcome != "unknown" for verdict in self.verdicts(answer, actions_in(payload)))
 
     def outcome(self, answer: Any) -> Outcome:
@@ -157,6 +157,7 @@ class Interpreter:
         return self._own.get(word_key(word)) or (everyday if everyday in (*ANSWERED, "expired") else None)
 
     def _own_outcome(self, answer: Any, action: Action) -> Outcome | None:
+        """The outcome that the `outcomes` setting gives an answer, as a whole or by one of its unusual fields."""
         if outcome := self._own.get(word_key(_telling_text(answer, action))):
             return outcome
         # The usual fields are left to `_outcome`, which weighs them against each other.
@@ -168,6 +169,7 @@ class Interpreter:
         return found.pop() if len(found) == 1 and not is_refused else None
 
     def _outcome(self, answer: Any, action: Action, depth: int) -> Outcome | None:
+        """The outcome of a word, or of the yes, no and decision fields in a map, down to `depth` levels."""
         if isinstance(answer := only_item(answer), str | int):
             word = str(answer)
             return self._word(word) if len(word) <= _MOST_CHARACTERS else None
@@ -240,14 +242,14 @@ def approver_in(fields: Mapping[str, Any]) -> str | None:
 
 
 def _changes(fields: Mapping[str, Any], action: Action) -> bool:
-    """A decision can be wrapped in a field of its own, with its edits beside it."""
+    """Whether an approval came with edits. It can be wrapped in a field of its own, with the edits beside it."""
     if len(fields) == 1:
         fields = by_name(*fields.values())
     return len(fields) > 1 and (is_edit(fields, action) or alters(fields, action))
 
 
 def _strongest(found: set[Outcome]) -> Outcome | None:
-    """An edit can come with a yes or a no, and a reply with a no. Any other mix contradicts itself."""
+    """The one outcome of several. An edit can come with a yes or a no, and a reply with a no. Other mixes have none."""
     if len(found) == 1:
         return found.pop()
     if found in ({"edited", "approved"}, {"edited", "rejected"}):

@@ -75,6 +75,13 @@ class Decoder:
         except (ValueError, TypeError, RecursionError):
             return DAMAGED
 
+    def checked(self, value: Any) -> Any:
+        """A value from a server, held to the same limits as one from a database."""
+        try:
+            return self.decode("json", orjson.dumps(value))
+        except orjson.JSONEncodeError:
+            return DAMAGED
+
     def _other(self, kind: str, blob: bytes, outline: bool) -> Any:
         if kind in ("null", "empty"):
             return None
@@ -120,7 +127,7 @@ class Decoder:
 
 
 def _without_wrappers(value: Any) -> Any:
-    """JSON writers wrap objects, and JavaScript's `undefined`, in a map that is marked "lc"."""
+    """The data without the maps marked "lc", in which JSON writers wrap objects and JavaScript's `undefined`."""
     if isinstance(value, list):
         return [_without_wrappers(item) for item in value]
     if not isinstance(value, dict):

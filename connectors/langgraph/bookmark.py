@@ -5,15 +5,17 @@ With that go the digests of its facts (see `ledger.Fact`), from which the next a
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from hashlib import pbkdf2_hmac
+from itertools import chain
 
 from msgspec import DecodeError, Struct, field, msgpack
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from oversight_health.connectors.accounting import MOST_PLACES
 from oversight_health.connectors.langgraph.ledger import Fact
+from oversight_health.connectors.langgraph.tables import Mark, Span, Tables
 
 # Raise it when the same rows would give other records or facts.
 _FORMAT = 1
@@ -22,8 +24,6 @@ _KEY_ROUNDS = 100_000
 
 Tally = tuple[int, ...]
 """The digests of one thread's facts, each as often as it holds."""
-Span = tuple[int, int]
-"""The first and last number of a run of rows, some of them other threads'."""
 
 
 class Bookmark(Struct, array_like=True):
@@ -56,29 +56,64 @@ def context_of(key: str | None, *settings: object) -> bytes:
     return pbkdf2_hmac("sha256", key.encode(errors="replace"), text, _KEY_ROUNDS) if key else text
 
 
+class Changes:
+    """A checkpointer's threads, sorted by an earlier bookmark into those that have changed and those that have not.
+
+    The account must still count the facts of unchanged threads, and a bookmark has only their digests. So a few threads
+    with each fact, its witnesses, are read again for its words.
+    """
+
+    def __init__(self, earlier: Bookmark, marks: Sequence[Mark], tables: Tables) -> None:
+        changed, broken = {mark.digest: mark for mark in marks}, tables.broken(earlier.spans)
+        self._unchanged = {
+            tally: {mark.id: mark for digest in digests if digest not in broken and (mark := changed.pop(digest, None))}
+            for tally, digests in earlier.threads
+        }
+        self._witnessed = _witnesses_among(self._unchanged)
+        self._earlier_spans = earlier.spans
+        self.changed = list(changed.values())
+        self.unchanged_ids = list(chain.from_iterable(self._unchanged.values()))
+        self.witnesses = [self._unchanged[tally][thread_id] for thread_id, tally in self._witnessed.items()]
+
+    def still_hold(self, tallies: Mapping[str, Tally]) -> bool:
+        """Whether the witnesses read as before. A gate's first yes, say, changes what its free text means elsewhere."""
+        return all(tallies.get(thread_id, ()) == tally for thread_id, tally in self._witnessed.items())
+
+    def unread_facts(self, read: Mapping[str, list[Fact]]) -> Counter[Fact]:
+        """The facts of the threads that were passed over, in the words of those that were `read`."""
+        words = {_digest(fact): fact for thread_id in self._witnessed for fact in read.get(thread_id, ())}
+        unread = Counter({tally: len(threads) for tally, threads in self._unchanged.items()})
+        facts: Counter[Fact] = Counter()
+        for tally, threads in (unread - Counter(self._witnessed.values())).items():
+            for digest in tally:
+                facts[words[digest]] += threads
+        return facts
+
+    def bookmark(self, tallies: Mapping[str, Tally], new_spans: Mapping[str, list[Span]]) -> Bookmark:
+        """The one for the next read."""
+        threads = {tally: [mark.digest for mark in marks.values()] for tally, marks in self._unchanged.items() if marks}
+        kept = self._earlier_spans.keys() & chain(*threads.values())
+        spans = {digest: self._earlier_spans[digest] for digest in kept}
+        for mark in self.changed:
+            threads.setdefault(tallies.get(mark.id, ()), []).append(mark.digest)
+            if mark.id in new_spans:
+                spans[mark.digest] = new_spans[mark.id]
+        return Bookmark(list(threads.items()), spans)
+
+
 def tallies_of(facts: Mapping[str, list[Fact]]) -> dict[str, Tally]:
     tally = cache(lambda facts: tuple(sorted(map(_digest, facts))))
     return {thread_id: tally(tuple(found)) for thread_id, found in facts.items()}
 
 
-def witnesses_among(unchanged: Mapping[Tally, Collection[str]]) -> dict[str, Tally]:
-    """The threads to read again for the words that a bookmark lacks: for each fact, those an account would cite."""
+def _witnesses_among(unchanged: Mapping[Tally, Collection[str]]) -> dict[str, Tally]:
+    """For each fact, the threads that an account would cite for it."""
     holders: dict[int, list[tuple[str, Tally]]] = {}
     for tally, thread_ids in unchanged.items():
         first = [(thread_id, tally) for thread_id in sorted(thread_ids)[:MOST_PLACES]]
         for fact in set(tally):
             holders.setdefault(fact, []).extend(first)
     return dict(holder for found in holders.values() for holder in sorted(found)[:MOST_PLACES])
-
-
-def facts_in(tallies: Counter[Tally], known: Iterable[Fact]) -> Counter[Fact]:
-    """The facts of the threads with these tallies. `known` are those of their witnesses."""
-    words = {_digest(fact): fact for fact in set(known)}
-    facts: Counter[Fact] = Counter()
-    for tally, threads in tallies.items():
-        for digest in tally:
-            facts[words[digest]] += threads
-    return facts
 
 
 def _digest(fact: Fact) -> int:

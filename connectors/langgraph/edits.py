@@ -54,7 +54,7 @@ def is_void_edit(fields: Mapping[str, Any], action: Action) -> bool:
 
 
 def _are_same(sent: Any, proposed: Any) -> bool:
-    """Agent Inbox sends every argument back as text."""
+    """Whether arguments are equal, allowing for Agent Inbox, which sends every one back as text."""
     if not (isinstance(sent, dict) and isinstance(proposed, dict)):
         return bool(sent == proposed)
     return sent.keys() == proposed.keys() and all(
@@ -86,7 +86,7 @@ def _differs(value: Any, proposed: Any) -> bool:
 
 
 def _repeats(value: Any, action: Action) -> bool:
-    """Forms often send back every field, changed or not."""
+    """Whether a value is only what was proposed. Forms often send back every field, changed or not."""
     proposed = by_name(action.arguments)
     if isinstance(value, dict):
         sent = by_name(value.get("args", value))

@@ -1,27 +1,34 @@
-"""Whether a proposed tool call then ran. Only a tool's result message shows it, so other actions stay unknown."""
+"""Whether an approval request's tool call then ran. Only a tool's result message shows it, or it stays unknown.
+
+This looks only around each pause, so that records can be read without following every call, as `trail.py` does.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
 
 from oversight_health.connectors.accounting import Row
+from oversight_health.connectors.langgraph.interrupts import node_in
 from oversight_health.connectors.langgraph.messages import ToolCall, messages_in, tool_calls
 from oversight_health.connectors.langgraph.pauses import Placed
 from oversight_health.connectors.langgraph.payloads import Action, is_middleware_batch, is_middleware_call
-from oversight_health.connectors.langgraph.tasks import node_in
 from oversight_health.connectors.langgraph.threads import Checkpoint, Thread, Write
 
 # A call is made a few steps before its gate and run a few after. The bound keeps long threads from costing more.
 _MOST_STEPS = 40
-_GRANTED = ("approved", "edited")
+GRANTED = ("approved", "edited")
 _OPEN = ("abandoned", "pending")
 _REFUSED = ("rejected", "responded", "abandoned")
 _DENIAL = re.compile(
     r"reject|den(y|ied|ial)|declin|refus|cancel|abort|skip|block|not (been )?(approved|run|exec)", re.I
 )
+
+
+Entered = tuple[Placed, list[Row]]
+"""A pause, with the records that the ledger made of it."""
 
 
 class ToolResult(Struct):
@@ -30,7 +37,7 @@ class ToolResult(Struct):
     write: Write
 
 
-def mark_executions(thread: Thread, entered: Sequence[tuple[Placed, list[Row]]]) -> None:
+def mark_executions(thread: Thread, entered: Sequence[Entered]) -> None:
     """Set `executed` on each pause's rows, and give the signatures on one call one `request_id`."""
     askings: dict[str, list[tuple[Placed, Row]]] = {}
     for placed, rows in entered:
@@ -52,9 +59,9 @@ def _ran_on(
         (later, later_row), results = following, list(results)
         if own := [result for result in results if result.checkpoint.id < later.checkpoint.id]:
             results = own
-        elif later.checkpoint is placed.checkpoint or (row["outcome"] in _GRANTED and later_row["gate"] == row["gate"]):
+        elif later.checkpoint is placed.checkpoint or (row["outcome"] in GRANTED and later_row["gate"] == row["gate"]):
             later_row["request_id"] = row.get("request_id", row["record_id"])
-        elif row["outcome"] not in _GRANTED:
+        elif row["outcome"] not in GRANTED:
             # Whatever ran belongs to the later answer.
             return False
     return _executed(thread, placed, row["outcome"], results)
@@ -73,14 +80,9 @@ def open_calls(thread: Thread, checkpoint: Checkpoint) -> list[ToolCall]:
 
 
 def _before(thread: Thread, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
-    ancestors = thread.ancestors(checkpoint)
-    return chain(ancestors, _around(thread, checkpoint)) if checkpoint.namespace else ancestors
-
-
-def _around(thread: Thread, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
-    """A gate can be a subgraph of its own, whose messages were written in the graph around it."""
-    outer = checkpoint.namespace.rpartition("|")[0]
-    if around := next((other for other in thread.before(checkpoint) if other.namespace == outer), None):
+    """Earlier steps, newest first. A gate can be a subgraph, whose messages were written in the graph around it."""
+    yield from thread.ancestors(checkpoint)
+    if around := thread.around(checkpoint):
         yield from _before(thread, around)
 
 
@@ -93,7 +95,7 @@ def _call_ids(thread: Thread, placed: Placed) -> list[str | None]:
 
 
 def _take(calls: list[ToolCall], action: Action) -> str | None:
-    """One message can call a tool twice, so the name alone settles it only when there is no other."""
+    """Take the action's call out of `calls`, and give its id. The name alone is enough only if no other call has it."""
     named = []
     for index, call in enumerate(calls):
         if call.name == action.name:
@@ -122,17 +124,18 @@ def _results(thread: Thread, placed: Placed, call_id: str) -> Iterator[ToolResul
 
 
 def _is_called_anew(message: dict[str, Any], call_id: str, checkpoint: Checkpoint, first: ToolResult) -> bool:
-    """Some models number their calls from the start in every message."""
+    """Whether a later message uses the id for a new call. Some models number their calls afresh in every message."""
     return checkpoint is not first.checkpoint and any(call.id == call_id for call in tool_calls(message))
 
 
 def _is_again(message: dict[str, Any], earlier: ToolResult) -> bool:
-    """Subgraphs hand on the whole conversation, and middleware shortens old results under their ids."""
+    """Whether a result is a copy: subgraphs hand on the whole conversation, and middleware shortens old results."""
     has_its_id = message.get("id") is not None and message["id"] == earlier.message.get("id")
     return has_its_id or message.get("content") == earlier.message.get("content")
 
 
-def is_own(placed: Placed, result: ToolResult) -> bool:
+def is_by_asker(placed: Placed, result: ToolResult) -> bool:
+    """Whether the task that paused wrote this result itself."""
     return placed.task is not None and result.write.task_id == placed.task.id
 
 
@@ -146,13 +149,14 @@ def _executed(thread: Thread, placed: Placed, outcome: str, results: Iterable[To
 
 
 def shows_a_run(thread: Thread, placed: Placed, outcome: str, result: ToolResult) -> bool | None:
-    granted, refused = outcome in _GRANTED, outcome in _REFUSED
+    """Whether a result comes from the tool itself, and not from a gate that refused. None if that cannot be told."""
+    granted, refused = outcome in GRANTED, outcome in _REFUSED
     message, extras = result.message, result.message.get("additional_kwargs")
     if isinstance(extras, dict) and extras.get("lc_source") == "hitl_interrupt_decision" and not granted:
         return False
     if thread.written_by_hand(result.checkpoint, result.write):
         return False
-    payload, own = placed.pause.payload, is_own(placed, result)
+    payload, own = placed.pause.payload, is_by_asker(placed, result)
     if own and is_middleware_batch(payload):
         return False
     if own and not is_middleware_call(payload):
@@ -165,7 +169,7 @@ def shows_a_run(thread: Thread, placed: Placed, outcome: str, result: ToolResult
 
 
 def _reads_as_denial(result: ToolResult) -> bool:
-    """A gate may route a refusal to a node that tells the model so, in a message marked as a success."""
+    """Whether a node other than the tools' wrote words of refusal. Such a message is often marked as a success."""
     node, path = node_in(result.write.path), result.write.path or ""
     if node == "tools" or path.startswith("~__pregel_push"):
         return False

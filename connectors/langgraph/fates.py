@@ -5,10 +5,9 @@ from typing import Any
 from msgspec import Struct, field
 
 from oversight_health.connectors.langgraph.blobs import DAMAGED, NOT_STORED, Unreadable
-from oversight_health.connectors.langgraph.interrupts import Interrupt
+from oversight_health.connectors.langgraph.interrupts import Interrupt, Task, askers_in, interrupt_id, node_of, tasks_of
 from oversight_health.connectors.langgraph.messages import sent_calls
 from oversight_health.connectors.langgraph.payloads import is_middleware_call
-from oversight_health.connectors.langgraph.tasks import Task, askers_in, interrupt_id, node_of, tasks_of
 from oversight_health.connectors.langgraph.threads import (
     BRANCH,
     CONTROL,
@@ -62,6 +61,7 @@ def by_hand(thread: Thread, checkpoint: Checkpoint) -> dict[str, Any]:
 
 
 def _answered(thread: Thread, interrupt: Interrupt, task: Task, step: dict[str, Task]) -> Fate | None:
+    """The fate of an interrupt that this task got an answer to. None if it got none."""
     checkpoint = task.checkpoint
     ended_by = thread.next_step(checkpoint)
     finished = bool(ended_by or (task.output and not thread.written_by_hand(checkpoint, task.output)))
@@ -86,7 +86,7 @@ def _answered(thread: Thread, interrupt: Interrupt, task: Task, step: dict[str, 
 
 
 def _came_with_answer(update: Write, fate: Fate, step: dict[str, Task]) -> bool:
-    """A step's updates are all filed together, so among several answers only the order of writing shows whose it is."""
+    """Whether an update was sent with this task's answer. Among several, only the order of writing shows it."""
     asked, answered = fate.task.interrupt, fate.task.resume
     if not asked or (len(fate.answers) == 1 and askers_in(step) == 1):
         return True
@@ -113,7 +113,7 @@ def _last_sent_write(interrupt: Interrupt, step: dict[str, Task]) -> Write | Non
 
 
 def _left_out(thread: Thread, interrupt: Interrupt, task: Task, step: dict[str, Task], answers: list[Any]) -> list[Any]:
-    """A node that asks several times finishes without adding its last answer to its list."""
+    """The answers missing from a task's list. A node that asks several times finishes without adding its last."""
     if not answers or isinstance(answers[-1], Unreadable):
         return []
     if task.output and task.output.idx is not None and not interrupt.is_legacy:

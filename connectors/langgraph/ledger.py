@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import datetime
-from itertools import chain, groupby, islice
-from operator import itemgetter
+from itertools import chain
 from typing import Any, Literal
 
 import polars as pl
 from msgspec import Struct, field
 
-from oversight_health.connectors.accounting import MOST_PLACES, Row
+from oversight_health.connectors.accounting import Row, Skips
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.langgraph.answers import Interpreter, Verdict, approver_in
@@ -19,7 +18,7 @@ from oversight_health.connectors.langgraph.edits import alters
 from oversight_health.connectors.langgraph.fields import as_json, at_path, by_name, find, names, person
 from oversight_health.connectors.langgraph.payloads import Action, actions_in
 from oversight_health.connectors.locations import source_name
-from oversight_health.connectors.reading import HARMLESS, Reading, SkippedRow, SourceAccount, SourceKind
+from oversight_health.connectors.reading import HARMLESS, Reading, SourceKind
 from oversight_health.connectors.record import SCHEMA, Origin, Outcome, complete
 from oversight_health.connectors.source_settings import Source
 
@@ -27,7 +26,8 @@ Topic = Literal[
     "record", "free text", "help", "unknown", "unreadable", "skipped", "found", "filled", "owner's", "static"
 ]
 Fact = tuple[Topic, Any]
-"""Something true of a thread. The account, and whatever one thread means for another's records, follow from these."""
+"""Something true of a thread, such as a record at some gate or an unknown answer. The account is a count of these,
+so that it can include the threads that a bookmark passes over."""
 
 _SETTABLE = ("approver", "requester", "gate", "outcome", "comment", "policy_reason")
 _REQUESTER_FIELDS = names("requester requestor requested_by requester_email requester_id initiator initiated_by")
@@ -141,7 +141,7 @@ class Ledger:
             self._skipped.append((reason, thread_id, f"thread {thread_id}{within}"))
 
     def settle(self) -> None:
-        """Once every pause is in, make replies of free text at gates that only ask questions."""
+        """Once every pause is in: at a gate that never asked for approval, count free text as a reply to a question."""
         if self._is_settled:
             return
         self._is_settled, unplaced = True, self._not_understood
@@ -176,17 +176,13 @@ class Ledger:
         records = pl.from_dicts(self._rows, {name: SCHEMA[name] for name in present})
         records = records.with_columns(source=pl.lit(self._name), origin=pl.lit(self._origin))
         recorded = pl.col("shown_recorded").fill_null(False) if "shown_recorded" in present else pl.lit(False)
-        account = SourceAccount(
+        skips, places = Skips(), sorted(self._skipped)
+        for reason, count in about["skipped"].items():
+            skips.add(reason, (place for why, _, place in places if why == reason), count)
+        account = skips.account(
             self._name,
             kind,
-            rows_read=about["record"].total() + about["skipped"].total(),
-            records=about["record"].total(),
-            skipped=dict(about["skipped"]),
-            first_skipped=tuple(
-                SkippedRow(reason, place)
-                for reason, skips in groupby(sorted(self._skipped), key=itemgetter(0))
-                for *_, place in islice(skips, MOST_PLACES)
-            ),
+            about["record"].total(),
             columns={column: path for column, path in self._columns.items() if column in about["found"]},
             unknown_answers=dict(about["unknown"].most_common()),
             warnings=tuple(self._warnings(about)),

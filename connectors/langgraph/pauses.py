@@ -7,10 +7,17 @@ from msgspec import Struct
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Unreadable
 from oversight_health.connectors.langgraph.fates import Fate, fate_of
-from oversight_health.connectors.langgraph.interrupts import Interrupt, interrupts_in
+from oversight_health.connectors.langgraph.interrupts import (
+    Interrupt,
+    Task,
+    askers_in,
+    interrupt_id,
+    interrupts_in,
+    node_of,
+    tasks_of,
+)
 from oversight_health.connectors.langgraph.ledger import Pause
 from oversight_health.connectors.langgraph.payloads import allowed_by, is_middleware_batch, is_middleware_call
-from oversight_health.connectors.langgraph.tasks import Task, askers_in, interrupt_id, node_of, tasks_of
 from oversight_health.connectors.langgraph.threads import NULL_TASK, Checkpoint, Thread
 
 
@@ -67,7 +74,7 @@ def _asked_before(thread: Thread, copy: Interrupt, inner: Interrupt) -> Iterator
 
 
 def _questions(thread: Thread, interrupt: Interrupt, first: Interrupt, fate: Fate) -> Iterator[Pause]:
-    """Only the last question's payload is stored, and only the last answer has a time and metadata."""
+    """A pause for each question of one task. Only the last has a stored payload, time of answer and metadata."""
     count = len(fate.answers) + bool(fate.unanswered)
     key = (first.checkpoint.id, _lasting_task_id(thread, first))
     requested_at = thread.paused_at(first.checkpoint)
@@ -95,7 +102,7 @@ def _questions(thread: Thread, interrupt: Interrupt, first: Interrupt, fate: Fat
 
 
 def _lasting_task_id(thread: Thread, interrupt: Interrupt) -> str:
-    """Without paths, a waiting `@task` cannot be told from its entrypoint, so their shared interrupt id stands in."""
+    """The task's part of a record id. Without paths a `@task` looks like its entrypoint, so both use the pause id."""
     task = interrupt.task
     is_functional = not task.path and interrupt.id and thread.source(interrupt.checkpoint) == "input"
     return (interrupt.id or "") if is_functional and "response_schema" not in interrupt.fields else task.id
@@ -119,6 +126,7 @@ def _identify(pause: Pause, interrupt: Interrupt, question: int, count: int) -> 
 
 
 def _end(thread: Thread, pause: Pause, interrupt: Interrupt, fate: Fate) -> None:
+    """Give a task's last pause its time of decision, and the metadata and update that came with its answer."""
     task = fate.task
     pause.update = fate.update
     if fate.ended_by is None or fate.unanswered == "abandoned":
@@ -138,7 +146,7 @@ def _end(thread: Thread, pause: Pause, interrupt: Interrupt, fate: Fate) -> None
 
 
 def _may_be_anothers(task: Task, step: dict[str, Task]) -> bool:
-    """Parallel gates often ask different people, and the run that ends the step is only sure to be the last one's."""
+    """Whether a parallel gate was answered later. The run that ended the step then names that gate's approver."""
     answered = task.resume.order if task.resume else None
     if answered is None:
         return False
@@ -146,12 +154,12 @@ def _may_be_anothers(task: Task, step: dict[str, Task]) -> bool:
 
 
 def _was_answered_together(thread: Thread, interrupt: Interrupt) -> bool:
-    """The middleware puts one message's calls to one person, unless a resume left some of them to be asked again."""
+    """Whether one person answered all of a step's calls, as with the middleware unless some were asked again."""
     return is_middleware_call(interrupt.payload) and not thread.was_asked_again(interrupt.checkpoint)
 
 
 def _was_answered_twice(thread: Thread, task: Task, answer: Any) -> bool:
-    """After a failure the node keeps its first answer, so the run that finished it may be another person's."""
+    """Whether another answer followed a failure. The node keeps its first, so the last run may be another person's."""
     sent = caller.resume if (caller := tasks_of(task.checkpoint).get(NULL_TASK)) else None
     return sent is not None and thread.value(sent) != answer
 

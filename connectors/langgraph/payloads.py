@@ -60,6 +60,11 @@ def actions_in(payload: Any) -> list[Action]:
     return [_action(payload, fields)]
 
 
+def is_middleware(payload: Any) -> bool:
+    """Whether LangChain's `HumanInTheLoopMiddleware` asked: about a batch of calls, or about one."""
+    return is_middleware_batch(payload) or is_middleware_call(payload)
+
+
 def is_middleware_batch(payload: Any) -> bool:
     return isinstance(payload, dict) and ("review_configs" in payload or "reviewConfigs" in payload)
 
@@ -119,7 +124,7 @@ def _action(item: Any, fields: Mapping[str, Any]) -> Action:
 
 
 def _name(fields: Mapping[str, Any], *, is_call: bool) -> str | None:
-    """`name` alone could be a customer's, and a sentence would make a gate of every request."""
+    """The action's name. `name` counts only in a call, or it could be a customer's. A sentence is never one."""
     for key in present(fields, _CALL_NAMES if is_call else _NAMES):
         name = fields.get(key)
         if isinstance(name, str) and 0 < len(name.split()) <= _MOST_NAME_WORDS and "?" not in name:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.copies import note_copying
 from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, SENDS, Checkpoint, Thread, Write
 from oversight_health.connectors.source_settings import MEGABYTE
@@ -18,7 +17,7 @@ _MESSAGE_BYTES = 25 * MEGABYTE
 
 
 class PostgresTables(Tables):
-    """A checkpoint stores its row, and a write its own."""
+    """The `stored` of a checkpoint or a write is its row, as `_fetch` selects it."""
 
     writes = "checkpoint_writes"
     # LangGraph Server's own tables hold ids as UUIDs.
@@ -78,7 +77,7 @@ class PostgresTables(Tables):
         return body
 
     def was_asked_again(self, thread_id: str, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
-        """An upsert that updates a row leaves its lock in the row's `xmax`."""
+        """Whether an interrupt's row was updated. An upsert that does so leaves its lock in the row's `xmax`."""
         query = (
             "SELECT 1 FROM checkpoint_writes WHERE thread_id = %s AND checkpoint_ns = %s AND checkpoint_id = %s "
             f"AND channel = '{INTERRUPT}' AND xmax::text <> '0'"
@@ -88,11 +87,11 @@ class PostgresTables(Tables):
     def _assembled(self, page: Iterator[ThreadRows]) -> Iterator[Thread]:
         for thread in super()._assembled(page):
             if origin := self._origins.pop(thread.id, None):
-                note_copying(thread, *origin)
+                thread.note_copying(*origin)
             yield thread
 
     def _versions(self) -> tuple[str, str]:
-        """A row's `xmin` is the transaction that last wrote it. Its `xmax` is what `was_asked_again` goes by."""
+        """A row's version is its `xmin`, the transaction that last wrote it, and the `xmax` of `was_asked_again`."""
         self._connection.exec_driver_sql("SET LOCAL work_mem = '64MB'")
         return (
             'SELECT thread_id::text, count(*), max(checkpoint_id::text COLLATE "C"), sum(hash_array(ARRAY[xmin])) '

@@ -32,15 +32,13 @@ def read_saver(saver: BaseCheckpointSaver[Any], source: Source, settings: ReadSe
         found[str(saved.config["configurable"]["thread_id"])].append(store.checkpoint(saved))
     threads = [Thread(thread_id, checkpoints, store) for thread_id, checkpoints in sorted(found.items())]
     recent = sorted(threads, key=lambda thread: thread.checkpoints[-1].id)[-_SAMPLE_THREADS:]
-    survey = Survey(source, recent, _pauses)
-    if settings.read_actions:
-        survey.follow_actions()
+    survey = Survey(source, settings, recent, _pauses)
     survey.enter(threads)
     return survey.reading("checkpoints")
 
 
 def _pauses(thread: Thread) -> list[Placed]:
-    """A saver does not say in which order a step's pauses were answered, so its end names no one's approver."""
+    """The pauses, with no approver for those answered in one step: a saver does not say which answer came last."""
     placed = pauses_in(thread)
     for one in placed:
         if one.pause.batch:
@@ -64,7 +62,7 @@ def _listed(saver: BaseCheckpointSaver[Any], name: str) -> Iterator[CheckpointTu
 
 @contextmanager
 def _unaltered(saver: Any) -> Iterator[BaseCheckpointSaver[Any]]:
-    """A SQLite saver migrates its file and changes its journal mode on first use, so a new one reads a copy."""
+    """The saver, or one over a copy if it is SQLite's and unused: on first use that migrates its file."""
     if not isinstance(getattr(saver, "conn", None), sqlite3.Connection) or getattr(saver, "is_setup", False):
         yield saver
         return

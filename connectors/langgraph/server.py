@@ -1,19 +1,17 @@
 """Approvals from a LangGraph Server: its history gives the pauses, and its runs the answers."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import datetime
 from itertools import chain, islice
 
 from langgraph_sdk.errors import NotFoundError
 
+from oversight_health.connectors.accounting import Skips, amended
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.answers import Interpreter
-from oversight_health.connectors.langgraph.blobs import Decoder
-from oversight_health.connectors.langgraph.copies import is_answered_elsewhere, note_copying
+from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
 from oversight_health.connectors.langgraph.pauses import Placed
 from oversight_health.connectors.langgraph.server_api import Server, connected, not_a_server
 from oversight_health.connectors.langgraph.server_history import fetch_thread
@@ -21,7 +19,7 @@ from oversight_health.connectors.langgraph.server_runs import Run, answered_paus
 from oversight_health.connectors.langgraph.survey import Survey
 from oversight_health.connectors.langgraph.threads import Thread
 from oversight_health.connectors.locations import source_name
-from oversight_health.connectors.reading import DUPLICATE, Reading, SkippedRow
+from oversight_health.connectors.reading import DUPLICATE, Reading
 from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
 
 _REQUESTS_AT_ONCE = 4
@@ -44,19 +42,9 @@ def read_server(source: Source, settings: ReadSettings, progress: Progress) -> R
         reader = _Reader(server, source, Decoder(settings.limits), settings.read_actions)
         threads = reader.threads(newest_first, progress)
         sample = list(islice(threads, _THREADS_IN_MEMORY))
-        survey = Survey(source, sample, reader.pauses)
-        if settings.read_actions:
-            survey.follow_actions(_SUBAGENT_TOOLS)
+        survey = Survey(source, settings, sample, reader.pauses, _SUBAGENT_TOOLS)
         survey.enter(chain(sample, threads))
-    reading = survey.reading("server")
-    account, skipped = reading.account, +reader.skipped
-    account = replace(
-        account,
-        rows_read=account.rows_read + skipped.total(),
-        skipped=dict(Counter(account.skipped) + skipped),
-        first_skipped=(*account.first_skipped, *reader.first_skipped[:3]),
-    )
-    return replace(reading, account=account)
+    return amended(survey.reading("server"), skips=reader.skips)
 
 
 @contextmanager
@@ -72,8 +60,7 @@ class _Reader:
         self._server, self._source, self._decoder, self._every_subgraph = server, source, decoder, every_subgraph
         self._interpreter = Interpreter(source)
         self._runs: dict[str, list[Run]] = {}
-        self.skipped: Counter[str] = Counter()
-        self.first_skipped: list[SkippedRow] = []
+        self.skips = Skips()
 
     def threads(self, created: Mapping[str, datetime | None], progress: Progress) -> Iterator[Thread]:
         thread_ids = list(created)
@@ -84,23 +71,22 @@ class _Reader:
                 fetched = list(pool.map(self._fetch, page))
             for thread_id, thread in zip(page, fetched, strict=True):
                 if thread is None:
-                    self._skip(_NO_HISTORY, thread_id, 1)
+                    self.skips.add(_NO_HISTORY, [f"thread {thread_id}"])
                 elif thread.checkpoints:
-                    note_copying(thread, created[thread_id], [run.id for run in self._runs[thread_id]])
+                    thread.note_copying(created[thread_id], [run.id for run in self._runs[thread_id]])
                     yield thread
                 else:
-                    self._skip(_PAUSE_GONE, thread_id, sum(len(run.answers) for run in self._runs.pop(thread_id)))
+                    answers = sum(len(run.answers) for run in self._runs.pop(thread_id))
+                    self.skips.add(_PAUSE_GONE, [f"thread {thread_id}"], answers)
 
     def pauses(self, thread: Thread) -> list[Placed]:
         runs = self._runs.pop(thread.id)
         placed, unused = answered_pauses(thread, runs, self._interpreter)
         oldest = thread.time(thread.checkpoints[0])
         pruned = sum(len(run.answers) for run in runs if oldest and run.sent_at < oldest)
-        self._skip(_PAUSE_GONE, thread.id, min(pruned, unused))
-        self.skipped[DUPLICATE] += unused - min(pruned, unused)
-        # Runs are not copied, so an answer that a copy lacks was given before it was made.
-        own = [one for one in placed if not is_answered_elsewhere(thread, one)]
-        self.skipped[DUPLICATE] += len(placed) - len(own)
+        self.skips.add(_PAUSE_GONE, [f"thread {thread.id}"], min(pruned, unused))
+        own = [one for one in placed if not _was_answered_before_copying(thread, one)]
+        self.skips.add(DUPLICATE, count=unused - min(pruned, unused) + len(placed) - len(own))
         return own
 
     def _fetch(self, thread_id: str) -> Thread | None:
@@ -112,7 +98,9 @@ class _Reader:
         except NotFoundError:
             return None
 
-    def _skip(self, reason: str, thread_id: str, count: int) -> None:
-        if count:
-            self.skipped[reason] += count
-            self.first_skipped.append(SkippedRow(reason, f"thread {thread_id}"))
+
+def _was_answered_before_copying(thread: Thread, placed: Placed) -> bool:
+    """Whether a copied thread inherited the pause as answered. Runs are not copied, so it lacks the answer."""
+    return (
+        thread.predates_copy(placed.checkpoint) and placed.pause.outcome is None and placed.pause.answer == NOT_STORED
+    )

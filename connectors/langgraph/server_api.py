@@ -118,7 +118,7 @@ def _checkpoint_id(state: Item) -> Any:
 
 
 def _all_pages(fetch: Callable[[list[Item]], Any], id_of: Callable[[Item], object]) -> list[Item]:
-    """Items that arrive meanwhile shift the pages, so one can be listed twice."""
+    """Every item, once. Items that arrive meanwhile shift the pages, so one can be listed twice."""
     seen: list[Item] = []
     distinct: dict[object, Item] = {}
     while True:

@@ -3,25 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
-from oversight_health.connectors.langgraph.blobs import DAMAGED, Decoder
+from oversight_health.connectors.langgraph.blobs import Decoder
 from oversight_health.connectors.langgraph.server_api import Item, Server
 from oversight_health.connectors.langgraph.threads import BRANCH, ERROR, INTERRUPT, Checkpoint, Thread, Write
 
 _BY_HAND = f"~{INTERRUPT}"
 
 
-def plain(value: Any, decoder: Decoder) -> Any:
-    """A value from a server, held to the same limits as one from a database."""
-    try:
-        return decoder.decode("json", orjson.dumps(value))
-    except orjson.JSONEncodeError:
-        return DAMAGED
-
-
 def fetch_thread(server: Server, thread_id: str, decoder: Decoder, *, every_subgraph: bool) -> Thread:
-    """The history holds pauses and what each node wrote, but no answer."""
+    """The thread as its history has it: with its pauses and what each node wrote, but no answers."""
     states = {_key(state["checkpoint"]): state for state in _states(server, thread_id, every_subgraph)}
     first_run = _run_of(states[min(states, key=lambda key: key[1])]) if states else None
     checkpoints = {key: _checkpoint(state, first_run) for key, state in states.items()}
@@ -37,7 +27,7 @@ def fetch_thread(server: Server, thread_id: str, decoder: Decoder, *, every_subg
                 server.values(thread_id, states[one.namespace, one.id]["checkpoint"]) for one in (checkpoint, child)
             )
             checkpoint.writes += [
-                Write(child.id, channel, plain(value, decoder), path=_BY_HAND)
+                Write(child.id, channel, decoder.checked(value), path=_BY_HAND)
                 for channel, value in _changes(before, after).items()
             ]
         _add_routes(thread, checkpoint)
@@ -45,7 +35,7 @@ def fetch_thread(server: Server, thread_id: str, decoder: Decoder, *, every_subg
 
 
 def _states(server: Server, thread_id: str, every_subgraph: bool) -> Iterator[Item]:
-    """The graph around a subgraph lists only its last pause, so each subgraph that paused is asked for its own."""
+    """The thread's states. A subgraph that paused is asked for its own: its parent lists only its last pause."""
     waiting: list[Any] = [None]
     namespaces = {""}
     while waiting:
@@ -80,12 +70,12 @@ def _checkpoint(state: Item, first_run: Any) -> Checkpoint:
 def _writes(task: Item, decoder: Decoder, *, ran: bool) -> list[Write]:
     written: dict[str, Any] = {}
     if task.get("interrupts"):
-        written[INTERRUPT] = [{**pause, "value": plain(pause.get("value"), decoder)} for pause in task["interrupts"]]
+        written[INTERRUPT] = [{**pause, "value": decoder.checked(pause.get("value"))} for pause in task["interrupts"]]
     if task.get("error"):
         written[ERROR] = None
     if ran and (result := task.get("result")) is not None:
         channels = result if isinstance(result, dict) and result else {"__return__": result}
-        written |= {channel: plain(value, decoder) for channel, value in channels.items()}
+        written |= {channel: decoder.checked(value) for channel, value in channels.items()}
     path = "~" + ", ".join(map(str, task.get("path") or ("__pregel_pull", task["name"])))
     return [Write(task["id"], channel, value, path=path) for channel, value in written.items()]
 

@@ -11,12 +11,11 @@ from msgspec.structs import replace
 
 from oversight_health.connectors.langgraph.answers import Interpreter
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
+from oversight_health.connectors.langgraph.interrupts import interrupt_id, node_of
 from oversight_health.connectors.langgraph.ledger import Pause
 from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
-from oversight_health.connectors.langgraph.payloads import is_middleware_batch, is_middleware_call
+from oversight_health.connectors.langgraph.payloads import is_middleware
 from oversight_health.connectors.langgraph.server_api import Item
-from oversight_health.connectors.langgraph.server_history import plain
-from oversight_health.connectors.langgraph.tasks import interrupt_id, node_of
 from oversight_health.connectors.langgraph.threads import ERROR, Checkpoint, Thread
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
@@ -74,14 +73,14 @@ class _Asker:
 
 
 def runs_from(listed: Sequence[Item], decoder: Decoder) -> list[Run]:
-    """Oldest first. One that has not started has answered nothing."""
+    """The runs that have started, oldest first. One that has not has answered nothing."""
     runs: list[Run] = []
     for run in sorted(
         (run for run in listed if run["status"] != "pending"), key=lambda run: time_in(run["created_at"])
     ):
         arguments = run.get("kwargs") or {}
         command, sent_at = arguments.get("command") or {}, time_in(run["created_at"])
-        answer, update = command.get("resume"), plain(command.get("update"), decoder)
+        answer, update = command.get("resume"), decoder.checked(command.get("update"))
         runs.append(
             Run(
                 id=run["run_id"],
@@ -89,7 +88,7 @@ def runs_from(listed: Sequence[Item], decoder: Decoder) -> list[Run]:
                 began_at=max(sent_at, runs[-1].ended_at) if runs else sent_at,
                 ended_at=time_in(run["updated_at"]),
                 succeeded=run["status"] == "success",
-                answers={pause_id: plain(value, decoder) for pause_id, value in _by_id(answer).items()},
+                answers={pause_id: decoder.checked(value) for pause_id, value in _by_id(answer).items()},
                 jumps=bool(command.get("goto")),
                 update=update if isinstance(update, dict) else {},
                 metadata=(run.get("metadata") or {}) | ((arguments.get("config") or {}).get("configurable") or {}),
@@ -154,6 +153,7 @@ def _asker(thread: Thread, placed: Placed, answers_sent: int) -> _Asker:
 
 
 def _addressee(waiting: Sequence[_Asker], pause_id: str | None, run: Run) -> _Asker | None:
+    """The waiting task that an answer was meant for."""
     if pause_id is None:
         # LangGraph refuses an answer with no id while several pauses wait.
         unanswered = [asker for asker in waiting if not asker.questions] or waiting
@@ -205,7 +205,7 @@ def _used(
 
     A run that did not succeed got that far only if it left a checkpoint, or an error in the pause's step.
     """
-    has_failed = any(write.channel == ERROR for write in step.writes)
+    has_failed = step.has(ERROR)
     for attempt in attempts:
         is_kept = has_failed and interpreter.understands(attempt.answer, pause.payload)
         if attempt.run.succeeded or attempt.run.id in writers or is_kept:
@@ -218,5 +218,5 @@ def _answer(pause: Pause, used: _Attempt) -> None:
     pause.answer, pause.outcome, pause.batch = used.answer, None, (used.run.id,)
     # A run that queued behind another can have been sent before the pause that it then answered.
     pause.decided_at = max(used.run.sent_at, pause.requested_at or used.run.sent_at)
-    pause.wait_is_upper_bound = not (is_middleware_batch(pause.payload) or is_middleware_call(pause.payload))
+    pause.wait_is_upper_bound = not is_middleware(pause.payload)
     pause.answering_metadata, pause.update = used.run.metadata, {**pause.update, **used.run.update}

@@ -9,8 +9,7 @@ from typing import Any
 from msgspec import DecodeError, json
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.bookmark import Span
-from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Tables, ThreadRows
+from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Span, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, RESUME, Checkpoint, Write
 
 # More writes than a database takes between one step and the pauses of the next.
@@ -20,7 +19,7 @@ _parse_writes = json.Decoder(list[PlacedWrite]).decode
 
 
 class SqliteTables(Tables):
-    """A write stores its value in hex, and a checkpoint its rowid and its metadata in hex, where those are small."""
+    """A write's `stored` is its value in hex. A checkpoint's is its rowid and metadata in hex. None if large."""
 
     writes = "writes"
 
@@ -50,7 +49,7 @@ class SqliteTables(Tables):
         return self._column(checkpoint, _texts("type"), "checkpoint")
 
     def was_asked_again(self, thread_id: str, checkpoint: Checkpoint, earlier: Sequence[Write]) -> bool:
-        """A row that is replaced leaves its rowid unused."""
+        """Whether a rowid is missing just before the interrupts: a row that is replaced leaves its own unused."""
         asked = [write.order or 0 for write in checkpoint.writes if write.channel == INTERRUPT]
         orders = [*asked, *(write.order or 0 for write in earlier)]
         # Writes are saved in the background, so the earlier ones can land just after the interrupts.
@@ -133,7 +132,7 @@ def _by_thread(columns: str, table: str, condition: str) -> str:
 
 
 def _lines(thread_ids: bytes, text: bytes) -> dict[str, memoryview]:
-    """Views: copying a page's megabytes would hold the interpreter lock while the page before is being read."""
+    """Each thread's line. They are views, because copying megabytes would hold up the reading of the page before."""
     view, start, lines = memoryview(text), 0, {}
     for thread_id in json.decode(_text(thread_ids)):
         end = text.find(b"\n", start) + 1 or len(text)
@@ -149,7 +148,7 @@ def _parsed(parse: Callable[[Any], list[Any]], line: bytes | memoryview) -> list
 
 
 def _texts(columns: str) -> str:
-    """SQLite lets any column hold any type, and a copy of the tables can have NULL for empty text."""
+    """SQL for these columns as text. SQLite lets a column hold any type, and a copy can have NULL for empty text."""
     return ", ".join(f"ifnull(CAST({column} AS TEXT), '')" for column in columns.split())
 
 

@@ -1,5 +1,6 @@
-"""Static pauses (`interrupt_before`, `interrupt_after`), which leave no row of their own."""
+"""Static pauses (`interrupt_before`, `interrupt_after`). They leave no row, and any verdict is in the state."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from itertools import chain, islice, zip_longest
@@ -9,10 +10,10 @@ from oversight_health.connectors.langgraph.answers import Interpreter
 from oversight_health.connectors.langgraph.blobs import NOT_STORED
 from oversight_health.connectors.langgraph.executions import open_calls
 from oversight_health.connectors.langgraph.fates import by_hand
+from oversight_health.connectors.langgraph.fields import field_key, only_item
 from oversight_health.connectors.langgraph.ledger import Pause
 from oversight_health.connectors.langgraph.messages import ToolCall, sent_calls
 from oversight_health.connectors.langgraph.pauses import Placed, asking_metadata
-from oversight_health.connectors.langgraph.state_verdicts import as_answer, is_about_the_review, verdicts_in
 from oversight_health.connectors.langgraph.threads import (
     CONTROL,
     ERROR,
@@ -30,9 +31,18 @@ Triggers = Mapping[str, frozenset[str]]
 _MOST_STEPS_EXAMINED = 200
 _MOST_STEPS_BACK = 40
 
+# Names of the state's channels, in which a verdict may be written among anything else.
+# The first are such as `needs_approval`, which a yes and a no both set to false.
+_ABOUT_THE_GATE = re.compile(r".*(need|requir|await|pending|waiting|skip|auto|request|previous)|ask|show")
+_NO = re.compile(r".*(rejected|denied|declined|refused|(not|un|dis)approved)")
+_YES = re.compile(r".*(approved?|approval|accepted|confirmed|confirmation|signedoff|signoff|authori[sz]ed|proceed)")
+_DECISION = re.compile(r".*(decision|verdict|(approval|review)(status|result|action))")
+_SAID = re.compile(r".*(feedback|input|response|answer|choice|review)|status|action|outcome")
+_ABOUT_THE_REVIEW = re.compile(r".*(approv|review|feedback|decision|verdict|comment|reason).*|.*ed(by|at|on)|timestamp")
+
 
 def triggers_of(gates: Sequence[str], threads: Iterable[Thread]) -> Triggers:
-    """LangGraph 0.2 names a node that follows a plain edge only once it has run or an update has stood in for it."""
+    """The channels seen to start each gate. LangGraph 0.2 names no waiting node, so only these can show one."""
     triggers: dict[str, frozenset[str]] = dict.fromkeys(gates, frozenset())
     for thread in threads if gates else ():
         state = thread.state(thread.checkpoints[-1])
@@ -106,17 +116,13 @@ def _longest_steps(thread: Thread) -> list[tuple[Thread, Checkpoint, Checkpoint]
         start, end = time_of(parent.id), time_of(parent.children[0].id)
         return end - start if start and end else timedelta()
 
-    quiet = [parent for parent in thread.checkpoints if parent.children and not _has(parent, (INTERRUPT, ERROR))]
+    quiet = [parent for parent in thread.checkpoints if parent.children and not parent.has(INTERRUPT, ERROR)]
     return [(thread, parent, parent.children[0]) for parent in sorted(quiet, key=length, reverse=True)]
 
 
 def _is_unexplained(thread: Thread, checkpoint: Checkpoint, child: Checkpoint) -> bool:
     is_plain = thread.source(child) == "loop" and thread.source(checkpoint) in ("loop", "update")
     return is_plain and not _is_dynamic(thread, checkpoint)
-
-
-def _has(checkpoint: Checkpoint, channels: Iterable[str]) -> bool:
-    return any(write.channel in channels for write in checkpoint.writes)
 
 
 def _is_dynamic(thread: Thread, checkpoint: Checkpoint) -> bool:
@@ -130,7 +136,7 @@ def _is_dynamic(thread: Thread, checkpoint: Checkpoint) -> bool:
 
 
 def _may_wait(thread: Thread, checkpoint: Checkpoint, triggers: Triggers) -> bool:
-    """Rules most checkpoints out by the writes that led to them, which spares reading their bodies."""
+    """False if the writes that led to a checkpoint start no gate, which spares reading most checkpoints' bodies."""
     parent = thread.parent(checkpoint)
     channels = [write.channel for write in parent.writes if write.channel not in CONTROL] if parent else []
     return not channels or any(
@@ -155,6 +161,7 @@ def _pause(
     followed: set[Checkpoint],
     interpreter: Interpreter,
 ) -> Pause | None:
+    """Follow the updates made while a gate waited, to whatever ended the wait. None if the run never stopped there."""
     calls = _calls(thread, start, gate)
     payload = {"tool_calls": [{"id": call.id, "name": call.name, "args": call.arguments} for call in calls]}
     pause = Pause(thread.id, (start.id, gate, "static"), payload if calls else None, node=gate, refusable=False)
@@ -178,7 +185,7 @@ def _pause(
         pause.batch = (ended_by.id,) if len(_waiting(before, triggers)) > 1 else None
     if is_passed:
         pause.outcome = "responded"
-    elif ended_by or _has(checkpoint, (ERROR,)):
+    elif ended_by or checkpoint.has(ERROR):
         pause.outcome = "approved"
         # `Command(update=...)` writes to the state and resumes in one call.
         updates.append((by_hand(thread, checkpoint), ended_by))
@@ -199,8 +206,11 @@ def _take_verdict(
 ) -> Mapping[str, Any]:
     """Make the last verdict written the pause's answer, whether or not the run went on. Gives its channels."""
     for written, made in reversed(updates):
-        if verdicts := verdicts_in(written, interpreter):
-            pause.outcome, pause.answer = None, as_answer(verdicts, interpreter)
+        if verdicts := _verdicts_in(written, interpreter):
+            answers = list(verdicts.values())
+            # Verdicts that disagree are left as a list, which is not understood.
+            agree = len(set(map(interpreter.outcome, answers))) == 1
+            pause.outcome, pause.answer = None, answers[0] if agree else answers
             if made:
                 pause.decided_at = thread.time(made)
                 pause.answering_metadata = {**pause.answering_metadata, **thread.metadata(made)}
@@ -210,9 +220,8 @@ def _take_verdict(
 
 def _changes_state(thread: Thread, start: Checkpoint, update: Mapping[str, Any], verdicts: Mapping[str, Any]) -> bool:
     """Whether an update holds more than the review and the values that were there already."""
-    channels = [
-        name for name in update if name != "messages" and name not in verdicts and not is_about_the_review(name)
-    ]
+    others = (name for name in update if name != "messages" and name not in verdicts)
+    channels = (name for name in others if not _ABOUT_THE_REVIEW.fullmatch(field_key(name)))
     return any(update[channel] != _last_written(thread, start, channel) for channel in channels)
 
 
@@ -225,3 +234,21 @@ def _calls(thread: Thread, checkpoint: Checkpoint, gate: str) -> list[ToolCall]:
     state = thread.state(checkpoint)
     sent = [call for node, argument in (state.sends if state else ()) if node == gate for call in sent_calls(argument)]
     return sent or open_calls(thread, checkpoint)
+
+
+def _verdicts_in(update: Mapping[str, Any], interpreter: Interpreter) -> dict[str, Any]:
+    """Each channel that holds a verdict, with that verdict in the shape of an answer."""
+    if channel := interpreter.outcome_channel:
+        return {channel: {channel: update[channel]}} if update.get(channel) is not None else {}
+    found: dict[str, Any] = {}
+    for channel, written in update.items():
+        name, value = field_key(channel), only_item(written)
+        if _ABOUT_THE_GATE.match(name) or value == "" or not isinstance(value, bool | str | dict):
+            continue
+        if _NO.fullmatch(name):
+            found |= {channel: {"rejected": value}} if value else {}
+        elif _YES.fullmatch(name) or _DECISION.fullmatch(name):
+            found[channel] = value if isinstance(value, dict) else {"decision": value}
+        elif _SAID.fullmatch(name) and not isinstance(value, bool) and interpreter.understands(value, None):
+            found[channel] = value
+    return found

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
+from oversight_health.connectors.accounting import NO_TIME, amended
 from oversight_health.connectors.langgraph.action_rows import ActionRows
 from oversight_health.connectors.langgraph.blobs import Unreadable
-from oversight_health.connectors.langgraph.copies import is_inherited
 from oversight_health.connectors.langgraph.executions import mark_executions
 from oversight_health.connectors.langgraph.ledger import Fact, Ledger
 from oversight_health.connectors.langgraph.pauses import Placed, pauses_in
 from oversight_health.connectors.langgraph.static import static_pauses, suspected_gates, triggers_of
 from oversight_health.connectors.langgraph.threads import Thread, time_of
-from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import DUPLICATE, Reading, SourceKind
-from oversight_health.connectors.source_settings import Source
+from oversight_health.connectors.source_settings import ReadSettings, Source
 
 _BATCH_CHECKPOINTS = 80
 _PRUNED = (
@@ -28,27 +26,29 @@ _NO_PAUSES = (
 
 
 class Survey:
+    """Takes threads one after another, and gives the reading of them all."""
+
     def __init__(
-        self, source: Source, sample: Sequence[Thread], find_pauses: Callable[[Thread], list[Placed]] = pauses_in
+        self,
+        source: Source,
+        settings: ReadSettings,
+        sample: Sequence[Thread],
+        find_pauses: Callable[[Thread], list[Placed]] = pauses_in,
+        hidden_tools: Sequence[str] = (),
     ) -> None:
-        """`sample` is a few recent threads, with and without interrupts, to search for signs of what cannot be read."""
+        """`sample` is a few recent threads, with and without interrupts, to search for signs of what cannot be read.
+
+        `hidden_tools` run agents whose own calls the store does not give.
+        """
         self._source, self._find_pauses = source, find_pauses
         self._sample = [thread for thread in sample if thread.checkpoints]
         self.triggers = triggers_of(source.static_gates, self._sample)
         self.ledger = Ledger(source)
-        self._actions: ActionRows | None = None
-
-    def follow_actions(self, hidden_tools: Sequence[str] = ()) -> None:
-        """Read the tool calls too, of all threads from now on."""
-        name, is_unsure = source_name(self._source), bool(self._suspected)
-        self._actions = ActionRows(name, has_unnamed_gates=is_unsure, hidden_tools=hidden_tools)
-
-    @cached_property
-    def _suspected(self) -> list[str]:
-        return [gate for gate in suspected_gates(self._sample) if gate not in self._source.static_gates]
+        self._suspected = [gate for gate in suspected_gates(self._sample) if gate not in source.static_gates]
+        self._actions = ActionRows(bool(self._suspected), hidden_tools) if settings.read_actions else None
 
     def enter(self, threads: Iterable[Thread]) -> int:
-        """Take and count the threads with an interrupt, or all of them for static gates and for actions."""
+        """Enter the threads' pauses and calls, and count the threads."""
         ledger, count = self.ledger, 0
         for batch in _batches(threads):
             count += len(batch)
@@ -65,23 +65,21 @@ class Survey:
 
     def reading(self, kind: SourceKind, passed_over: Mapping[Fact, int] | None = None) -> Reading:
         reading, gates = self.ledger.reading(kind, passed_over), self._source.static_gates
-        suspected = self._suspected
         every_thread = self.ledger.facts.values() if gates else ()
         found = {gate for facts in every_thread for topic, gate in facts if topic == "static"}
-        warnings = [*reading.account.warnings, *_static_warnings(gates, found)]
+        warnings = _static_warnings(gates, found)
         if any(map(_is_pruned, self._sample)):
             warnings.append(_PRUNED)
-        elif not reading.account.rows_read and not suspected and not gates:
+        elif not reading.account.rows_read and not self._suspected and not gates:
             warnings.append(_NO_PAUSES)
-        newest = max((thread.checkpoints[-1].id for thread in self._sample), key=_time_order, default="")
-        account = replace(
-            reading.account,
-            warnings=tuple(warnings),
+        times = (time_of(thread.checkpoints[-1].id) for thread in self._sample)
+        return amended(
+            replace(reading, actions=self._actions.frame(reading.account.name) if self._actions else None),
+            warnings,
             # The line that is printed from these replaces the setting, so it must keep the gates already there.
-            suspected_static_gates=(*gates, *suspected) if suspected else (),
-            snapshot_at=time_of(newest),
+            suspected_static_gates=(*gates, *self._suspected) if self._suspected else (),
+            snapshot_at=max(filter(None, times), default=None),
         )
-        return Reading(reading.records, account, actions=self._actions.frame() if self._actions else None)
 
     def _pauses(self, thread: Thread) -> list[Placed]:
         if not thread.checkpoints:
@@ -95,7 +93,7 @@ class Survey:
 
 
 def _batches(threads: Iterable[Thread]) -> Iterator[list[Thread]]:
-    """Taking a few short threads through each stage together keeps its code in the processor's cache.
+    """A few short threads at a time. Taking them through each stage together keeps its code in the processor's cache.
 
     That saves a seventh of the time. In a much larger batch the threads no longer fit there, and the gain is lost.
     """
@@ -110,22 +108,35 @@ def _batches(threads: Iterable[Thread]) -> Iterator[list[Thread]]:
     yield batch
 
 
-def _time_order(checkpoint_id: str) -> tuple[bool, str]:
-    return time_of(checkpoint_id) is not None, checkpoint_id
-
-
 def _is_usable(thread: Thread, placed: Placed, ledger: Ledger) -> bool:
     pause = placed.pause
-    if thread.copied_at and is_inherited(thread, placed):
+    if thread.copied_at and _is_inherited(thread, placed):
         reason = DUPLICATE
     elif isinstance(pause.payload, Unreadable) and pause.payload.broken:
         reason = f"the request is {pause.payload.reason}"
     elif pause.requested_at is None and pause.decided_at is None:
-        reason = "no readable time"
+        reason = NO_TIME
     else:
         return True
     ledger.skip(reason, pause.thread_id, f", checkpoint {placed.checkpoint.id}")
     return False
+
+
+def _is_inherited(thread: Thread, placed: Placed) -> bool:
+    """Whether the pause came with a copy of a thread, and has been neither answered nor skipped in it since."""
+    pause, copied_at = placed.pause, thread.copied_at
+    if copied_at is None or not thread.predates_copy(placed.checkpoint):
+        return False
+    if pause.outcome in ("pending", "abandoned") or (pause.decided_at and pause.decided_at < copied_at):
+        return True
+    # A database writes the whole copy in one transaction, which tells its rows from those added later.
+    copying = next((write.order for checkpoint in thread.checkpoints for write in checkpoint.writes), None)
+    if copying is None:
+        return False
+    if all(write.order == copying for write in placed.checkpoint.writes):
+        return pause.decided_at is None
+    answer = placed.task.resume if placed.task else None
+    return answer is not None and answer.order == copying
 
 
 def _static_warnings(configured: Sequence[str], found: set[str | None]) -> list[str]:

@@ -12,7 +12,6 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from oversight_health.connectors.langgraph.blobs import Decoder
-from oversight_health.connectors.langgraph.bookmark import Span
 from oversight_health.connectors.langgraph.threads import INTERRUPT, RESUME, SENDS, Checkpoint, Store, Thread, Write
 from oversight_health.connectors.source_settings import MEGABYTE
 
@@ -23,13 +22,15 @@ _PAGE_ROWS = 12_000
 _PAGE_BYTES = 50 * MEGABYTE
 _NO_ROWS = (None, 0, None, None)
 
+Span = tuple[int, int]
+"""The first and last number of a run of rows, some of them other threads'."""
 PlacedWrite = tuple[str, str, Write]
 """The namespace and the id of a checkpoint, and a write made to it."""
 ThreadRows = tuple[str, list[Checkpoint], list[PlacedWrite]]
 
 
 class Mark(Struct, gc=False):
-    """A thread as seen from outside."""
+    """What the indexes show of a thread, without reading its state."""
 
     id: str
     digest: int
@@ -53,7 +54,7 @@ class Page:
 
 
 class Tables(Store, ABC):
-    """The queries that the savers share."""
+    """The queries that SQLite and PostgreSQL share."""
 
     writes: str
     checkpoints = "checkpoints"
@@ -96,7 +97,7 @@ class Tables(Store, ABC):
         return set()
 
     def pages(self, wanted: Sequence[Mark]) -> Generator[Iterator[Thread]]:
-        """The database fetches each page while the one before is in use. Close this before the connection."""
+        """Pages of threads, each fetched while the one before is in use. Close this before the connection."""
         with ThreadPoolExecutor(1) as fetcher:
             fetches = (fetcher.submit(self._fetch, page) for page in _pages(wanted))
             following = next(fetches, None)
@@ -105,7 +106,7 @@ class Tables(Store, ABC):
                 yield self._assembled(fetched.result())
 
     def _assembled(self, page: Iterator[ThreadRows]) -> Iterator[Thread]:
-        """Unanswered and parallel pauses can need a query, which would wait for the next page's. So they go last."""
+        """A page's threads. Unanswered and parallel pauses go last: their queries wait for the next page's."""
         last = []
         for thread_id, checkpoints, writes in page:
             steps: dict[tuple[str, str], list[Write]] = {}
@@ -136,7 +137,7 @@ class Tables(Store, ABC):
         )
 
     def _paused_checkpoints(self, in_page: str) -> str:
-        """Those with an interrupt, an answer or an error. A search for each row would crawl on a copy with no index."""
+        """SQL that lists the checkpoints with an interrupt, answer or error. It is quick even with no index."""
         return f"(SELECT checkpoint_id FROM {self.writes} WHERE {in_page} AND idx < 0)"
 
     def _rows(self, query: str, *parameters: Any) -> list[Any]:

@@ -1,7 +1,7 @@
 """One thread's checkpoints and writes, whichever store they came from."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ _ID = attrgetter("id")
 
 
 class Write(Struct, array_like=True, gc=False):
-    """SQLite's query lists these fields in this order, as it does a checkpoint's."""
+    """What one task wrote to one channel. The fields' order is that of the query in `sqlite.py`."""
 
     task_id: str
     channel: str
@@ -36,6 +36,8 @@ class Write(Struct, array_like=True, gc=False):
 
 
 class Checkpoint(Struct, array_like=True, eq=False, gc=False):
+    """The state before one step, with what the step wrote. The fields' order is that of the query in `sqlite.py`."""
+
     namespace: str
     id: str
     parent_id: str | None
@@ -46,11 +48,16 @@ class Checkpoint(Struct, array_like=True, eq=False, gc=False):
     ts: str | None = None
     """The time in its body, where the store gives that without the body."""
 
+    def has(self, *channels: str) -> bool:
+        """Whether any of these channels was written to."""
+        return any(write.channel in channels for write in self.writes)
+
 
 class Store:
-    """Gives a thread's contents as plain data, or as an `Unreadable`. This one is for contents already at hand.
+    """Gives a thread's contents as plain data, or as an `Unreadable`.
 
-    A write then stores its value, and a checkpoint the pair of its metadata and its body.
+    This base class serves contents that are already at hand: a write's `stored` is its value, and a checkpoint's is the
+    pair of its metadata and its body.
     """
 
     def value(self, write: Write) -> Any:
@@ -114,6 +121,20 @@ class Thread:
                 checkpoint.parent_id = None
             self._by_id[checkpoint.namespace, checkpoint.id] = checkpoint
 
+    def note_copying(self, created_at: datetime | None, run_ids: Collection[str]) -> None:
+        """Set `copied_at` if LangGraph Server's `threads.copy` made this thread, with another's checkpoints.
+
+        A copy does not name its original, which may be gone, so it is known by checkpoints older than itself. That
+        compares two clocks, so it must also lack the run that began it: runs are not copied.
+        """
+        if created_at and self.checkpoints and (began := self.time(first := self.checkpoints[0])):
+            is_copy = began < created_at and self.metadata(first).get("run_id") not in list(run_ids)
+            self.copied_at = created_at if is_copy else None
+
+    def predates_copy(self, checkpoint: Checkpoint) -> bool:
+        """Whether the thread is a copy, and the checkpoint came with it."""
+        return self.copied_at is not None and (self.time(checkpoint) or self.copied_at) < self.copied_at
+
     def parent(self, checkpoint: Checkpoint) -> Checkpoint | None:
         return self._by_id.get((checkpoint.namespace, checkpoint.parent_id))
 
@@ -136,10 +157,13 @@ class Thread:
         """Those made while this one's step was open, which takes in the subgraphs that it ran."""
         return self.between(checkpoint, checkpoint.children[-1] if checkpoint.children else None)
 
-    def before(self, checkpoint: Checkpoint) -> Iterator[Checkpoint]:
-        """Those made before it in any namespace, newest first."""
-        end = bisect_left(self.checkpoints, checkpoint.id, key=_ID)
-        return map(self.checkpoints.__getitem__, reversed(range(end)))
+    def around(self, checkpoint: Checkpoint) -> Checkpoint | None:
+        """For a subgraph's checkpoint, the step of the enclosing graph that ran the subgraph."""
+        if not checkpoint.namespace:
+            return None
+        outer, end = checkpoint.namespace.rpartition("|")[0], bisect_left(self.checkpoints, checkpoint.id, key=_ID)
+        earlier = map(self.checkpoints.__getitem__, reversed(range(end)))
+        return next((other for other in earlier if other.namespace == outer), None)
 
     def input_before(self, checkpoint: Checkpoint) -> Checkpoint | None:
         """The nearest ancestor at which the graph took input. No stretch of a long thread is walked twice."""
@@ -184,7 +208,7 @@ class Thread:
         return state.saved_at if state else None
 
     def paused_at(self, checkpoint: Checkpoint) -> datetime | None:
-        """A run that saves only on exit stores no answers, and its checkpoint's id is older than its pause."""
+        """When a pause here began. Under durability="exit" the id's time is too early, so the body's is used."""
         for write in checkpoint.writes:
             if write.channel == RESUME:
                 return self.time(checkpoint)
@@ -210,7 +234,7 @@ def time_of(checkpoint_id: str) -> datetime | None:
         return None
 
 
-def sends_in(value: Any) -> list[tuple[str, Any]]:
+def _sends_in(value: Any) -> list[tuple[str, Any]]:
     """The node and argument of each `Send`: a list in Python, a map in JavaScript."""
     sends = [[send.get("node"), send.get("args")] if isinstance(send, dict) else send for send in _listed(value)]
     return [(send[0], send[1]) for send in sends if len(_listed(send)) > 1 and isinstance(send[0], str)]
@@ -228,5 +252,5 @@ def _state(body: Any) -> State | None:
     except (KeyError, TypeError, ValueError, OverflowError):
         saved_at = None
     seen = body.get("versions_seen")
-    sends = sends_in(values.get(SENDS) or body.get("pending_sends"))
+    sends = _sends_in(values.get(SENDS) or body.get("pending_sends"))
     return State(saved_at, frozenset(map(str, values)), sends, seen if isinstance(seen, dict) else {})

@@ -12,19 +12,17 @@ from msgspec import Struct, field
 from oversight_health.connectors.accounting import Row
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Unreadable
 from oversight_health.connectors.langgraph.edits import edit_in
-from oversight_health.connectors.langgraph.executions import ToolResult, is_own, shows_a_run
+from oversight_health.connectors.langgraph.executions import GRANTED, Entered, ToolResult, is_by_asker, shows_a_run
+from oversight_health.connectors.langgraph.interrupts import node_in
 from oversight_health.connectors.langgraph.messages import ToolCall, messages_in, request_in, tool_calls
 from oversight_health.connectors.langgraph.pauses import Placed
-from oversight_health.connectors.langgraph.payloads import Action, is_middleware_batch, is_middleware_call
-from oversight_health.connectors.langgraph.tasks import node_in
+from oversight_health.connectors.langgraph.payloads import Action, is_middleware
 from oversight_health.connectors.langgraph.threads import ERROR, INTERRUPT, Checkpoint, Thread, Write
 
 # Where LangChain's middleware keeps an approver's edits until the tool runs.
 _EDITS = "hitl_edited_tool_calls"
 # How many calls with one id can be under way together. The bound keeps long threads from costing more.
 _MOST_AT_ONCE = 50
-
-Entered = tuple[Placed, list[Row]]
 
 
 class Asking(Struct):
@@ -38,6 +36,8 @@ class Asking(Struct):
 
 
 class Run(Struct):
+    """One run of a call: its result, what ran, and the request and the approved version that covered it."""
+
     result: ToolResult
     ran: ToolCall
     asking: Asking | None
@@ -45,6 +45,8 @@ class Run(Struct):
 
 
 class Call(Struct, eq=False):
+    """A tool call: as the model `proposed` it, and as the `latest` message has it."""
+
     proposed: ToolCall
     latest: ToolCall
     checkpoint: Checkpoint
@@ -61,12 +63,15 @@ class Call(Struct, eq=False):
 
 
 class Trail:
+    """Walks a thread's steps in order, keeping the calls that are open: proposed on this path, with no result yet."""
+
     def __init__(self, thread: Thread, entered: Sequence[Entered]) -> None:
         self.thread = thread
         self.calls: list[Call] = []
         self.requests: list[tuple[Checkpoint, str]] = []
         """What the user said at each turn."""
         self.has_gap = not _is_whole(thread)
+        """Whether calls may be missing."""
         self._by_id: dict[str, list[Call]] = {}
         self._open: list[Call] = []
         self._seen: set[str] = set()
@@ -76,7 +81,7 @@ class Trail:
         for one in entered:
             pauses.setdefault(one[0].checkpoint, []).append(one)
         self._follow(pauses)
-        self.has_gap |= any(_is_middleware(placed) for placed, _, _ in self._unmatched)
+        self.has_gap |= any(is_middleware(placed.pause.payload) for placed, _, _ in self._unmatched)
         # Under durability="exit" an answer is lost, and with it the steps that followed.
         self.has_gap |= any(
             call.asking.placed.pause.answer == NOT_STORED and not call.asking.placed.pause.outcome
@@ -106,16 +111,17 @@ class Trail:
     def _open_at(
         self, step: Checkpoint, before: dict[Checkpoint, list[Call]], after: dict[Checkpoint, list[Call]]
     ) -> list[Call]:
+        """The calls that are open as a step begins, from those open `before` and `after` each earlier step."""
         thread = self.thread
         if parent := thread.parent(step):
             is_rewound = step is not parent.children[0] and thread.source(step) in ("fork", "update")
             return (before if is_rewound else after).get(parent, [])
         # A gate or a tool can be a subgraph of its own, whose call was made in the graph around it.
-        outer = step.namespace.rpartition("|")[0]
-        around = next((one for one in thread.before(step) if one.namespace == outer), None) if step.namespace else None
+        around = thread.around(step)
         return self._open_at(around, before, after) if around else []
 
     def _ask(self, placed: Placed, rows: list[Row]) -> None:
+        """Tie a pause's records to the open calls that it names, or loosely to all of them if it names none."""
         free = list(self._open)
         actions = placed.pause.actions
         for row, action in zip(rows, actions * len(rows) if len(actions) == 1 else actions, strict=False):
@@ -125,7 +131,7 @@ class Trail:
                 continue
             if action.name:
                 self._unmatched.append((placed, row, action))
-            if len(rows) == 1 and not _is_middleware(placed):
+            if len(rows) == 1 and not is_middleware(placed.pause.payload):
                 for call in free:
                     if not (call.asking and not call.asking.is_loose) and not call.refusals:
                         call.asking = Asking(placed, row, call.latest, is_loose=True)
@@ -184,7 +190,7 @@ class Trail:
             yield call
 
     def _known(self, one: ToolCall, message_id: Any, step: Checkpoint, is_conversation: bool) -> Call | None:
-        """Older releases give a message its id only after its first write."""
+        """The earlier call that this is a copy of, if any. Older releases give a message no id in its first write."""
         namesakes = self._by_id.get(one.id, [])
         for call in reversed(namesakes if is_conversation else namesakes[-_MOST_AT_ONCE:]):
             is_open, may_be_copy = call in self._open, is_conversation or _is_inside(call.checkpoint, step)
@@ -202,11 +208,11 @@ class Trail:
         return call
 
     def _take_earlier_approval(self, call: Call) -> None:
-        """A person can approve an action before the model makes the call, or in a subgraph that keeps no steps."""
+        """Tie a new call to a request that came before the model made it, or in a subgraph that keeps no steps."""
         proposed = call.proposed
         for entry in reversed(self._unmatched):
             placed, row, action = entry
-            is_current = row["outcome"] in ("approved", "edited") or placed.checkpoint is call.checkpoint
+            is_current = row["outcome"] in GRANTED or placed.checkpoint is call.checkpoint
             if action.name == proposed.name and is_current:
                 self._unmatched.remove(entry)
                 shown, arguments = action.arguments, proposed.arguments
@@ -224,7 +230,7 @@ class Trail:
                 self._note_edit(call, call.edit, step, write)
 
     def _note_edit(self, call: Call, edit: ToolCall, step: Checkpoint, write: Write) -> None:
-        """An approver's own edit becomes what was approved, unless it names a tool that this gate does not guard."""
+        """Make an approver's own edit what was approved, unless it names a tool that this gate does not guard."""
         asking = call.asking
         if not asking or edit.name != asking.approved.name:
             return
@@ -234,6 +240,7 @@ class Trail:
             asking.approved = edit
 
     def _take_result(self, call_id: str, result: ToolResult, shown: Call | None, is_conversation: bool) -> None:
+        """Add a tool's message to its call as a run or a refusal, unless it is a copy of an earlier one."""
         call = shown or next((one for one in self._open if one.proposed.id == call_id), None)
         call = call or next(reversed(self._by_id.get(call_id, ())), None)
         if call is None:
@@ -253,7 +260,7 @@ class Trail:
             call.refusals.append(message.get("content"))
             return
         ran, approved = call.edit or call.latest, asking.approved if asking else None
-        if asking and asking.row["outcome"] == "edited" and is_own(asking.placed, result):
+        if asking and asking.row["outcome"] == "edited" and is_by_asker(asking.placed, result):
             ran = edit_in(asking.placed.pause.answer, ran) or ran
             approved = ran if ran.name == asking.approved.name else approved
         # Before LangGraph 1.3 a replay makes no fork. It runs the step again, and its writes are not kept.
@@ -280,7 +287,7 @@ class Trail:
 
 
 def _end_of(step: Checkpoint) -> tuple[str, int]:
-    """A step's writes are made when it ends, after those of the subgraphs that it ran."""
+    """Sorts steps by their end, when their writes are made: after those of the subgraphs that they ran."""
     return step.children[0].id if step.children else "~", -len(step.namespace)
 
 
@@ -294,7 +301,7 @@ def _is_input(thread: Thread, step: Checkpoint, write: Write) -> bool:
 
 
 def _is_whole(thread: Thread) -> bool:
-    """Pruning takes a thread's first steps, and durability="exit" never saves them."""
+    """Whether the thread has its first steps. Pruning takes them, and durability="exit" never saves them."""
     first = thread.checkpoints[0]
     return any(_is_input(thread, first, write) for write in first.writes) or thread.source(first) == "input"
 
@@ -303,16 +310,12 @@ def _runs_tools(write: Write) -> bool:
     return (write.path or "").startswith("~__pregel_push") or node_in(write.path) == "tools"
 
 
-def _is_middleware(placed: Placed) -> bool:
-    return is_middleware_batch(placed.pause.payload) or is_middleware_call(placed.pause.payload)
-
-
 def _was_granted(call: Call) -> bool:
-    return call.asking is not None and call.asking.row["outcome"] in ("approved", "edited") and not call.refusals
+    return call.asking is not None and call.asking.row["outcome"] in GRANTED and not call.refusals
 
 
 def _named_by(action: Action, calls: list[Call]) -> Call | None:
-    """One message can call a tool twice, so the arguments come before the name alone."""
+    """The call that a request is about. One message can call a tool twice, so the best match of arguments wins."""
     if action.call_id and (same := [call for call in calls if call.proposed.id == action.call_id]):
         return same[0]
     named = [call for call in calls if call.latest.name == action.name]
@@ -326,11 +329,11 @@ def _named_by(action: Action, calls: list[Call]) -> Call | None:
 
 
 def _covers(asking: Asking, result: ToolResult) -> bool:
-    """A question from inside one tool says nothing of the tools that ran beside it."""
+    """Whether a request applies to this result. A question from inside one tool is not about the tools beside it."""
     asked_at = asking.placed.checkpoint
     return (
         not asking.is_loose
         or asked_at.id < result.checkpoint.id
-        or is_own(asking.placed, result)
+        or is_by_asker(asking.placed, result)
         or result.write.task_id in asked_at.namespace
     )
