@@ -38,7 +38,6 @@ def _read(source: Source, settings: ReadSettings, progress: Progress, bookmark: 
         return read_server(source, settings, progress)
     if is_url(location) or is_sqlite(Path(location)):
         return read_database(source, settings, progress, bookmark)
-    from oversight_health.connectors.logs.files import read_files
-    from oversight_health.connectors.logs.unchanged import read_if_changed
+    from oversight_health.connectors.logs.files import read_if_changed
 
-    return read_if_changed(location, bookmark, lambda: read_files(source, settings, progress))
+    return read_if_changed(source, settings, progress, bookmark)

@@ -1,9 +1,8 @@
 """Tool confirmations in Google ADK's session database, one record for each."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 
-import polars as pl
 from pydantic import ValidationError
 from sqlalchemy import Connection, inspect
 
@@ -12,9 +11,9 @@ from oversight_health.connectors.accounting import (
     Row,
     Skips,
     actions_of,
+    agent_tool_warnings,
     fields_taken,
     question,
-    quoted,
     reading_of,
 )
 from oversight_health.connectors.action import IS_CALL
@@ -70,7 +69,7 @@ def read_adk(connection: Connection, source: Source, settings: ReadSettings, pro
     rows = [_record(exchange, columns, together) for exchange in exchanges]
     warnings = tuple(_warnings(rows, columns | source.columns))
     if settings.read_actions:
-        warnings += tuple(_agent_tool_warnings(actions, source.agent_tools))
+        warnings += tuple(agent_tool_warnings(actions, source))
     return reading_of(rows, source, "events", skips, actions, columns=columns, fields=tuple(fields), warnings=warnings)
 
 
@@ -137,15 +136,3 @@ def _warnings(rows: list[Row], columns: Mapping[str, str]) -> list[str]:
             "Have the application send that with each answer."
         )
     return warnings
-
-
-def _agent_tool_warnings(actions: pl.DataFrame, agent_tools: Sequence[str] | None) -> Iterator[str]:
-    tools = sorted(actions["tool"].drop_nulls().unique())
-    if agent_tools is None and tools:
-        yield (
-            "ADK does not store the calls made inside an AgentTool, nor which tools are AgentTools, so the agent may "
-            f"have done more than is listed. Ask its developers whether any of {quoted(tools)} is one. Then add "
-            "agent_tools = [] to its [[sources]] entry in oversight.toml, with their names between the brackets."
-        )
-    if unseen := [tool for tool in agent_tools or () if tool not in tools]:
-        yield f"agent_tools lists {quoted(unseen)}, which no session has called. Check the spelling."

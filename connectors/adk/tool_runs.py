@@ -8,7 +8,7 @@ from itertools import groupby
 import orjson
 from sqlalchemy import Connection
 
-from oversight_health.connectors.accounting import Row, Skips, gap, repeats
+from oversight_health.connectors.accounting import Row, Skips, gap, may_run_an_agent, repeats
 from oversight_health.connectors.action import result_of
 from oversight_health.connectors.adk.session_events import NOT_RUN, Event, Exchange, Function, events_like
 from oversight_health.connectors.identity.digests import digest
@@ -16,7 +16,8 @@ from oversight_health.connectors.source_settings import ReadSettings, Source
 
 # ADK asks for confirmations, credentials and input through calls of its own.
 _OWN = "adk_"
-# The one argument of an `AgentTool` whose agent has no `input_schema`.
+# An `AgentTool` runs its agent in a session that is never stored. Unless it has an `input_schema`, it is known by
+# taking this one argument.
 _TO_AN_AGENT = {"request"}
 # The events that may hide calls, or repeat a request.
 _WITHOUT_CALLS = ("%executable%", '%"path":%/%', '%"author":%"user"%')
@@ -45,7 +46,7 @@ def tool_runs(
     for (session, _), found in groupby(stored, key=lambda event: (event.session_id, event.user_id)):
         events = sorted(found, key=lambda event: event.timestamp)
         for call in _calls(events, by_event):
-            rows += _actions(call, _may_run_an_agent(call.function, source.agent_tools))
+            rows += _actions(call, source)
         said = (event for event in events if event.author == "user")
         rows += repeats(session, [(digest("adk", it.id, "repeat"), it.timestamp, it.text) for it in said])
         rows += [gap(digest("adk", it.id, "hidden"), session, it.timestamp) for it in events if it.hides_calls]
@@ -91,16 +92,7 @@ def _add_result(call: _Call, event: Event, response: Function) -> None:
         call.results.append((event, response))
 
 
-def _may_run_an_agent(call: Function, agent_tools: Sequence[str] | None) -> bool:
-    """Whether the tool may be an `AgentTool`, whose agent makes its calls in a session that is never stored.
-
-    With an `input_schema`, its call and response are stored just like a function's. So any tool may be one, until the
-    settings list them.
-    """
-    return agent_tools is None or call.name in agent_tools or (call.args or {}).keys() == _TO_AN_AGENT
-
-
-def _actions(call: _Call, may_run_an_agent: bool) -> Iterator[Row]:
+def _actions(call: _Call, source: Source) -> Iterator[Row]:
     exchange, session, proposed_at = call.exchange, call.proposed.session_id, call.proposed.timestamp
     row: Row = {
         "call_id": call.id,
@@ -111,9 +103,10 @@ def _actions(call: _Call, may_run_an_agent: bool) -> Iterator[Row]:
     if exchange:
         row |= {"record_id": exchange.record_id, "pause_id": exchange.id, "position": 0}
     is_held = exchange is not None and (exchange.outcome in ("pending", "rejected") or exchange.was_run is False)
+    is_agent = (call.function.args or {}).keys() == _TO_AN_AGENT or may_run_an_agent(call.function.name, source)
     # A tool that asks by itself is called again to be told of a refusal, and may have ignored it. A tool with no
     # response is still running, or raised an error.
-    may_hide_calls = bool(exchange and exchange.was_run) if is_held else may_run_an_agent or not call.results
+    may_hide_calls = bool(exchange and exchange.was_run) if is_held else is_agent or not call.results
     if may_hide_calls:
         since = exchange.answered.timestamp if exchange and exchange.answered else proposed_at
         yield gap(digest(call.id, "gap"), session, since)

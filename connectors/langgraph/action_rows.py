@@ -1,7 +1,7 @@
 """From threads' tool calls to actions. Of a conversation they keep no text but the calls' arguments."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from operator import itemgetter
 
@@ -22,9 +22,9 @@ _EDIT_NOTE, _RESPONSE = " Executed instead: ", "\n\nTool response:"
 
 
 class ActionRows:
-    def __init__(self, has_unnamed_gates: bool, hidden_tools: Sequence[str]) -> None:
+    def __init__(self, has_unnamed_gates: bool, hides_calls: Callable[[str], bool] | None) -> None:
         """`has_unnamed_gates` if the source seems to have static pauses that the settings do not list."""
-        self._has_unnamed_gates, self._hidden_tools = has_unnamed_gates, hidden_tools
+        self._has_unnamed_gates, self._hides_calls = has_unnamed_gates, hides_calls
         self._rows: list[Row] = []
         self._frames: list[pl.DataFrame] = []
 
@@ -37,7 +37,7 @@ class ActionRows:
             said = [(digest(thread.id, step.id, "repeat"), thread.time(step), text) for step, text in trail.requests]
             rows += repeats(thread.id, said)
         dated = [row for row in rows if row["at"]]
-        if trail.has_gap or len(dated) < len(rows) or any(row.get("tool") in self._hidden_tools for row in rows):
+        if trail.has_gap or len(dated) < len(rows):
             last = thread.time(thread.checkpoints[-1])
             dated += [gap(digest(thread.id, "gap"), thread.id, last)] if last else []
         for step, row in enumerate(sorted(dated, key=itemgetter("at"))):
@@ -64,6 +64,8 @@ class ActionRows:
             taken[key := (call.checkpoint.id, call.proposed.id)] += 1
             call_id = digest(thread.id, *key, taken[key])
             rows = [_ran(thread, run) for run in call.runs] or [_not_run(thread, call)]
+            if self._hides_calls and self._hides_calls(rows[0]["tool"]):
+                yield gap(digest(call_id, "gap"), thread.id, rows[0]["at"])
             for number, row in enumerate(rows):
                 row["call_id"], row["action_id"] = call_id, digest(call_id, number) if number else call_id
                 if "record_id" not in row:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from itertools import chain, islice
 
 from langgraph_sdk.errors import NotFoundError
 
-from oversight_health.connectors.accounting import Skips, amended
+from oversight_health.connectors.accounting import Skips, agent_tool_warnings, amended, may_run_an_agent
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.langgraph.answers import Interpreter
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
@@ -24,8 +25,8 @@ from oversight_health.connectors.source_settings import Progress, ReadSettings, 
 
 _REQUESTS_AT_ONCE = 4
 _THREADS_IN_MEMORY = 100
-# A server gives no history for a graph that a tool runs, as deepagents runs its subagents.
-_SUBAGENT_TOOLS = ("task",)
+# A server gives no history for a graph that a tool runs. This is the tool with which deepagents runs its subagents.
+_SUBAGENT_TOOL = "task"
 _NO_HISTORY = "the server no longer has the thread's history or its graph"
 _PAUSE_GONE = "an answer whose pause the server no longer has"
 
@@ -42,9 +43,16 @@ def read_server(source: Source, settings: ReadSettings, progress: Progress) -> R
         reader = _Reader(server, source, Decoder(settings.limits), settings.read_actions)
         threads = reader.threads(newest_first, progress)
         sample = list(islice(threads, _THREADS_IN_MEMORY))
-        survey = Survey(source, settings, sample, reader.pauses, _SUBAGENT_TOOLS)
+        survey = Survey(source, settings, sample, reader.pauses, partial(_hides_calls, source))
         survey.enter(chain(sample, threads))
-    return amended(survey.reading("server"), skips=reader.skips)
+    reading = survey.reading("server")
+    return amended(
+        reading, () if reading.actions is None else agent_tool_warnings(reading.actions, source), reader.skips
+    )
+
+
+def _hides_calls(source: Source, tool: str) -> bool:
+    return tool == _SUBAGENT_TOOL or may_run_an_agent(tool, source)
 
 
 @contextmanager
@@ -101,6 +109,5 @@ class _Reader:
 
 def _was_answered_before_copying(thread: Thread, placed: Placed) -> bool:
     """Whether a copied thread inherited the pause as answered. Runs are not copied, so it lacks the answer."""
-    return (
-        thread.predates_copy(placed.checkpoint) and placed.pause.outcome is None and placed.pause.answer == NOT_STORED
-    )
+    pause = placed.pause
+    return thread.predates_copy(placed.checkpoint) and pause.outcome is None and pause.answer == NOT_STORED

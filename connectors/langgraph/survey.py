@@ -34,18 +34,18 @@ class Survey:
         settings: ReadSettings,
         sample: Sequence[Thread],
         find_pauses: Callable[[Thread], list[Placed]] = pauses_in,
-        hidden_tools: Sequence[str] = (),
+        hides_calls: Callable[[str], bool] | None = None,
     ) -> None:
         """`sample` is a few recent threads, with and without interrupts, to search for signs of what cannot be read.
 
-        `hidden_tools` run agents whose own calls the store does not give.
+        `hides_calls` says whether a tool may run an agent whose own calls the store does not give.
         """
         self._source, self._find_pauses = source, find_pauses
         self._sample = [thread for thread in sample if thread.checkpoints]
         self.triggers = triggers_of(source.static_gates, self._sample)
         self.ledger = Ledger(source)
         self._suspected = [gate for gate in suspected_gates(self._sample) if gate not in source.static_gates]
-        self._actions = ActionRows(bool(self._suspected), hidden_tools) if settings.read_actions else None
+        self._actions = ActionRows(bool(self._suspected), hides_calls) if settings.read_actions else None
 
     def enter(self, threads: Iterable[Thread]) -> int:
         """Enter the threads' pauses and calls, and count the threads."""

@@ -2,10 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from math import prod
 from pathlib import Path
+
+from pydantic import TypeAdapter
+from xxhash import xxh3_128
 
 from oversight_health.connectors.accounting import amended, combine, quoted
 from oversight_health.connectors.databases.recognising import read_database
@@ -24,7 +28,8 @@ from oversight_health.connectors.logs.records.assembly import read_tables
 from oversight_health.connectors.logs.table import Table
 from oversight_health.connectors.logs.telemetry.otlp import is_telemetry
 from oversight_health.connectors.logs.telemetry.permissions import read_telemetry
-from oversight_health.connectors.reading import Reading
+from oversight_health.connectors.reading import Reading, SourceAccount
+from oversight_health.connectors.record import no_records
 from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
 
 JsonReader = Callable[[Sequence[LogFile], Source, ReadSettings], Reading]
@@ -38,6 +43,33 @@ JSON_FORMATS: dict[JsonReader, Callable[[JsonObject], bool]] = {
 _MOST_NAMED = 10
 # The examples in a README would read as approvals.
 _PROSE = (".md", ".rst")
+
+_ACCOUNT = TypeAdapter(SourceAccount)
+
+
+def read_if_changed(source: Source, settings: ReadSettings, progress: Progress, bookmark: bytes | None) -> Reading:
+    """Pass over files that are byte for byte as they were. The bookmark is their fingerprint, then their account."""
+    # Taken before the read, so that a line written in between makes the next read a full one.
+    fingerprint = _fingerprint(source.location)
+    if fingerprint and bookmark and bookmark.startswith(fingerprint):
+        account = _ACCOUNT.validate_json(bookmark.removeprefix(fingerprint))
+        return Reading(no_records(), account, bookmark=bookmark, is_unchanged=True)
+    reading = read_files(source, settings, progress)
+    return replace(reading, bookmark=fingerprint and fingerprint + _ACCOUNT.dump_json(reading.account))
+
+
+def _fingerprint(location: str) -> bytes | None:
+    """A digest of the files. None if one is a database, since a live one is more than its file."""
+    whole = xxh3_128()
+    for name, path in files_at(location).items():
+        if is_sqlite(path):
+            return None
+        try:
+            with path.open("rb") as file:
+                whole.update(name.encode(errors="replace") + file_digest(file, xxh3_128).digest())
+        except OSError:
+            return None
+    return whole.digest()
 
 
 def read_files(source: Source, settings: ReadSettings, progress: Progress = lambda _: None) -> Reading:

@@ -131,11 +131,11 @@ def test_any_tool_may_hide_an_agents_calls_until_the_settings_list_those_that_do
     path = changed("delete from events where session_id not in ('approved', 'delegated', 'rejected')")
 
     assert actions_in(path, "thread_id", kind="gap") == [("approved",), ("delegated",)]
-    assert 'any of "clerk", "refund" is one. Then add agent_tools = []' in read(path).account.warnings[0]
+    assert 'any of "clerk", "refund" does. Then add agent_tools = []' in read(path).account.warnings[0]
     assert actions_in(path, "thread_id", kind="gap", agent_tools=["clerk"]) == [("delegated",)]
     assert read(path, agent_tools=["clerk"]).account.warnings == ()
     assert actions_in(path, "thread_id", kind="gap", agent_tools=[]) == []
-    assert 'lists "clerc", which no session has called' in read(path, agent_tools=["clerc"]).account.warnings[0]
+    assert 'lists "clerc", which was never called' in read(path, agent_tools=["clerc"]).account.warnings[0]
 
 
 @pytest.mark.parametrize("answers", [(None, []), (None, ["clerk"]), ([], ["clerk"]), (["clerk"], [])])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
-from oversight_health.connectors.accounting import UNREADABLE, Row, Skips, actions_of, gap, reading_of, with_gaps
+from oversight_health.connectors.accounting import Row, Skips, actions_of, gap, reading_of, with_gaps
 from oversight_health.connectors.errors import NoApprovalsError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.locations import source_name
@@ -20,7 +20,7 @@ from oversight_health.connectors.logs.telemetry.decisions import (
     reused_grants,
 )
 from oversight_health.connectors.logs.telemetry.otlp import Signal, arguments_in, signals_in, tool_in
-from oversight_health.connectors.reading import UNRELATED, Reading
+from oversight_health.connectors.reading import HARMLESS, UNRELATED, Reading
 from oversight_health.connectors.record import Outcome
 from oversight_health.connectors.source_settings import ReadSettings, Source
 from oversight_health.connectors.vocabulary import Vocabulary, word_key
@@ -69,7 +69,8 @@ def read_telemetry(files: Sequence[LogFile], source: Source, settings: ReadSetti
     answers = dict(Counter(filter(None, unknown)))
     warnings = tuple(text.format(noted[what]) for what, text in _WARNINGS.items() if noted[what])
     actions = actions_of(_actions(calls, results, {row["record_id"]: row for row in rows}), source)
-    if skips.counts[UNREADABLE]:
+    # Whatever could not be read may have told of a call.
+    if skips.counts.keys() - HARMLESS:
         actions = with_gaps(actions, "telemetry")
     return reading_of(rows, source, "telemetry", skips, actions, unknown_answers=answers, warnings=warnings)
 

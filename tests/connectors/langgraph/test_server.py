@@ -74,8 +74,12 @@ def flag_left_false(desk):
     desk.command("ana")
 
 
+def delegated(desk):
+    desk.start("delegating", refunds(10))
+
+
 OWN_STORIES = (
-    *(static, bare_questions, answered_together, through_a_backend, flag_left_false),
+    *(static, bare_questions, answered_together, through_a_backend, flag_left_false, delegated),
     *(refusal_in_a_run_that_failed, refusal_in_a_run_that_waits, refusal_in_a_run_that_was_cancelled),
 )
 
@@ -102,7 +106,7 @@ def url(langgraph_server, log):
 
 @pytest.fixture(scope="module")
 def reading(url):
-    return reading_of(url)
+    return reading_of(url, agent_tools=["delegate"])
 
 
 def of(reading, story):
@@ -123,9 +127,24 @@ def test_tool_calls_are_read_with_their_approvals_under_the_ids_that_the_recorde
         ("not_run", "rejected", None),
         ("not_run", "pending", None),
     }
+    calls = calls.filter(pl.col("tool") != "delegate")
     assert sorted(calls["record_id"]) == sorted(together.join(calls, on="thread_id", how="semi")["record_id"])
     assert set(calls.filter("executed")["result"]) == {"ok"}
     assert not calls["is_changed"].any()
+
+
+def test_any_tool_may_hide_a_subagents_calls_until_the_settings_list_those_that_do(url, reading):
+    """The server gives nothing of the two refunds that the subagent made."""
+
+    def seen(reading, story):
+        return reading.actions.filter(thread_id=thread_of(story)).select("kind", "tool").rows()
+
+    unlisted = reading_of(url)
+
+    assert seen(reading, "delegated") == seen(unlisted, "delegated") == [("gap", None), ("call", "delegate")]
+    assert seen(reading, "refusal_in_a_run_that_was_cancelled") == [("call", "refund")]
+    assert seen(unlisted, "refusal_in_a_run_that_was_cancelled") == [("gap", None), ("call", "refund")]
+    assert 'any of "delegate", "refund" does. Then add agent_tools = []' in unlisted.account.warnings[0]
 
 
 def test_the_recorders_log_adds_no_record_and_restores_lost_payloads(reading, log):

@@ -62,9 +62,10 @@ def test_an_approved_call_with_no_result_is_a_gap_and_no_action(tmp_path):
     assert assessed(tmp_path, write_otlp(log, [claude(0, "a"), result(1, "a")]), "Bash").actions.status == "clear"
 
 
-def test_a_line_of_telemetry_that_cannot_be_read_may_have_been_a_call(tmp_path):
+@pytest.mark.parametrize("line", ['{"resourceLogs": [{"scopeL', '{"resourceLogs": [{"scopeLogs": "?"}]}'])
+def test_a_line_of_telemetry_that_cannot_be_read_may_have_been_a_call(tmp_path, line):
     log = write_otlp(tmp_path / "otel.jsonl", [claude(0, "a"), result(1, "a")])
-    log.write_text(log.read_text() + '\n{"resourceLogs": [{"scopeL\n')
+    log.write_text(log.read_text() + f"\n{line}\n")
     assert len(actions_in(log, "thread_id", kind="gap")) == 1
 
 

@@ -24,19 +24,26 @@ class Obedient(BaseChatModel):
     """Asks for a refund of each amount in the user's message, then stops."""
 
     _llm_type = "obedient"
+    tool: str = "refund"
 
     def bind_tools(self, tools, **kwargs):
         return self
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         amounts = json.loads(messages[-1].content) if messages[-1].type == "human" else []
-        calls = [{"name": "refund", "args": {"amount": n}, "id": f"call-{len(messages)}-{n}"} for n in amounts]
+        calls = [{"name": self.tool, "args": {"amount": n}, "id": f"call-{len(messages)}-{n}"} for n in amounts]
         return ChatResult(generations=[ChatGeneration(message=AIMessage("" if calls else "Done.", tool_calls=calls))])
 
 
 def refund(amount: int) -> str:
     """Refund an amount."""
     return "Refunded."
+
+
+def delegate(amount: int) -> str:
+    """Have another agent refund an amount, and then another."""
+    clerk.invoke({"messages": [{"role": "user", "content": str([amount, 1])}]})
+    return "Delegated."
 
 
 def agent(**options):
@@ -89,5 +96,7 @@ failing = chain(gate=fail).compile()
 handled = StateGraph(State).add_node("gate", fail, error_handler=pay).add_edge(START, "gate").compile()
 handed_back = chain(inner=chain(first=asking("refund"), last=hand_back).compile()).add_node(pay).compile()
 static = chain(draft=lambda state: {}, pay=pay).compile(interrupt_before=["pay"])
+clerk = create_agent(Obedient(), [refund])
+delegating = create_agent(Obedient(tool="delegate"), [delegate])
 batched = agent()
 per_call = agent(interrupt_mode="per_call")
