@@ -134,6 +134,27 @@ def with_gaps(actions: pl.DataFrame, reader: str) -> pl.DataFrame:
     return pl.concat([actions, gaps.sort("action_id")])
 
 
+def may_run_an_agent(tool: str | None, source: Source) -> bool:
+    """For a source that stores a tool which runs an agent like any other, and none of that agent's calls.
+
+    Nothing there tells such a tool apart, so any may be one until the settings list them.
+    """
+    return source.agent_tools is None or tool in source.agent_tools
+
+
+def agent_tool_warnings(actions: pl.DataFrame, source: Source) -> Iterator[str]:
+    """Ask for the list that `may_run_an_agent` needs, or point out a name in it that may be mistyped."""
+    tools = sorted(actions["tool"].drop_nulls().unique())
+    if source.agent_tools is None and tools:
+        yield (
+            "a tool can run another agent (a subagent, or an AgentTool), whose own calls this source does not show. "
+            f"Ask the developers whether any of {quoted(tools)} does. Then add agent_tools = [] to its [[sources]] "
+            "entry in oversight.toml, with those tools between the brackets. Until then no action is cleared."
+        )
+    if unseen := [tool for tool in source.agent_tools or () if tool not in tools]:
+        yield f"agent_tools lists {quoted(unseen)}, which was never called. Check the spelling."
+
+
 def repeats(thread_id: str, said: Sequence[tuple[str, datetime | None, str]]) -> Iterator[Row]:
     """A row for each request that a thread's user made more than once. `said` has each message's id, time and text.
 

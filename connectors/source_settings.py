@@ -121,7 +121,7 @@ class Source(Section):
     static_gates: list[str] = []
     api_key_variable: str = "LANGGRAPH_API_KEY"
 
-    # Google ADK. None until the user has said, which an empty list does.
+    # Google ADK and LangGraph Server. None means that the user has not said, and an empty list that there are none.
     agent_tools: list[str] | None = None
 
     @property
