@@ -119,13 +119,11 @@ def test_a_line_cut_off_by_a_crash_does_not_spoil_the_next(tmp_path):
 def test_concurrent_processes_leave_whole_lines(log):
     script = """
 import sys
-from langgraph.types import Interrupt
 from oversight_health import Recorder
 print(flush=True)
 sys.stdin.read()
 for number in range(60):
-    config = {"configurable": {"thread_id": sys.argv[2]}}
-    Recorder(sys.argv[1]).resume(config, Interrupt("?", str(number)), True, shown=sys.argv[2] * 40_000)
+    Recorder(sys.argv[1]).opened(sys.argv[2], number, shown=sys.argv[2] * 40_000)
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [subprocess.Popen([sys.executable, "-c", script, log, name], **pipes) for name in "abc"]
@@ -185,7 +183,7 @@ def test_a_tool_that_pauses_is_recorded_once_and_not_as_failed(log):
     assert [line["result"] for line in lines_of(log)] == ["ok"]
 
 
-def test_the_example_goes_from_gaps_to_full_readiness(tmp_path):
+def test_the_example_goes_from_gaps_to_full_readiness(tmp_path, slow):
     example = ROOT / "examples" / "record_approvals.py"
     output = subprocess.check_output([sys.executable, "-W", "error", example], cwd=tmp_path, text=True)
     before, after = output.split("With the recorder's log:")

@@ -30,6 +30,14 @@ _PLACEHOLDERS = [
     ),
 ]
 
+_STRIPPED, _IS_PLACEHOLDER = pl.first().str.strip_chars(_SPACE), pl.first().is_in(_PLACEHOLDERS)
+_IS_UNTIDY = (pl.first() != _STRIPPED) | _IS_PLACEHOLDER | pl.first().str.starts_with("[")
+# A quicker test: a cell that starts and ends in visible ASCII has no space to strip.
+_ENDS = [pl.first().cast(pl.Binary).bin.get(end, null_on_oob=True) for end in (0, -1)]
+_MAY_BE_UNTIDY = (
+    ~pl.all_horizontal(end.is_between(ord("!"), ord("~")) for end in _ENDS) | _IS_PLACEHOLDER | (_ENDS[0] == ord("["))
+)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -45,37 +53,42 @@ class Table:
     derived: tuple[str, ...] = ()
     """Columns that were worked out from the others, and are not the source's own."""
     sheet: str | None = None
+    _columns: dict[str, pl.Series] = field(default_factory=dict, init=False)
+    _samples: dict[str, pl.Series] = field(default_factory=dict, init=False)
 
     def column(self, name: str) -> pl.Series:
         """A field's cells without their surrounding space. Blanks and placeholders such as "N/A" are null.
 
         A one-item list is its item, except among an action's arguments.
         """
-        cells = self._tidied(name)
-        lists = cells.filter(cells.str.starts_with("[")).unique()
-        if lists.is_empty() or "parameters" in roles_of(name):
-            return cells
-        items = [only_item(cell).strip().encode(errors="replace").decode() or None for cell in lists]
-        return cells.replace(lists, pl.Series(items, dtype=pl.String))
-
-    def _tidied(self, name: str) -> pl.Series:
-        cells, cell = self.cells.lazy().select(name), pl.first()
-        stripped = cell.str.strip_chars(_SPACE)
-        # Most columns are clean and need no copy. A cell that starts and ends in visible ASCII has no space to strip.
-        ends = (cell.cast(pl.Binary).bin.get(end, null_on_oob=True).is_between(ord("!"), ord("~")) for end in (0, -1))
-        doubtful = cells.filter(~pl.all_horizontal(ends) | cell.is_in(_PLACEHOLDERS))
-        if doubtful.select(((stripped == cell) & ~cell.is_in(_PLACEHOLDERS)).all()).collect().item():
-            return self.cells[name]
-        return cells.select(stripped).select(pl.when(~cell.is_in(_PLACEHOLDERS)).then(cell)).collect().to_series()
+        if name not in self._columns:
+            self._columns[name] = _tidied(self.cells[name])
+        return self._columns[name]
 
     def sample(self, name: str) -> pl.Series:
-        """Filled cells from all over a field."""
-        cells = self.cells[name].drop_nulls()
-        spread = cells.gather_every(cells.len() // _SAMPLE + 1).to_frame()
-        return replace(self, cells=spread).column(name).drop_nulls()
+        """Filled cells from all over a field, as `column` gives them."""
+        if name not in self._samples:
+            cells = self.cells[name].drop_nulls()
+            step = cells.len() // _SAMPLE + 1
+            spread = self.column(name) if step == 1 else _tidied(cells.gather_every(step))
+            self._samples[name] = spread.drop_nulls()
+        return self._samples[name]
 
     def only(self, rows: pl.Series) -> Self:
         return self if rows.all() else replace(self, cells=self.cells.filter(rows), places=self.places.filter(rows))
+
+
+def _tidied(cells: pl.Series) -> pl.Series:
+    frame = cells.to_frame().lazy()
+    # Most columns are clean, and need no copy.
+    if not frame.filter(_MAY_BE_UNTIDY).select(_IS_UNTIDY.any()).collect().item():
+        return cells
+    cells = frame.select(_STRIPPED).select(pl.when(~_IS_PLACEHOLDER).then(pl.first())).collect().to_series()
+    lists = cells.filter(cells.str.starts_with("[")).unique()
+    if lists.is_empty() or "parameters" in roles_of(cells.name):
+        return cells
+    items = [only_item(cell).strip().encode(errors="replace").decode() or None for cell in lists]
+    return cells.replace(lists, pl.Series(items, dtype=pl.String))
 
 
 def numbered(part: str, numbers: pl.Series) -> pl.DataFrame:

@@ -267,7 +267,8 @@ def test_any_damaged_request_is_counted_and_accuses_nobody(changed):
         value, run = chance.choice(["{", "", "tomorrow", "[[1]]"]), chance.choice(["approved", "edited", "paid-twice"])
         path = changed(f"update hitl_detail set {column} = '{value}' where ti_id = {gate(run)}")
 
-        assert (read(path).account.records, read(path).account.rows_lost) == (len(RECORDS) - 1, 1)
+        account = read(path).account
+        assert (account.records, account.rows_lost) == (len(RECORDS) - 1, 1)
         assert (f"refunds/{run}", None, True) in actions_in(path, "thread_id", "outcome", "approval_unknown")
 
 

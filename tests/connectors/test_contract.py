@@ -82,7 +82,9 @@ def seen(request, tmp_path_factory):
         before, decided, after = store.fingerprint(), store.read(), store.fingerprint()
         store.rename()
         renamed = store.read("second name")
-    return SimpleNamespace(store=store, waiting=waiting, decided=decided, renamed=renamed, before=before, after=after)
+    readings = {"waiting": waiting, "decided": decided, "renamed": renamed}
+    merged = {"records": ours(decided), "renamed_records": ours(renamed)}
+    return SimpleNamespace(store=store, before=before, after=after, **readings, **merged)
 
 
 def ours(*readings):
@@ -99,7 +101,7 @@ def test_records_have_the_schema_and_its_required_values(seen):
 
 
 def test_the_decisions_are_the_ones_that_were_made(seen):
-    records = ours(seen.decided)
+    records = seen.records
     assert records.filter(IS_DECISION).select("gate", "outcome", "approver").rows() == [
         ("refund", *answer) for answer in ANSWERS
     ]
@@ -107,19 +109,19 @@ def test_the_decisions_are_the_ones_that_were_made(seen):
 
 
 def test_ids_are_unique(seen):
-    records = ours(seen.decided)
+    records = seen.records
     assert records["record_id"].n_unique() == records["request_id"].n_unique() == len(ANSWERS)
 
 
 def test_ids_survive_renaming(seen):
-    assert ours(seen.renamed).drop("source").equals(ours(seen.decided).drop("source"))
+    assert seen.renamed_records.drop("source").equals(seen.records.drop("source"))
 
 
 def test_ids_survive_the_answer(seen):
     waiting = ours(seen.waiting)
     assert waiting["outcome"].to_list()[3:] == ["pending"] * seen.store.shows_pending
-    assert waiting["record_id"].equals(ours(seen.decided)["record_id"].head(waiting.height))
-    assert ours(seen.waiting, seen.decided).equals(ours(seen.decided))
+    assert waiting["record_id"].equals(seen.records["record_id"].head(waiting.height))
+    assert ours(seen.waiting, seen.decided).equals(seen.records)
 
 
 def test_every_row_is_accounted_for(seen):
@@ -144,5 +146,5 @@ def test_reading_changes_nothing(seen):
 
 
 def test_reading_twice_merges_to_the_same_records(seen):
-    assert ours(seen.decided, seen.decided).equals(ours(seen.decided))
-    assert ours(seen.decided, seen.renamed).equals(ours(seen.renamed))
+    assert ours(seen.decided, seen.decided).equals(seen.records)
+    assert ours(seen.decided, seen.renamed).equals(seen.renamed_records)

@@ -56,7 +56,7 @@ class Layout:
 
     def __init__(self, table: Table, source: Source) -> None:
         self.table, self.source, self.vocabulary = table, source, Vocabulary(source.outcomes)
-        self.fields = table.cells.columns
+        self.fields, self.sample = table.cells.columns, table.sample
         found = {role: find_fields(setting, self.fields) for role, setting in source.columns.items()}
         off = {part: () for role, parts in _WORKED_OUT_FROM.items() if found.get(role) == () for part in parts}
         self.taken: dict[str, tuple[str, ...]] = off | {
@@ -68,7 +68,6 @@ class Layout:
         """What the events' names mean, if the table is an event log."""
         self.skips = Skips.total([table.skips])
         self.warnings: list[str] = []
-        self._samples: dict[str, pl.Series] = {}
         self._times: dict[str, pl.DataFrame] = {}
 
     def has(self, *roles: str) -> bool:
@@ -79,11 +78,6 @@ class Layout:
 
     def field(self, role: str) -> str:
         return " + ".join(self.taken.get(role, ()))
-
-    def sample(self, field: str) -> pl.Series:
-        if field not in self._samples:
-            self._samples[field] = self.table.sample(field)
-        return self._samples[field]
 
     def is_free(self, field: str) -> bool:
         return not any(field in fields for fields in self.taken.values())

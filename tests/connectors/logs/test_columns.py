@@ -388,11 +388,18 @@ EVERY_ROLE = {
 }
 
 
-@pytest.mark.parametrize("column", EVERY_ROLE)
-def test_any_column_can_be_switched_off(column, table):
-    lines = (",".join(["outcome", *EVERY_ROLE]), ",".join(["approved", *EVERY_ROLE.values()]))
+@pytest.fixture(scope="module")
+def with_every_role(tmp_path_factory):
+    lines = [",".join(["outcome", *EVERY_ROLE]), ",".join(["approved", *EVERY_ROLE.values()])]
+    path = write(tmp_path_factory.mktemp("roles") / "log.csv", lines)
+    return path, read(path)
 
-    on, off = table(*lines), table(*lines, columns={column: ""})
+
+@pytest.mark.parametrize("column", EVERY_ROLE)
+def test_any_column_can_be_switched_off(column, with_every_role):
+    path, on = with_every_role
+
+    off = read(path, columns={column: ""})
 
     assert off.records[column].item() != on.records[column].item()
     assert on.account.columns.keys() - off.account.columns.keys() == {column}

@@ -10,6 +10,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Interrupt
 
 from oversight_health import Recorder
+from oversight_health.analytics.controls.coverage import CONTROLS
 from oversight_health.connectors.action_sightings import actions_across
 from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.source_settings import ReadSettings, Source
@@ -191,8 +192,9 @@ def test_a_run_that_may_have_had_a_request_is_neither_accused_nor_cleared(tmp_pa
     log = write(tmp_path / "events.jsonl", lines)
 
     assert actions_in(log, *COVER)[-1] == ("delete", "ok", None, True)
-    assert checked(tmp_path, log, "refund", "delete") == set()
-    assert assessed(tmp_path, log, "refund", "delete").actions.status == "insufficient_data"
+    period = assessed(tmp_path, log, "refund", "delete")
+    assert [finding for finding in period.findings if finding.kind in CONTROLS] == []
+    assert period.actions.status == "insufficient_data"
 
 
 def test_a_name_from_the_settings_makes_no_request_of_an_ungated_run(tmp_path):
