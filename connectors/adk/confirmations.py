@@ -74,6 +74,7 @@ def read_adk(connection: Connection, source: Source, settings: ReadSettings, pro
 
 
 def _exchanges(connection: Connection, limits: Limits, skips: Skips) -> list[Exchange]:
+    """Each request for confirmation, with the answer that ADK used."""
     events = events_like(connection, [f"%{CONFIRMATION}%"], limits, skips)
     exchanges: dict[str | None, Exchange] = {}
     answers: list[tuple[Event, str | None, Confirmation | None]] = []

@@ -93,6 +93,7 @@ def _add_result(call: _Call, event: Event, response: Function) -> None:
 
 
 def _actions(call: _Call, source: Source) -> Iterator[Row]:
+    """A row for each of a call's runs, or one that says it never ran, and a gap if it may hide other calls."""
     exchange, session, proposed_at = call.exchange, call.proposed.session_id, call.proposed.timestamp
     row: Row = {
         "call_id": call.id,

@@ -77,6 +77,7 @@ def gated_runs(run: Sequence[Task], records: Sequence[Mapping[int, Row]], shapes
 
 
 def _actions(task: Task, gates: Sequence[tuple[Task, Mapping[int, Row]]]) -> Iterator[Row]:
+    """A row for each try of a task that its `gates` let through or held back."""
     for record in (record for _, rows in gates for record in rows.values()):
         if record["outcome"] in ("rejected", "abandoned") or record.get("on_timeout") == "denied":
             record.setdefault("executed", False)

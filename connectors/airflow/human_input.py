@@ -98,6 +98,7 @@ class _Requests:
         )
 
     def _request(self, one: Try, detail: Detail, before: Try | None) -> Row:
+        """The record of one try's request. `before` is the task's previous try."""
         # A later try keeps the first one's `created_at`, and in Airflow 3.1 sometimes its `start_date` too.
         asked_at = max(filter(None, [detail.created_at, one.start_date, before.end_date if before else None]))
         ended_at = one.end_date if one.state in _ENDED else None

@@ -103,6 +103,7 @@ def dag_runs(connection: Connection, tables: set[str], limits: Limits, skips: Sk
 
 
 def _tries(connection: Connection, tables: set[str], limits: Limits, skips: Skips, *, is_latest: bool) -> Iterator[Try]:
+    """Every task's latest try, or else its earlier ones, in the Dag runs that have a gate."""
     latest, _, requests, _ = _LATEST
     is_gate = or_(latest.c.id.in_(select(requests.c.ti_id)), latest.c.operator == APPROVAL_OPERATOR)
     asking = select(*latest.c[_RUN]).where(is_gate).correlate(None)

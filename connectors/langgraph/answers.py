@@ -127,6 +127,7 @@ class Interpreter:
         return outcome is not None and (outcome in ("edited", "responded") or not isinstance(answer[1], str | int))
 
     def _verdict(self, answer: Any, action: Action) -> Verdict:
+        """The verdict on one action, from the part of an answer that is about it."""
         # Most answers are a bare word, or the middleware's one field that holds it.
         answer = only_item(answer)
         word = answer.get("type") if type(answer) is dict and len(answer) == 1 else answer

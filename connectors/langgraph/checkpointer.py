@@ -65,6 +65,7 @@ def read_checkpointer(
 def _read_changes(
     tables: Tables, source: Source, settings: ReadSettings, progress: Progress, bookmark: bytes | None
 ) -> Reading:
+    """Read the threads that have changed since the bookmark, or all of them if it no longer holds."""
     name, marks = source_name(source), tables.marks()
     survey = Survey(source, settings, _sample(tables, marks))
     triggers = {gate: sorted(channels) for gate, channels in survey.triggers.items()}

@@ -22,7 +22,7 @@ from oversight_health.connectors.langgraph.threads import NULL_TASK, Checkpoint,
 
 
 class Placed(Struct):
-    """A pause, with its place in the thread."""
+    """A pause, with the step of the thread at which it was asked."""
 
     pause: Pause
     checkpoint: Checkpoint
@@ -31,6 +31,7 @@ class Placed(Struct):
 
 
 def pauses_in(thread: Thread) -> list[Placed]:
+    """Every question that the thread's interrupts stand for, oldest first."""
     placed: list[Placed] = []
     first_askings: dict[tuple[Checkpoint, str], Interrupt] = {}
     outer_tasks: set[Task] = set()

@@ -94,6 +94,7 @@ def _middleware_actions(payload: dict[str, Any]) -> list[Action]:
 
 
 def _action(item: Any, fields: Mapping[str, Any]) -> Action:
+    """One proposed action, from a payload or an item of its list. `fields` is `by_name(item)`."""
     if not fields:
         return Action(shown=as_text(item))
     call, inner = item, fields

@@ -56,6 +56,7 @@ class PostgresTables(Tables):
         return self._decode_recurring("json", (checkpoint.stored[4] or "").encode(), outline=True)
 
     def body(self, checkpoint: Checkpoint) -> Any:
+        """The checkpoint with its channels, whose values PostgreSQL's savers keep in a table of their own."""
         if checkpoint.stored is None:
             return NOT_STORED
         rows = self._rows(

@@ -62,7 +62,7 @@ def _listed(saver: BaseCheckpointSaver[Any], name: str) -> Iterator[CheckpointTu
 
 @contextmanager
 def _unaltered(saver: Any) -> Iterator[BaseCheckpointSaver[Any]]:
-    """The saver, or one over a copy if it is SQLite's and unused: on first use that migrates its file."""
+    """The saver, or a twin over a copy of its file: a SQLite saver migrates that file on first use."""
     if not isinstance(getattr(saver, "conn", None), sqlite3.Connection) or getattr(saver, "is_setup", False):
         yield saver
         return

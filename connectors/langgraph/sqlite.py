@@ -98,6 +98,7 @@ class SqliteTables(Tables):
         return self._file.execute(query, parameters).fetchall()
 
     def _fetch(self, page: Page) -> Iterator[ThreadRows]:
+        """One query, which gives a page's checkpoints and writes as JSON."""
         in_page = f"thread_id IN ({', '.join(f'?{number + 1}' for number in range(len(page.thread_ids)))})"
         paused = self._paused_checkpoints(in_page)
         # The metadata lies behind the state in the file. Past a large state it is fetched only around a pause.

@@ -25,7 +25,7 @@ def _when(words: str) -> str:
 
 
 def _who(words: str) -> list[str]:
-    """An address tells people apart better than a name does, and either reads better than a number."""
+    """Patterns for a person's field, best first: an address tells people apart better than a name or a number."""
     endings = ("", "(e?mail(address)?|upn)", "(username|login|handle)", "(full|display|real)?name", "(id|uuid)")
     return [f"({words})s?(user)?{ending}" for ending in endings]
 
@@ -176,7 +176,7 @@ def is_own_export(fields: Iterable[str]) -> bool:
 
 
 def holds_arguments(field: str) -> bool:
-    """An action's arguments can have any names, so none of them is taken for a role."""
+    """Whether a field holds an action's arguments. They can have any names, so none is taken for a role."""
     return roles_of(field).get("parameters", (0, 1))[1] == 0
 
 

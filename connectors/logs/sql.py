@@ -171,7 +171,7 @@ def converted(values: Sequence[Any], dialect: str, type_code: Any) -> Sequence[A
 
 
 def _read_infinity_as_empty(connection: Any) -> None:
-    """PostgreSQL's word for "never" has no Python value."""
+    """Read `infinity`, which is PostgreSQL's word for "never" and has no Python value, as empty."""
     from psycopg import adapters
     from psycopg.abc import AdaptContext, Buffer
     from psycopg.adapt import Loader

@@ -142,6 +142,8 @@ def _tidied(text: pl.Series) -> pl.Series:
 
 
 def _written_out(rows: pl.DataFrame, zone: str, order: DateOrder | None, label: str) -> pl.DataFrame:
+    """Read the cells that spell a date out, such as 4 March 2026 2:05 pm or 04.03.26 14:05."""
+
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int64, strict=False)
 

@@ -161,6 +161,7 @@ def _stands_for_a_record() -> pl.Expr:
 
 
 def _records(rows: pl.DataFrame) -> pl.DataFrame:
+    """Turn the events that stand for records into those records, with the facts of their rounds."""
     closed, ran = pl.col("is_closed"), pl.col("ran").is_not_null()
     opened = pl.coalesce("opened", "opened_by_anyone", pl.when(pl.col("who").is_null() | ~closed).then("first_opened"))
     # A run after a later approval belongs to that approval.

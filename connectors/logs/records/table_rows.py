@@ -75,6 +75,7 @@ def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:
 
 
 def _with_outcomes(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Settle each row's outcome from its answer, status and flags. A blank may be a request that still waits."""
     undecided = pl.col("decided_at").is_null() & ~pl.col("decided_at_unreadable").fill_null(False)
     if not layout.has("decided_at") or wait_is_upper_bound(layout):
         undecided = pl.col("approver").is_null()

@@ -91,6 +91,7 @@ def _text(layout: Layout, role: str) -> pl.Series:
 
 
 def _words(layout: Layout, role: str) -> dict[str, pl.Series]:
+    """The columns for a role that is an outcome, a choice, a yes or no, or a count."""
     cells = layout.cells(role)
     if role == "outcome":
         outcomes = read_outcomes(cells, layout.taken[role][0], layout.vocabulary)

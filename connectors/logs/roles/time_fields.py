@@ -230,7 +230,7 @@ def _named_for_role(layout: Layout, role: str, date: str) -> list[str]:
 
 
 def _next_to(layout: Layout, role: str, date: str) -> list[str]:
-    """A plain "Time" belongs to the date before it, and so does any time of day after a date that the user named."""
+    """The time of day just after a date, if it is a plain "Time" or the user named that date."""
     following = layout.fields[layout.fields.index(date) + 1 :][:1]
     return [
         clock
