@@ -1,6 +1,5 @@
 """The frame around every page: the menu, the title, the data's age, and errors in plain words."""
 
-from base64 import b64encode
 from functools import partial
 from importlib.resources import files
 
@@ -8,14 +7,14 @@ import streamlit as st
 
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.errors import OversightError
-from oversight_health.dashboard.components.filter_bar import held_choices
-from oversight_health.dashboard.components.markup import aside, link, notice, pill, tag, write
+from oversight_health.dashboard.components.markup import aside, link, notice, pill, svg_image, tag, write
 from oversight_health.dashboard.components.now_line import show_now
 from oversight_health.dashboard.components.reviewing import show_open_review
 from oversight_health.dashboard.components.sitting import end_sitting, is_sitting
-from oversight_health.dashboard.navigation import PAGE_OF, Screen, show_menu, tabs
+from oversight_health.dashboard.navigation import PAGE_OF, Screen, menu, tabs
 from oversight_health.dashboard.state.dataset import Served
 from oversight_health.dashboard.state.open_pages import why_closed
+from oversight_health.dashboard.state.view import period_and_filters
 from oversight_health.dashboard.state.visit import Visit
 
 
@@ -24,37 +23,31 @@ def _asset(name: str) -> str:
 
 
 def main(served: Served) -> None:
-    # Streamlit fetches an emoji or Material page icon from the internet.
-    icon = _asset("icon.svg")
-    st.set_page_config(page_icon=icon, layout="wide", initial_sidebar_state=210)
+    """Draw one run. Streamlit clears what `current.run()` drew at each change of page, and leaves the rest standing."""
+    visit, screens = Visit.of(served), {screen.title: screen for screen in PAGE_OF}
+    routes = [
+        st.Page(partial(_draw, it, visit), title=it.title, url_path=it.path or "overview", default=not it.path)
+        for it in PAGE_OF
+    ]
+    current = st.navigation(routes, position="hidden")
+    # Streamlit would fetch an emoji or Material page icon from the internet.
+    screen, icon = screens[current.title], _asset("icon.svg")
+    st.set_page_config(f"{screen.title} · Oversight Health", icon, layout="wide", initial_sidebar_state=210)
     st.html(f"<style>{_asset('style.css')}</style>")
-    scripts = "".join(map(_asset, ("links.js", "menu.js", "theme.js", "unsaved.js")))
-    st.container(key="script").html(f"<script>{scripts}</script>", unsafe_allow_javascript=True)
+    st.container(key="script").html(f"<script>{_asset('page.js')}</script>", unsafe_allow_javascript=True)
 
-    visit = Visit.of(served)
-    routes = {
-        screen.path: st.Page(
-            partial(_draw, screen, visit),
-            title=screen.title,
-            url_path=screen.path or "overview",
-            default=not screen.path,
-        )
-        for screen in PAGE_OF
-    }
-    current = st.navigation(list(routes.values()), position="hidden")
-    st.set_page_config(page_title=f"{current.title} · Oversight Health")
-    if current.url_path != "sources":
+    if screen.path != "sources":
         visit.use_chosen()
-    if current.url_path != "spot-checks":
+    if screen.path != "spot-checks":
         end_sitting(visit)
-    visit.arrive_at(current.url_path, held_choices())
+    visit.arrive_at(screen.path, period_and_filters(st.query_params))
     with st.sidebar:
-        logo = tag("img", src=f"data:image/svg+xml;base64,{b64encode(icon.encode()).decode()}", width="26", alt="")
-        st.html(tag("div.brand", logo, "Oversight Health"))
-        show_menu(visit, routes, current.url_path)
+        write(tag("div.brand", svg_image(icon, width="26", alt=""), "Oversight Health"), menu(visit, screen))
         _freshness(visit)
     current.run()
-    show_open_review()
+    show_open_review(visit)
+
+
 
 
 def _freshness(visit: Visit) -> None:
@@ -66,11 +59,8 @@ def _freshness(visit: Visit) -> None:
         aside(f"Signed in as {user}, a {visit.audience.role}.") if user else None,
     )
     if st.button("Refresh", icon=":material/refresh:", size="small"):
-        try:
-            with st.spinner("Reading"):
-                visit.refresh()
-        except OversightError as error:
-            visit.news.append(("alert", f"{error} What was read earlier is still shown."))
+        with st.spinner("Reading"):
+            visit.refresh()
         st.rerun()
 
 
@@ -93,7 +83,7 @@ def _draw(screen: Screen, visit: Visit) -> None:
         write(notice("info", why_closed(audience, is_guest=visit.is_guest)))
         return
     try:
-        # An alert that came and went with a second reviewer's verdicts would give the requests away.
+        # An alert that came or went after a second reviewer's verdict would show how that request was decided.
         if not is_sitting():
             show_now(visit)
         screen.show(visit)

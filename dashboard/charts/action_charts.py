@@ -7,7 +7,6 @@ from oversight_health.analytics.periods import Period
 from oversight_health.analytics.presentation.action_tables import steps_in
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import percent
-from oversight_health.dashboard.charts.axes import period_axis, shading
 from oversight_health.dashboard.charts.drawing import (
     AMBER,
     BLUE,
@@ -16,9 +15,12 @@ from oversight_health.dashboard.charts.drawing import (
     RED,
     Chart,
     Trace,
+    error_bars,
     figure,
     hover,
     margin,
+    period_axis,
+    shading,
 )
 
 _FEWEST_STEPS_DRAWN = 10
@@ -29,8 +31,8 @@ def approved_by_month(months: Sequence[PeriodVerdict], chosen: Period) -> Chart:
     acted, periods = [month.actions for month in months], [month.period for month in months]
     parts = {
         "With approval": ([it.approved for it in acted], BLUE, ""),
-        "Passed under ask_when": ([it.exempt for it in acted], GREY, ""),
-        "Without": ([it.irreversible - it.approved - it.exempt for it in acted], RED, "/"),
+        "Let through by a rule": ([it.exempt for it in acted], GREY, ""),
+        "Without approval": ([it.irreversible - it.approved - it.exempt for it in acted], RED, "/"),
     }
     said = hover(f"{month.period.title}\n{month.actions.headline}" for month in months)
     places = list(range(len(months)))
@@ -73,11 +75,7 @@ def clean_runs_by_length(found: Reliability) -> Chart:
         "mode": "markers",
         "marker": {"color": AMBER, "size": 9},
         "cliponaxis": False,
-        "error_y": {
-            "array": [band.observed_high - band.observed for band in bands],
-            "arrayminus": [band.observed - band.observed_low for band in bands],
-            "thickness": 1.5,
-        },
+        **error_bars((band.observed, band.observed_low, band.observed_high) for band in bands),
         **hover(f"Steps: {steps_in(band)}\n{band.clean:,} of {band.runs:,} runs were clean" for band in bands),
     }
     traces = [edge | {"y": low}, edge | {"y": high, "fill": "tonexty", "fillcolor": PALE_BLUE}, predicted, observed]

@@ -1,4 +1,4 @@
-"""Load, shares, the funnel and fatigue."""
+"""Charts about approvers: load, shares, push-back against colleagues, fatigue, and how well they catch bad requests."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,16 +7,10 @@ import polars as pl
 
 from oversight_health.analytics.findings import STATUS_WORDS, Status
 from oversight_health.analytics.periods import Period
+from oversight_health.analytics.plants.catches import CatchRate
+from oversight_health.analytics.spot_checks.estimates import Estimate
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted, day_name, duration, percent
-from oversight_health.dashboard.charts.axes import (
-    SHORTEST_SECONDS,
-    duration_axis,
-    in_part,
-    named_rows,
-    period_axis,
-    shading,
-)
 from oversight_health.dashboard.charts.drawing import (
     AMBER,
     BLUE,
@@ -24,10 +18,18 @@ from oversight_health.dashboard.charts.drawing import (
     GREY,
     PALE_BLUE,
     PALE_GREY,
+    SHORTEST_SECONDS,
     Chart,
     Trace,
+    duration_axis,
+    error_bars,
     figure,
     hover,
+    in_part,
+    margin,
+    named_rows,
+    period_axis,
+    shading,
     short,
 )
 
@@ -37,6 +39,10 @@ _ROOM_FOR_A_NAME = 0.1
 # More names than this would run into each other.
 _MOST_NAMED = 2
 _RANK_COLOURS = ("#2b5cb8", "#8fb2ee", "#b9cff5", "#d9e5fa")
+
+
+Sampled = tuple[CatchRate | Estimate | None, str]
+"""A share that was measured on a sample, if there is one, and its words."""
 
 
 def _height(rows: int) -> int:
@@ -164,18 +170,14 @@ def fatigue_chart(bands: pl.DataFrame, axis_title: str) -> Chart:
         ("fast_share", "timed", "Too fast to read", AMBER, "square"),
         ("pushback_rate", "rated", "Pushed back", BLUE, "circle"),
     ):
-        value = bands[column]
-        ranges = {
-            "array": (bands[f"{column}_high"] - value).to_list(),
-            "arrayminus": (value - bands[f"{column}_low"]).to_list(),
-        }
+        value, ranges = bands[column], bands.select(column, f"{column}_low", f"{column}_high").rows()
         said = (
             f"{name}: {percent(share)} of {counted(count, 'decision')}"
             for share, count in bands.select(column, total).rows()
         )
         traces.append(
             {"name": name, "x": bands["band"].to_list(), "y": value.to_list(), "mode": "lines+markers", **hover(said)}
-            | {"line_color": colour, "marker": {"symbol": symbol, "size": 8}, "error_y": ranges | {"thickness": 1}}
+            | {"line_color": colour, "marker": {"symbol": symbol, "size": 8}, **error_bars(ranges)}
         )
     y = {"tickformat": ".0%", "rangemode": "tozero"}
     return figure(traces, {"title": axis_title, "type": "category"}, y, height=290)
@@ -205,3 +207,21 @@ def month_chart(
     y = duration_axis(rows[column]) if is_time else {"rangemode": "tozero"}
     marks = {"shapes": shading(months, chosen), "annotations": in_part(bool(verdict.part) for verdict in verdicts)}
     return figure(traces, period_axis(months), y, height=240, showlegend=True, **marks)
+
+
+def shares_by_month(estimates: Mapping[Period, Sampled], chosen: Period) -> Chart:
+    """Each share with its likely range. A month without one is a gap, never a zero."""
+    periods = list(estimates)
+    ranges = [(it.value, it.low, it.high) if it else (None, None, None) for it, _ in estimates.values()]
+    trace = {
+        "x": list(range(len(periods))),
+        "y": [value for value, _, _ in ranges],
+        "mode": "lines+markers",
+        "line_color": BLUE,
+        "marker_size": 8,
+        "cliponaxis": False,
+        **error_bars(ranges),
+        **hover(f"{period.title}\n{words}" for period, (_, words) in estimates.items()),
+    }
+    layout = {"showlegend": False, "margin": margin(top=8, left=50, bottom=42), "shapes": shading(periods, chosen)}
+    return figure([trace], period_axis(periods), {"tickformat": ".0%", "rangemode": "tozero"}, **layout)

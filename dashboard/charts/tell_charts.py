@@ -1,7 +1,8 @@
-"""A tell over time, and the spread of review times."""
+"""A tell over time, as a chart and as a sparkline, and the spread of review times."""
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -11,7 +12,6 @@ from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import TellKind
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted, duration, percent
-from oversight_health.dashboard.charts.axes import SHORTEST_SECONDS, duration_axis, in_part, period_axis, shading
 from oversight_health.dashboard.charts.drawing import (
     AMBER,
     BLUE,
@@ -20,18 +20,27 @@ from oversight_health.dashboard.charts.drawing import (
     PALE_BLUE,
     PURPLE,
     RED,
+    SHORTEST_SECONDS,
     Chart,
     Trace,
+    duration_axis,
     figure,
     hover,
+    in_part,
     margin,
+    period_axis,
+    shading,
 )
+from oversight_health.dashboard.components.markup import Html, svg_image, tag
 
 # Automatic margins make Plotly draw a chart twice. These axes have short labels, so fixed margins will do.
 _FIXED = {"automargin": False}
 
 Marks = Sequence[tuple[date, str]]
 """Days to draw a line at, each with its short label."""
+
+# Of a sparkline.
+_WIDTH, _HEIGHT, _EDGE = 200, 44, 5
 
 
 def tell_chart(
@@ -154,3 +163,38 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
     y = {"tickformat": ".0%", "range": [0, top], "title": "Share of decisions"}
     # The legend takes two lines.
     return figure(traces, x | _FIXED, y | _FIXED, showlegend=True, margin=margin(top=52, left=66, bottom=26))
+
+
+def sparkline(series: pl.DataFrame, threshold: float | None, description: str) -> Html | None:
+    """Plain SVG, so that the first page does not wait for Plotly. A month of `series` with no value breaks the line."""
+    known: list[float] = series["value"].drop_nulls().to_list()
+    if len(known) < 2:
+        return None
+    scale = known if threshold is None else [*known, threshold]
+    low, span = min(scale), max(scale) - min(scale)
+
+    def height(value: float) -> float:
+        return round(_HEIGHT - _EDGE - (_HEIGHT - 2 * _EDGE) * ((value - low) / span if span else 0.5), 1)
+
+    step = (_WIDTH - 2 * _EDGE) / (series.height - 1)
+    points = [
+        None if value is None else f"{_EDGE + place * step:.1f},{height(value)}"
+        for place, value in enumerate(series["value"])
+    ]
+    strokes = (
+        [] if threshold is None else [_stroke(f"M0,{height(threshold)}H{_WIDTH}", GREY, 1, stroke_dasharray="3 4")]
+    )
+    runs = (list(filter(None, run)) for drawn, run in groupby(points, bool) if drawn)
+    strokes += [_stroke(f"M{'L'.join(run)}h0", BLUE, 2) for run in runs]
+    strokes += [
+        _stroke(f"M{point}h0", FLAGS[status]["color"], 7)
+        for point, status in zip(points, series["status"], strict=True)
+        if point and status in FLAGS
+    ]
+    box = {"xmlns": "http://www.w3.org/2000/svg", "viewBox": f"0 0 {_WIDTH} {_HEIGHT}", "preserveAspectRatio": "none"}
+    picture = tag("svg", strokes, **box, fill="none", stroke_linecap="round", stroke_linejoin="round")
+    return svg_image(picture, alt=description)
+
+
+def _stroke(path: str, colour: str, width: int, **style: str) -> Html:
+    return tag("path", d=path, stroke=colour, stroke_width=str(width), vector_effect="non-scaling-stroke", **style)

@@ -30,12 +30,12 @@ _ANSWERS: dict[Verdict, tuple[str, str]] = {
 }
 
 
-def offer_review(view: View, kept: KeptChecks, drawn: pl.DataFrame) -> None:
-    """`drawn` is from `drawn_records`."""
+def offer_review(view: View, kept: KeptChecks, drawn: pl.DataFrame, *, is_finished: bool) -> None:
+    """`drawn` is from `drawn_records`. Once all of it is reviewed, a reviewer can still go back to their answers."""
     visit = view.visit
     with st.container(horizontal=True, vertical_alignment="bottom"):
         typed = None if visit.is_shared else st.text_input("Second reviewer's name", visit.typed_name, width=300)
-        pressed = st.button("Start reviewing", type="primary")
+        pressed = st.button("Go over your answers") if is_finished else st.button("Start reviewing", type="primary")
     reviewer = Reviewer(name=visit.signed_in_as or "", verified=True) if typed is None else Reviewer(name=typed)
     if pressed:
         with saying_errors():
@@ -54,7 +54,7 @@ def offer_review(view: View, kept: KeptChecks, drawn: pl.DataFrame) -> None:
                 with saying_errors():
                     if not upload:
                         raise OversightError("Choose the filled-in sheet first.")
-                    file = visit.folder / f"sheet{'.xlsx' if Path(upload.name).suffix == '.xlsx' else '.csv'}"
+                    file = visit.folder / f"sheet{'.xlsx' if Path(upload.name).suffix.lower() == '.xlsx' else '.csv'}"
                     file.write_bytes(upload.getvalue())
                     _import(view, kept, file, reviewer if filler == reviewer.name else Reviewer(name=filler), wrong)
                     st.rerun()

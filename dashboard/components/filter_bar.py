@@ -1,28 +1,22 @@
 """The period and filters above each page. The URL holds their values, so a link shows what its sender saw."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+from oversight_health.analytics.audiences.narrowing import FILTERS
 from oversight_health.analytics.presentation.period_words import period_in_words
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_keys
+from oversight_health.dashboard.components.browser import name_the_period
 from oversight_health.dashboard.components.markup import notice, write
-from oversight_health.dashboard.components.scripts import run_script
-from oversight_health.dashboard.state.view import FILTERS, HELD_ACROSS_PAGES, View
+from oversight_health.dashboard.state.view import View, ignored_filters
 from oversight_health.dashboard.state.visit import Visit
 
-_SHOWN = "period shown"
-_NAME_THE_PERIOD = """
-const address = new URL(location);
-address.searchParams.set("period", "{}");
-history.replaceState(null, "", address);
-"""
 
-
-def choose_view(visit: Visit, page: str) -> View:
-    """Draw the bar, and return what it is set to."""
+def choose_view(visit: Visit, page: str, follows: Sequence[str]) -> View:
+    """Draw the bar, and return what it is set to. The page is given only the filters that it `follows`."""
     dataset, bar = visit.dataset, st.container(horizontal=True, gap="xsmall")
     with st.spinner("Assessing the records"):
         label = _period(visit)
@@ -53,23 +47,16 @@ def choose_view(visit: Visit, page: str) -> View:
                 placeholder=f"All {name}s",
                 width=_room_for(chosen) if chosen else "stretch",
                 label_visibility="collapsed",
+                disabled=name not in follows and not chosen,
                 key=_mirror(name, chosen),
                 on_change=_to_url,
                 args=(name,),
             )
-    st.session_state[_SHOWN] = label
-    # Setting it through Streamlit would add a step to the browser's history, which Back could never get past.
-    run_script("period", "" if st.query_params.get("period") == label else _NAME_THE_PERIOD.format(label))
-    view = View(visit, page, assessment, verdict, st.query_params.to_dict() | {"period": label})
-    if view.unfollowed:
-        write(view.unfollowed)
-    return view
-
-
-def held_choices() -> dict[str, str]:
-    """The period and filters of this tab. They are the same before and after the address has gained its period."""
-    shown = {"period": st.session_state[_SHOWN]} if _SHOWN in st.session_state else {}
-    return shown | {name: st.query_params[name] for name in HELD_ACROSS_PAGES if name in st.query_params}
+    visit.place["period"] = label
+    name_the_period(label)
+    query = st.query_params.to_dict() | {"period": label}
+    write(ignored_filters("This page is", [name for name in FILTERS if name in query and name not in follows]))
+    return View(visit, page, assessment, verdict, query, {name: query[name] for name in follows if name in query})
 
 
 def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = False) -> str:
@@ -88,20 +75,6 @@ def choice(name: str, label: str, options: dict[str, str], *, buttons: bool = Fa
         args=(name,),
     )
     return chosen
-
-
-def search_field(placeholder: str) -> str:
-    """A search, held in the URL. Streamlit's own binding takes it out of the address that Back returns to."""
-    wanted, context = st.query_params.get("search", ""), get_script_run_ctx()
-    # A button pressed straight after typing arrives with the old address, so that counts only when it was followed.
-    if "search" not in st.session_state or (context and context.is_history_navigation):
-        st.session_state["search"] = wanted
-    text = st.text_input("Search", type="search", placeholder=placeholder, key="search").strip()
-    if text and text != wanted.strip():
-        st.query_params["search"] = text
-    elif wanted and not text:
-        del st.query_params["search"]
-    return text
 
 
 def _room_for(chosen: str) -> int:
@@ -126,14 +99,13 @@ def _label_of(text: str, visit: Visit) -> str:
 
 
 def _period_to_url(visit: Visit) -> None:
-    """A slip of the keyboard leaves the page on its period."""
-    try:
+    """A mistyped period leaves the page on the one that it shows."""
+    with visit.errors_as_news("watch"):
         st.query_params["period"] = _label_of(st.session_state["choose-period"] or "", visit)
-    except SettingsError as error:
-        visit.news.append(("watch", str(error)))
 
 
 def _known(name: str, options: list[str]) -> str | None:
+    """The option that the URL's filter names, in any spelling. A filter that names none is dropped."""
     wanted = st.query_params.get(name)
     if wanted is None or wanted in options:
         return wanted

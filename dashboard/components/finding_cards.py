@@ -18,9 +18,8 @@ from oversight_health.dashboard.components.markup import (
     tag,
     write,
 )
-from oversight_health.dashboard.components.paging import paged
-from oversight_health.dashboard.components.reviewing import review_link, sees_reviews, take_review_request
-from oversight_health.dashboard.components.thread_links import threads_link
+from oversight_health.dashboard.components.reviewing import review_link, take_review_request
+from oversight_health.dashboard.components.tables import paged
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.reviews.casebook import Followed
 from oversight_health.evidence.reviews.review_states import ReviewState
@@ -44,8 +43,8 @@ def show_causes(view: View, causes: Sequence[Cause]) -> None:
 
 def show_carried(view: View) -> None:
     """Earlier periods' findings that are still open, or were lately fixed."""
-    everything = view.casebook.carried if sees_reviews(view) else []
-    left = view.among([it.finding for it in everything])
+    everything = view.casebook.carried
+    left = view.narrowing.among([it.finding for it in everything])
     carried = [it for it in everything if it.finding in left]
     if not everything:
         return
@@ -60,8 +59,7 @@ def _carried_line(view: View, it: Followed) -> Html:
     due = f", due {day_name(assigned.due)}" if assigned and assigned.due else ""
     owner = f"{assigned.owner}{due}" if assigned else None
     about = " · ".join(filter(None, [finding.about, it.period.title, owner]))
-    summary = (pill(finding.severity), " ", tag("strong", finding.title), tag("span.muted", f" · {about} "))
-    # One that only its entries remember has no month's page to go to.
+    # A finding that is known only from its reviews has no message, and no month's page to go to.
     month = link(view.address(period=it.period.label), f"See {it.period.title}", classes=".button")
     body = (
         (tag("p", prose(finding.message)), tag("p.next", _next_step(finding))) if finding.message else None,
@@ -69,13 +67,11 @@ def _carried_line(view: View, it: Followed) -> Html:
         map(aside, review.lines),
         tag("div.row.actions", month if finding.message else None, review_link(view, it.key, "Review", ".button")),
     )
-    return tag(
-        "details.folded", tag("summary", summary, pill(review.mark.tone, review.mark.text)), tag("div.stack", body)
-    )
+    return _folded_line(finding, about, pill(review.mark.tone, review.mark.text), body)
 
 
 def _card(view: View, cause: Cause) -> Html:
-    lead, review = cause.lead, _review(view, cause.lead)
+    lead, review = cause.lead, view.casebook.state(cause.lead)
     return tag(
         "article.card",
         tag("div.row", pill(lead.severity), tag("strong", _about(view, lead)), _review_pill(review)),
@@ -85,11 +81,13 @@ def _card(view: View, cause: Cause) -> Html:
 
 
 def _line(view: View, cause: Cause) -> Html:
-    lead, review = cause.lead, _review(view, cause.lead)
-    summary = (pill(lead.severity), " ", tag("strong", lead.title), tag("span.muted", f" · {lead.about} "))
-    return tag(
-        "details.folded", tag("summary", summary, _review_pill(review)), tag("div.stack", _body(view, cause, review))
-    )
+    review = view.casebook.state(cause.lead)
+    return _folded_line(cause.lead, cause.lead.about, _review_pill(review), _body(view, cause, review))
+
+
+def _folded_line(finding: Finding, about: str, state: Content, body: Content) -> Html:
+    title = (pill(finding.severity), " ", tag("strong", finding.title), tag("span.muted", f" · {about} "))
+    return tag("details.folded", tag("summary", title, state), tag("div.stack", body))
 
 
 def _body(view: View, cause: Cause, review: ReviewState) -> Content:
@@ -99,18 +97,13 @@ def _body(view: View, cause: Cause, review: ReviewState) -> Content:
         others.append(aside(f"And {len(related) - _MOST_RELATED:,} more. Filter by gate or approver to see them."))
     fold = f"{_FOLD}, and {counted(len(related), 'other')} with the same cause" if related else _FOLD
     more = [*_details(lead), *others]
-    warning = caution(cause.findings, f"“{_FOLD}”")
     return (
         tag("p", prose(lead.message)),
         tag("p.next", _next_step(lead)),
-        aside(warning) if warning else None,
+        aside(caution(cause.findings, f"“{_FOLD}”")),
         folded(fold, more) if more else None,
         map(aside, review.lines),
-        tag(
-            "div.row.actions",
-            _records(view, lead, ".button"),
-            review_link(view, lead.id, "Review", ".button"),
-        ),
+        tag("div.row.actions", view.records_link(lead, ".button"), review_link(view, lead.id, "Review", ".button")),
     )
 
 
@@ -126,17 +119,18 @@ def _details(finding: Finding) -> list[Html]:
 
 
 def _related(view: View, finding: Finding) -> Html:
+    review = view.casebook.state(finding)
     return tag(
         "div.stack.related",
         tag("p", tag("strong", f"{heading(finding)}. "), prose(finding.message)),
         tag("p", _next_step(finding)),
         _details(finding),
-        map(aside, _review(view, finding).lines),
+        map(aside, review.lines),
         tag(
             "div.row",
-            _records(view, finding),
+            view.records_link(finding),
             review_link(view, finding.id, "Review this one"),
-            _review_pill(_review(view, finding)),
+            _review_pill(review),
         ),
     )
 
@@ -147,16 +141,6 @@ def _about(view: View, finding: Finding) -> Content:
     if finding.thread_ids:
         return link(view.address("tools"), finding.about)
     return link(view.address("gates", gate=finding.gate), finding.about) if finding.gate else finding.about
-
-
-def _records(view: View, finding: Finding, classes: str = "") -> Html | None:
-    if finding.thread_ids:
-        return threads_link(view, finding, classes)
-    return view.records_link(finding, classes)
-
-
-def _review(view: View, finding: Finding) -> ReviewState:
-    return view.casebook.state(finding)
 
 
 def _review_pill(review: ReviewState) -> Html | None:

@@ -5,6 +5,7 @@ labels get our own fixed words, and everything else is written here.
 """
 
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
@@ -42,7 +43,11 @@ def _joined(content: Content) -> str:
 
 
 def write(*content: Content) -> None:
-    st.html(tag("div.stack", *content))
+    """Put the content on the page. With none, it still holds its place, so that what follows is not drawn again."""
+    if markup := _joined(content):
+        st.html(tag("div.stack", Html(markup)))
+    else:
+        st.empty()
 
 
 def prose(sentence: str) -> list[str]:
@@ -57,8 +62,14 @@ def link(address: str, *content: Content, classes: str = "", **attributes: str) 
     return tag(f"a{classes}", *content, href=address, data_inside="", **attributes)
 
 
+def svg_image(svg: str, **attributes: str) -> Html:
+    return tag("img", src=f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}", **attributes)
+
+
 def aside(*content: Content) -> Html:
-    return tag("p.muted.small", *content)
+    """A line in small grey type. With no content, it is nothing."""
+    markup = _joined(content)
+    return tag("p.muted.small", Html(markup)) if markup else Html()
 
 
 def pill(status: Status | Severity, words: str | None = None, **attributes: str) -> Html:
@@ -69,6 +80,11 @@ def pill(status: Status | Severity, words: str | None = None, **attributes: str)
 def notice(status: Status | Severity, sentence: str, *more: Content) -> Html:
     role = "alert" if status == "alert" else "status"
     return tag(f"div.notice.{status}", tag("div", prose(sentence), " ", *more), role=role)
+
+
+def banner(tone: str, headline: Content, *beneath: Content, above: Content = None) -> Html:
+    """The box at the top of a page that gives its answer. `tone` is a status, or "neutral"."""
+    return tag(f"div.verdict.{tone}", above, tag("p.headline", headline), *beneath)
 
 
 @contextmanager
@@ -86,10 +102,6 @@ def section(title: str, *explanation: Content) -> Html:
 
 def folded(summary: Content, *content: Content) -> Html:
     return tag("details.small", tag("summary", summary), tag("div.stack", *content))
-
-
-def method(explanation: str) -> Html:
-    return folded("How is this computed?", tag("p", prose(explanation)))
 
 
 def bullets(sentences: Iterable[str]) -> Html:

@@ -3,18 +3,16 @@
 It redraws by itself and never changes height, so nothing beneath it moves. The page takes up newer records when asked.
 """
 
-from urllib.parse import urlencode
-
 import streamlit as st
 
+from oversight_health.analytics.audiences.narrowing import FILTERS
 from oversight_health.analytics.periods import Period
-from oversight_health.analytics.present import Present
 from oversight_health.analytics.presentation import present_tables
 from oversight_health.analytics.presentation.words import heading
 from oversight_health.analytics.wording import listed
 from oversight_health.dashboard.components.markup import Content, Html, link, notice, pill, tag, write
 from oversight_health.dashboard.state.dataset import Dataset
-from oversight_health.dashboard.state.view import FILTERS
+from oversight_health.dashboard.state.view import address_of
 from oversight_health.dashboard.state.visit import Visit
 
 _MOST_NAMED = 4
@@ -24,32 +22,29 @@ _LONGEST_WAIT_SECONDS = 15
 def show_now(visit: Visit) -> None:
     # Always there, since Streamlit redraws whatever follows an element that comes or goes.
     with st.container():
-        if not visit.dataset.error:
-            _show(visit)
-
-
-def _show(visit: Visit) -> None:
-    with st.spinner("Assessing the records"):
-        _ = visit.newest.error or visit.newest.monthly
-    every = visit.served.launch.look_every if visit.follows_sources else 0
-    st.fragment(_line, run_every=min(every, _LONGEST_WAIT_SECONDS) or None)(visit)
-    if problem := visit.problem:
-        write(notice("watch", f"New records cannot be read, so what was read earlier is still shown. {problem}"))
+        if visit.dataset.error:
+            return
+        with st.spinner("Assessing the records"):
+            _ = visit.newest.error or visit.newest.monthly
+        every = min(visit.served.launch.look_every, _LONGEST_WAIT_SECONDS) if visit.follows_sources else None
+        st.fragment(_line, run_every=every)(visit)
+        if problem := visit.problem:
+            write(notice("watch", f"New records cannot be read, so what was read earlier is still shown. {problem}"))
 
 
 def _line(visit: Visit) -> None:
     dataset = visit.newest
     if dataset.error:
         return
-    present = Present.of(dataset.monthly)
     with st.container(key="now", horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
-        st.html(tag("div.now", _alerts(visit, dataset, present), _standing(visit, dataset, present), role="status"))
+        st.html(tag("div.now", _alerts(visit, dataset), _queue_and_freshness(visit, dataset), role="status"))
         if visit.is_behind and st.button("Show new records", size="small", type="tertiary", icon=":material/update:"):
             visit.catch_up()
             st.rerun()
 
 
-def _alerts(visit: Visit, dataset: Dataset, present: Present) -> Html:
+def _alerts(visit: Visit, dataset: Dataset) -> Html:
+    present = dataset.present
     said = present_tables.alerts_in_brief(present)
     if present.has_ended:
         return tag("p", pill("insufficient_data", "Now"), f" {said}.")
@@ -63,16 +58,16 @@ def _alerts(visit: Visit, dataset: Dataset, present: Present) -> Html:
     return tag("p", pill(tone, label), " ", summary, named, more)
 
 
-def _standing(visit: Visit, dataset: Dataset, present: Present) -> Html:
-    """What casts doubt on the line above comes first, since a narrow screen cuts the end off."""
-    checked = visit.checked_at.astimezone(visit.zone)
+def _queue_and_freshness(visit: Visit, dataset: Dataset) -> Html:
+    """The second line. Doubts about the records come first, since a narrow screen cuts its end off."""
+    present, checked = dataset.present, visit.checked_at.astimezone(visit.zone)
     at = f"{checked:%H:%M}" if checked.date() == visit.now().date() else f"{checked.day} {checked:%b %H:%M}"
     parts: list[Content] = []
     if problem := visit.problem:
         parts.append(tag("strong.failing", f"Nothing could be read since {at}", title=problem))
     if not present.has_ended:
-        if silent := [it.concern.subject or "" for it in dataset.silent]:
-            parts.append(tag("strong.failing", f"No recent record from {listed(silent, 2)}"))
+        if dataset.silent:
+            parts.append(tag("strong.failing", f"No recent record from {listed(dataset.silent, 2)}"))
         waiting = present_tables.queue_in_brief(present.waiting(dataset.moment))
         parts.append(link(_address("controls", present.verdict.period), waiting))
         if over := int(present.heavy["is_over"].sum()):
@@ -87,4 +82,4 @@ def _standing(visit: Visit, dataset: Dataset, present: Present) -> Html:
 
 def _address(page: str, period: Period) -> str:
     """With no filter, since the line follows none."""
-    return f"./{page}?{urlencode({'period': period.label})}"
+    return address_of(page, {"period": period.label})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from oversight_health.dashboard.charts.drawing import panel, plot
-from oversight_health.dashboard.charts.people_charts import fatigue_chart, funnel_chart
+from oversight_health.dashboard.charts.people_charts import fatigue_chart
 from oversight_health.dashboard.components.filter_bar import choice
 from oversight_health.dashboard.components.markup import Html, link, notice, write
 from oversight_health.dashboard.state.view import View
@@ -13,7 +13,7 @@ from oversight_health.dashboard.state.view import View
 _AXES = {"position": "Place in one sitting", "day_load": "Decisions that day"}
 
 
-def nobody(view: View) -> Html:
+def why_nobody(view: View) -> Html:
     """Why there is no person to show, and what to do."""
     if view.visit.audience.teams and not view.verdict.approvers:
         sentence = (
@@ -31,7 +31,7 @@ def nobody(view: View) -> Html:
     )
 
 
-def unnamed(view: View) -> Iterator[Html]:
+def unnamed_warning(view: View) -> Iterator[Html]:
     """A warning when some answers name nobody, since each person may then have done more than is shown."""
     fields = view.of_period(view.assessment.measures.readiness.gates)
     gaps = fields.filter("gap", pl.col("gate").is_null(), pl.col("field") == "approver")
@@ -40,22 +40,6 @@ def unnamed(view: View) -> Iterator[Html]:
             f"Only {recorded:,} of {applies:,} answers say who gave them, so people may have done more than this."
         )
         yield notice("watch", sentence, link(view.address("controls"), "Controls says how to record it."))
-
-
-def funnel_panel(view: View) -> None:
-    how = (
-        "Each point is a person. At 100% they push back as often as colleagues at the same gates, and at 50% half as "
-        "often. Of 1,000 careful people, 950 would be in the likely range and 998 in the outer range. Both are wide on "
-        "the left, where a person has few decisions and chance counts for more. A low point alone flags nobody."
-    )
-    measures = view.assessment.measures.people
-    points = view.narrowed(measures.funnel)
-    with panel("Push-back against colleagues", "Who pushes back less than chance can explain?", how):
-        if points.is_empty():
-            write(notice("info", "This takes colleagues who decide on the same gates. Try a longer period."))
-        else:
-            statuses = {person.approver: person.status for person in view.verdict.approvers}
-            plot(funnel_chart(points, view.of_period(measures.funnel_limits), statuses), "Push-back against colleagues")
 
 
 def fatigue_panel(view: View, approver: str | None) -> None:
@@ -72,5 +56,4 @@ def fatigue_panel(view: View, approver: str | None) -> None:
             write(notice("info", "This takes decision times to the second. Export `decided_at` with its seconds."))
         else:
             plot(fatigue_chart(bands, _AXES[axis]), "Speed and push-back as work piles up")
-        if note := view.not_narrowed("This curve is", by=("approver",)):
-            write(note)
+        write(view.not_narrowed("This curve is", by=("approver",)))

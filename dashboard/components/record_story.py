@@ -11,7 +11,6 @@ from oversight_health.analytics.presentation.words import OUTCOME_WORDS, STAKES
 from oversight_health.analytics.wording import counted, duration
 from oversight_health.connectors.record import LABELS
 from oversight_health.dashboard.components.markup import Content, Html, aside, facts, link, notice, pill, tag, write
-from oversight_health.dashboard.components.thread_links import thread_address
 from oversight_health.dashboard.state.view import View
 
 _TIMEOUTS = {"denied": "It was denied", "escalated": "It was escalated", "default_applied": "The default was applied"}
@@ -24,10 +23,13 @@ _MOST_LATER = 5
 Record = dict[str, Any]
 
 
-def time_of(record: Record, zone: ZoneInfo, *columns: str) -> str:
-    """The first of these times that the record has, no finer than its source gave it."""
-    moment = next((record[column].astimezone(zone) for column in columns if record[column]), None)
-    return f"{moment.day} {moment:%b %Y{_CLOCKS[record['time_precision']]}}" if moment else _NOT_RECORDED
+def time_of(record: Record, zone: ZoneInfo, column: str | None = None) -> str:
+    """One of the record's times, or else the one that it is listed under. It is no finer than its source gave it."""
+    moment = record[column] if column else record["decided_at"] or record["requested_at"] or record["opened_at"]
+    if moment is None:
+        return _NOT_RECORDED
+    local = moment.astimezone(zone)
+    return f"{local.day} {local:%b %Y{_CLOCKS[record['time_precision']]}}"
 
 
 def _close() -> None:
@@ -42,44 +44,28 @@ def record_dialog(view: View, record_id: str) -> None:
         write(notice("insufficient_data", "These sources have no record with that id. Close this and search for it."))
         return
     record = records.row(place, named=True)
+    headline = tag("p.headline", f"{record['gate']}: {OUTCOME_WORDS[record['outcome']].lower()}")
+    origin = {LABELS[column]: record[column] for column in ("source", "thread_id", "record_id")}
     if view.visit.audience.minimum_group:
-        write(_case(record, view.visit.zone))
+        day = time_of(record, view.visit.zone)
+        withheld = "Who decided, when in the day, and what was said are withheld. Look the case up at its source."
+        write(headline, facts({"Day": day, "The action": _RAN[record["executed"]], **origin}), aside(withheld))
         return
-    flagged = [
-        finding for finding in view.verdict.findings if finding.severity != "info" and record_id in finding.record_ids
-    ]
+    flagged = (it for it in view.verdict.findings if it.severity != "info" and record_id in it.record_ids)
+    citing = list(dict.fromkeys(pill(finding.severity, finding.title) for finding in flagged))
     parts = {
         "Who decided": _who(view, record),
         "What they were shown": _shown(view, record),
         "What was at stake": _stakes(view, record),
         "How long it took": _timing(record, view.visit.zone),
-        "What happened next": _sequel(view, record, records.slice(place + 1)),
-        "Where it comes from": facts(
-            {LABELS[column]: record[column] for column in ("source", "thread_id", "record_id")}
-        ),
+        "What happened next": _what_followed(view, record, records.slice(place + 1)),
+        "Where it comes from": facts(origin),
     }
     write(
-        tag("p.headline", f"{record['gate']}: {OUTCOME_WORDS[record['outcome']].lower()}"),
+        headline,
         notice("info", "A known-bad request, planted as a spot check.") if record["planted"] else None,
-        tag(
-            "div.row",
-            aside("Cited by"),
-            (pill(*found) for found in dict.fromkeys((it.severity, it.title) for it in flagged)),
-        )
-        if flagged
-        else None,
+        tag("div.row", aside("Cited by"), citing) if citing else None,
         ((tag("div.section", tag("h3", title)), content) for title, content in parts.items()),
-    )
-
-
-def _case(record: Record, zone: ZoneInfo) -> Content:
-    """All that a record holds where teams stand in for people."""
-    found = {LABELS[column]: record[column] for column in ("source", "thread_id", "record_id")}
-    day = time_of(record, zone, "decided_at", "requested_at", "opened_at")
-    return (
-        tag("p.headline", f"{record['gate']}: {OUTCOME_WORDS[record['outcome']].lower()}"),
-        facts({"Day": day, "The action": _RAN[record["executed"]], **found}),
-        aside("Who decided, when in the day, and what was said are withheld. Look the case up at its source."),
     )
 
 
@@ -140,17 +126,15 @@ def _timing(record: Record, zone: ZoneInfo) -> Html:
     )
 
 
-def _sequel(view: View, record: Record, later: pl.DataFrame) -> Html:
+def _what_followed(view: View, record: Record, later: pl.DataFrame) -> Html:
     same = (pl.col("request_id") == record["request_id"]) | (
         (pl.col("thread_id") == pl.lit(record["thread_id"], pl.String)) & (pl.col("source") == record["source"])
     )
-    address = record["thread_id"] and thread_address(view, record["thread_id"])
+    address = record["thread_id"] and view.thread_address(record["thread_id"])
     following = [
         tag(
             "p",
-            link(
-                view.address(record=other["record_id"]), time_of(other, view.visit.zone, "decided_at", "requested_at")
-            ),
+            link(view.address(record=other["record_id"]), time_of(other, view.visit.zone)),
             f" {other['gate']}: {OUTCOME_WORDS[other['outcome']].lower()}",
             other["approver"] and f" by {other['approver']}",
         )

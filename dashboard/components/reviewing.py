@@ -45,12 +45,6 @@ _ACTIONS: dict[Action, str] = {
 _USUAL_ACCEPTANCE_DAYS = 90
 _USUAL_DUE_DAYS = 14
 _OPEN = "open review"
-_DRAFT = "draft"
-
-
-def sees_reviews(view: View) -> bool:
-    """Anyone else is given no entries, which must not read as there being none."""
-    return view.visit.audience.role == "reviewer"
 
 
 def review_link(view: View, key: str, words: str, classes: str = "") -> Html | None:
@@ -62,14 +56,26 @@ def take_review_request(view: View, related_to: Callable[[Finding], Sequence[Fin
     if wanted := st.query_params.pop("review", None):
         if found := view.casebook.find(wanted):
             related = related_to(found.finding) or view.casebook.carried_with(found)
-            st.session_state[_OPEN] = view, found, related
+            st.session_state[_OPEN] = _allowed(view.visit), view, found, related
         else:
             write(notice("info", f"The finding in that link is not in {view.verdict.period.title}."))
 
 
-def show_open_review() -> None:
-    if _OPEN in st.session_state:
-        _review_dialog(*st.session_state[_OPEN])
+def show_open_review(visit: Visit) -> None:
+    if _OPEN not in st.session_state:
+        return
+    allowed, view, found, related = st.session_state[_OPEN]
+    if allowed == _allowed(visit):
+        _review_dialog(view, found, related)
+    else:
+        del st.session_state[_OPEN]
+        visit.news.append(("watch", "The settings or the history changed, so the review was closed. Open it again."))
+        st.rerun()
+
+
+def _allowed(visit: Visit) -> object:
+    """What the visitor may see. An open review holds its finding, which an erasure or a new role can forbid."""
+    return visit.audience, visit.held.erasures, visit.workspace.settings.pseudonymise
 
 
 # A stray click beside the dialog would throw away a half-written note.
@@ -83,7 +89,7 @@ def _review_dialog(view: View, it: Followed, related: Sequence[Finding]) -> None
         (folded(label, bullets(sentences)) for label, sentences in details(finding).items()),
         folded(f"Earlier reviews ({len(earlier):,})", bullets(earlier)) if earlier else None,
     )
-    if _refuses(visit):
+    if refuse_review(visit):
         if st.button("Cancel"):
             _close(key)
         return
@@ -101,14 +107,14 @@ def _review_dialog(view: View, it: Followed, related: Sequence[Finding]) -> None
         "Note", placeholder="What did you find, and what was agreed?", key=_field(key, "note"), persist_state="session"
     )
     owner, day = _terms(visit, it, action, key)
-    reviewer = _reviewer(visit, key)
+    reviewer = ask_reviewer(visit, key)
     also = bool(related) and st.checkbox(
         f"Include the {counted(len(related), 'finding')} with the same cause",
         True,
         key=_field(key, "also"),
         persist_state="session",
     )
-    write(aside("A review is kept with the evidence. It never changes a status. ", _practice_note(visit)))
+    write(aside("A review is kept with the evidence. It never changes a status. ", practice_note(visit)))
     with st.container(horizontal=True):
         pressed, cancelled = st.button("Save review", type="primary"), st.button("Cancel")
 
@@ -119,7 +125,7 @@ def _review_dialog(view: View, it: Followed, related: Sequence[Finding]) -> None
             for each in ((finding, *related) if also else (finding,))
         ]
 
-    if cancelled or (pressed and _keep(view, reviewer, entries)):
+    if cancelled or (pressed and save_entries(view, reviewer, entries)):
         _close(key)
 
 
@@ -154,9 +160,6 @@ def sign_off(view: View) -> None:
     if month != Period.month(month.first):
         write(aside("Only a calendar month can be signed off. Choose one at the top of the page."))
         return
-    if not sees_reviews(view):
-        write(aside("Only reviewers see reviews and sign-offs."))
-        return
     signed = book.sign_off
     if signed.latest:
         moved = bullets(signed.moved) if signed.moved else None
@@ -166,19 +169,19 @@ def sign_off(view: View) -> None:
         write(tag("p", signed.sentence, " ", waiting if book.unreviewed else None))
     if not view.verdict.is_complete:
         write(aside("The month is still running. Sign it off once it has ended."))
-    elif visit.may_write and not _refuses(visit):
+    elif visit.may_write and not refuse_review(visit):
         _sign_off_form(view, book)
 
 
 def _sign_off_form(view: View, book: Casebook) -> None:
-    """It is drawn whether or not the month is signed, since a colleague can sign while it is being filled in."""
+    """The form stays once the month is signed, since a colleague can sign while it is being filled in."""
     visit, month, waiting = view.visit, view.verdict.period, book.unreviewed
     key, figures = f"sign-off {month.label}", figures_of(view.verdict)
     seen, st.session_state[key] = st.session_state.get(key, figures), figures
     with st.container(border=True, key="sign-off"):
         with st.container(horizontal=True):
-            reviewer, remark = _reviewer(visit, key), _text("Remark (optional)", key)
-        # A tick for one number of items is no tick for another.
+            reviewer, remark = ask_reviewer(visit, key), _text("Remark (optional)", key)
+        # The key holds the number, so that the tick is cleared when more items come to need review.
         passes = not waiting or st.checkbox(
             f"Sign off with {counted(waiting, 'item')} unreviewed", key=_field(key, f"passes {waiting}")
         )
@@ -189,7 +192,7 @@ def _sign_off_form(view: View, book: Casebook) -> None:
             aside(
                 "This records the whole month's figures under your name, whatever the filters. ",
                 "It supersedes the sign-off above, which stays on record. " if book.sign_off.latest else None,
-                _practice_note(visit),
+                practice_note(visit),
             )
         )
 
@@ -204,17 +207,17 @@ def _sign_off_form(view: View, book: Casebook) -> None:
                 )
             return [entry]
 
-        if pressed and _keep(view, reviewer, entries):
+        if pressed and save_entries(view, reviewer, entries):
             _clear(key)
 
 
 def _field(form: str, name: str) -> str:
-    """A widget's key. Only a new key empties a widget."""
-    return f"{form} {st.session_state.get(f'{_DRAFT} {form}', 0)} {name}"
+    """A widget's key. It changes whenever the form is cleared, since only a new key empties a widget."""
+    return f"{form} {st.session_state.setdefault(f'{form} cleared', 0)} {name}"
 
 
 def _clear(form: str) -> None:
-    st.session_state[f"{_DRAFT} {form}"] = st.session_state.get(f"{_DRAFT} {form}", 0) + 1
+    st.session_state[f"{form} cleared"] = st.session_state.get(f"{form} cleared", 0) + 1
     st.rerun()
 
 
@@ -222,20 +225,19 @@ def _text(label: str, form: str, value: str = "", hint: str | None = None) -> st
     return st.text_input(label, value, key=_field(form, label), help=hint, persist_state="session")
 
 
-def _refuses(visit: Visit) -> bool:
-    """Everyone sees reviews, which quote names and figures. So a visitor's private upload cannot be reviewed."""
+def refuse_review(visit: Visit) -> bool:
+    """Say why the visitor cannot save a review, if they cannot, and give whether they were refused."""
     if not visit.may_write:
         write(notice("info", "Only a reviewer can do that. Ask the dashboard's administrator for that role."))
-    elif visit.is_shared and visit.draft:
+    elif visit.has_private_data:
+        # Every reviewer would see the review, which quotes the upload's names and figures.
         write(
             notice("info", "Reviews are of the shared data. Discard your upload or changes on the Sources page first.")
         )
-    else:
-        return False
-    return True
+    return not visit.may_write or visit.has_private_data
 
 
-def _reviewer(visit: Visit, form: str) -> Reviewer:
+def ask_reviewer(visit: Visit, form: str) -> Reviewer:
     if visit.is_shared:
         name = visit.signed_in_as or ""
         st.text_input("Signed in as", name, disabled=True, key=_field(form, "user"))
@@ -247,11 +249,12 @@ def _reviewer(visit: Visit, form: str) -> Reviewer:
     return Reviewer(name=st.text_input("Your name", key=key, help=hint, persist_state="session"))
 
 
-def _practice_note(visit: Visit) -> str | None:
+def practice_note(visit: Visit) -> str | None:
     return "On the sample data it is only practice, and goes when you leave." if visit.workspace.is_sample else None
 
 
-def _keep(view: View, reviewer: Reviewer, make: Callable[[Pen], Sequence[Review]]) -> bool:
+def save_entries(view: View, reviewer: Reviewer, make: Callable[[Pen], Sequence[Review]]) -> bool:
+    """Store the entries that `make` writes, or say why not. Gives whether they were stored."""
     visit = view.visit
     with saying_errors():
         reviews = make(visit.workspace.pen(visit.dataset.snapshot, view.casebook, reviewer))

@@ -8,7 +8,6 @@ import streamlit as st
 from oversight_health.analytics.assessment import Assessment, judge
 from oversight_health.analytics.audiences.excerpt import Excerpt
 from oversight_health.analytics.spot_checks.second_reviews import measure_spot_checks
-from oversight_health.dashboard.state.dataset import Dataset
 from oversight_health.dashboard.state.view import View
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.evidence.reviews.review_entries import Reviewer
@@ -27,7 +26,7 @@ class Sitting:
     given: dict[str, Opinion]
     place: int
     lineage: object
-    """That of the dataset which `items` came from. An erasure ends it."""
+    """That of the dataset which `items` came from. An erasure changes it, which ends the sitting."""
     answered_before: frozenset[str]
     """Their result may have been shown, so changing one of these is a correction."""
     error: str | None = None
@@ -50,9 +49,9 @@ def begin(sitting: Sitting) -> None:
 
 
 def end_sitting(visit: Visit) -> None:
-    """Only now are the verdicts assessed: a figure that moved with each one would give the requests away."""
+    """Verdicts are assessed only now: a figure that moved after each one would show how that request was decided."""
     if st.session_state.pop(_SITTING, None) and not visit.workspace.is_sample:
-        _assess_again(visit)
+        visit.assess_again()
 
 
 def keep(visit: Visit, entry: Draw | Opinions) -> None:
@@ -84,16 +83,6 @@ def up_to_date(view: View, kept: KeptChecks) -> View:
     if view.visit.workspace.is_sample:
         assessment = judge(replace(whole.measures, spot_checks=now), whole.policy)
     else:
-        _assess_again(view.visit)
+        view.visit.assess_again()
         assessment = view.visit.dataset.covering(label)
     return replace(view, assessment=assessment, verdict=assessment.verdicts[label])
-
-
-def _assess_again(visit: Visit) -> None:
-    earlier = visit.draft or visit.served.dataset
-    fresh = Dataset(earlier.workspace, earlier.as_of, earlier)
-    if visit.draft:
-        visit.draft = fresh
-    elif not fresh.error:
-        visit.served.follow_with(fresh)
-        visit.catch_up()

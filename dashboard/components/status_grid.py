@@ -1,17 +1,18 @@
 """Statuses by month, as a grid."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from oversight_health.analytics.findings import STATUS_WORDS, Status
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.dashboard.components.markup import Content, Html, link, pill, tag
+from oversight_health.dashboard.state.view import View
 
 GRID_MONTHS = 12
 _STATUSES: tuple[Status, ...] = ("alert", "watch", "clear", "insufficient_data")
 
 
-def mark(status: Status | None, address: str | None = None, chosen: bool = False) -> Html:
+def mark(status: Status | None, address: str = "", chosen: bool = False) -> Html:
     """One cell. Where there is no room for its words, the icon and the key beneath the grid say the same."""
     if status is None:
         return tag("span.muted", "·", title="No requests", aria_label="No requests")
@@ -19,6 +20,13 @@ def mark(status: Status | None, address: str | None = None, chosen: bool = False
     if address:
         return link(address, tag("span", words), classes=classes, title=words, aria_label=words)
     return tag(f"span{classes}", tag("span", words), title=words, role="img", aria_label=words)
+
+
+def gate_marks(view: View, name: str, months: Sequence[PeriodVerdict]) -> Iterator[Html]:
+    """A gate's row. Each cell leads to that gate in that month."""
+    for month in months:
+        gate, address = month.gate(name), view.address("gates", period=month.label, gate=name)
+        yield mark(gate.status if gate else None, address, view.verdict.period.contains(month.period))
 
 
 def months_to_show(months: Sequence[PeriodVerdict], chosen: Period) -> Sequence[PeriodVerdict]:

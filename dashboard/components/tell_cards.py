@@ -1,4 +1,4 @@
-"""The five tells of a gate or the whole queue: as cards, and charted over time."""
+"""The five tells of a gate or the whole queue: as cards, and the spread of its review times."""
 
 from collections.abc import Sequence
 
@@ -8,15 +8,13 @@ import streamlit as st
 from oversight_health.analytics.assessment import trend
 from oversight_health.analytics.gates.gate_signal import TellName
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
-from oversight_health.analytics.gates.tells import TELLS, Tell
+from oversight_health.analytics.gates.tells import Tell
 from oversight_health.analytics.presentation import gate_tables
-from oversight_health.analytics.presentation.cells import status, text_of
+from oversight_health.analytics.presentation.cells import status
 from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SKIMMING_WORDS_A_MINUTE
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.dashboard.charts.drawing import panel, plot
-from oversight_health.dashboard.charts.sparkline import sparkline
-from oversight_health.dashboard.charts.tell_charts import Marks, distribution_chart, tell_chart
-from oversight_health.dashboard.components.figure_table import drawn
+from oversight_health.dashboard.charts.tell_charts import distribution_chart, sparkline
 from oversight_health.dashboard.components.markup import (
     Content,
     Html,
@@ -30,12 +28,13 @@ from oversight_health.dashboard.components.markup import (
     tag,
     write,
 )
+from oversight_health.dashboard.components.tables import drawn
 from oversight_health.dashboard.state.view import View
 
 _SPARKLINE_MONTHS = 12
 
 # The choice on the Records page that lists the decisions which a tell counts.
-_RECORDS: dict[TellName, str] = {
+RECORDS_OF_TELL: dict[TellName, str] = {
     "approval_rate": "approved",
     "fast_share": "fast",
     "review_time": "decisions",
@@ -54,7 +53,7 @@ _SHAPES = {
 def summary(view: View, gate: GateVerdict) -> Content:
     shown = figures({heading: drawn(view, cell) for heading, cell in gate_tables.summary(gate).items()})
     note = gate.notes[-1] if gate.is_withheld and not gate.gate else gate_tables.wait_note([gate])
-    return shown, aside(note) if note else None
+    return shown, aside(note)
 
 
 def no_requests(view: View) -> Html:
@@ -80,7 +79,7 @@ def _card(
             tag("p.value.muted", "Withheld" if tell.withheld else "Cannot be computed"),
             tag("div.actions", pill(tell.status)) if tell.withheld else aside(prose(why[:1].upper() + why[1:])),
         )
-    records = view.records_address(gate=gate, show=_RECORDS[tell.name])
+    records = view.records_address(gate=gate, show=RECORDS_OF_TELL[tell.name])
     return tag(
         "div.card",
         tag("h3", link(view.address("trends", gate=gate), kind.title, title=kind.question)),
@@ -112,32 +111,6 @@ def _change(tell: Tell, gate: str | None, before: PeriodVerdict | None) -> str:
     if tell.kind.format(was) == tell.kind.format(tell.value):
         return f"The same as {when}"
     return f"{'Up' if tell.value > was else 'Down'} from {tell.kind.format(was)} {when}"
-
-
-def chart_key() -> Html:
-    names = {"line": "Value", "range": "Likely range", "threshold": "Threshold", "watch": "Watch", "alert": "Alert"}
-    return tag("div.row.muted.small", (tag(f"span.key-{key}", name) for key, name in names.items()))
-
-
-def tell_panel(view: View, name: TellName, verdicts: Sequence[PeriodVerdict], marks: Marks = ()) -> None:
-    kind, series = TELLS[name], trend(verdicts, name, view.gate)
-    tell = view.judged.tells[name] if view.judged else None
-    corner = None
-    if tell:
-        # The chart runs past the chosen period, so its last point can differ from this.
-        value = tag("strong", text_of(gate_tables.value_of(tell)))
-        corner = tag("span.row", aside(view.verdict.title), value, drawn(view, status(tell.status, tell.month)))
-    with panel(kind.title, kind.question, kind.method, corner):
-        if series["value"].count():
-            periods = [verdict.period for verdict in verdicts]
-            plot(tell_chart(series, kind, periods, view.verdict.period, marks), f"{kind.title} over time")
-        if tell:
-            address = view.records_address(gate=view.gate, show=_RECORDS[name])
-            records = link(address, "See the records") if address else None
-            write(
-                None if tell.value is None else aside(f"{gate_tables.threshold_sentence(tell)}. ", records),
-                tell.note and (aside(prose(tell.note)) if tell.value is not None else notice("info", tell.note)),
-            )
 
 
 def distribution_panel(view: View) -> None:

@@ -9,7 +9,6 @@ from oversight_health.analytics.actions.tool_names import sounds_lasting
 from oversight_health.analytics.policy import Reversibility
 from oversight_health.analytics.presentation.words import STAKES
 from oversight_health.analytics.wording import counted
-from oversight_health.connectors.errors import OversightError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.dashboard.components.markup import aside, pill, section, tag, write
 from oversight_health.dashboard.state.visit import Visit
@@ -18,8 +17,8 @@ from oversight_health.workspace_edits.saving import save_reversibility
 Answers = Mapping[str, Reversibility | None]
 
 _WHY = (
-    "Can what each one does be undone? One that cannot needs a person's approval every time, and running without it is "
-    "an alert. Ask the agent's developers if you are unsure."
+    "Say whether what each tool does can be undone. If it cannot, any run without a person's approval is an alert. "
+    "Ask the agent's developers if you are unsure."
 )
 _TO_COPY = "tools to copy"
 
@@ -40,21 +39,15 @@ def show_sorting(visit: Visit) -> None:
             with st.expander(f"{counted(len(answered), 'tool')} already sorted"):
                 for name in answered:
                     _ask(name, saved[name])
-        label = "Show the lines for the settings" if _why_not_saved(visit) else "Save the answers"
+        label = "Show the lines for the settings" if visit.why_not_saved else "Save the answers"
         st.form_submit_button(label, on_click=_take, args=(visit, saved))
-    if why := _why_not_saved(visit):
+    if why := visit.why_not_saved:
         lines = st.session_state.pop(_TO_COPY, None)
-        write(aside(why), tag("pre", lines) if lines else None)
-
-
-def _why_not_saved(visit: Visit) -> str:
-    if visit.is_shared:
-        return "On a shared dashboard only its administrator can change the settings. Send them the lines."
-    return "The sample data's settings cannot be changed." if visit.workspace.is_sample else ""
+        write(aside(why, " Send them the lines." if visit.is_shared else None), tag("pre", lines) if lines else None)
 
 
 def _key(name: str, saved: Reversibility | None) -> str:
-    """A new key shows what another tab has saved."""
+    """The key holds the saved answer, so that the field starts afresh when another tab saves one."""
     return f"undo-{digest(name, saved)}"
 
 
@@ -80,21 +73,15 @@ def _take(visit: Visit, shown: Answers) -> None:
     answers = {name: answer for name, answer in chosen.items() if answer != shown[name]}
     if not answers:
         visit.news.append(("info", "No answer was changed. Choose one beside a tool first."))
-    elif not visit.may_write or _why_not_saved(visit):
+    elif not visit.may_write or visit.why_not_saved:
         st.session_state[_TO_COPY] = "\n".join(_lines(name, answer) for name, answer in answers.items())
     else:
-        try:
+        with visit.errors_as_news():
             saved = save_reversibility(visit.workspace, answers)
-            visit.served.reopen(visit.dataset)
-        except OversightError as error:
-            visit.news.append(("alert", str(error)))
-            return
-        if visit.draft:
-            visit.try_out(saved)
-        for name in answers:
-            del st.session_state[_key(name, shown[name])]
-        done = f"Saved {counted(len(answers), 'answer')} to {saved.settings_file.name}."
-        visit.news.append(("clear", done))
+            visit.use_saved(saved)
+            for name in answers:
+                del st.session_state[_key(name, shown[name])]
+            visit.news.append(("clear", f"Saved {counted(len(answers), 'answer')} to {saved.settings_file.name}."))
 
 
 def _lines(name: str, answer: Reversibility | None) -> str:

@@ -11,11 +11,11 @@ from oversight_health.analytics.people.approver_verdicts import ApproverVerdict
 from oversight_health.analytics.presentation import people_tables
 from oversight_health.dashboard.charts.drawing import panel, plot
 from oversight_health.dashboard.charts.people_charts import month_chart
-from oversight_health.dashboard.components.figure_table import drawn, figures_in, show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
 from oversight_health.dashboard.components.markup import (
     Html,
     aside,
+    banner,
     bullets,
     figures,
     link,
@@ -25,11 +25,8 @@ from oversight_health.dashboard.components.markup import (
     tag,
     write,
 )
-from oversight_health.dashboard.components.people_panels import (
-    fatigue_panel,
-    nobody,
-    unnamed,
-)
+from oversight_health.dashboard.components.people_panels import fatigue_panel, unnamed_warning, why_nobody
+from oversight_health.dashboard.components.tables import drawn, figures_in, show_table
 from oversight_health.dashboard.state.view import View
 
 
@@ -65,11 +62,11 @@ def show(view: View) -> None:
 def _choose(view: View) -> None:
     people = [person for person in view.verdict.approvers if view.shows(approver=person.approver)]
     if not people:
-        write(nobody(view))
+        write(why_nobody(view))
         return
     write(
         tag("p.muted", "Choose a name for the reasons behind their status."),
-        unnamed(view),
+        unnamed_warning(view),
         view.not_narrowed("The filters choose who is listed. A person's status and figures are"),
     )
     show_table(view, people_tables.approvers(view.verdict, people), titled=False)
@@ -89,18 +86,14 @@ def _status(view: View, person: ApproverVerdict, findings: Sequence[Finding]) ->
     # The person's status is about rubber-stamping alone. In green, it would seem to speak for the rest too.
     is_outweighed = own.tone == "clear" and any(others)
     marks = [*others, aside(f"Rubber-stamping: {own.text}.")] if is_outweighed else [drawn(view, own), *others]
-    return tag(
-        f"div.verdict.{status_from(findings, person.status)}",
-        tag(
-            "div.row.spread",
-            tag("span.row", marks),
-            link(view.address(approver=None), "All approvers"),
-        ),
-        tag("p.headline", f"{name}{f' ({team})' if (team := load['team']) else ''}, {view.verdict.title}"),
+    return banner(
+        status_from(findings, person.status),
+        f"{name}{f' ({team})' if (team := load['team']) else ''}, {view.verdict.title}",
         figures(care),
         figures({heading: figure for heading, figure in work.items() if heading not in care}),
         aside(f"The status is that of {person.judged_on.title}.") if person.judged_on.title != period.title else None,
         aside(people_tables.NOT_PROOF) if person.status in ("alert", "watch") else None,
+        above=tag("div.row.spread", tag("span.row", marks), link(view.address(approver=None), "All approvers")),
     )
 
 
@@ -116,11 +109,7 @@ def _months(view: View, name: str) -> None:
         if activity["median_review_seconds"].count():
             plot(month_chart(activity, months, chosen, "median_review_seconds"), "Review time by month")
         else:
-            write(
-                notice(
-                    "info", "None of their decisions could be timed. Record when each request was opened (`opened_at`)."
-                )
-            )
+            write(notice("info", "None of their decisions could be timed. Record when each is opened (`opened_at`)."))
     how = "Edits, rejections and replies, against how many colleagues would have made at the same gates."
     with panel("Push-backs", "Do they still say no?", how):
         against = ("expected_pushbacks", "Expected from colleagues")

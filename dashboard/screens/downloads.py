@@ -6,8 +6,8 @@ from functools import partial
 import streamlit as st
 
 from oversight_health.connectors.errors import OversightError
-from oversight_health.dashboard.components.handing_over import hand_over, in_file_name
-from oversight_health.dashboard.components.markup import aside, notice, pill, prose, tag, write
+from oversight_health.dashboard.components.browser import hand_over
+from oversight_health.dashboard.components.markup import aside, banner, notice, pill, prose, tag, write
 from oversight_health.dashboard.components.sitting import kept_checks, up_to_date
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.pack.signing import signing_key_in
@@ -39,16 +39,16 @@ def show(view: View) -> None:
     verdict, workspace = view.verdict, _workspace(view)
     is_month = verdict in view.months
     write(
-        tag(
-            f"div.verdict.{verdict.status}",
-            tag("div.row", pill(verdict.status)),
-            tag("p.headline", f"Evidence for {verdict.period.title}"),
+        banner(
+            verdict.status,
+            f"Evidence for {verdict.period.title}",
             tag("p", verdict.headline),
             aside(sign_off_state(verdict.period, figures_of(verdict), view.reviews).sentence) if is_month else None,
+            above=tag("div.row", pill(verdict.status)),
         )
     )
     problem = _key_problem(workspace)
-    stem = f"oversight-{in_file_name(verdict.label)}"
+    stem = f"oversight-{view.file_label}"
     wanted = None
     with st.grid(3, min_column_width=220):
         for ending, (title, purpose, contents) in _FILES.items():
@@ -62,11 +62,8 @@ def show(view: View) -> None:
                 ):
                     wanted = ending
     outcome = st.container()
-    signed = (
-        "signed"
-        if workspace.settings.report.signing_key
-        else "not signed; set `signing_key` under `[report]` to sign it"
-    )
+    unsigned = "not signed. To sign it, set `signing_key` under `[report]` in the settings"
+    signed = "signed" if workspace.settings.report.signing_key else unsigned
     names_people = view.visit.audience.sees_people and not workspace.settings.pseudonymise
     write(
         problem and notice("alert", problem),
@@ -82,7 +79,7 @@ def show(view: View) -> None:
 def _workspace(view: View) -> Workspace:
     """A pack of a visitor's own upload is not signed, since the organisation has not checked that data."""
     workspace = view.visit.workspace
-    if view.visit.is_shared and view.visit.draft:
+    if view.visit.has_private_data:
         return with_settings(workspace, report=workspace.settings.report.model_copy(update={"signing_key": None}))
     return workspace
 
@@ -100,6 +97,5 @@ def _build(view: View, workspace: Workspace, ending: str) -> bytes:
     # Imported here so that no page waits for Matplotlib and Typst.
     from oversight_health.evidence.pack.outputs import WRITERS
 
-    visit, dataset = view.visit, view.visit.dataset
-    reviews = visit.practice if workspace.is_sample else workspace.reviews(dataset.snapshot)
+    dataset, reviews = view.visit.dataset, view.visit.reviews()
     return WRITERS[ending](workspace.report(dataset.snapshot, view.verdict.label, dataset.as_of, reviews))

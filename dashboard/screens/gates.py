@@ -1,4 +1,4 @@
-"""All gates side by side, or one gate's story and advice."""
+"""All gates side by side, or one gate's figures, findings and advice."""
 
 import polars as pl
 
@@ -9,19 +9,10 @@ from oversight_health.analytics.presentation import gate_tables, people_tables
 from oversight_health.analytics.presentation.cells import status
 from oversight_health.analytics.presentation.words import STAKES, WHAT_A_GATE_IS
 from oversight_health.analytics.wording import counted, listed
-from oversight_health.dashboard.components.figure_table import drawn, show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
-from oversight_health.dashboard.components.markup import (
-    aside,
-    link,
-    notice,
-    pill,
-    prose,
-    section,
-    tag,
-    write,
-)
-from oversight_health.dashboard.components.status_grid import mark, months_to_show, status_grid
+from oversight_health.dashboard.components.markup import aside, banner, link, notice, pill, prose, section, tag, write
+from oversight_health.dashboard.components.status_grid import gate_marks, months_to_show, status_grid
+from oversight_health.dashboard.components.tables import drawn, show_table
 from oversight_health.dashboard.components.tell_cards import distribution_panel, no_requests, summary, tell_cards
 from oversight_health.dashboard.state.view import View
 
@@ -33,7 +24,7 @@ def show(view: View) -> None:
         write(no_requests(view))
         _months(view, view.gate)
     else:
-        _story(view, view.gate, view.judged)
+        _one_gate(view, view.gate, view.judged)
 
 
 def _all_gates(view: View) -> None:
@@ -42,13 +33,13 @@ def _all_gates(view: View) -> None:
         write(notice("insufficient_data", "No gate had a request here. Choose another period, or clear the filters."))
         return
     write(
-        tag("p.muted", f"{WHAT_A_GATE_IS} Choose one for its story."),
+        tag("p.muted", f"{WHAT_A_GATE_IS} Choose one for its findings and figures."),
         view.not_narrowed("The filters choose which gates are listed. Each gate's figures are"),
     )
     show_table(view, gate_tables.gates(view.verdict, gates), titled=False)
 
 
-def _story(view: View, name: str, gate: GateVerdict) -> None:
+def _one_gate(view: View, name: str, gate: GateVerdict) -> None:
     policy = view.assessment.policy.gate(name)
     demands = [
         STAKES[gate.reversibility] if gate.reversibility else None,
@@ -69,24 +60,18 @@ def _story(view: View, name: str, gate: GateVerdict) -> None:
             pill(status_from(flagged, "clear"), f"{people} flagged"),
             aside(f"The gate's own totals: {own.text}.") if gate.status == "clear" else marks[0],
         ]
+    marks.append(aside(" · ".join(filter(None, demands))))
+    requests = counted(gate.requests, "request")
     write(
-        tag(
-            f"div.verdict.{tone}",
-            tag(
-                "div.row.spread",
-                tag("span.row", marks, aside(" · ".join(filter(None, demands)))),
-                link(view.address(gate=None), "All gates"),
-            ),
-            tag("p.headline", f"{name}, {view.verdict.title}"),
+        banner(
+            tone,
+            f"{name}, {view.verdict.title}",
             tag("p", tag("strong", seen)) if (seen := gate_tables.what_was_seen(view.verdict, gate)) else None,
-            tag(
-                "p",
-                f"{counted(gate.requests, 'request')}{f', with {others}' if others else ''}. ",
-                prose(" ".join(gate.notes)),
-            ),
+            tag("p", requests, f", with {others}. " if others else ". ", prose(" ".join(gate.notes))),
             summary(view, gate),
+            above=tag("div.row.spread", tag("span.row", marks), link(view.address(gate=None), "All gates")),
         ),
-        view.not_narrowed("A gate's story is", by=("gate",)),
+        view.not_narrowed("A gate's figures are", by=("gate",)),
     )
     write(tell_cards(view, gate))
 
@@ -107,17 +92,8 @@ def _of_its_approvers(view: View, name: str) -> list[Finding]:
 
 
 def _months(view: View, name: str) -> None:
-    chosen = view.verdict.period
-    months = months_to_show(view.months, chosen)
-    statuses = (
-        mark(
-            then.status if (then := month.gate(name)) else None,
-            view.address(period=month.label),
-            chosen.contains(month.period),
-        )
-        for month in months
-    )
-    write(section("Month by month"), status_grid(months, [(name, statuses)]))
+    months = months_to_show(view.months, view.verdict.period)
+    write(section("Month by month"), status_grid(months, [(name, gate_marks(view, name, months))]))
 
 
 def _who_decides(view: View, name: str) -> None:

@@ -3,27 +3,27 @@
 from collections.abc import Iterator
 
 from oversight_health.analytics.findings import RANK
-from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
 from oversight_health.dashboard.components.finding_cards import show_carried, show_causes
-from oversight_health.dashboard.components.markup import Html, aside, link, notice, pill, section, tag, write
-from oversight_health.dashboard.components.paging import paged
+from oversight_health.dashboard.components.markup import Html, aside, banner, link, notice, pill, section, tag, write
 from oversight_health.dashboard.components.reviewing import sign_off
-from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, months_to_show, status_grid
+from oversight_health.dashboard.components.status_grid import GRID_MONTHS, gate_marks, mark, months_to_show, status_grid
+from oversight_health.dashboard.components.tables import paged
 from oversight_health.dashboard.components.tell_cards import no_requests, summary, tell_cards
-from oversight_health.dashboard.state.view import FILTERS, View
+from oversight_health.dashboard.state.view import View
 
 
 def show(view: View) -> None:
-    verdict = view.verdict
+    verdict, acted = view.verdict, view.verdict.actions
     sentence, stop, detail = verdict.headline.partition(". ")
+    actions = link(view.address("tools"), acted.headline), acted.caveat and f" {acted.caveat}."
     write(
-        tag(
-            f"div.verdict.{verdict.status}",
-            tag("div.row", pill(verdict.status), view.not_narrowed("The verdict and these four figures are")),
-            tag("p.headline", sentence, stop, tag("span", detail) if detail else None),
+        banner(
+            verdict.status,
+            (sentence, stop, tag("span", detail) if detail else None),
             summary(view, verdict.queue),
-            _actions(view) if verdict.actions.calls else None,
+            tag("p", actions) if acted.calls else None,
+            above=tag("div.row", pill(verdict.status), view.not_narrowed("The verdict and these four figures are")),
         ),
         _data_warnings(view),
     )
@@ -32,17 +32,15 @@ def show(view: View) -> None:
         tell_cards(view, view.judged) if view.judged else no_requests(view),
         view.not_narrowed("These five measures are", by=("gate",)),
     )
-    _findings(view)
-    if is_reviewer := view.visit.audience.role == "reviewer":
+    order = "Most urgent first. Findings with one cause are shown together. " if view.causes else None
+    explanation = (order, view.hidden(verdict.findings)) if verdict.findings else ("No finding was raised.",)
+    write(section("What needs attention", *explanation))
+    show_causes(view, view.causes)
+    if view.visit.is_reviewer:
         show_carried(view)
     _grid(view)
-    if is_reviewer:
+    if view.visit.is_reviewer:
         sign_off(view)
-
-
-def _actions(view: View) -> Html:
-    actions = view.verdict.actions
-    return tag("p", link(view.address("tools"), actions.headline), actions.caveat and f" {actions.caveat}.")
 
 
 def _data_warnings(view: View) -> Iterator[Html]:
@@ -53,21 +51,6 @@ def _data_warnings(view: View) -> Iterator[Html]:
         yield notice("watch", sentence, link(sources, "See what was left out.") if sources else None)
 
 
-def _findings(view: View) -> None:
-    causes = view.causes
-    hidden = len(view.verdict.findings) - sum(len(cause.findings) for cause in causes)
-    everything = link(view.address(**dict.fromkeys(FILTERS)), "Show all.")
-    write(
-        section(
-            "What needs attention",
-            "Most urgent first. Findings with one cause are shown together. " if causes else None,
-            None if causes or hidden else "No finding was raised.",
-            (f"The filters hide {counted(hidden, 'finding')}. ", everything) if hidden else None,
-        )
-    )
-    show_causes(view, causes)
-
-
 def _grid(view: View) -> None:
     chosen = view.verdict.period
     months = months_to_show(view.months, chosen)
@@ -75,20 +58,10 @@ def _grid(view: View) -> None:
     names = {gate.gate for month in months for gate in month.gates if gate.gate and view.shows(gate=gate.gate)}
     gates = sorted(names, key=lambda name: (now.get(name, len(RANK)), name.casefold()))
 
-    def cell(month: PeriodVerdict, name: str) -> Html:
-        gate = month.gate(name)
-        return mark(
-            gate.status if gate else None,
-            view.address("gates", period=month.label, gate=name),
-            chosen.contains(month.period),
-        )
-
     overall = [mark(month.status, view.address(period=month.label), chosen.contains(month.period)) for month in months]
-    write(section("Each gate, month by month", "Choose a cell to see that gate's story in that month."))
+    write(section("Each gate, month by month", "Choose a cell to see that gate in that month."))
     with paged(len(gates), "grid") as rows:
-        lines = [
-            (link(view.address("gates", gate=gate), gate), [cell(m, gate) for m in months]) for gate in gates[rows]
-        ]
+        lines = [(link(view.address("gates", gate=gate), gate), gate_marks(view, gate, months)) for gate in gates[rows]]
         write(
             status_grid(months, [(tag("strong", "The month's verdict"), overall), *lines]),
             aside(f"{GRID_MONTHS} months are shown. Choose an earlier period for others.")

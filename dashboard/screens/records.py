@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 import streamlit as st
 
-from oversight_health.analytics.audiences.narrowing import WHERE
+from oversight_health.analytics.audiences.narrowing import FILTERS, WHERE
 from oversight_health.analytics.gates.gate_rules import COUNTS
 from oversight_health.analytics.periods import ALL, rows_in
 from oversight_health.analytics.presentation.record_search import Search
@@ -15,8 +15,8 @@ from oversight_health.analytics.presentation.record_sheet import OUTCOME, record
 from oversight_health.analytics.presentation.words import caution
 from oversight_health.analytics.wording import counted, duration
 from oversight_health.connectors.record import LABELS
-from oversight_health.dashboard.components.filter_bar import choice, search_field
-from oversight_health.dashboard.components.handing_over import hand_over, in_file_name
+from oversight_health.dashboard.components.browser import hand_over
+from oversight_health.dashboard.components.filter_bar import choice
 from oversight_health.dashboard.components.markup import (
     Content,
     Html,
@@ -29,9 +29,9 @@ from oversight_health.dashboard.components.markup import (
     tag,
     write,
 )
-from oversight_health.dashboard.components.paging import paged
 from oversight_health.dashboard.components.record_story import record_dialog, time_of
-from oversight_health.dashboard.state.view import FILTERS, View
+from oversight_health.dashboard.components.tables import paged
+from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.export import spreadsheet_csv
 
 _REAL = ~pl.col("planted")
@@ -68,7 +68,8 @@ def show(view: View) -> None:
     elif "finding" in view.query:
         write(notice("info", "That finding does not occur in this period, so all its records are shown."))
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        text = search_field("A name, date, id, amount or word")
+        hint = "A name, date, id, amount or word"
+        text = st.text_input("Search", type="search", placeholder=hint, key="search", bind="query-params").strip()
         kind = choice("show", "Show", {key: words for key, (words, _) in _KINDS.items()})
         order = choice("order", "Order", _ORDERS)
     asked = {name: value for name, value in view.query.items() if name != "search"}
@@ -124,7 +125,7 @@ def _table(view: View, records: pl.DataFrame, places: pl.Series, notes: Content)
         write(tag("p", tag("strong", counted(len(places), "record")), zone), notes)
         pressed = st.button("CSV", icon=":material/download:", size="small", key="csv")
     if pressed:
-        name = f"{'simulated-' if visit.workspace.is_sample else ''}records-{in_file_name(view.verdict.label)}.csv"
+        name = f"{'simulated-' if visit.workspace.is_sample else ''}records-{view.file_label}.csv"
         sheet = partial(record_sheet, zone=visit.zone.key, only_cases=bool(visit.audience.minimum_group))
         hand_over(name, lambda: spreadsheet_csv(sheet(records[places])))
     with paged(len(places), view.address(record=None)) as rows:
@@ -138,7 +139,7 @@ def _table(view: View, records: pl.DataFrame, places: pl.Series, notes: Content)
 def _line(view: View, record: dict[str, Any]) -> tuple[Content, ...]:
     request = record["shown"] or record["parameters"] or ""
     review = None if record["review_seconds"] is None else duration(record["review_seconds"])
-    when = time_of(record, view.visit.zone, "decided_at", "requested_at", "opened_at")
+    when = time_of(record, view.visit.zone)
     return (
         link(view.address(record=record["record_id"]), when, classes=".opens"),
         record["gate"],

@@ -1,10 +1,12 @@
 """Do approvers catch bad requests? Second reviews and planted requests give a measured answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from itertools import dropwhile
 
 import streamlit as st
 
 from oversight_health.analytics.findings import BAD_APPROVAL
+from oversight_health.analytics.periods import Period
 from oversight_health.analytics.presentation import plant_tables, spot_check_tables
 from oversight_health.analytics.spot_checks.estimates import MOST_REVIEWS
 from oversight_health.analytics.spot_checks.sampling import USUAL_PER_PERSON, USUAL_SIZE
@@ -12,13 +14,23 @@ from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted, day_name, percent
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.charts.drawing import panel, plot
-from oversight_health.dashboard.charts.ranged_shares import shares_by_month
+from oversight_health.dashboard.charts.people_charts import Sampled, shares_by_month
 from oversight_health.dashboard.components.blind_review import offer_review, show_request
-from oversight_health.dashboard.components.catch_rate import show_catch_rate
-from oversight_health.dashboard.components.figure_table import show_table
 from oversight_health.dashboard.components.finding_cards import show_causes
-from oversight_health.dashboard.components.markup import aside, link, notice, saying_errors, section, tag, write
+from oversight_health.dashboard.components.markup import (
+    aside,
+    banner,
+    link,
+    notice,
+    prose,
+    saying_errors,
+    section,
+    tag,
+    write,
+)
+from oversight_health.dashboard.components.reviewing import refuse_review
 from oversight_health.dashboard.components.sitting import keep, kept_checks, sitting_of, up_to_date, whole_of
+from oversight_health.dashboard.components.tables import show_table
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.spot_checks.check_entries import KeptChecks
 from oversight_health.evidence.spot_checks.drawing_lots import (
@@ -30,9 +42,17 @@ from oversight_health.evidence.spot_checks.drawing_lots import (
     uncovered,
 )
 
-_HOW = (
+_HOW_REVIEWED = (
     "A second reviewer judges a random sample of approvals without seeing who decided, what or when. The point is the "
     "share that they would have rejected or edited, weighted for the draw, and the bar is its likely range."
+)
+_HOW_CAUGHT = (
+    "Those caught, out of the planted requests that a person answered. Answers by a rule or a timer do not count. "
+    "The bar is the likely range, which is wide when few were planted. Planted requests are in no other figure."
+)
+_HOW_TO_START = (
+    "Whoever builds the agent can add the recorder, whose planted requests cannot run whatever is answered. "
+    "`oversight plants` suggests some from past refusals."
 )
 
 
@@ -46,11 +66,7 @@ def show(view: View) -> None:
     check = view.verdict.spot_check
     tone = "info" if check and check.status == "measured" else "insufficient_data"
     write(
-        tag(
-            f"div.verdict.{tone}",
-            aside(spot_check_tables.QUESTION),
-            tag("p.headline", spot_check_tables.measured_attention(view.verdict)),
-        ),
+        banner(tone, spot_check_tables.measured_attention(view.verdict), above=aside(spot_check_tables.QUESTION)),
         view.not_narrowed("This answer, the draw and the tables of second reviews are"),
         _earlier_check(view),
     )
@@ -60,22 +76,29 @@ def show(view: View) -> None:
     if visit.audience.minimum_group:
         show_table(view, plant_tables.catches(view.verdict.catch_rates))
     else:
-        show_catch_rate(view)
+        _planted_requests(view)
 
 
 def _earlier_check(view: View) -> str | None:
     checked = [month for month in view.assessment.months if month.spot_check]
     if view.verdict.spot_check or not checked:
         return None
-    return aside(link(view.address(period=checked[-1].label), f"See the check of {checked[-1].period.title}."))
+    latest = link(view.address(period=checked[-1].label), f"See that of {checked[-1].period.title}.")
+    return aside(f"There is no second review of {view.verdict.period.title}. ", latest)
 
 
 def _second_review(view: View, kept: KeptChecks) -> None:
     visit, period, records = view.visit, view.verdict.period, whole_of(view).records
+    purpose = "A second person judges a random sample of approvals, without seeing how they were decided. "
     practice = "On the sample data it is only practice: it shows on this page, and goes when you leave."
-    write(section("Second review", practice if visit.workspace.is_sample else None))
+    write(section("Second review", purpose, practice if visit.workspace.is_sample else None))
+    if refuse_review(visit):
+        return
     try:
-        _require_the_shared_present(view)
+        if visit.workspace.settings.pseudonymise:
+            raise OversightError(NOT_UNDER_PSEUDONYMS)
+        if visit.dataset.as_of and not visit.workspace.is_sample:
+            raise OversightError("The dashboard shows an earlier moment. To draw or review, start it without --as-of.")
         approvals = reviewable(records, period).height
     except OversightError as error:
         write(notice("info", str(error)))
@@ -95,21 +118,9 @@ def _second_review(view: View, kept: KeptChecks) -> None:
         ),
         map(aside, uncovered(records, period, drawn)),
     )
-    offer_review(view, kept, drawn)
+    offer_review(view, kept, drawn, is_finished=not left)
     with st.expander("Add to the draw"):
         _draw(view, kept, approvals, "Draw more")
-
-
-def _require_the_shared_present(view: View) -> None:
-    visit = view.visit
-    if visit.workspace.settings.pseudonymise:
-        raise OversightError(NOT_UNDER_PSEUDONYMS)
-    if visit.is_shared and visit.draft:
-        raise OversightError(
-            "Reviews are of the shared data. Discard your upload or changes on the Sources page first."
-        )
-    if visit.dataset.as_of and not visit.workspace.is_sample:
-        raise OversightError("The dashboard shows an earlier moment. To draw or review, start it without --as-of.")
 
 
 def _draw(view: View, kept: KeptChecks, approvals: int, action: str) -> None:
@@ -143,21 +154,34 @@ def _results(view: View) -> None:
         show_table(view, objections)
     for table in spot_check_tables.results(view.assessment, view.verdict):
         show_table(view, table)
-    months = view.assessment.months
-    if checked := [place for place, month in enumerate(months) if _estimate(month, view.gate)]:
-        _over_time(view, months[checked[0] :])
-
-
-def _estimate(month: PeriodVerdict, gate: str | None) -> tuple[float, float, float, str] | None:
-    found = month.spot_check and month.spot_check.at(gate)
-    if not found or found.value is None or found.low is None or found.high is None:
-        return None
-    words = f"{percent(found.value)}, likely {percent(found.low)} to {percent(found.high)}"
-    return found.value, found.low, found.high, f"{words}\n{counted(found.reviewed, 'review')}"
-
-
-def _over_time(view: View, months: Sequence[PeriodVerdict]) -> None:
+    estimates = {month.period: _estimate(month, view.gate) for month in view.assessment.months}
     title = "Approvals that a second reviewer would not have given"
-    points = {month.period: _estimate(month, view.gate) for month in months}
-    with panel(title, f"By month, at {view.gate or 'all gates together'}.", _HOW):
-        plot(shares_by_month(points, view.verdict.period), title)
+    _chart(view, estimates, title, f"By month, at {view.gate or 'all gates together'}.", _HOW_REVIEWED)
+
+
+def _estimate(month: PeriodVerdict, gate: str | None) -> Sampled:
+    found = month.spot_check.at(gate) if month.spot_check else None
+    if not found or found.value is None or found.low is None or found.high is None:
+        return None, ""
+    words = f"{percent(found.value)}, likely {percent(found.low)} to {percent(found.high)}"
+    return found, f"{words}\n{counted(found.reviewed, 'review')}"
+
+
+def _chart(view: View, shares: Mapping[Period, Sampled], title: str, question: str, how: str) -> None:
+    """From the first month that has a share. With none, there is no chart."""
+    if since_first := dict(dropwhile(lambda month: month[1][0] is None, shares.items())):
+        with panel(title, question, how):
+            plot(shares_by_month(since_first, view.verdict.period), title)
+
+
+def _planted_requests(view: View) -> None:
+    """The page suggests no requests to plant, since approvers may be among its readers."""
+    rate, rates = view.verdict.catch_rate(view.gate), {it.period: it.catch_rate(view.gate) for it in view.months}
+    sentence = plant_tables.catch_sentence(rate)
+    heads_the_page = sentence == spot_check_tables.measured_attention(view.verdict)
+    write(section(plant_tables.TITLE), None if heads_the_page else tag("p", prose(sentence)))
+    caught = {period: (it, plant_tables.catch_sentence(it).replace(": ", ":\n")) for period, it in rates.items()}
+    _chart(view, caught, "Catch rate by month", "Do approvers stop a request that is known to be bad?", _HOW_CAUGHT)
+    if rate:
+        show_table(view, plant_tables.catches([rate] if view.gate else view.verdict.catch_rates), titled=False)
+    write(aside(plant_tables.how_many_sentence(rate)), None if any(rates.values()) else aside(prose(_HOW_TO_START)))

@@ -11,8 +11,8 @@ from oversight_health.analytics.presentation.words import THRESHOLDS
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.dashboard.components.markup import aside, notice, pill, saying_errors, section, table, tag, write
-from oversight_health.dashboard.components.paging import paged
 from oversight_health.dashboard.components.status_grid import GRID_MONTHS, mark, status_grid
+from oversight_health.dashboard.components.tables import paged
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.workspace_edits.saving import save_thresholds
 
@@ -33,9 +33,9 @@ def show(visit: Visit) -> None:
     start = gates.index(wanted) if wanted in gates else None
     gate = st.selectbox("Thresholds for", gates, start, placeholder="All gates", width=320)
     _fields(current.policy, gate, edits)
-    policy, slips = _with_edits(current.policy, edits)
+    policy, mistakes = _with_edits(current.policy, edits)
     with saying_errors():
-        _buttons(visit, policy, slips, changed=policy != current.policy)
+        _buttons(visit, policy, mistakes, changed=policy != current.policy)
     if not visit.trial or visit.trial[0] is not current or visit.trial[1].policy != policy:
         with st.spinner("Judging every month again"):
             visit.trial = (current, current if policy == current.policy else visit.dataset.monthly_under(policy))
@@ -76,19 +76,19 @@ def _written(policy: Policy, gate: str | None, name: str) -> str:
 
 def _with_edits(policy: Policy, edits: Edits) -> tuple[Policy, list[str]]:
     """The policy with every edit that can be used, and a sentence on each that cannot."""
-    slips = []
+    mistakes = []
     for (gate, name), text in edits.items():
         words, value = THRESHOLDS[name], _number(text, THRESHOLDS[name].is_share)
         if value is None and (text or gate is None):
             wrong = f"cannot be “{text}”" if text else "is empty"
             allowed = "above 0 and up to 100, such as 97.5" if words.is_share else "above 0, such as 7 or 1200"
-            slips.append(f"{words.title}{f' at {gate}' if gate else ''} {wrong}. Write a number {allowed}.")
+            mistakes.append(f"{words.title}{f' at {gate}' if gate else ''} {wrong}. Write a number {allowed}.")
         elif gate is None:
             policy = policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={name: value})})
         elif value != getattr(policy.gate(gate), name):
             edited = policy.gate(gate).model_copy(update={name: value})
             policy = policy.model_copy(update={"gates": {**policy.gates, gate: edited}})
-    return policy, slips
+    return policy, mistakes
 
 
 def _number(text: str, is_share: bool) -> float | None:
@@ -100,30 +100,23 @@ def _number(text: str, is_share: bool) -> float | None:
     return value if value > 0 and (value <= 1 or not is_share) else None
 
 
-def _buttons(visit: Visit, policy: Policy, slips: list[str], changed: bool) -> None:
-    """Neither is ever disabled: the page learns of typing only when its field is left, as by pressing one of them."""
-    if visit.is_shared:
-        barred = "On a shared dashboard thresholds can be tried, and only its administrator can save them."
-    else:
-        barred = "The sample data's thresholds can be tried, but not saved." if visit.workspace.is_sample else ""
+def _buttons(visit: Visit, policy: Policy, mistakes: list[str], changed: bool) -> None:
+    """The buttons are never disabled, because a field sends its text only when it is left, as for a button."""
+    barred = visit.why_not_saved
     with st.container(horizontal=True, vertical_alignment="center"):
         saving, undoing = not barred and st.button("Save thresholds", type="primary"), st.button("Undo changes")
         if barred:
-            st.html(aside(barred))
-        elif changed or slips:
+            st.html(aside(f"Thresholds can be tried here, but not saved. {barred}"))
+        elif changed or mistakes:
             st.html(pill("watch", "Not saved yet", data_unsaved=""))
     if undoing:
         _start_afresh(visit)
-    if slips:
-        write(notice("alert", f"{'Nothing was saved. ' if saving else ''}{' '.join(slips)}"))
+    if mistakes:
+        write(notice("alert", f"{'Nothing was saved. ' if saving else ''}{' '.join(mistakes)}"))
     elif saving and not changed:
         write(notice("info", "These are the saved thresholds already."))
     elif saving:
-        saved = save_thresholds(visit.workspace, visit.dataset.monthly.policy, policy)
-        with st.spinner("Assessing the records"):
-            visit.served.reopen(visit.dataset)
-            if visit.draft:
-                visit.try_out(saved)
+        visit.use_saved(save_thresholds(visit.workspace, visit.dataset.monthly.policy, policy))
         visit.news.append(("clear", f"Saved to {visit.workspace.settings_file.name}. Every page now uses them."))
         _start_afresh(visit)
 
@@ -150,14 +143,9 @@ def _effect(current: Assessment, tried: Assessment) -> None:
     alerts = [sum(month.status == "alert" for month in version.months) for version in versions.values()]
     said = f"As saved, {alerts[0]:,} of {counted(len(current.months), 'month')} alerted."
     grid = [(name, [mark(month.status) for month in it.months[-GRID_MONTHS:]]) for name, it in versions.items()]
-    write(
-        section(
-            "What past months would have shown",
-            said,
-            None if tried is current else f" With your changes, {alerts[-1]:,} would have.",
-        ),
-        status_grid(current.months[-GRID_MONTHS:], grid),
-    )
+    if tried is not current:
+        said += f" With your changes, {alerts[-1]:,} would have."
+    write(section("What past months would have shown", said), status_grid(current.months[-GRID_MONTHS:], grid))
     if tried is current:
         return
 

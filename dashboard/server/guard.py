@@ -1,7 +1,8 @@
 """Who may reach the dashboard at all. Every request and WebSocket passes through here before Streamlit sees it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from secrets import compare_digest, token_urlsafe
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -9,8 +10,6 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
-
-from oversight_health.dashboard.server.secret import PARAMETER, SECRET, is_owner, is_secret
 
 HEALTH_PATH = "/_stcore/health"
 
@@ -20,6 +19,11 @@ _RESPONSE_HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+
+PARAMETER = "token"
+# The printed link holds this, which tells the dashboard's owner from other accounts on the computer. It is new at each
+# start and never stored.
+SECRET = token_urlsafe(32)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class Guard:
 
 
 def _brings_secret(request: HTTPConnection) -> bool:
-    return is_secret(request.query_params.get(PARAMETER, ""))
+    return _is_secret(request.query_params.get(PARAMETER, ""))
 
 
 def _name_in(host: str) -> str | None:
@@ -80,3 +84,12 @@ def _name_in(host: str) -> str | None:
         return urlsplit(f"//{host}").hostname
     except ValueError:
         return None
+
+
+def _is_secret(text: str) -> bool:
+    return compare_digest(text.encode(errors="replace"), SECRET.encode())
+
+
+def is_owner(cookies: Mapping[str, str]) -> bool:
+    """Whether this browser has followed the launcher's link."""
+    return any(map(_is_secret, cookies.values()))

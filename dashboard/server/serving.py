@@ -4,11 +4,15 @@ import gc
 import signal
 import socket
 import tomllib
+import webbrowser
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
+from html import escape
 from ipaddress import ip_address
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Any
 
 import streamlit as st
@@ -20,8 +24,7 @@ from starlette.routing import Route
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.dashboard.charts.drawing import figure
 from oversight_health.dashboard.frame import main
-from oversight_health.dashboard.server.guard import Guard
-from oversight_health.dashboard.server.secret import PARAMETER, SECRET
+from oversight_health.dashboard.server.guard import PARAMETER, SECRET, Guard
 from oversight_health.dashboard.state.dataset import Served
 from oversight_health.dashboard.state.lookout import Lookout
 
@@ -105,3 +108,13 @@ def _config() -> dict[str, Any]:
 def _options(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         yield from _options(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+
+@contextmanager
+def opened_in_browser(link: str) -> Iterator[None]:
+    """Open a link by way of a private file, since every account can read a browser's command line."""
+    with TemporaryDirectory(prefix="oversight-") as folder:
+        page = Path(folder) / "dashboard.html"
+        page.write_text(f'<meta http-equiv="refresh" content="0; url={escape(link)}">', encoding="utf-8")
+        Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
+        yield

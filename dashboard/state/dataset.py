@@ -23,7 +23,6 @@ from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.source_settings import Progress
 from oversight_health.connectors.stamps import stamp_of
-from oversight_health.evidence.alerts.concerns import Raised
 from oversight_health.evidence.corrections import Change, list_changes
 from oversight_health.snapshot import Gathered, Snapshot
 from oversight_health.watching import silence
@@ -80,12 +79,14 @@ class Dataset:
         done = earlier.attempts if earlier and _reads_alike(earlier.workspace, workspace) else ()
         done = tuple(attempt for attempt in done if attempt.source.location not in changed)
         kept = {it.source.location: earlier.stamps.get(it.source.location) for it in done if earlier and it.reading}
-        # Taken before the read, so that whatever is written during it counts as new.
+        # A stamp changes when its source does. It is taken before the read, so that what is written meanwhile is new.
         self.stamps: dict[str, Hashable | None] = {
             it: kept[it] if it in kept else stamp_of(it) for it in _places(workspace)
         }
-        self.lineage, self.edition = object(), object()
-        """`Served.follow_with` shares the first between readings of one workspace, and the second while they agree."""
+        self.lineage = object()
+        """Shared by readings with the same settings and erasures. A tab may go on showing an older one of them."""
+        self.edition = object()
+        """Shared by readings of one lineage that hold the same records."""
         self.gathered = Gathered(())
         self._snapshot: Snapshot | None = None
         self._lock = Lock()
@@ -118,8 +119,13 @@ class Dataset:
         return self.workspace.moment(self.as_of)
 
     @cached_property
-    def silent(self) -> list[Raised]:
-        return silence(self.workspace, self.snapshot, self.moment)
+    def silent(self) -> list[str]:
+        """The names of the sources that have no recent record."""
+        return [it.concern.subject or "" for it in silence(self.workspace, self.snapshot, self.moment)]
+
+    @cached_property
+    def present(self) -> Present:
+        return Present.of(self.monthly)
 
     def changed(self, *, or_cannot_tell: bool) -> set[str]:
         """The locations of the sources, roster and history that are not as they were when this was read."""
@@ -127,6 +133,7 @@ class Dataset:
         return {place for place, it in now.items() if (or_cannot_tell if it is None else it != self.stamps[place])}
 
     def has_records_of(self, other: "Dataset") -> bool:
+        """Whether the two hold the same records, roster, actions and warnings."""
         ours, theirs = self._snapshot, other._snapshot
         if not (ours and theirs and ours.warnings == theirs.warnings):
             return False
@@ -137,7 +144,7 @@ class Dataset:
         return len(self.gathered.history.erased.erasures) if self.gathered.history else 0
 
     def rules_out(self, earlier: "Dataset") -> bool:
-        """Whether an erasure or the settings may forbid what `earlier` shows. It must go even if this is unreadable."""
+        """Whether an erasure or a setting now forbids showing `earlier`, even if nothing can be shown in its place."""
         now, then = self.workspace.settings, earlier.workspace.settings
         keys = ("access", "audience", "pseudonymise")
         return self.erasures > earlier.erasures or any(getattr(now, key) != getattr(then, key) for key in keys)
@@ -165,7 +172,8 @@ class Dataset:
     @cached_property
     def changes(self) -> list[Change]:
         settings = self.workspace.settings
-        return list_changes(self.history, settings.aliases, settings.pseudonymise) if self.history else []
+        anonymous = settings.pseudonymise or not self.audience.sees_people
+        return list_changes(self.history, settings.aliases, anonymous) if self.history else []
 
     @cached_property
     def monthly(self) -> Assessment:
@@ -208,9 +216,8 @@ class Dataset:
         months = [verdict.period for verdict in reversed(self.monthly.months)]
         quarters = [Period.quarter(month.first) for month in months]
         titles = {period.label: period.title for period in (*months, *quarters)} | {"all": "All time"}
-        present = Present.of(self.monthly)
-        window = {present.verdict.label: window_words(present).removeprefix("in the ").capitalize()}
-        return titles if present.has_ended else window | titles
+        window = {self.present.verdict.label: window_words(self.present).removeprefix("in the ").capitalize()}
+        return titles if self.present.has_ended else window | titles
 
     @cached_property
     def names(self) -> dict[str, list[str]]:
@@ -248,7 +255,7 @@ class _Portion(Dataset):
         return self._whole._all_months
 
     @cached_property
-    def silent(self) -> list[Raised]:
+    def silent(self) -> list[str]:
         return self._whole.silent
 
 
@@ -277,7 +284,7 @@ class Served:
         self._held, self._lock = deque[Dataset](), Lock()
 
     def follow_with(self, fresh: Dataset) -> None:
-        """Serve a newer reading. Tabs can keep to their own, unless the settings differ or someone was erased."""
+        """Serve a newer reading. Open tabs keep their older one, unless the settings differ or someone was erased."""
         shown = self.dataset
         is_alike = fresh.workspace == shown.workspace and fresh.erasures == shown.erasures
         if fresh is not shown and is_alike and not shown.error:
@@ -286,7 +293,7 @@ class Served:
         self.dataset, self.problem = fresh, None
 
     def hold(self) -> Dataset:
-        """The dataset, kept for a while after a newer one has taken its place. Tabs refer to it only weakly."""
+        """Give the dataset to a tab. Tabs refer to it only weakly, so this limits how many stay in memory."""
         with self._lock:
             dataset = self.dataset
             earlier = (it for it in self._held if it is not dataset and it.lineage is dataset.lineage)

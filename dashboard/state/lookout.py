@@ -59,7 +59,7 @@ class Lookout:
                 served.checked_at = began
 
     def _read(self, shown: Dataset, is_due: bool) -> Dataset:
-        """Sources that have no stamp are read only when that `is_due`."""
+        """Give `shown` itself if nothing has changed. A source that has no stamp is read only if `is_due`."""
         workspace = self._served.launch.workspace()
         if workspace.is_sample:
             raise OversightError("The settings file or the history is no longer there. Put it back.")

@@ -15,7 +15,7 @@ def may_open(page: str, audience: Audience, *, is_shared: bool, is_guest: bool) 
         return page in ("workload", "advice", "approver", "records")
     if audience.role != "reviewer":
         return page in ("workload", "advice") and audience.role == "manager"
-    # Trying other sources or thresholds would give the withheld figures away. Their owner can read the files anyway.
+    # Trying other sources or thresholds would reveal withheld figures. A local owner can read the files anyway.
     if page in ("sources", "thresholds"):
         return not is_shared
     return page in ("workload", "advice", "records", "downloads")

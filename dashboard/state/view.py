@@ -8,8 +8,7 @@ from urllib.parse import urlencode
 import polars as pl
 
 from oversight_health.analytics.assessment import Assessment
-from oversight_health.analytics.audiences.narrowing import FILTERS as FILTERS
-from oversight_health.analytics.audiences.narrowing import WHERE, Narrowing
+from oversight_health.analytics.audiences.narrowing import FILTERS, WHERE, Narrowing
 from oversight_health.analytics.causes import Cause
 from oversight_health.analytics.findings import RANK, Finding
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
@@ -22,13 +21,18 @@ from oversight_health.evidence.privacy.team_reviews import casebook_for
 from oversight_health.evidence.reviews.casebook import Casebook
 from oversight_health.evidence.reviews.review_entries import Review
 
-HELD_ACROSS_PAGES = ("period", *FILTERS)
+_KEPT_ACROSS_PAGES = ("period", *FILTERS)
+NO_FILTERS = dict.fromkeys(FILTERS)
 
-# The filters that each page follows. Any other is kept from the page, and the bar says that it does not apply.
-_FOLLOWED = {
-    **dict.fromkeys(("", "gates", "controls", "workload", "approver", "records"), FILTERS),
-    **dict.fromkeys(("trends", "advice", "spot-checks"), ("gate",)),
-}
+
+def address_of(page: str, query: Mapping[str, str | None]) -> str:
+    written = urlencode({name: value for name, value in query.items() if value is not None})
+    return f"./{page}?{written}" if written else f"./{page}"
+
+
+def period_and_filters(query: Mapping[str, str]) -> dict[str, str]:
+    """The part of an address that a link to another page keeps."""
+    return {name: value for name, value in query.items() if name in _KEPT_ACROSS_PAGES}
 
 
 @dataclass(frozen=True)
@@ -39,16 +43,8 @@ class View:
     verdict: PeriodVerdict
     query: Mapping[str, str]
     """The URL's parameters, with the period that is shown, and without any filter that could not be used."""
-
-    @cached_property
-    def filters(self) -> dict[str, str]:
-        """The filters in force on this page."""
-        return {name: self.query[name] for name in _FOLLOWED.get(self.page, ()) if name in self.query}
-
-    @property
-    def unfollowed(self) -> Html | None:
-        """Says which filters are set, and do nothing on this page."""
-        return _ignoring("This page is", [name for name in FILTERS if name in self.query and name not in self.filters])
+    filters: Mapping[str, str]
+    """Those of the URL's filters that this page follows."""
 
     @property
     def gate(self) -> str | None:
@@ -60,6 +56,11 @@ class View:
         return self.verdict.gate(self.gate)
 
     @property
+    def file_label(self) -> str:
+        """The period, as part of a file's name."""
+        return self.verdict.label.replace("..", "-to-")
+
+    @property
     def months(self) -> tuple[PeriodVerdict, ...]:
         return self.visit.dataset.monthly.months
 
@@ -69,10 +70,8 @@ class View:
         It is empty where the visitor cannot open that page."""
         if page is not None and not self.visit.may_open(page):
             return ""
-        kept = {name: value for name, value in self.query.items() if page is None or name in HELD_ACROSS_PAGES}
-        query = urlencode({name: value for name, value in {**kept, **changes}.items() if value is not None})
-        path = f"./{self.page if page is None else page}"
-        return f"{path}?{query}" if query else path
+        kept = self.query if page is None else period_and_filters(self.query)
+        return address_of(self.page if page is None else page, {**kept, **changes})
 
     def records_address(self, **only: str | None) -> str:
         """A link to the records behind a figure. Filters that did not narrow the figure must not narrow them."""
@@ -83,12 +82,21 @@ class View:
         return self.address("records", **kept | only)
 
     def records_link(self, finding: Finding, classes: str = "") -> Html | None:
-        """To a finding's records under the filters, or to all of them where the filters leave none."""
+        """To a finding's threads, or its records. The filters narrow those records, unless they would leave none."""
+        if threads := finding.thread_ids:
+            if len(threads) == 1 and (address := self.thread_address(threads[0])):
+                return link(address, "See the thread", classes=classes)
+            address = self.address("tools", finding=finding.id)
+            return link(address, f"See {counted(len(threads), 'thread')}", classes=classes)
         cited = len(finding.record_ids)
         left = cited and self.narrowing.count_in(finding)
-        address = self.records_address(finding=finding.id, **({} if left else dict.fromkeys(FILTERS)))
+        address = self.records_address(finding=finding.id, **({} if left else NO_FILTERS))
         part = f"{left:,} of " if 0 < left < cited else ""
         return link(address, f"See {part}{counted(cited, 'record')}", classes=classes) if cited else None
+
+    def thread_address(self, thread_id: str) -> str:
+        """Empty unless the visitor sees everything: a timeline has each approver, time of day and argument."""
+        return self.address("tools", thread=thread_id) if self.visit.audience.sees_everything else ""
 
     def of_period(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.filter(pl.col("period") == self.verdict.label)
@@ -109,23 +117,19 @@ class View:
             rows = rows.filter(pl.col(column).is_in(pl.Series(left, dtype=pl.String).implode()))
         return rows
 
-    def among(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Those of these findings, of any period, that the filters leave."""
-        return self.narrowing.among(findings)
-
     @cached_property
     def causes(self) -> list[Cause]:
         """The period's causes, cut down to the findings that the filters leave."""
-        left = {finding.id for finding in self.among(self.verdict.findings)}
+        left = {finding.id for finding in self.narrowing.among(self.verdict.findings)}
         kept = ([finding for finding in cause.findings if finding.id in left] for cause in self.verdict.causes)
         causes = [Cause(findings[0], tuple(findings[1:])) for findings in kept if findings]
         return sorted(causes, key=lambda cause: RANK[cause.lead.severity])
 
     def hidden(self, findings: Sequence[Finding]) -> Html | None:
         """Says how many of these findings the filters hide, so that a short list is not taken for a clean one."""
-        if not (count := len(findings) - len(self.among(findings))):
+        if not (count := len(findings) - len(self.narrowing.among(findings))):
             return None
-        everything = link(self.address(**dict.fromkeys(FILTERS)), "Show all.")
+        everything = link(self.address(**NO_FILTERS), "Show all.")
         return tag("span", f"The filters hide {counted(count, 'finding')}. ", everything)
 
     def finding(self, parameter: str) -> Finding | None:
@@ -134,7 +138,7 @@ class View:
 
     def not_narrowed(self, what: str, *, by: tuple[str, ...] = ()) -> Html | None:
         """Says which of the filters in force a figure ignores. `by` are the ones it follows."""
-        return _ignoring(what, [name for name in self.filters if name not in by])
+        return ignored_filters(what, [name for name in self.filters if name not in by])
 
     @cached_property
     def casebook(self) -> Casebook:
@@ -143,17 +147,13 @@ class View:
 
     @cached_property
     def reviews(self) -> list[Review]:
-        """Notes are free text about anyone, so only reviewers read them."""
-        workspace = self.visit.workspace
-        if self.visit.audience.role != "reviewer":
-            return []
         try:
-            return self.visit.practice if workspace.is_sample else workspace.reviews(self.visit.dataset.snapshot)
+            return self.visit.reviews() if self.visit.is_reviewer else []
         except OversightError as error:
             write(notice("watch", f"Reviews and sign-offs cannot be shown. {error}"))
             return []
 
 
-def _ignoring(what: str, names: Sequence[str]) -> Html | None:
+def ignored_filters(what: str, names: Sequence[str]) -> Html | None:
     filters = "filters" if len(names) > 1 else "filter"
     return aside(f"{what} not narrowed by the {listed(names)} {filters}.") if names else None

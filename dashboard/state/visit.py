@@ -1,5 +1,7 @@
 """One browser tab: who is there, and what they have uploaded or changed without saving."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -16,7 +18,7 @@ from oversight_health.analytics.audiences.audience import Audience
 from oversight_health.analytics.findings import Severity, Status
 from oversight_health.connectors.errors import OversightError
 from oversight_health.connectors.roster import RosterQuestionError
-from oversight_health.dashboard.server.secret import is_owner
+from oversight_health.dashboard.server.guard import is_owner
 from oversight_health.dashboard.state.dataset import Dataset, Served
 from oversight_health.dashboard.state.open_pages import may_open
 from oversight_health.evidence.reviews.review_entries import Review
@@ -43,21 +45,22 @@ class Visit:
     """Reviews of the sample data, which are never stored."""
     typed_name: str = ""
     news: list[tuple[Status | Severity, str]] = field(default_factory=list)
-    """What to say, once, at the top of the next page drawn."""
+    """Notices to show, once, at the top of the next page drawn."""
     trial: tuple[Assessment, Assessment] | None = None
     """The months as saved, and as judged under the thresholds being tried."""
     resets: int = 0
-    """Part of the key of widgets that must be emptied, which only a new key does."""
+    """Part of the keys of the Sources page's widgets. Raising it empties them, which only a new key can do."""
     _folder: Path | None = None
     _held: ref[Dataset] | None = None
     _drawn: object = None
     """The edition of the records on screen."""
-    _place: dict[str, str] = field(default_factory=dict)
+    place: dict[str, str | None] = field(default_factory=dict)
+    """The page, period and filters on screen."""
 
     @classmethod
     def of(cls, served: Served) -> Self:
         visit: Self = st.session_state.setdefault("visit", cls(served))
-        # These are kept, because a download is built in a thread that cannot ask.
+        # These are stored, because a download is built in a thread that cannot read the request.
         visit.is_guest = not (visit.is_shared or is_owner(st.context.cookies))
         if visit.is_shared:
             header = served.dataset.workspace.settings.access.groups_header
@@ -100,15 +103,16 @@ class Visit:
         self._held = None
 
     def arrive_at(self, page: str, query: dict[str, str]) -> None:
-        """Another page, period or filter is drawn from the newest records."""
-        place = query | {"page": page}
-        # A page writes the period that it opened on into the address, which is no move.
-        if {"period": query.get("period")} | self._place != {"period": None} | place:
+        """Take up the newest records if the page, period or a filter has changed."""
+        # An address that names no period is no change of period.
+        place = {"page": page, "period": self.place.get("period")} | query
+        if place != self.place:
             self.catch_up()
-        self._place, self._drawn = place, self.held.edition
+        self.place, self._drawn = place, self.held.edition
 
     @property
     def follows_sources(self) -> bool:
+        """Whether new records reach this tab by themselves."""
         served = self.served
         return bool(served.launch.look_every) and not (
             self.is_guest or self.draft or served.dataset.workspace.is_sample
@@ -116,6 +120,7 @@ class Visit:
 
     @property
     def newest(self) -> Dataset:
+        """What the Now line draws from, which can be newer than `dataset`."""
         return self.dataset if self.is_guest or self.draft else self.served.dataset.seen_by(self.audience)
 
     @property
@@ -145,9 +150,37 @@ class Visit:
         return self.served.launch.user_header is not None
 
     @property
+    def is_reviewer(self) -> bool:
+        """Whether the visitor sees reviews and sign-offs. Their notes are free text, which can be about anyone."""
+        return self.audience.role == "reviewer"
+
+    @property
     def may_write(self) -> bool:
         """Whether the visitor may add to the history: a review, a sign-off, a verdict."""
-        return not self.is_guest and self.audience.role == "reviewer"
+        return self.is_reviewer and not self.is_guest
+
+    @property
+    def has_private_data(self) -> bool:
+        """Whether the visitor has an upload or a change that the others on a shared dashboard cannot see."""
+        return self.is_shared and self.draft is not None
+
+    @property
+    def why_not_saved(self) -> str | None:
+        """Why the visitor cannot save a setting, if they cannot."""
+        if self.is_shared:
+            return "On a shared dashboard only its administrator can change the settings."
+        return "The sample data's settings cannot be changed." if self.workspace.is_sample else None
+
+    def reviews(self) -> list[Review]:
+        return self.practice if self.workspace.is_sample else self.workspace.reviews(self.dataset.snapshot)
+
+    @contextmanager
+    def errors_as_news(self, tone: Status = "alert") -> Iterator[None]:
+        """Keep bad input's message for the next page drawn, and go on."""
+        try:
+            yield
+        except OversightError as error:
+            self.news.append((tone, str(error)))
 
     @property
     def has_tried_thresholds(self) -> bool:
@@ -177,6 +210,13 @@ class Visit:
         self.draft = None if unchanged else Dataset(workspace, self.served.launch.as_of, self.dataset)
         self.chosen = None
 
+    def use_saved(self, saved: Workspace, locations: tuple[str, ...] | None = None) -> None:
+        """Serve everyone the settings or history just written. The visitor's unsaved sources stay theirs alone."""
+        with st.spinner("Reading"):
+            self.served.reopen(self.draft or self.served.dataset, locations)
+            if self.draft:
+                self.try_out(saved)
+
     def use_chosen(self) -> None:
         if self.chosen:
             with st.spinner("Reading"):
@@ -186,24 +226,35 @@ class Visit:
         self.draft, self.chosen, self.arrivals, self.resets = None, None, Arrivals(), self.resets + 1
 
     def refresh(self) -> None:
-        """Read the sources again. If one is out of reach, this raises, and what was read before stays."""
+        """Read the sources again. If one is out of reach, what was read before stays, and the next page says so."""
         if self.is_guest:
             return
-        try:
-            self._read_again()
-        except OversightError:
-            if self.may_write:
-                raise
-            # The error can quote a record.
-            raise OversightError("The sources cannot be read just now. Tell a reviewer.") from None
-
-    def _read_again(self) -> None:
         launch = self.served.launch
-        fresh = Dataset(self.workspace if self.draft else launch.workspace(), launch.as_of)
+        try:
+            fresh = Dataset(self.workspace if self.draft else launch.workspace(), launch.as_of)
+            if fresh.error and not self._must_show_error(fresh):
+                raise fresh.error
+        except OversightError as error:
+            # The error can quote a record.
+            why = error if self.may_write else "The sources cannot be read just now. Tell a reviewer."
+            self.news.append(("alert", f"{why} What was read earlier is still shown."))
+        else:
+            self._show(fresh)
+
+    def _must_show_error(self, fresh: Dataset) -> bool:
+        """Whether the earlier reading may no longer be shown, or the Sources page has a question to ask."""
         asks = isinstance(fresh.error, RosterQuestionError) or any(attempt.can_be_mapped for attempt in fresh.attempts)
-        must_go = self.dataset.error or fresh.rules_out(self.draft or self.served.dataset)
-        if fresh.error and not (must_go or (asks and not self.is_shared)):
-            raise fresh.error
+        is_forbidden = fresh.rules_out(self.draft or self.served.dataset)
+        return bool(self.dataset.error) or is_forbidden or (asks and not self.is_shared)
+
+    def assess_again(self) -> None:
+        """Take up what has been added to the history, without reading any source again."""
+        earlier = self.draft or self.served.dataset
+        fresh = Dataset(earlier.workspace, earlier.as_of, earlier)
+        if self.draft or not fresh.error:
+            self._show(fresh)
+
+    def _show(self, fresh: Dataset) -> None:
         if self.draft:
             self.draft = fresh
         else:

@@ -9,6 +9,7 @@ import tomlkit
 
 from oversight_health.analytics.actions.tool_names import sounds_lasting
 from oversight_health.analytics.policy import SymptomLimits, Thresholds
+from oversight_health.analytics.presentation.words import THRESHOLDS
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.action import IS_CALL, no_actions
 from oversight_health.connectors.errors import MappingError
@@ -29,21 +30,12 @@ timezone = "UTC"  # for periods, and for times that carry no offset, such as "Eu
 # help_tools = ["transfer_to_human"]  # calling one of these is the agent asking a person for help
 """
 
-_THRESHOLDS = {
-    "approval_rate": "approved unchanged",
-    "fast_share": "decided quicker than the request can be skimmed",
-    "top_approver_share": "decided by the busiest person",
-    "decisions_per_day": "one person's capacity, unless the roster gives it",
-    "unanswered_share": "expired or abandoned",
-    "pending_days": "how long a request may wait",
-}
 
-_GATE = """\
-# reversibility = "irreversible"  # or "costly", "reversible"
-# roles = ["finance"]  # who may approve; needs a roster
+_TOOL = '# reversibility = "irreversible"  # or "costly", "reversible"\n'
+_GATE = f"""\
+{_TOOL}# roles = ["finance"]  # who may approve; needs a roster
 # signatures = 2
 """
-_TOOL = _GATE.splitlines(keepends=True)[0]
 _TOOLS = """\
 # Every tool that the agent called is listed below. Say of each whether what it does can be undone:
 # an irreversible tool that runs with no approval is an alert.
@@ -65,7 +57,7 @@ def starter_settings(inspections: Sequence[Inspection], folder: Path) -> str:
     for inspection in inspections:
         lines += [*_entry(inspection, folder), ""]
     lines.append("[thresholds]  # any of these can be set for one gate as well")
-    lines += [f"# {name} = {value:g}  # {_THRESHOLDS[name]}" for name, value in Thresholds()]
+    lines += [f"# {name} = {value:g}  # {THRESHOLDS[name].meaning}" for name, value in Thresholds()]
     lines.append("")
     readings = [inspection.found for inspection in inspections if isinstance(inspection.found, Reading)]
     gates = {gate for reading in readings for gate in reading.records["gate"].drop_nulls().unique()}

@@ -1,6 +1,6 @@
 import pytest
 
-from oversight_health.dashboard.components import handing_over
+from oversight_health.dashboard.components import browser
 from oversight_health.dashboard.state.dataset import Launch, Served
 from tests.support.audiences import AS_OF, ROLES, SELF_APPROVER, TEAMS, names_in, write_firm
 from tests.support.dashboard import PAGES, Tab
@@ -13,6 +13,11 @@ def test_every_page_with_figures_says_which_filters_they_ignore(sample, page):
     tab = Tab(sample)
     assert "not narrowed" not in tab.open(page).text
     assert "not narrowed by the source" in tab.open(page, **FILTERS).text
+
+
+def test_a_filter_that_a_page_ignores_can_be_cleared_but_not_set(sample):
+    boxes = Tab(sample).open("trends", team="Support").app.selectbox
+    assert [box.label for box in boxes if box.disabled] == ["Source", "Approver"]
 
 
 def test_a_link_keeps_the_filters_that_its_page_ignored(sample):
@@ -30,7 +35,7 @@ def test_a_finding_says_how_many_of_its_records_the_filters_leave(sample):
 @pytest.fixture
 def files(monkeypatch):
     saved = []
-    monkeypatch.setattr(handing_over.st, "download_button", lambda _, content, *__, **___: saved.append(content))
+    monkeypatch.setattr(browser.st, "download_button", lambda _, content, *__, **___: saved.append(content))
     return saved
 
 

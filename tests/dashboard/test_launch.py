@@ -11,7 +11,6 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlalchemy import make_url
 
 from oversight_health.dashboard.server import serving as server
-from oversight_health.dashboard.server.secret import opened_in_browser
 from tests.support.dashboard import LINKS, log_rows, owners_cookie, response_to, serving, untidy_export
 from tests.support.pages import settled
 from tests.support.postgres import free_port
@@ -106,7 +105,7 @@ def test_own_data_opens_only_through_the_printed_link(chromium, tmp_path, monkey
             assert (status, "Open the whole link" in said) == (403, True)
         assert response_to(port, "/_stcore/stream", WEBSOCKET)[0] == 403
 
-        with opened_in_browser(LINKS[port]), closing(chromium.new_page()) as page:
+        with server.opened_in_browser(LINKS[port]), closing(chromium.new_page()) as page:
             file = opened.get(timeout=60)
             assert LINKS[port].partition("=")[2] not in file
             assert Path(file.removeprefix("file://")).parent.stat().st_mode & 0o077 == 0

@@ -169,3 +169,28 @@ def test_without_the_secret_a_visitor_keeps_the_sample_and_nothing_else(tmp_path
         assert "log.csv" not in all_of(guest)
     assert "Marta Lindgren" in guest.open("approver").press("Refresh").text
     assert sorted(tmp_path.iterdir()) == before
+
+
+def test_with_teams_a_change_at_the_source_names_nobody(tmp_path, oversight):
+    write_firm(tmp_path, TEAMS_MODE)
+    oversight("sync")
+    log = tmp_path / "log.csv"
+    log.write_text(log.read_text().replace(f"refund,{HURRIED},", f"refund,{SELF_APPROVER},", 1))
+    oversight("sync")
+    text = Tab.on(as_of=AS_OF).open("sources").text
+    assert "Changes to review" in text
+    assert not names_in(text)
+
+
+@pytest.mark.parametrize("change", ["erasure", "role"])
+def test_an_open_review_closes_once_its_person_may_not_be_shown(tmp_path, oversight, change):
+    served = shared(tmp_path, ROLES)
+    theirs = next(it for it in served.dataset.monthly.verdicts["2026-03"].findings if it.approver == HURRIED)
+    tab = as_user(served, "dana").open(review=theirs.id)
+    assert tab.press("Refresh").has("button", "Save review")
+    if change == "erasure":
+        oversight("erase", "--person", HURRIED, "--yes", "--note", "Asked")
+    else:
+        write_firm(tmp_path)
+    assert "the review was closed" in tab.press("Refresh").text
+    assert HURRIED not in tab.text

@@ -1,12 +1,13 @@
 import re
 from pathlib import Path
 
+import polars as pl
 import pytest
 from playwright.sync_api import expect
 
 from oversight_health.dashboard.state.dataset import Launch, Served
 from oversight_health.evidence.spot_checks.check_keeping import load_checks
-from tests.support.dashboard import Tab, serving
+from tests.support.dashboard import Tab, log_rows, serving
 from tests.support.pages import go, press, settled, visiting
 from tests.support.reports import write_log
 from tests.support.second_reviews import agrees, doubts_quinn, filled, record_of, team, workplace
@@ -99,6 +100,8 @@ def test_the_sample_has_a_finished_check_and_one_to_try_that_is_never_stored(tmp
     tab = Tab(served).open(PAGE, period="2026-05")
     assert "which bears out the alert" in tab.text
     assert "Approved, but a second reviewer would not have" in tab.text
+    assert not tab.has("button", "Start reviewing")
+    assert tab.widget("button", "Go over your answers").proto.type == "secondary"
     started(tab.open(PAGE).press("Draw the sample")).press("Approve").press("Approve").press("Stop for now")
     assert "blind review" in tab.text
     assert "blind review" not in Tab(served).open(PAGE).text
@@ -144,3 +147,25 @@ def test_an_erasure_ends_a_sitting_that_holds_the_text(records, oversight):
     tab = started(Tab(served).open(PAGE).press("Draw the sample"))
     oversight("erase", "--person", "Quinn Ash", "--yes", "--note", "Asked")
     assert "Would you approve this" not in tab.press("Refresh").text
+
+
+def test_the_catch_rate_is_said_and_charted_for_the_gate_chosen(sample):
+    tab = Tab(sample).open(PAGE, period="2026-06", gate="issue_refund")
+    assert "Approvers caught 4 of the 5 planted bad requests" in tab.text
+    assert "Catch rate by month" in tab.text
+    assert "Catch rate by month" not in tab.open(PAGE, period="2026-06", gate="change_price").text
+
+
+def test_a_month_with_no_planted_request_is_a_gap_in_the_chart():
+    months = [log_rows(4, start=f"2026-0{month}-02T09:00:07").with_columns(planted=month != 4) for month in (3, 4, 5)]
+    pl.concat([*months, log_rows(start="2026-06-02T09:00:07").with_columns(planted=False)]).write_csv("log.csv")
+    (chart,) = Tab.on("log.csv").open(PAGE).charts
+    assert chart["data"][0]["y"] == [0.25, None, 0.25, None]
+
+
+def test_without_plants_it_says_so_and_how_to_start():
+    log_rows().write_csv("log.csv")
+    text = Tab.on("log.csv").open(PAGE).text
+    assert "No known-bad request was planted in this period." in text
+    assert "takes 15 answered plants a month" in text
+    assert "cannot run whatever is answered" in text

@@ -55,7 +55,7 @@ def test_the_page_has_the_headline_its_limits_every_tool_and_both_charts(sample)
     assert "Searches kept finding nothing 1 0 1" in tab.text
     assert "steps go wrong independently" in tab.text
     by_month, by_length = tab.charts
-    assert {bar["name"]: bar["y"] for bar in by_month["data"]}["Without"] == [0, 0, 1, 2, 8, 1]
+    assert {bar["name"]: bar["y"] for bar in by_month["data"]}["Without approval"] == [0, 0, 1, 2, 8, 1]
     assert [trace.get("name") for trace in by_length["data"]][2:] == ["Predicted", "Observed"]
     assert re.search("Alert June 2026 23 of 24 .* A refused action ran anyway", tab.open("tools").text)
 
@@ -81,6 +81,8 @@ def test_a_name_prompts_the_question_and_an_answer_changes_the_verdict_until_it_
     tab = Tab.on().open("tools")
     assert "delete_user Its name suggests a lasting effect" in tab.text
     assert [it.value for it in tab.app.segmented_control] == [None, None, "reversible"]
+    assert "Say so under “Sort the tools”" in tab.text
+    assert ("<h2>Sort the tools</h2>" in tab.html, "Tools page" in tab.text) == (True, False)
     assert "No answer was changed" in tab.press("Save the answers").text
 
     answer(tab, 1, "irreversible").press("Save the answers")
@@ -94,6 +96,12 @@ def test_a_name_prompts_the_question_and_an_answer_changes_the_verdict_until_it_
     assert load_settings(settings).gate("delete_user").reversibility is None
     assert "ran with no approval: " not in tab.text
     assert [it.value for it in tab.app.segmented_control] == [None, None, "reversible"]
+
+
+def test_adding_to_the_history_counts_the_actions(settings):
+    tab = Tab.on().open("sources")
+    assert "New actions" in tab.text
+    assert "Added 0 records and 3 actions to" in tab.press("Add to history").text
 
 
 def test_saving_keeps_what_another_tab_and_an_editor_saved_meanwhile(settings):

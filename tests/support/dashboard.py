@@ -21,7 +21,7 @@ from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
 from oversight_health.dashboard.navigation import PAGE_OF
-from oversight_health.dashboard.server.secret import SECRET
+from oversight_health.dashboard.server.guard import SECRET
 from oversight_health.dashboard.state.dataset import Launch, Served
 from tests.support.command import OVERSIGHT
 from tests.support.postgres import free_port

@@ -57,6 +57,11 @@ ENCODING = Choice(
 SWITCHED_OFF = {"": "Do not use any field"}
 
 
+def ask_all(choices: Mapping[str, Choice], held: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """Draw each setting's drop-down at its value in `held`, and give what they show now."""
+    return {setting: choice.ask(held.get(setting), f"{setting}-{key}") for setting, choice in choices.items()}
+
+
 def flattened(answers: Section) -> dict[str, Any]:
     """The settings that are not at their defaults, with each column's under a name such as "columns.outcome"."""
     values = answers.model_dump(exclude_defaults=True)

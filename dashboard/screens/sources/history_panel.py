@@ -38,6 +38,7 @@ _COUNTS = {
     "No longer pending": "decided",
     "Read again": "reread",
     "Gone unanswered": "gone",
+    "New actions": "new_actions",
 }
 
 
@@ -71,9 +72,7 @@ def _preview(visit: Visit, imports: Sequence[Import]) -> None:
         for account, it in zip(visit.dataset.snapshot.accounts, imports, strict=False)
     )
     with st.container(border=True):
-        write(
-            tag("h3", "What adding would do"), table(("Source", *shown), rows, numbers=tuple(range(1, len(shown) + 1)))
-        )
+        write(tag("h3", "What adding would do"), table(("Source", *shown), rows, numbers=range(1, len(shown) + 1)))
         if not any(it.adds_something for it in imports):
             write(aside("The history already holds all that these sources say."))
         elif visit.chosen:
@@ -88,7 +87,11 @@ def _add(visit: Visit) -> None:
         synced, _ = workspace.sync(workspace.settings.history, earlier=visit.dataset.attempts)
         retained = apply_retention(workspace, workspace.settings.history)
     added = counted(sum(entry.new for _, entry in synced.imports), "record")
-    said = f"Added {added} to {safe_name(workspace.settings.history)}, which now holds {synced.held:,}."
+    if actions := sum(entry.new_actions for _, entry in synced.imports):
+        added += f" and {counted(actions, 'action')}"
+    said = (
+        f"Added {added} to {safe_name(workspace.settings.history)}, which now holds {counted(synced.held, 'record')}."
+    )
     if not workspace.uses_history:
         said += " Start the dashboard without naming a source to see the history's records."
     if changed := sum(entry.changed for _, entry in synced.imports):
@@ -99,10 +102,7 @@ def _add(visit: Visit) -> None:
 
 
 def _done(visit: Visit, said: str) -> None:
-    with st.spinner("Reading"):
-        visit.served.reopen(visit.served.dataset, visit.served.launch.locations)
-        if visit.draft:
-            visit.try_out(visit.workspace)
+    visit.use_saved(visit.workspace, visit.served.launch.locations)
     visit.news.insert(0, ("clear", said))
     visit.resets += 1
     st.rerun()

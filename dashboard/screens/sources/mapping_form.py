@@ -21,6 +21,7 @@ from oversight_health.dashboard.screens.sources.choices import (
     SWITCHED_OFF,
     Choice,
     answered,
+    ask_all,
     flattened,
 )
 
@@ -75,9 +76,9 @@ def mapping_form(attempt: Attempt, account: SourceAccount | None, key: str) -> t
     is_asking = bool(asked or lacks_columns or asks_sheets or has_doubts)
     chosen: dict[str, Any] = {}
     with st.container() if is_asking else st.expander("Change how it is read"):
-        for setting in [setting for setting in choices if setting in asked]:
+        if questions := {setting: choices.pop(setting) for setting in list(choices) if setting in asked}:
             with st.container(width=380):
-                chosen[setting] = choices[setting].ask(held.get(setting), f"{setting}-{key}")
+                chosen |= ask_all(questions, held, key)
         if len(sheets) > 1 or source.sheet:
             chosen |= _sheets(source, sheets, key)
         chosen |= _outcomes(source, account, key)
@@ -89,8 +90,7 @@ def mapping_form(attempt: Attempt, account: SourceAccount | None, key: str) -> t
             st.expander("Columns, dates and encoding", expanded=lacks_columns) if is_asking else st.container(),
             st.grid(3, min_column_width=210),
         ):
-            for setting in [setting for setting in choices if setting not in chosen]:
-                chosen[setting] = choices[setting].ask(held.get(setting), f"{setting}-{key}")
+            chosen |= ask_all(choices, held, key)
         pressed = st.button("Read it this way", f"read-{key}", type="primary" if is_asking else "secondary")
     return answered(source, _with_clocks_joined(chosen, account.columns if account else {})), pressed
 

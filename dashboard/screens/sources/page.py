@@ -1,31 +1,23 @@
 """Add a source, see what was understood of each, and keep the result."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from zoneinfo import available_timezones
-
 import streamlit as st
 
 from oversight_health.analytics.wording import listed
-from oversight_health.connectors.errors import MappingError, OversightError
+from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.identity.digests import digest
-from oversight_health.connectors.locations import safe_name, source_name
+from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.roster import RosterQuestionError
-from oversight_health.connectors.source_settings import RosterFormat, Source
+from oversight_health.connectors.source_settings import Source
 from oversight_health.dashboard.components.markup import aside, link, notice, saying_errors, section, tag, write
-from oversight_health.dashboard.screens.sources.choices import DATE_ORDER, Choice
 from oversight_health.dashboard.screens.sources.history_panel import history_panel
-from oversight_health.dashboard.screens.sources.roster_card import roster_card
+from oversight_health.dashboard.screens.sources.roster_card import zone_and_roster
 from oversight_health.dashboard.screens.sources.source_cards import history_card, source_card
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.workspace import UPLOADS, Workspace
 from oversight_health.workspace_edits.drafts import blank_workspace, typed_source, with_settings
 from oversight_health.workspace_edits.earlier_answers import with_earlier_answers
 from oversight_health.workspace_edits.saving import save_sources
-from oversight_health.workspace_edits.uploads import WAL, place_upload
-
-_ROSTER_ENDINGS = (".csv", ".xlsx")
+from oversight_health.workspace_edits.uploads import WAL
 
 
 def show(visit: Visit) -> None:
@@ -33,7 +25,7 @@ def show(visit: Visit) -> None:
     saving, adding = st.container(), st.container()
     sources, read_now = _what_was_read(visit)
     history = st.container()
-    general = _zone_and_roster(visit)
+    general = zone_and_roster(visit)
     chosen = with_settings(general, sources=sources)
     visit.chosen = None if chosen == visit.workspace else chosen
     read_now |= general != visit.workspace
@@ -63,12 +55,13 @@ def _what_was_read(visit: Visit) -> tuple[list[Source], bool]:
     read_now = False
     # The newest is the one that the visitor has just added.
     for place, attempt in reversed(list(enumerate(dataset.attempts))):
-        card = source_card(visit, attempt, accounts[place] if accounts else None)
-        source, read_now = card.source, read_now or card.read_now
+        source, pressed = source_card(visit, attempt, accounts[place] if accounts else None)
+        read_now |= pressed
         was_unopened = isinstance(attempt.error, MappingError) and attempt.error.setting == "encoding"
         if source and was_unopened and source.encoding != attempt.source.encoding:
             source, read_now = _like_an_earlier_export(visit, source), True
-        sources[:0] = [source] if source else []
+        if source:
+            sources.insert(0, source)
     for account in accounts[len(dataset.attempts) :]:
         history_card(account)
     return sources, read_now
@@ -132,8 +125,8 @@ def _add(visit: Visit) -> None:
         location = None
         if not visit.is_shared:
             with st.form("connect", clear_on_submit=True, height="stretch"):
-                hint = "A PostgreSQL URL, or the path of a file or folder on this computer. It is only ever read."
-                write(tag("div", tag("h3", "Connect a database"), aside(hint)))
+                hint = "A PostgreSQL URL, or a path on this computer. It is only ever read."
+                write(tag("div", tag("h3", "Connect a database or folder"), aside(hint)))
                 with st.container(horizontal=True):
                     typed = st.text_input(
                         "Path or URL",
@@ -149,19 +142,11 @@ def _add(visit: Visit) -> None:
     with st.spinner("Reading"):
         visit.resets += 1
         for upload in uploads:
-            with _telling_errors(visit):
+            with visit.errors_as_news():
                 visit.arrivals.add(upload.name, upload.getvalue())
-        with _telling_errors(visit):
+        with visit.errors_as_news():
             _join(visit, location)
     st.rerun()
-
-
-@contextmanager
-def _telling_errors(visit: Visit) -> Iterator[None]:
-    try:
-        yield
-    except OversightError as error:
-        visit.news.append(("alert", str(error)))
 
 
 def _join(visit: Visit, location: str | None) -> None:
@@ -209,37 +194,3 @@ def _like_an_earlier_export(visit: Visit, new: Source) -> Source:
         said = f"{source_name(new)} has the fields of {source_name(model)}, so your answers for that were used again."
         visit.news.append(("info", said))
     return source
-
-
-@cache
-def _zones() -> list[str]:
-    return sorted({"UTC", *available_timezones()})
-
-
-def _zone_and_roster(visit: Visit) -> Workspace:
-    """Gives the workspace with the time zone, date order and roster that are on screen."""
-    workspace, settings = visit.workspace, visit.workspace.settings
-    roster_hint = "The roster lists each approver and role, and optionally their team, daily capacity and dates."
-    write(section("Time zone and roster", roster_hint))
-    if workspace.is_sample:
-        write(aside(f"The sample data uses {settings.timezone} and its own roster. Add a source to choose yours."))
-        return workspace
-    # Another tab can save other values, which these must then show rather than undo.
-    key = digest(settings.timezone, settings.date_order or "", settings.roster or "", str(visit.resets))
-    nearby = () if visit.is_shared else sorted(workspace.settings_file.parent.glob("*"))
-    files = [str(file) for file in nearby if file.suffix.lower() in _ROSTER_ENDINGS]
-    rosters = {safe_name(file): file for file in (*files, *filter(None, [settings.roster]))}
-    with st.container(border=True):
-        with st.grid(3, min_column_width=210):
-            hint = "It decides where a month ends, and what a time with no offset means."
-            zone = st.selectbox("Time zone", _zones(), _zones().index(settings.timezone), help=hint, key=f"zone-{key}")
-            order = Choice("Usual date order", DATE_ORDER.options).ask(settings.date_order, f"order-{key}")
-            names = Choice("Roster", {name: name for name in rosters}, "No roster")
-            roster = rosters.get(names.ask(settings.roster and safe_name(settings.roster), f"roster-{key}") or "")
-        if upload := st.file_uploader("Or upload a roster", key=f"roster-upload-{key}"):
-            roster = str(place_upload(visit.folder, upload.name, upload.getvalue()))
-    format = roster_card(visit, settings.roster) if settings.roster else settings.roster_format
-    if roster != settings.roster:
-        # A new roster keeps only the choice of columns, which is asked again if they are missing.
-        format = RosterFormat(columns=format.columns if roster else {})
-    return with_settings(workspace, timezone=zone, date_order=order, roster=roster, roster_format=format)

@@ -1,7 +1,6 @@
 """One source: what was understood, what was skipped and why, and what can be done with it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import streamlit as st
 
@@ -48,15 +47,11 @@ _KINDS: dict[SourceKind, str] = {
 _MOST_ANSWERS = 10
 
 
-@dataclass(frozen=True)
-class Card:
-    source: Source | None
-    """As its drop-downs now stand. None once it is removed."""
-    read_now: bool = False
+def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -> tuple[Source | None, bool]:
+    """Gives the source as its drop-downs now stand, or None once removed, and whether to read the sources now.
 
-
-def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -> Card:
-    """`account` is the source's after merging. There is none while any source cannot be read."""
+    `account` is the source's after merging. There is none while any source cannot be read.
+    """
     source, workspace = attempt.source, visit.workspace
     if account is None and attempt.reading and not workspace.settings.pseudonymise:
         account = attempt.reading.account
@@ -72,7 +67,7 @@ def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -
         else:
             write(_account(source, account) if account else aside("Another source was read."))
         if workspace.is_sample or (visit.is_shared and not is_new):
-            return Card(source)
+            return source, False
         # An answer can be what stops the read, so it must stay open to correction.
         has_form = attempt.reading or attempt.can_be_mapped or answers_of(source)
         chosen, read_now = mapping_form(attempt, account, key) if has_form else (source, False)
@@ -82,7 +77,7 @@ def source_card(visit: Visit, attempt: Attempt, account: SourceAccount | None) -
             removed = is_new and st.button("Remove", f"remove-{key}")
             if not (is_new or visit.draft or visit.served.launch.locations):
                 _offer_removal(visit, source, key)
-    return Card(None if removed else chosen, read_now or removed)
+    return (None, True) if removed else (chosen, read_now)
 
 
 def _offer_removal(visit: Visit, source: Source, key: str) -> None:
@@ -90,8 +85,7 @@ def _offer_removal(visit: Visit, source: Source, key: str) -> None:
         write(aside("It is no longer read, and your choices for it go. The file itself and the history are kept."))
         if st.button("Remove from settings", f"unsave-{key}"):
             remove_source(visit.workspace, source)
-            with st.spinner("Reading"):
-                visit.served.reopen(visit.dataset)
+            visit.use_saved(visit.workspace)
             visit.news.append(("clear", f"{source_name(source)} was removed from the settings."))
             st.rerun()
 

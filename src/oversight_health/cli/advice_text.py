@@ -18,7 +18,7 @@ def print_advice(advice: Advice, in_full: bool) -> None:
 
 
 def print_trial(advice: Advice) -> None:
-    """The test of someone's own rule. Its failing says nothing of what else the records support."""
+    """The test of the user's own rule. If it fails, no headline is printed, since another rule may still pass."""
     [gate] = advice.gates
     if gate.refusal:
         print_parts([plain(f"Not advised. {gate.refusal.reason}", "bold"), *_backtest(gate, advice)])

@@ -3,12 +3,12 @@
 import json
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from oversight_health.cli.console import read_aloud, say, warn
-from oversight_health.cli.options import AsOf, Config, PeriodText, Pseudonymise, Sample, Sources
+from oversight_health.cli.options import AsOf, Config, PeriodText, Pseudonymise, Sample, Sources, TextOrJson
 from oversight_health.connectors.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def advise(
     ] = None,
     reviewer: Annotated[str, typer.Option(metavar="NAME", help="With --take: your name.")] = "",
     on: Annotated[str | None, typer.Option(metavar="DATE", help="With --take: its day, if that was not today.")] = None,
-    format: Annotated[Literal["text", "json"], typer.Option(help="For people, or for programs.")] = "text",
+    format: TextOrJson = "text",
     as_of: AsOf = None,
     config: Config = None,
     sample: Sample = False,

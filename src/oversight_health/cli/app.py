@@ -7,17 +7,16 @@ import sys
 
 import typer
 
-from oversight_health.cli.actions import actions
 from oversight_health.cli.advise import advise
 from oversight_health.cli.alert import alert
 from oversight_health.cli.check import check
 from oversight_health.cli.console import BAD_INPUT, reporting_errors, warn
 from oversight_health.cli.dashboard import dashboard
 from oversight_health.cli.erase import erase
+from oversight_health.cli.exports import actions, records
 from oversight_health.cli.history import history
 from oversight_health.cli.init import init
 from oversight_health.cli.plants import plants
-from oversight_health.cli.records import records
 from oversight_health.cli.report import report
 from oversight_health.cli.review import review
 from oversight_health.cli.spot_check import spot_check
@@ -33,23 +32,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (
-    dashboard,
-    check,
-    advise,
-    records,
-    actions,
-    init,
-    sync,
-    history,
-    erase,
-    alert,
-    review,
-    spot_check,
-    plants,
-    report,
-    verify,
-):
+# In the order of `--help`.
+_READING = (dashboard, check, advise, records, actions)
+_KEEPING = (init, sync, history, erase)
+_FOLLOWING_UP = (alert, review, spot_check, plants, report, verify)
+for command in (*_READING, *_KEEPING, *_FOLLOWING_UP):
     app.command()(reporting_errors(command))
 
 

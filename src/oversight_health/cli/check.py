@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from oversight_health.cli.console import read_aloud, warn
-from oversight_health.cli.options import AsOf, Config, PeriodText, Pseudonymise, Sample, Sources
+from oversight_health.cli.options import AsOf, Config, PeriodText, Pseudonymise, Sample, Sources, TextOrJson
 
 FOUND_AN_ALERT = 1
 
@@ -14,7 +14,7 @@ def check(
     sources: Sources = None,
     period: PeriodText = None,
     by: Annotated[Literal["month", "week"] | None, typer.Option(help="Give a verdict for each month or week.")] = None,
-    format: Annotated[Literal["text", "json"], typer.Option(help="For people, or for programs.")] = "text",
+    format: TextOrJson = "text",
     as_of: AsOf = None,
     config: Config = None,
     sample: Sample = False,
@@ -32,7 +32,8 @@ def check(
 
     workspace = Workspace.open(sources or (), config=config, sample=sample, pseudonymise=pseudonymise)
     to_now = format == "text" and not (period or by)
-    assessment = workspace.assess(read_aloud(workspace, actions=True), period, by, as_of, to_now=to_now)
+    snapshot = read_aloud(workspace, actions=True, suits_teams=True)
+    assessment = workspace.assess(snapshot, period, by, as_of, to_now=to_now)
     for warning in assessment.warnings:
         warn(warning)
     if format == "json":

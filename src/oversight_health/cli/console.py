@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,8 +12,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from oversight_health.cli.without_profiles import RUNNING, refuse_unless_allowed
-from oversight_health.connectors.errors import OversightError
+from oversight_health.connectors.errors import OversightError, SettingsError
 
 if TYPE_CHECKING:
     from oversight_health.snapshot import Snapshot
@@ -38,6 +38,11 @@ def warn(message: str, style: str = "yellow") -> None:
     Console(stderr=True, soft_wrap=True).print(plain(message, style))
 
 
+def can_ask() -> bool:
+    """Whether someone is there to answer a question. In a scheduled run, nobody is."""
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
 @contextmanager
 def showing_progress() -> Iterator[Callable[[str], None]]:
     """Yield a function that says what is going on. Only a terminal shows it."""
@@ -45,13 +50,19 @@ def showing_progress() -> Iterator[Callable[[str], None]]:
         yield lambda doing: status.update(plain(doing))
 
 
-def read_aloud(workspace: "Workspace", *, actions: bool = False, arguments: bool = False) -> "Snapshot":
+def read_aloud(
+    workspace: "Workspace", *, actions: bool = False, arguments: bool = False, suits_teams: bool = False
+) -> "Snapshot":
     """Read the workspace's sources, and tell the user what was understood and what was not.
 
     Without `arguments`, actions may have only those that the history keeps, which are all that a verdict needs.
+    With `people = "teams"`, a command is refused unless it `suits_teams`: nothing that it shows points to one person.
     """
-    if workspace.settings.audience.minimum_group:
-        refuse_unless_allowed()
+    if workspace.settings.audience.minimum_group and not suits_teams:
+        raise SettingsError(
+            'This command works on single records, which `people = "teams"` in the settings rules out: they could '
+            "point to one person. Use `oversight check`, or `oversight report`, whose pack holds anonymous decisions."
+        )
     workspace = replace(workspace, shows_arguments=arguments)
     with showing_progress() as progress:
         snapshot = (workspace if actions else workspace.without_actions()).read(progress)
@@ -69,7 +80,6 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**options: object) -> None:
-        RUNNING.set((command.__name__, options))
         try:
             command(**options)
         except OversightError as error:

@@ -43,8 +43,13 @@ def dashboard(
 
     Example: oversight dashboard checkpoints.sqlite
     """
-    from oversight_health.dashboard.server.secret import opened_in_browser
-    from oversight_health.dashboard.server.serving import free_port, is_loopback, load_libraries, serve
+    from oversight_health.dashboard.server.serving import (
+        free_port,
+        is_loopback,
+        load_libraries,
+        opened_in_browser,
+        serve,
+    )
     from oversight_health.dashboard.state.dataset import Launch, Served
 
     if not shared and (public_host or not is_loopback(host)):

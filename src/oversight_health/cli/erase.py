@@ -1,12 +1,11 @@
 """`oversight erase`."""
 
-import sys
 from getpass import getuser
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oversight_health.cli.console import say, showing_progress, warn
+from oversight_health.cli.console import can_ask, say, showing_progress, warn
 from oversight_health.cli.options import Config, History
 from oversight_health.connectors.errors import SettingsError
 
@@ -53,10 +52,6 @@ def erase(
         say("The history was written anew, without the old bytes.")
         return
     erase_after_preview(workspace, people, threads, text, reviewer, note, yes)
-
-
-def can_ask() -> bool:
-    return sys.stdin.isatty()
 
 
 def erase_after_preview(

@@ -1,7 +1,7 @@
 """The arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -31,6 +31,7 @@ PeriodText = Annotated[
         help="2026-03, 2026-Q1, 2026-03-01..2026-03-15 or all. [default: the latest complete month with data]",
     ),
 ]
+TextOrJson = Annotated[Literal["text", "json"], typer.Option("--format", help="For people, or for programs.")]
 AsOf = Annotated[
     str | None, typer.Option("--as-of", metavar="TIME", help="Stand-in for now, such as 2026-04-01T09:00:00Z.")
 ]

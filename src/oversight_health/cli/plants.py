@@ -2,12 +2,12 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from oversight_health.cli.console import read_aloud
-from oversight_health.cli.options import AsOf, Config, PeriodText, Sample, Sources
+from oversight_health.cli.console import plain, read_aloud
+from oversight_health.cli.options import AsOf, Config, PeriodText, Sample, Sources, TextOrJson
 from oversight_health.connectors.errors import SettingsError
 
 _NO_SUGGESTION = (
@@ -28,7 +28,7 @@ def plants(
     ] = 15,
     suggest: Annotated[int, typer.Option(metavar="N", min=1, help="The most suggestions for a gate.")] = 3,
     period: PeriodText = None,
-    format: Annotated[Literal["text", "json"], typer.Option(help="For people, or for programs.")] = "text",
+    format: TextOrJson = "text",
     as_of: AsOf = None,
     config: Config = None,
     sample: Sample = False,
@@ -40,7 +40,6 @@ def plants(
     from oversight_health.analytics.plants.suggestions import planting_plans
     from oversight_health.analytics.presentation import plant_tables
     from oversight_health.analytics.wording import listed
-    from oversight_health.cli.console import plain
     from oversight_health.cli.verdict_text import Part, print_parts
     from oversight_health.workspace import Workspace
 

@@ -44,7 +44,7 @@ def report(
     if key and output.resolve() == Path(key).resolve():
         raise SettingsError(f"{output} is the signing key. Choose another --output.")
 
-    made = workspace.report(read_aloud(workspace, actions=True), period, as_of)
+    made = workspace.report(read_aloud(workspace, actions=True, suits_teams=True), period, as_of)
     for warning in made.warnings:
         warn(warning)
     made = replace(made, settings=made.settings.model_copy(update={"signing_key": key}))

@@ -1,11 +1,10 @@
 """`oversight review`."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from oversight_health.cli.console import read_aloud, say, warn
+from oversight_health.cli.console import can_ask, read_aloud, say, warn
 from oversight_health.cli.options import Config, PeriodText, Pseudonymise
 from oversight_health.connectors.errors import SettingsError
 
@@ -55,7 +54,7 @@ def review(
         raise SettingsError("Only a fix can be given an earlier day. Leave out --on.")
     last_day, due_day, fixed_on = map(day_from, (until, due, on))
     workspace = Workspace.open(config=config, pseudonymise=pseudonymise)
-    snapshot = read_aloud(workspace, actions=True)
+    snapshot = read_aloud(workspace, actions=True, suits_teams=True)
     book = workspace.casebook(snapshot, workspace.assess(snapshot, period))
     if action == "list":
         _list(book)
@@ -87,15 +86,10 @@ def _ask_about_unreviewed(book: "Casebook", yes: bool) -> None:
     if yes or not book.unreviewed:
         return
     waiting = f"{counted(book.unreviewed, 'item is', 'items are')} still to be reviewed, and the sign-off will say so."
-    # A scheduled run has nobody to ask.
-    if not _has_a_terminal():
+    if not can_ask():
         warn(waiting)
     elif not typer.confirm(f"{waiting} Sign off anyway?", err=True):
         raise SettingsError(f"Nothing was signed. List them with `oversight review --period {book.verdict.label}`.")
-
-
-def _has_a_terminal() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())
 
 
 def _list(book: "Casebook") -> None:

@@ -11,6 +11,7 @@ from oversight_health.cli.options import Config, PeriodText
 from oversight_health.connectors.errors import SettingsError
 
 if TYPE_CHECKING:
+    from oversight_health.snapshot import Snapshot
     from oversight_health.workspace import Workspace
 
 _TAKES = {
@@ -72,12 +73,17 @@ def spot_check(
         raise SettingsError('Name the sheet and who filled it in: spot-check import march.xlsx --reviewer "Dana Weiss"')
 
 
+def _read(workspace: "Workspace") -> "Snapshot":
+    # A blind sheet says nothing of who decided, how or when.
+    return read_aloud(workspace, suits_teams=True)
+
+
 def _plan(workspace: "Workspace", period: str | None, within: float | None) -> None:
     from oversight_health.analytics.presentation.cells import text_of
     from oversight_health.analytics.presentation.spot_check_tables import USUAL_PRECISIONS, plan
     from oversight_health.evidence.spot_checks.drawing_lots import reviewable
 
-    assessment = workspace.assess_whole(read_aloud(workspace), period)
+    assessment = workspace.assess_whole(_read(workspace), period)
     approvals = reviewable(assessment.records, assessment.periods[0].period).height
     table = plan(assessment.months, approvals, [within / 100] if within else USUAL_PRECISIONS)
     for precision, needed in table.rows:
@@ -108,7 +114,7 @@ def _draw(
         raise SettingsError('With `people = "teams"`, nobody is singled out. Leave out --per-person.')
     workspace.refuse_to_overwrite(output)
     refuse_to_lose_verdicts(output, settings.limits)
-    snapshot = read_aloud(workspace)
+    snapshot = _read(workspace)
     assessment = workspace.assess_whole(snapshot, label)
     # Where only teams are shown, this refuses a stretch so short that its result would be one person's.
     seen_by(assessment, settings.audience)
@@ -127,7 +133,7 @@ def _draw(
     say(f"Wrote {counted(drawn.height, 'request')} to {output}, for a second review of {period.title}.")
     for gap in uncovered(assessment.records, period, drawn):
         warn(gap)
-    # A stand-in for the name would be pasted as it is.
+    # The command to copy has no placeholder for the name, which someone would paste unchanged.
     ending, name = ("", f' "{reviewer}"') if reviewer else (" this, with their name at the end", "")
     say(f"Have someone else write approve, reject, edit or unsure under `verdict`. Then run{ending}:")
     say(f"  oversight spot-check import {output} --reviewer{name}")
@@ -141,7 +147,7 @@ def _import(workspace: "Workspace", file: Path, name: str, wrong: str | None) ->
     from oversight_health.evidence.spot_checks.drawing_lots import take_in
     from oversight_health.evidence.spot_checks.wrong_name import take_in_instead
 
-    settings, snapshot = workspace.settings, read_aloud(workspace)
+    settings, snapshot = workspace.settings, _read(workspace)
     kept = workspace.spot_checks(snapshot)
     filled = read_sheet(file, kept, snapshot.records, settings.limits)
     reviewer, now = snapshot.known_names.signing(Reviewer(name=name)), datetime.now(UTC)

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oversight_health.cli.console import say, showing_progress, warn
-from oversight_health.cli.erase import can_ask, erase_after_preview
+from oversight_health.cli.console import can_ask, say, showing_progress, warn
+from oversight_health.cli.erase import erase_after_preview
 from oversight_health.cli.history import hides_people, say_changes
 from oversight_health.cli.options import Config, History, Pseudonymise, Sample, Sources
 from oversight_health.connectors.errors import SettingsError

@@ -54,7 +54,8 @@ def print_parts(parts: Iterable[Part]) -> None:
 def _in_full(assessment: Assessment, verbose: bool) -> Iterator[Part]:
     verdict = assessment.periods[0]
     yield Text.assemble(_cell(status(verdict.status)), "  ", plain(verdict.headline, "bold"))
-    yield from [plain(spot_check_tables.answer(verdict.spot_check))] if verdict.spot_check else ()
+    if verdict.spot_check:
+        yield plain(spot_check_tables.answer(verdict.spot_check))
     for cause in verdict.causes:
         yield from _cause(cause, verbose)
     if verdict.causes and not verbose:
@@ -110,7 +111,8 @@ def _actions(assessment: Assessment, by: str | None, verbose: bool) -> Iterator[
     if reliability := verdict.figures.reliability:
         changed = action_tables.changed_actions(verdict.figures.changes)
         yield action_tables.tools(verdict.figures.tools)
-        yield from [changed] if changed.rows else ()
+        if changed.rows:
+            yield changed
         yield action_tables.symptoms_in_brief(verdict.figures.symptoms)
         if verbose and verdict.figures.symptoms:
             yield action_tables.symptoms(verdict.figures.symptoms, assessment.policy.timezone)
@@ -119,7 +121,7 @@ def _actions(assessment: Assessment, by: str | None, verbose: bool) -> Iterator[
 
 
 def _now(assessment: Assessment) -> Iterator[Part]:
-    """The period above has usually ended, and its queue with it."""
+    """What is wrong today, since the period that was judged has usually ended."""
     if not assessment.measures.recent:
         return
     present = Present.of(assessment)

@@ -1,6 +1,10 @@
-"""Draws the tables that every output shares, with their names and counts as links."""
+"""Draws the tables that every output shares, with their names and counts as links, and long lists a page at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from math import ceil
+
+import streamlit as st
 
 from oversight_health.analytics.presentation.cells import (
     Cell,
@@ -12,13 +16,14 @@ from oversight_health.analytics.presentation.cells import (
     ThreadId,
     text_of,
 )
+from oversight_health.connectors.identity.digests import digest
 from oversight_health.dashboard.components.markup import Content, aside, link, pill, prose, section, table, tag, write
-from oversight_health.dashboard.components.paging import PAGE_SIZE, paged
-from oversight_health.dashboard.components.thread_links import thread_address
 from oversight_health.dashboard.state.view import View
 
+_PAGE_SIZE = 25
 
-def show_table(view: View, shown: Table, *, titled: bool = True, size: int = PAGE_SIZE) -> None:
+
+def show_table(view: View, shown: Table, *, titled: bool = True, size: int = _PAGE_SIZE) -> None:
     if titled:
         write(section(shown.title))
     if not shown.rows:
@@ -28,7 +33,7 @@ def show_table(view: View, shown: Table, *, titled: bool = True, size: int = PAG
     numbers = [place for place, column in enumerate(columns) if column.numeric]
     with paged(len(shown.rows), shown.title, view.address(review=None), size=size) as rows:
         lines = (_line(view, shown, row) for row in shown.rows[rows])
-        write(table([column.heading for column in columns], lines, numbers), aside(shown.note) if shown.note else None)
+        write(table([column.heading for column in columns], lines, numbers), aside(shown.note))
 
 
 def figures_in(view: View, shown: Table) -> dict[str, Content]:
@@ -54,7 +59,7 @@ def drawn(view: View, cell: Cell) -> Content:
         case PersonName():
             return link(view.address("approver", approver=cell), tag("strong", cell))
         case ThreadId():
-            return link(thread_address(view, cell), cell)
+            return link(view.thread_address(cell), cell)
         case Mark():
             return pill(cell.tone, cell.text)
         case Figure() if cell.records:
@@ -63,3 +68,16 @@ def drawn(view: View, cell: Cell) -> Content:
             return prose(cell)
         case _:
             return text_of(cell)
+
+
+@contextmanager
+def paged(total: int, *identity: str | None, size: int = _PAGE_SIZE) -> Iterator[slice]:
+    """Yield the rows to draw, with the pager beneath. It goes back to the first page when `identity` changes."""
+    body, page = st.container(), 1
+    if total > size:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            key = f"page-{digest(str(total), *identity)}"
+            page = st.pagination(ceil(total / size), key=key)
+            st.html(aside(f"{(page - 1) * size + 1:,} to {min(page * size, total):,} of {total:,}"))
+    with body:
+        yield slice((page - 1) * size, page * size)
