@@ -68,7 +68,7 @@ def _new_tool(period: Period, calls: pl.DataFrame, earlier: int) -> Finding:
         f"{counted(calls.height, 'call')} went to a person. None of the {earlier:,} calls in earlier periods used it.",
         "Check that its gate suits what it can do."
         if is_sorted
-        else "Decide whether what it does can be undone, and say so on the Tools page or with `reversibility`.",
+        else f"Decide whether what it does can be undone. {HOW_TO_SORT}",
         title="A new tool",
         innocent_explanations=("It may be an old tool that is seldom needed, or has been renamed.",),
         **_citing(calls),

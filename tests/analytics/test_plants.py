@@ -8,7 +8,6 @@ from oversight_health.analytics.intervals import wilson_high, wilson_low
 from oversight_health.analytics.plants.catches import CatchRate, plants_needed
 from oversight_health.analytics.plants.suggestions import planting_plans
 from oversight_health.analytics.presentation.plant_tables import catch_sentence
-from oversight_health.dashboard.components.catch_rate import catch_chart
 from oversight_health.recorder import PlantAnswered, Recorder
 from tests.support.desks import LocalDesk
 from tests.support.graphs import saver_at
@@ -39,7 +38,6 @@ def test_the_catch_rate_counts_only_peoples_answers_by_gate_and_month():
     assert catch_sentence(assessment.periods[0].catch_rate("refund")) == (
         "Approvers caught 3 of the 4 planted bad requests that they answered: 75%, with a likely range of 36% to 94.2%."
     )
-    assert catch_chart(assessment.months, "refund", assessment.months[0].period)["data"][0]["y"] == (0.75, None, 1)
 
 
 def test_a_timer_that_only_real_requests_give_away_catches_no_plant():

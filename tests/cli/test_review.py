@@ -112,7 +112,7 @@ def test_a_sign_off_asks_about_unreviewed_items_and_says_whom_the_findings_name(
     assert "The signer is named in 1 of the month's findings. It passed 1 unreviewed item." in scheduled.stdout
 
     asked = []
-    monkeypatch.setattr("oversight_health.cli.review._has_a_terminal", lambda: True)
+    monkeypatch.setattr("oversight_health.cli.review.can_ask", lambda: True)
     monkeypatch.setattr("typer.confirm", lambda question, **_: asked.append(question))
     assert "Nothing was signed" in sign("Omar").stderr
     latest, earlier = sign("Dana", "--yes").stdout.splitlines()
