@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import polars as pl
 
 from oversight_health.connectors.identity.digests import parameters_digest
-from oversight_health.connectors.record import CLOCKS_DIFFER_BY, RECORD_TIME, TIME, Column
+from oversight_health.connectors.record import CLOCKS_DIFFER_BY, RECORD_TIME, TIME, Column, with_schema
 
 Result = Literal["ok", "error", "empty", "not_run"]
 Kind = Literal["call", "repeat", "gap"]
@@ -76,6 +76,8 @@ ACTION_SCHEMA = pl.Schema({name: column.dtype for name, column in ACTION_COLUMNS
 ACTION_TEXT = tuple(name for name, column in ACTION_COLUMNS.items() if column.holds == "text")
 
 IS_CALL = pl.col("kind") == "call"
+IS_GAP = pl.col("kind") == "gap"
+IS_UNRUN = pl.col("result").eq_missing("not_run")
 ORDER = ("thread_id", "at", "step", "action_id")
 
 
@@ -85,11 +87,7 @@ def no_actions() -> pl.DataFrame:
 
 def complete_actions(partial: pl.DataFrame) -> pl.DataFrame:
     """Give typed rows exactly the action's columns, filling what has a default."""
-    actions = partial.select(
-        (pl.col(name) if name in partial.schema else pl.repeat(None, pl.len())).cast(dtype).alias(name)
-        for name, dtype in ACTION_SCHEMA.items()
-    )
-    return actions.with_columns(
+    return with_schema(partial, ACTION_SCHEMA).with_columns(
         pl.col(name).fill_null(column.default.cast(column.dtype))
         for name, column in ACTION_COLUMNS.items()
         if column.default is not None
@@ -113,7 +111,7 @@ def with_digests(actions: pl.DataFrame) -> pl.DataFrame:
 
 
 def result_of(text: str, *, failed: bool = False) -> Result:
-    """Tools report most failures as text, with a status that says all went well."""
+    """Classify a tool's reply. Most tools report a failure as text, with a status that says all went well."""
     text = text.strip()
     return "error" if failed or text.startswith("Error") else "empty" if text in ("", "[]", "{}") else "ok"
 
@@ -123,7 +121,7 @@ def unseen(actions: pl.DataFrame, records: pl.DataFrame, *keys: str) -> pl.DataF
     as in a log or once a thread has been deleted, and `threads` that show only some of their calls."""
     last = actions.drop_nulls("thread_id").group_by("thread_id").agg(last_action=pl.max("at"))
     records = records.join(last, on="thread_id", how="left")
-    # A log can go on telling of a thread long after its store was last read.
+    # A log can hold later requests of a thread than its last known action, and their calls are then unseen.
     is_current = (pl.col("origin") == "checkpoints") | (
         pl.coalesce("requested_at", RECORD_TIME) - pl.col("last_action") < timedelta(days=1)
     )
@@ -153,7 +151,7 @@ def merge_actions(read: Iterable[pl.DataFrame], records: pl.DataFrame) -> pl.Dat
         # An older copy of a database shows as waiting what a newer one shows as run.
         actions = actions.sort(pl.col("result") == "not_run", maintain_order=True).unique("action_id", keep="first")
     actions = _with_logged_approvals(with_kept_ids(actions.sort(ORDER), records), records)
-    # The digest has done its work, and short arguments could be guessed from it.
+    # The digest was only for matching, and is dropped because short arguments could be guessed from it.
     return actions.with_columns(arguments_digest=pl.lit(None, pl.String))
 
 
@@ -172,7 +170,7 @@ def with_kept_ids(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
 def _with_logged_approvals(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
     """A request that was approved outside the graph covers one later call of its thread and tool, if the details agree.
 
-    It goes to the call that needs it most, so that a failed try, or one that needs no approval, does not use it up.
+    Calls that succeeded and needed an approval are matched first, so that a failed or exempt one does not use it up.
     """
     is_used = pl.col("record_id").is_in(actions["record_id"].drop_nulls().implode())
     used = records.filter(is_used).select(_REQUEST)

@@ -1,19 +1,24 @@
-"""The actions of several sources together, where a log tells of another's calls, or of runs of another's requests."""
+"""Combining the actions of several sources: each call once, and linked to its request wherever that was recorded."""
 
 import polars as pl
 
-from oversight_health.connectors.action import IS_CALL, complete_actions, merge_actions, with_digests, with_kept_ids
+from oversight_health.connectors.action import (
+    IS_CALL,
+    IS_UNRUN,
+    complete_actions,
+    merge_actions,
+    with_digests,
+    with_kept_ids,
+)
 from oversight_health.connectors.identity.digests import SEPARATOR, quick_digests
 from oversight_health.connectors.logs.records.ids import NUMBERED
 from oversight_health.connectors.reconciling.merge import GONE
-from oversight_health.connectors.record import CLOCKS_DIFFER_BY, RECORD_TIME
+from oversight_health.connectors.record import CLOCKS_DIFFER_BY, IS_SIGNED, RECORD_TIME
 
 _THREAD, _NAMED = pl.col("thread_id"), pl.col("pause_id")
 # Only a source that holds whole threads numbers their steps.
 _IS_LOGGED = pl.col("step").is_null()
 _SEEKS_A_REQUEST = IS_CALL & _IS_LOGGED & pl.col("record_id").is_null() & _NAMED.is_not_null()
-_IS_UNRUN = pl.col("result").eq_missing("not_run")
-_IS_SIGNED = pl.col("outcome").is_in(["approved", "edited"])
 _BEFORE = {
     "approved_tool": pl.when("is_changed").then("tool"),
     "approved_arguments": pl.when("is_changed").then("parameters"),
@@ -45,7 +50,7 @@ def _among(columns: str | tuple[str, ...], rows: pl.DataFrame) -> pl.Expr:
 
 def _without_runs_logged_twice(actions: pl.DataFrame) -> pl.DataFrame:
     """Two logs that hold one request can each tell of its run. The one that saw a change is kept."""
-    runs = actions.filter(IS_CALL, _IS_LOGGED, ~_IS_UNRUN, pl.col("record_id").is_not_null())
+    runs = actions.filter(IS_CALL, _IS_LOGGED, ~IS_UNRUN, pl.col("record_id").is_not_null())
     if runs["source"].n_unique() < 2:
         return actions
     at, same_run = pl.col("at"), ("record_id", "tool", "turn")
@@ -62,7 +67,7 @@ def _without_runs_logged_twice(actions: pl.DataFrame) -> pl.DataFrame:
 
 
 def _without_second_sightings(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
-    """The agent's own store stands for the calls that it shows, and a log adds the rest.
+    """Drop the logged calls that the agent's own store also shows, and keep those that only the log has.
 
     No id joins the two. So a store has a logged call if it has settled the same request, and each of its runs also
     accounts for one logged run of that thread and tool, the nearest in time.
@@ -72,23 +77,23 @@ def _without_second_sightings(actions: pl.DataFrame, records: pl.DataFrame) -> p
     if stored.is_empty():
         return actions
     refused = records.filter(pl.col("outcome").is_in(["rejected", "responded", "expired"]))
-    settled = stored.filter(IS_CALL, ~_IS_UNRUN | _among("record_id", refused))
-    runs = settled.filter(~_IS_UNRUN).select(*_ALIKE, stored_at="at", stored=pl.len().over(_ALIKE)).sort("stored_at")
+    settled = stored.filter(IS_CALL, ~IS_UNRUN | _among("record_id", refused))
+    runs = settled.filter(~IS_UNRUN).select(*_ALIKE, stored_at="at", stored=pl.len().over(_ALIKE)).sort("stored_at")
     calls = (
-        logged.filter(IS_CALL, ~_IS_UNRUN, _among("thread_id", stored))
+        logged.filter(IS_CALL, ~IS_UNRUN, _among("thread_id", stored))
         .sort("at", "action_id")
         .join_asof(runs, left_on="at", right_on="stored_at", by=_ALIKE, strategy="nearest", check_sortedness=False)
         .sort((pl.col("at") - pl.col("stored_at")).abs(), maintain_order=True)
-        # A refused call is no run in the store, whatever a log makes of it.
-        .filter(~_among("record_id", settled.filter(_IS_UNRUN)))
+        # The store knows that a refused call never ran, even if a log has a line for it.
+        .filter(~_among("record_id", settled.filter(IS_UNRUN)))
     )
     is_extra = pl.int_range(pl.len()).over("source", *_ALIKE) >= pl.col("stored").fill_null(0)
     # A log that is written inside the tool sees what middleware changed or repeated, which leaves no trace in a store.
     is_hidden = _among("record_id", _overstepping(calls)) & ~_among("record_id", _overstepping(settled))
-    # To a log, a tool that asks from inside fails when it pauses, and runs when it is told of a refusal.
+    # A tool that asks for approval in its own body is logged as failed when it pauses, and as run when refused.
     is_pause = (pl.col("result") == "error") & _among(_ALIKE, stored)
     added = calls.filter((is_extra & ~is_pause & ~_among("record_id", settled)) | is_hidden)
-    may_be_refusal = _among("action_id", added) & _among(_ALIKE, settled.filter(_IS_UNRUN))
+    may_be_refusal = _among("action_id", added) & _among(_ALIKE, settled.filter(IS_UNRUN))
     actions = actions.with_columns(pl.col("approval_unknown") | (may_be_refusal & pl.col("record_id").is_null()))
     # Once a log has shown more than the store, neither is known to hold the whole thread.
     is_doubt = (pl.col("kind") == "gap") & _among("thread_id", added)
@@ -98,16 +103,16 @@ def _without_second_sightings(actions: pl.DataFrame, records: pl.DataFrame) -> p
 
 
 def _overstepping(calls: pl.DataFrame) -> pl.DataFrame:
-    """Those that ran changed, or more than once on one approval."""
+    """The calls that ran with other arguments than were approved, or more than once on one approval."""
     runs = pl.col("result").is_in(["ok", "empty"]).sum().over("record_id", "call_id")
     return calls.filter(pl.col("is_changed") | (runs > 1))
 
 
 def _lost_from_sight(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
     """A gap for each call that was last seen waiting, and may have run: many agents delete a thread when it ends."""
-    may_have_run = (_IS_SIGNED & pl.col("executed").ne_missing(False)) | pl.col("comment").eq_missing(GONE)
+    may_have_run = (IS_SIGNED & pl.col("executed").ne_missing(False)) | pl.col("comment").eq_missing(GONE)
     ended = records.filter(may_have_run).select("record_id", ended=RECORD_TIME)
-    lost = actions.filter(_IS_UNRUN, ~_IS_LOGGED).join(ended, on="record_id", maintain_order="left")
+    lost = actions.filter(IS_UNRUN, ~_IS_LOGGED).join(ended, on="record_id", maintain_order="left")
     id = quick_digests(pl.lit("lost"), pl.col("action_id"))
     return complete_actions(lost.select("source", "thread_id", "step", action_id=id, kind=pl.lit("gap"), at="ended"))
 
@@ -126,7 +131,7 @@ def _with_named_requests(actions: pl.DataFrame, records: pl.DataFrame) -> pl.Dat
 
 def _with_late_comparisons(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
     """A log that was rotated between a request and its answer has the run, but not the arguments that were approved."""
-    runs = actions.filter(_IS_LOGGED, ~_IS_UNRUN, pl.col("is_changed").is_null(), pl.col("record_id").is_not_null())
+    runs = actions.filter(_IS_LOGGED, ~IS_UNRUN, pl.col("is_changed").is_null(), pl.col("record_id").is_not_null())
     if runs.is_empty():
         return actions
     is_plain = (pl.col("outcome") == "approved").all().over("request_id", "thread_id", "gate")
@@ -154,7 +159,7 @@ def _requests_named_by(runs: pl.DataFrame, records: pl.DataFrame) -> pl.DataFram
     )
     # An id such as 17 is used again and again. One that is only its thread's names no single request.
     is_in_thread = (pl.col("thread") == _THREAD).fill_null(~_NAMED.str.contains(NUMBERED)) & _NAMED.ne_missing(_THREAD)
-    is_signed = (_IS_SIGNED & (pl.col("decided_at") <= pl.col("at"))).fill_null(False)
+    is_signed = (IS_SIGNED & (pl.col("decided_at") <= pl.col("at"))).fill_null(False)
     pairs = (
         runs.drop("record_id")
         .join(facts, left_on="pause_id", right_on="named")

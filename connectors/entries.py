@@ -1,13 +1,16 @@
-"""The one form in which the history keeps imports, reviews, sign-offs and sent alerts."""
+"""The one form in which the history keeps imports, erasures, reviews, spot checks and sent alerts."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 
 class Entry(BaseModel):
-    """Kept as JSON under its `kind`, and never changed. A field added later needs a default, so earlier ones load."""
+    """Kept as JSON under its `kind`. A field added later, at any depth, needs a default, so that earlier ones load."""
 
     model_config = ConfigDict(frozen=True)
 
     kind: ClassVar[str]
+
+
+Kind = TypeVar("Kind", bound=Entry)

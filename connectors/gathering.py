@@ -1,21 +1,23 @@
-"""Reading the history, and from each source what the history does not yet hold."""
+"""Reading from each source what the history does not yet hold, and telling when a source has changed."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from oversight_health.connectors.errors import MappingError, OversightError, SourceError
 from oversight_health.connectors.history.bookmarks import Bookmark
-from oversight_health.connectors.history.presence import history_exists
-from oversight_health.connectors.locations import safe_name, source_name
+from oversight_health.connectors.locations import is_url, source_name
+from oversight_health.connectors.logs.paths import files_at
 from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.reading import Reading
 from oversight_health.connectors.reconciling.deliveries import Delivery, stream_of
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.merge import account_of_import
 from oversight_health.connectors.record import no_records
-from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
+from oversight_health.connectors.source_settings import Progress, ReadSettings, Source, require_variables
+
+OUT_OF_REACH = "out of reach"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Attempt:
     reading: Reading | None = None
     error: OversightError | None = None
     since: Bookmark | None = None
-    """With one, the reading is only what has changed, and needs the history that kept the bookmark."""
+    """If set, the reading holds only what has changed since this bookmark, and needs the history that kept it."""
     is_lost_upload: bool = False
 
     @property
@@ -45,24 +47,6 @@ class Attempt:
 def deliveries_of(attempts: Sequence[Attempt], settings: ReadSettings) -> list[Delivery]:
     guarded = settings.guarded_tools
     return [Delivery(settings.with_defaults(it.source), it.reading, guarded) for it in attempts if it.reading]
-
-
-def open_history(
-    location: str, progress: Progress, *, rows: bool = True, actions: bool = False
-) -> tuple[Known | None, dict[str, Bookmark]]:
-    """What a history holds at one moment, if there is one."""
-    if not history_exists(location):
-        return None, {}
-    from oversight_health.connectors.history.store import bookmarks_in, reading_history
-    from oversight_health.connectors.history.stored_actions import with_actions
-    from oversight_health.connectors.history.stored_rows import imports_in, with_rows
-
-    with reading_history(location) as connection:
-        if connection is None:
-            return None, {}
-        known = imports_in(connection, safe_name(location))
-        known = with_actions(connection, known, progress) if actions else known
-        return with_rows(connection, known, progress) if rows else known, bookmarks_in(connection)
 
 
 def attempt(
@@ -96,9 +80,43 @@ def attempt(
 
 
 def _as_imported(name: str, history: Known) -> Reading | None:
-    """An upload never changes, so once it has been imported nothing goes with its file."""
+    """The reading for an upload whose file is lost. An upload never changes, so the history has all that it held."""
     for number, entry in reversed(list(enumerate(history.imports, 1))):
         if name in (entry.source, *entry.source.split(", ")) and number not in history.withdrawn:
             warning = "the uploaded file is no longer there, so its records come from the history. You can remove it."
             return Reading(no_records(), account_of_import(name, entry, warning), is_unchanged=True)
     return None
+
+
+def stamp_of(location: str) -> Hashable | None:
+    """Something that changes whenever what is at a location does. None where only reading it can tell."""
+    try:
+        location = require_variables(location)
+        if location.startswith(("http://", "https://")):
+            return None
+        return _of_database(location) if is_url(location) else _of_files(location)
+    except (OversightError, OSError):
+        return OUT_OF_REACH
+
+
+def _of_files(location: str) -> Hashable:
+    files = [file for file in files_at(location).values() if not file.name.endswith("-shm")]
+    # SQLite commits to its log, and leaves the database itself alone until much later.
+    logs = [log for file in files if (log := Path(f"{file.resolve()}-wal")).exists()]
+    return tuple((path, (it := path.stat()).st_size, it.st_mtime_ns, it.st_ino) for path in (*files, *logs))
+
+
+def _of_database(location: str) -> Hashable | None:
+    from oversight_health.connectors.databases.opening import database_url, reading_snapshot
+
+    url = database_url(location)
+    if url.get_backend_name() == "sqlite":
+        return _of_files(url.database or "")
+    if url.get_backend_name() != "postgresql":
+        return None
+    with reading_snapshot(location) as connection:
+        # Redshift and others speak PostgreSQL's protocol without having its functions.
+        if not connection.exec_driver_sql("SELECT 1 FROM pg_proc WHERE proname = 'pg_current_snapshot'").first():
+            return None
+        # Which transactions have ended. It touches no table, and moves with every write to the server.
+        return str(connection.exec_driver_sql("SELECT pg_current_snapshot()::text").scalar())

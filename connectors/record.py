@@ -176,19 +176,29 @@ IS_DECISION = (
     (pl.col("channel") == "approval") & ~pl.col("automatic") & ~pl.col("planted") & pl.col("outcome").is_in(ANSWERED)
 )
 
+IS_SIGNED = pl.col("outcome").is_in(["approved", "edited"])
 # The moment that places a row in a period.
 RECORD_TIME = pl.coalesce("decided_at", "requested_at", "opened_at")
+IS_INCOMPLETE = pl.any_horizontal(pl.col("record_id", "outcome").is_null(), RECORD_TIME.is_null())
+
+
+def with_schema(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The rows with exactly these columns. One that they lack is empty."""
+    given = {column.name: column for column in rows}
+    return pl.DataFrame(
+        given[name].cast(dtype) if name in given else pl.Series(name, dtype=dtype).clear(rows.height)
+        for name, dtype in schema.items()
+    )
 
 
 def complete(partial: pl.DataFrame) -> pl.DataFrame:
     """Give typed rows exactly the record's columns, filling what can be derived and what has a default."""
-    records = partial.with_columns(
-        (pl.col(name) if name in partial.schema else pl.repeat(None, pl.len())).cast(dtype).alias(name)
-        for name, dtype in SCHEMA.items()
-    ).select(SCHEMA.names())
-    undigested = records.filter(pl.col("parameters_digest").is_null())["parameters"].drop_nulls().unique()
-    digested = pl.Series([parameters_digest(text) for text in undigested], dtype=pl.String)
-    defaults = DEFAULTS | {"parameters_digest": pl.col("parameters").replace_strict(undigested, digested, default=None)}
+    records = with_schema(partial, SCHEMA)
+    defaults = {name: value for name, value in DEFAULTS.items() if records[name].has_nulls()}
+    if records["parameters"].count():
+        texts = records["parameters"].filter(records["parameters_digest"].is_null()).drop_nulls().unique()
+        digests = pl.Series(list(map(parameters_digest, texts)), dtype=pl.String)
+        defaults["parameters_digest"] = pl.col("parameters").replace_strict(texts, digests, default=None)
     return records.with_columns(pl.col(name).fill_null(value.cast(SCHEMA[name])) for name, value in defaults.items())
 
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.gathering import open_history
+from oversight_health.connectors.history.access import keep_entry, open_history
 from oversight_health.connectors.locations import safe_name
-from oversight_health.connectors.reconciling.changes import WATCHED
+from oversight_health.connectors.reconciling.disagreements import WATCHED
 from oversight_health.connectors.reconciling.imports import ChangeReview, Import, Withdrawal
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.merge import Reconciled
 from oversight_health.connectors.reconciling.rows import Aliases
 from oversight_health.connectors.record import COLUMNS
-from oversight_health.evidence.reviews.keeping import checked_note, named
+from oversight_health.evidence.reviews.keeping import signature
 from oversight_health.evidence.reviews.review_entries import Reviewer
 
 # These are too long to show, or mean nothing to a reader.
@@ -74,19 +74,18 @@ def withdraw(location: str, number: int, who: Reviewer, at: datetime, note: str,
     """Take an import back, and keep that it was. Gives how many records the history held, and now holds."""
     from oversight_health.connectors.history.journal import append_entry
     from oversight_health.connectors.history.store import writing_history
-    from oversight_health.connectors.history.stored_rows import imports_in, with_rows
+    from oversight_health.connectors.history.stored_rows import known_in, with_rows
 
-    who = named(who)
-    entry = Withdrawal(by=who.name, verified=who.verified, at=at, note=checked_note(note), number=number)
+    entry = Withdrawal(**signature(who, note), at=at, number=number)
     existing_history(location, rows=False)
     with writing_history(location) as connection:
-        known = imports_in(connection, safe_name(location))
+        known = known_in(connection, rows=False)
         if not 1 <= number <= len(known.imports):
             raise SettingsError(f"There is no import {number}. List them with `oversight history`.")
         if number in known.withdrawn:
             raise SettingsError(f"Import {number} was withdrawn already. To have its records back, sync them again.")
         before, after = (
-            Reconciled(with_rows(connection, state, lambda _: None), aliases).traced.height
+            Reconciled(with_rows(connection, state), aliases).traced.height
             for state in (known, replace(known, withdrawn={**known.withdrawn, number: entry}))
         )
         append_entry(connection, entry.model_copy(update={"held": after, "imports": len(known.imports)}))
@@ -121,14 +120,7 @@ def _in_words(change: dict[str, Any], anonymous: bool) -> str:
 
 def review_changes(location: str, changes: Sequence[Change], who: Reviewer, at: datetime, note: str) -> None:
     """Keep that someone has looked at these changes, and finds the later versions right."""
-    from oversight_health.connectors.history.journal import append_entry
-    from oversight_health.connectors.history.store import writing_history
-
-    who = named(who)
-    if not note.strip():
+    signed = signature(who, note)
+    if not signed["note"]:
         raise SettingsError("To review a change, write a note that says why the later version is right.")
-    ids = tuple(change.id for change in changes)
-    with writing_history(location) as connection:
-        append_entry(
-            connection, ChangeReview(by=who.name, verified=who.verified, at=at, note=checked_note(note), changes=ids)
-        )
+    keep_entry(location, ChangeReview(**signed, at=at, changes=tuple(change.id for change in changes)))

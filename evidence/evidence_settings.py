@@ -1,12 +1,40 @@
 """The settings for what is kept and handed on."""
 
-from pydantic import Field
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
 
 from oversight_health.connectors.source_settings import Section
-from oversight_health.evidence.alerts.alert_settings import AlertSettings
-from oversight_health.evidence.pack.report_settings import ReportSettings
 
 DEFAULT_HISTORY = "oversight-history.sqlite"
+
+
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s@<>()/]+(/[^\s<>()]*)?", text):
+        raise ValueError("write a web address with no password in it, such as https://oversight.example.com")
+    return text
+
+
+class AlertSettings(Section):
+    """The `[alerts]` table."""
+
+    urls: list[str] = Field([], repr=False)
+    """Where to send, as Apprise URLs."""
+    dashboard_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    window_days: int = Field(30, ge=1, le=3660)
+    silent_days: float = Field(7, ge=0, le=3660)
+    """How long a source may go without a record. With 0, for ever."""
+    min_severity: Literal["alert", "watch"] = "watch"
+    include_names: bool = False
+
+
+class ReportSettings(Section):
+    """The `[report]` table."""
+
+    organisation: str | None = Field(None, max_length=100)
+    font_folder: str | None = None
+    signing_key: str | None = Field(None, repr=False)
 
 
 class EvidenceSettings(Section):

@@ -13,15 +13,19 @@ from oversight_health.connectors.gathering import Attempt, deliveries_of
 from oversight_health.connectors.history.bookmarks import Bookmark, circumstances
 from oversight_health.connectors.history.journal import append_entry, append_stored, stored_entries
 from oversight_health.connectors.history.store import history_file, keep_bookmark, reading_history, writing_history
-from oversight_health.connectors.history.stored_actions import append_actions, with_actions
-from oversight_health.connectors.history.stored_rows import append_rows, copy_rows, imports_in, with_rows
+from oversight_health.connectors.history.stored_rows import (
+    append_actions,
+    append_rows,
+    copy_rows,
+    known_in,
+)
 from oversight_health.connectors.locations import is_url, safe_name, source_name
+from oversight_health.connectors.reading import warnings_on
 from oversight_health.connectors.reconciling.deliveries import stream_of, take_all
 from oversight_health.connectors.reconciling.erased import without_text
 from oversight_health.connectors.reconciling.imports import Import, Withdrawal
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.merge import HistoryReading, Reconciled
-from oversight_health.connectors.remarks import warnings_on
 from oversight_health.connectors.source_settings import Progress, ReadSettings, Source
 from oversight_health.evidence.privacy.erasing import Order, Reach, carry_out, remove_old_bytes
 
@@ -55,17 +59,17 @@ def sync_records(
     with writing_history(history, progress) as connection:
         has_histories = any(isinstance(attempt.reading, HistoryReading) for attempt in attempts)
         attempts, moved, warnings = _with_histories_moved(connection, attempts, keeps_text, progress)
-        kept, rewritten = imports_in(connection, safe_name(history)), Reach()
+        kept, rewritten = known_in(connection, safe_name(history), rows=False), Reach()
         if has_histories and kept.erased:
             # Either history can still hold what the other has erased.
             rewritten = carry_out(connection, Order(None, settings.aliases), unless_idle=True)
-            kept = imports_in(connection, safe_name(history))
+            kept = known_in(connection, safe_name(history), rows=False)
         if not all(attempt.since is None or attempt.still_holds(settings, kept) for attempt in attempts):
             raise HistoryMovedOnError("The history changed while the sources were being read. Read them again.")
         deliveries = deliveries_of(attempts, settings)
         held = kept.held
         if held is None or not all(delivery.reading.is_unchanged for delivery in deliveries):
-            kept, held = with_actions(connection, with_rows(connection, kept, progress), progress), None
+            kept, held = known_in(connection, kept.name, progress, actions=True), None
         progress("Comparing the sources with the history")
         known, imports = take_all(kept, deliveries, settings.aliases, keeps_text)
         numbers = {id(entry): number for number, entry in enumerate(known.imports, 1)}

@@ -4,8 +4,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from oversight_health.connectors.history.store import revision_of
-from oversight_health.connectors.history.stored_actions import with_actions
-from oversight_health.connectors.history.stored_rows import imports_in, with_rows
+from oversight_health.connectors.history.stored_rows import known_in
 from oversight_health.connectors.identity.trace import ids_shown, trace_of
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reconciling.merge import HistoryReading, merge
@@ -16,8 +15,7 @@ def read_history(connection: Connection, source: Source, settings: ReadSettings,
     """Its records and actions, each under the source and origin that it was read from."""
     name, aliases = source_name(source), settings.aliases
     revision_of(connection, name)
-    known = with_rows(connection, imports_in(connection, name), progress)
-    known = with_actions(connection, known, progress) if settings.read_actions else known
+    known = known_in(connection, name, progress, actions=settings.read_actions)
     merged = merge([], known, aliases)
     trace = trace_of(merged.records, part=pl.col("source"), **ids_shown())
     return HistoryReading(

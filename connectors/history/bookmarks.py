@@ -18,13 +18,13 @@ class Bookmark:
     mark: bytes
 
     def holds(self, source: Source, settings: ReadSettings, known: Known) -> bool:
-        """One that was kept with actions also serves a read without them, but not the other way round."""
+        """Whether it is still valid. One kept with actions also serves a read without them, but not the reverse."""
         now = circumstances(source, settings, known)
         return now is not None and self.valid_for.startswith(now)
 
 
 def circumstances(source: Source, settings: ReadSettings, known: Known) -> str | None:
-    """All that a bookmark rests on: the source's last import, the erasures, how it is read, and by what release."""
+    """A digest of all that would outdate a bookmark: the source's last import, erasures, settings and release."""
     number = known.latest_number(stream_of(source))
     # The location can hold a password, and is part of the stream already.
     how = settings.with_defaults(source).model_dump_json(exclude={"location"})

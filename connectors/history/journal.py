@@ -1,19 +1,16 @@
 """Appending entries to the history, and reading those of one kind."""
 
 from datetime import UTC, datetime
-from typing import TypeVar
 
 import orjson
 from pydantic import ValidationError
 from sqlalchemy import Connection, Text, column, select, table
 
-from oversight_health.connectors.entries import Entry
+from oversight_health.connectors.entries import Entry, Kind
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.history.schema import ENTRIES, JOURNALS_OF_REVISION_1
 from oversight_health.connectors.history.store import is_revision_1, last_entry
 from oversight_health.connectors.reconciling.erased import Erased, Erasure
-
-Kind = TypeVar("Kind", bound=Entry)
 
 
 def append_entry(connection: Connection, entry: Entry) -> None:

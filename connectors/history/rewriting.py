@@ -11,18 +11,22 @@ from sqlalchemy import Connection, Table, bindparam, func, inspect, or_, select,
 from oversight_health.connectors.action import ACTION_TEXT
 from oversight_health.connectors.databases.opening import explaining_errors, open_engine
 from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.history.schema import ACTIONS, BOOKMARKS, ENTRIES, METADATA, RECORDS, VERSION
+from oversight_health.connectors.history.schema import BOOKMARKS, ENTRIES, METADATA, RECORDS, VERSION
 from oversight_health.connectors.history.store import history_file
-from oversight_health.connectors.history.stored_actions import ACTION_AS_JSON
-from oversight_health.connectors.history.stored_rows import AS_JSON, ISO_TIME, TIMES
+from oversight_health.connectors.history.stored_rows import (
+    BATCH,
+    BODIES,
+    batches_of,
+    decoded,
+)
 from oversight_health.connectors.reconciling.erased import TIMEOUT, Erased, holds, without_text
 from oversight_health.connectors.reconciling.known import Known
-from oversight_health.connectors.record import FREE_TEXT, TIME
+from oversight_health.connectors.record import FREE_TEXT
 
 READERS_SECONDS = 30
 
-_BATCH = 20_000
-_RECORD = pl.coalesce("kept_as", "record_id")
+# A stored row has `kept_as` only where that differs from its own id.
+ITS_RECORD = pl.coalesce("kept_as", "record_id")
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +39,7 @@ class Rewrite:
 
 
 def row_tables(connection: Connection) -> list[Table]:
-    """Every table but three holds rows, as JSON in `body`. A table of another shape fails loudly here."""
+    """The tables whose rows have a JSON `body`. A table added later is included, so that erasure cannot miss it."""
     there = inspect(connection).get_table_names()
     others = [it for it in METADATA.sorted_tables if it not in (RECORDS, ENTRIES, BOOKMARKS, VERSION)]
     return [RECORDS, *(table for table in others if table.name in there)]
@@ -43,24 +47,20 @@ def row_tables(connection: Connection) -> list[Table]:
 
 def stored(connection: Connection, table: Table) -> pl.DataFrame:
     """Every row with all that its body holds: also withdrawn rows, outdated versions, and undeclared fields."""
-    declared, times = (AS_JSON | ACTION_AS_JSON, [*TIMES, "at"]) if table is ACTIONS else (AS_JSON, TIMES)
-    parts = [pl.DataFrame(schema={**declared, "entry": pl.Int64})]
-    query = select(table.c.entry, table.c.body).order_by(table.c.entry)
-    with connection.execute(query, execution_options={"yield_per": _BATCH}) as result:
-        for batch in result.partitions():
-            entries, bodies = zip(*batch, strict=True)
-            try:
-                fields = dict.fromkeys(set().union(*map(orjson.loads, bodies)), pl.String)
-                rows = pl.read_ndjson("\n".join(bodies).encode(), schema=fields | declared)
-            except (orjson.JSONDecodeError, pl.exceptions.PolarsError):
-                raise SourceError(f"{table.name} holds a damaged row. Restore the history from a backup.") from None
-            parts.append(rows.with_columns(entry=pl.Series(entries)))
-    rows = pl.concat(parts, how="diagonal", rechunk=True)
-    return rows.with_columns(pl.col(times).str.to_datetime(ISO_TIME, time_unit="us").cast(TIME))
+    # An action is given the record's columns too, so that one set of rules erases from both.
+    declared = BODIES[RECORDS] | BODIES.get(table, {})
+    parts = [decoded(["{}"], declared).with_columns(entry=pl.lit(0, pl.Int64)).clear()]
+    for entries, bodies in batches_of(connection, table.c.entry, table.c.body):
+        try:
+            fields = dict.fromkeys(set().union(*map(orjson.loads, bodies)), pl.String())
+            parts.append(decoded(bodies, fields | declared).with_columns(entry=pl.Series(entries)))
+        except (orjson.JSONDecodeError, pl.exceptions.PolarsError):
+            raise SourceError(f"{table.name} holds a damaged row. Restore the history from a backup.") from None
+    return pl.concat(parts, how="diagonal", rechunk=True)
 
 
 def rewrites(connection: Connection, known: Known, erased: Erased, all_text: bool = False) -> Iterator[Rewrite]:
-    """A record's text goes from all its rows, though a waiting row names no approver."""
+    """What the erasures change in each table. Text goes from every row of a record, even one that names nobody."""
     records = pl.Series(dtype=pl.String)
     for table in row_tables(connection):
         before = stored(connection, table)
@@ -70,7 +70,7 @@ def rewrites(connection: Connection, known: Known, erased: Erased, all_text: boo
             theirs = after.filter(is_theirs)
             records = pl.concat([theirs["record_id"], theirs["kept_as"].drop_nulls()])
         else:
-            is_theirs = _RECORD.is_in(records.implode())
+            is_theirs = ITS_RECORD.is_in(records.implode())
         after = without_text(after, is_theirs | all_text)
         differs = pl.DataFrame(before[name].ne_missing(after[name]) for name in before.columns).max_horizontal()
         yield Rewrite(table, before.filter(differs), after.filter(differs))
@@ -79,7 +79,7 @@ def rewrites(connection: Connection, known: Known, erased: Erased, all_text: boo
 def _of_their_records(connection: Connection, known: Known, rows: pl.DataFrame, erased: Erased) -> pl.Series:
     # The id of a withdrawn record can have gone to another since.
     is_withdrawn = pl.col("entry").is_in(known.lives.filter(~pl.col("stands"))["entry"].implode())
-    entries = set(rows.filter(erased.is_theirs.any().over(_RECORD, is_withdrawn))["entry"])
+    entries = set(rows.filter(erased.is_theirs.any().over(ITS_RECORD, is_withdrawn))["entry"])
     # Revision 1 linked a record's versions, whose ids can differ.
     query = select(RECORDS.c.entry, RECORDS.c.replaces).where(RECORDS.c.replaces.is_not(None))
     links = connection.execute(query.order_by(RECORDS.c.entry)).all()
@@ -92,8 +92,8 @@ def _of_their_records(connection: Connection, known: Known, rows: pl.DataFrame, 
 def rewrite_rows(connection: Connection, rewrite: Rewrite) -> None:
     table = rewrite.table
     private = [name for name in rewrite.after.columns if holds(name) != "harmless"]
-    for start in range(0, rewrite.after.height, _BATCH):
-        before, after = (rows.slice(start, _BATCH) for rows in (rewrite.before, rewrite.after))
+    for start in range(0, rewrite.after.height, BATCH):
+        before, after = (rows.slice(start, BATCH) for rows in (rewrite.before, rewrite.after))
         entries = after["entry"]
         query = select(table.c.entry, table.c.body).where(table.c.entry.between(entries[0], entries[-1]))
         wanted = set(entries)
@@ -116,7 +116,7 @@ def rewrite_bodies(connection: Connection, table: Table, bodies: Mapping[int, st
 
 @contextmanager
 def _unguarded(connection: Connection, table: str) -> Iterator[None]:
-    """Within the writer's transaction, so that nobody else sees the guard down and an error puts it back."""
+    """Lift the append-only trigger within the writer's transaction: nobody else sees that, and an error undoes it."""
     run = connection.exec_driver_sql
     if connection.dialect.name != "sqlite":
         run(f"ALTER TABLE {table} DISABLE TRIGGER USER")

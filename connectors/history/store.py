@@ -95,7 +95,7 @@ def last_entry(connection: Connection, table: Table) -> int:
 
 
 def is_revision_1(connection: Connection) -> bool:
-    """Reading never migrates, so readers have to know."""
+    """Reading never migrates a history, so readers must handle the first revision's tables too."""
     return bool(connection.scalar(select(VERSION.c.version_num)) == "1")
 
 

@@ -1,13 +1,14 @@
-"""The rows that imports brought, and all that a history knows."""
+"""The rows and actions that imports brought, each stored as a JSON body; and reading all that a history knows."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Column, Connection, Table, select
 from sqlalchemy.exc import DBAPIError
 
-from oversight_health.connectors.action import ACTION_TEXT
+from oversight_health.connectors.action import ACTION_SCHEMA, ACTION_TEXT, is_checked_by_arguments, with_digests
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.history.journal import dated_entries, entries_of
 from oversight_health.connectors.history.schema import ACTIONS, RECORDS
@@ -16,33 +17,32 @@ from oversight_health.connectors.identity.trace import DEFAULTED, ids_shown
 from oversight_health.connectors.reconciling.erased import Erased, Erasure
 from oversight_health.connectors.reconciling.imports import ChangeReview, Import, Withdrawal
 from oversight_health.connectors.reconciling.known import Known
-from oversight_health.connectors.reconciling.rows import AS_READ, STORED, no_rows
+from oversight_health.connectors.reconciling.rows import AS_READ, STORED, STORED_ACTIONS
 from oversight_health.connectors.record import DEFAULTS, FREE_TEXT, TIME
 from oversight_health.connectors.source_settings import Progress
 
 BATCH = 20_000
 # Polars parses ".%6f" several times quicker than "%.6f", which is the same text.
-ISO_TIME = "%Y-%m-%dT%H:%M:%S.%6fZ"
+_ISO_TIME = "%Y-%m-%dT%H:%M:%S.%6fZ"
 # The id comes first, because blanks and text are removed along with the comma before them.
 _BODY = {name: STORED[name] for name in ("record_id", *AS_READ, "kept_as", "rank")}
-TIMES = [name for name, dtype in _BODY.items() if dtype == TIME]
-# Left out of a body where they only repeat the other column.
-_USUALLY = {"kept_as": "record_id", "rank": "entry"}
+# What each table's bodies hold.
+BODIES = {RECORDS: _BODY, ACTIONS: dict(ACTION_SCHEMA)}
+# These columns are left out of a body where they only repeat the other column.
+_USUALLY = {RECORDS: {"kept_as": "record_id", "rank": "entry"}, ACTIONS: {"call_id": "action_id"}}
 
 
-def as_json(schema: Mapping[str, pl.DataType]) -> dict[str, pl.DataType]:
-    """The types in which a body holds these columns."""
-    texts = pl.Datetime | pl.Enum | pl.Categorical
-    return {name: pl.String() if isinstance(dtype, texts) else dtype for name, dtype in schema.items()}
-
-
-AS_JSON = as_json(_BODY)
-
-
-def imports_in(connection: Connection, name: str) -> Known:
-    """The history without its rows."""
+def known_in(
+    connection: Connection,
+    name: str = "",
+    progress: Progress = lambda _: None,
+    *,
+    rows: bool = True,
+    actions: bool = False,
+) -> Known:
+    """What the history holds. Its rows and actions are slow to load, so they come only when wanted."""
     imports = dated_entries(connection, Import)
-    return Known(
+    known = Known(
         imports=tuple(entry for _, entry in imports),
         withdrawn={entry.number: entry for entry in entries_of(connection, Withdrawal)},
         reviewed=frozenset(change for entry in entries_of(connection, ChangeReview) for change in entry.changes),
@@ -50,25 +50,52 @@ def imports_in(connection: Connection, name: str) -> Known:
         name=name,
         imported_at=tuple(at for at, _ in imports),
     )
+    if actions and not is_revision_1(connection):
+        known = replace(known, actions=_read(connection, ACTIONS, STORED_ACTIONS, "actions", progress))
+    return with_rows(connection, known, progress) if rows else known
 
 
-def read_stored(
-    connection: Connection, table: Table, decode: Callable[..., pl.DataFrame], what: str, progress: Progress
-) -> Iterator[pl.DataFrame]:
-    """A table's rows in order, a batch at a time. `decode` is given a batch's entries, imports and bodies."""
-    query, count = select(table.c.entry, table.c.sync, table.c.body).order_by(table.c.entry), 0
-    with connection.execute(query, execution_options={"yield_per": BATCH}) as result:
-        for batch in result.partitions():
-            yield decode(*zip(*batch, strict=True))
-            count += len(batch)
-            progress(f"Reading the history: {count:,} {what}")
-
-
-def with_rows(connection: Connection, known: Known, progress: Progress) -> Known:
-    rows = pl.concat([no_rows(), *read_stored(connection, RECORDS, _decoded, "rows", progress)], rechunk=True)
+def with_rows(connection: Connection, known: Known, progress: Progress = lambda _: None) -> Known:
+    """Load the rows. Those of revision 1 depend on which imports `known` has withdrawn."""
+    rows = _read(connection, RECORDS, STORED, "rows", progress)
     if versioned := sum(it.stream is None for it in known.imports):
         rows = _from_revision_1(connection, rows, versioned, known.withdrawn)
     return replace(known, rows=rows)
+
+
+def batches_of(connection: Connection, *columns: Column[Any]) -> Iterator[Iterable[tuple[Any, ...]]]:
+    """A table's rows in order of entry. Each batch has a tuple of values for each column."""
+    query = select(*columns).order_by(columns[0].table.c.entry)
+    with connection.execute(query, execution_options={"yield_per": BATCH}) as result:
+        for batch in result.partitions():
+            yield zip(*batch, strict=True)
+
+
+def decoded(bodies: Sequence[str], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """Bodies as a frame. Times are parsed, and enums are left as text."""
+    texts = pl.Datetime | pl.Enum | pl.Categorical
+    as_json = {name: pl.String() if isinstance(dtype, texts) else dtype for name, dtype in schema.items()}
+    times = pl.col([name for name, dtype in schema.items() if dtype == TIME])
+    rows = pl.read_ndjson("\n".join(bodies).encode(), schema=as_json)
+    return rows.with_columns(times.str.to_datetime(_ISO_TIME, time_unit="us").cast(TIME))
+
+
+def _read(connection: Connection, table: Table, schema: pl.Schema, what: str, progress: Progress) -> pl.DataFrame:
+    parts = [schema.to_frame()]
+    for entries, imports, bodies in batches_of(connection, table.c.entry, table.c.sync, table.c.body):
+        try:
+            rows = decoded(bodies, BODIES[table]).with_columns(
+                pl.Series("entry", entries), pl.Series("import", imports)
+            )
+            rows = rows.with_columns(pl.coalesce(name, other) for name, other in _USUALLY[table].items())
+            parts.append(rows.select(pl.col(name).cast(dtype) for name, dtype in schema.items()))
+        except pl.exceptions.PolarsError:
+            raise SourceError(
+                f"The history holds a damaged record between entries {entries[0]:,} and {entries[-1]:,} "
+                f"of {table.name}. Restore it from a backup."
+            ) from None
+        progress(f"Reading the history: {sum(map(len, parts)):,} {what}")
+    return pl.concat(parts, rechunk=True)
 
 
 def _from_revision_1(
@@ -106,18 +133,33 @@ def _from_revision_1(
 
 
 def append_rows(connection: Connection, rows: pl.DataFrame, keeps_text: bool, progress: Progress) -> None:
-    columns = {name: pl.col(name).dt.strftime(ISO_TIME) if name in TIMES else pl.col(name) for name in _BODY}
-    columns |= {name: pl.when(pl.col(name) != pl.col(other)).then(name) for name, other in _USUALLY.items()}
-    body = body_of(columns) if keeps_text else _without_text(body_of(columns))
+    body = _body_in(RECORDS) if keeps_text else _without_text(_body_in(RECORDS))
     for start in range(0, rows.height, BATCH):
         progress(f"Writing to the history: {start:,} of {rows.height:,} rows")
-        write_stored(connection, RECORDS, rows.slice(start, BATCH).select("entry", sync="import", body=body))
+        _write(connection, RECORDS, rows.slice(start, BATCH).select("entry", sync="import", body=body))
 
 
-def body_of(columns: Mapping[str, pl.Expr]) -> pl.Expr:
+def append_actions(
+    connection: Connection, actions: pl.DataFrame, guarded: Collection[str] | None, progress: Progress
+) -> None:
+    """Arguments are kept only where a control reads them. With None for `guarded`, none are kept."""
+    is_needed = pl.lit(False) if guarded is None else is_checked_by_arguments(guarded)
+    for start in range(0, actions.height, BATCH):
+        progress(f"Writing to the history: {start:,} of {actions.height:,} actions")
+        rows = with_digests(actions.slice(start, BATCH))
+        rows = rows.with_columns(pl.when(is_needed).then(pl.col(ACTION_TEXT)).name.keep())
+        _write(connection, ACTIONS, rows.select("entry", sync="import", body=_body_in(ACTIONS)))
+
+
+def _body_in(table: Table) -> pl.Expr:
+    fields = {
+        name: pl.col(name).dt.strftime(_ISO_TIME) if dtype == TIME else pl.col(name)
+        for name, dtype in BODIES[table].items()
+    }
+    fields |= {name: pl.when(pl.col(name) != pl.col(other)).then(name) for name, other in _USUALLY[table].items()}
     # Blanks are left out. Within a text every quote is escaped, so this can match nothing there.
-    fields = (value.alias(name) for name, value in columns.items())
-    return pl.struct(fields).struct.json_encode().str.replace_all(r',"\w+":null', "")
+    body = pl.struct(value.alias(name) for name, value in fields.items())
+    return body.struct.json_encode().str.replace_all(r',"\w+":null', "")
 
 
 def _without_text(body: pl.Expr) -> pl.Expr:
@@ -129,14 +171,13 @@ def copy_rows(origin: Connection, target: Connection, keeps_text: bool, progress
     body = pl.col("body") if keeps_text else _without_text(pl.col("body"))
     for table in [RECORDS] if is_revision_1(origin) else [RECORDS, ACTIONS]:
         schema = {column.name: column.type.python_type for column in table.c}
-        with origin.execute(select(table).order_by(table.c.entry), execution_options={"yield_per": BATCH}) as result:
-            for rows in result.partitions():
-                progress(f"Copying the history: {rows[-1][0]:,} rows")
-                stored = pl.DataFrame(list(map(tuple, rows)), schema=schema, orient="row")
-                write_stored(target, table, stored.with_columns(body))
+        for columns in batches_of(origin, *table.c):
+            stored = pl.DataFrame(list(columns), schema=schema, orient="col")
+            progress(f"Copying the history: {stored['entry'][-1]:,} rows")
+            _write(target, table, stored.with_columns(body))
 
 
-def write_stored(connection: Connection, table: Table, rows: pl.DataFrame) -> None:
+def _write(connection: Connection, table: Table, rows: pl.DataFrame) -> None:
     if connection.dialect.name == "sqlite":
         statement = f"INSERT INTO {table.name} ({', '.join(rows.columns)}) VALUES ({', '.join('?' * rows.width)})"
         connection.exec_driver_sql(statement, rows.rows())
@@ -150,23 +191,3 @@ def write_stored(connection: Connection, table: Table, rows: pl.DataFrame) -> No
             copy.write(rows.write_csv(include_header=False))
     except psycopg.Error as error:
         raise DBAPIError(None, None, error) from None
-
-
-def _decoded(entries: tuple[int, ...], imports: tuple[int, ...], bodies: tuple[str, ...]) -> pl.DataFrame:
-    try:
-        stored = pl.read_ndjson("\n".join(bodies).encode(), schema=AS_JSON).with_columns(
-            pl.col(TIMES).str.to_datetime(ISO_TIME, time_unit="us"),
-            pl.Series("entry", entries),
-            pl.Series("import", imports),
-        )
-        stored = stored.with_columns(pl.coalesce(name, other) for name, other in _USUALLY.items())
-        return stored.select(pl.col(name).cast(dtype) for name, dtype in STORED.items())
-    except pl.exceptions.PolarsError:
-        raise damaged(RECORDS, entries) from None
-
-
-def damaged(table: Table, entries: Sequence[int]) -> SourceError:
-    return SourceError(
-        f"The history holds a damaged record between entries {entries[0]:,} and {entries[-1]:,} "
-        f"of {table.name}. Restore it from a backup."
-    )

@@ -55,7 +55,7 @@ def _words(name: str) -> str:
 
 
 def _people(spellings: Iterable[str]) -> dict[str, str]:
-    """Who each of these names is, when they differ only in case and spacing. Where the words part decides it."""
+    """Group names that differ only in case and spacing: they are one person if their words break alike."""
     words = {name: _words(name) for name in spellings}
     by_capitals = defaultdict(set)
     for name, plain in words.items():
@@ -64,13 +64,11 @@ def _people(spellings: Iterable[str]) -> dict[str, str]:
         if _words(parted) != plain and _words(parted) in words.values():
             by_capitals[plain].add(_words(parted))
     same = {plain: parted.pop() for plain, parted in by_capitals.items() if len(parted) == 1}
-    return {
-        name: name_key(name) if _spacing_is_chance(name) else same.get(plain, plain) for name, plain in words.items()
-    }
+    return {name: name_key(name) if _ignores_spacing(name) else same.get(plain, plain) for name, plain in words.items()}
 
 
-def _spacing_is_chance(name: str) -> bool:
-    """In an address, and in Chinese, Japanese and Korean script."""
+def _ignores_spacing(name: str) -> bool:
+    """Spaces tell nobody apart in an address, or in Chinese, Japanese and Korean script."""
     return "@" in name or all(unicodedata.east_asian_width(letter) == "W" for letter in name_key(name))
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from oversight_health.connectors.identity.digests import DIGEST
-from oversight_health.connectors.record import SCHEMA, TIME
+from oversight_health.connectors.record import SCHEMA, TIME, with_schema
 
 # Added to an id when another record has the same one.
 QUALIFIER = r"~[0-9a-f]{8}$"
@@ -31,10 +31,7 @@ TRACE = pl.Schema(
 
 def trace_of(rows: pl.DataFrame, **columns: pl.Expr | str) -> pl.DataFrame:
     """A trace from those of its columns that the rows have, or that are given."""
-    rows = rows.with_columns(**columns)
-    return rows.with_columns(
-        (pl.col(name) if name in rows.schema else pl.lit(None)).cast(dtype).alias(name) for name, dtype in TRACE.items()
-    ).select(TRACE.names())
+    return with_schema(rows.with_columns(**columns), TRACE)
 
 
 def plain_trace(records: pl.DataFrame) -> pl.DataFrame:

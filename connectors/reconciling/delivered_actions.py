@@ -6,14 +6,19 @@ from datetime import datetime
 
 import polars as pl
 
-from oversight_health.connectors.action import ACTION_SCHEMA, ACTION_TEXT, IS_CALL, is_checked_by_arguments
+from oversight_health.connectors.action import (
+    ACTION_SCHEMA,
+    ACTION_TEXT,
+    IS_CALL,
+    IS_GAP,
+    IS_UNRUN,
+    is_checked_by_arguments,
+)
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.rows import STARTED_AT, STORED_ACTIONS
 from oversight_health.connectors.record import TIME
 
 _COMPARED = [name for name in ACTION_SCHEMA if name not in ("source", "arguments_digest", *ACTION_TEXT)]
-_IS_GAP = pl.col("kind") == "gap"
-_IS_UNRUN = pl.col("result").eq_missing("not_run")
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,10 +51,10 @@ def action_changes(
     cut_short = ours.filter(is_lost, _among("thread_id", rows["thread_id"]))["thread_id"]
     fresh = rows.filter(pl.col("entry").is_null())
     if until := known.actions_until(stream):
-        pruned = rows.filter(_IS_GAP, pl.col("step").is_not_null())["thread_id"]
-        fresh = _without_remnants(fresh, pruned, cut_short, ours.filter("stands", _IS_GAP)["thread_id"], until)
+        pruned = rows.filter(IS_GAP, pl.col("step").is_not_null())["thread_id"]
+        fresh = _without_remnants(fresh, pruned, cut_short, ours.filter("stands", IS_GAP)["thread_id"], until)
     # A gap has closed if its thread is there with every call that it ever had.
-    has_closed = _IS_GAP & _among("thread_id", rows["thread_id"]) & ~_among("thread_id", cut_short)
+    has_closed = IS_GAP & _among("thread_id", rows["thread_id"]) & ~_among("thread_id", cut_short)
     is_replaced = has_closed | (is_same_file and not rows.is_empty())
 
     last = known.actions["entry"].last() or 0
@@ -71,7 +76,7 @@ def _among(column: str, values: pl.Series) -> pl.Expr:
 
 
 def _with_entries(rows: pl.DataFrame, current: pl.DataFrame, guarded: Collection[str] | None) -> pl.DataFrame:
-    """Give rows that are kept as they now are their `entry`. One whose arguments have become needed is kept anew."""
+    """Give each unchanged action its stored `entry`. One whose arguments have become needed is stored again."""
     rows = each_once(rows)
     if current.is_empty() or rows.is_empty():
         return rows.with_columns(entry=pl.lit(None, pl.Int64))
@@ -88,18 +93,18 @@ def _without_remnants(
 ) -> pl.DataFrame:
     """What is left of a pruned thread can show a call that is kept already, under another id and without its approval.
 
-    So it counts only for what happened after `until`. If that is nothing, the history has it whole, without a gap.
+    So only its calls after `until` are added. If there are none, the history has the whole thread, and needs no gap.
     """
     is_old = _among("thread_id", pruned) & (pl.col("at") <= pl.lit(until, TIME))
-    fresh = fresh.filter(~(is_old & ~_IS_GAP & _among("thread_id", cut_short)))
-    return fresh.filter(~(is_old & _IS_GAP & ~_among("thread_id", had_gaps) & ~IS_CALL.any().over("thread_id")))
+    fresh = fresh.filter(~(is_old & ~IS_GAP & _among("thread_id", cut_short)))
+    return fresh.filter(~(is_old & IS_GAP & ~_among("thread_id", had_gaps) & ~IS_CALL.any().over("thread_id")))
 
 
 def each_once(actions: pl.DataFrame) -> pl.DataFrame:
     """Each action once. An older copy shows as waiting what has run, and a later export can lack a run's request."""
     if not actions["action_id"].hash().is_duplicated().any():
         return actions
-    ranked = actions.reverse().sort(_IS_GAP, _IS_UNRUN, pl.col("record_id").is_null(), maintain_order=True)
+    ranked = actions.reverse().sort(IS_GAP, IS_UNRUN, pl.col("record_id").is_null(), maintain_order=True)
     return ranked.unique("action_id", keep="first", maintain_order=True)
 
 
@@ -111,16 +116,19 @@ def standing_actions(known: Known) -> pl.DataFrame:
     rows = each_once(rows.with_columns(first_import=pl.col("import").min().over("call_id")))
     # A call that is pruned while it waits comes back in a later import under another id, with the same request.
     first = pl.col("first_import")
-    latest = pl.coalesce(it.max().over("record_id", "tool") for it in (pl.when(~_IS_UNRUN).then(first), first))
-    is_overtaken = _IS_UNRUN & pl.col("record_id").is_not_null() & (first != latest)
+    latest = pl.coalesce(it.max().over("record_id", "tool") for it in (pl.when(~IS_UNRUN).then(first), first))
+    is_overtaken = IS_UNRUN & pl.col("record_id").is_not_null() & (first != latest)
     return _with_remnants_joined(rows.filter(~is_overtaken)).select(ACTION_SCHEMA.names())
 
 
 def _with_remnants_joined(rows: pl.DataFrame) -> pl.DataFrame:
-    """Pruning gives a kept call another id. A run of it is one that is kept if it ended at the same moment, and
-    otherwise a replay, provided that its request covered no other call of the tool."""
-    is_run = IS_CALL & ~_IS_UNRUN & pl.col("step").is_not_null()
-    is_doubtful = is_run & _among("thread_id", rows.filter(_IS_GAP)["thread_id"])
+    """Recognise calls that pruning has given a new id.
+
+    A run that ended at the same moment as a stored one is that run. Any other is a replay of it, provided that its
+    request covered no other call of the tool.
+    """
+    is_run = IS_CALL & ~IS_UNRUN & pl.col("step").is_not_null()
+    is_doubtful = is_run & _among("thread_id", rows.filter(IS_GAP)["thread_id"])
     runs, first = rows.filter(is_doubtful), pl.col("first_import")
     if runs.is_empty():
         return rows

@@ -11,8 +11,8 @@ from oversight_health.connectors.action import ACTION_TEXT, no_actions
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.locations import is_url, safe_name
 from oversight_health.connectors.reading import Reading
-from oversight_health.connectors.reconciling.changes import changes_in, without_remapped
 from oversight_health.connectors.reconciling.delivered_actions import action_changes
+from oversight_health.connectors.reconciling.disagreements import changes_in, without_remapped
 from oversight_health.connectors.reconciling.erased import Erased, without_text
 from oversight_health.connectors.reconciling.imports import Import, ranges_of, read_as
 from oversight_health.connectors.reconciling.known import Known
@@ -57,14 +57,14 @@ class Delivery:
 def take_all(
     known: Known, deliveries: Sequence[Delivery], aliases: Aliases, keeps_text: bool = True
 ) -> tuple[Known, tuple[Import, ...]]:
-    """Of exports that come together, the one that reaches furthest is the later, however they were named."""
+    """Take in the deliveries, oldest records first, so that the order in which they were named makes no difference."""
 
     def age(place: int) -> tuple[object, ...]:
         records = deliveries[place].reading.records
         return records.select(order=INTAKE_ORDER, until=RECORD_TIME.dt.epoch().max().fill_null(0)).row(0)
 
     imports: dict[int, Import] = {}
-    for place in sorted(range(len(deliveries)), key=age):
+    for place in sorted(range(len(deliveries)), key=age) if len(deliveries) > 1 else range(len(deliveries)):
         known, imports[place] = _take(known, deliveries[place], aliases, keeps_text)
     return known, tuple(imports[place] for place in range(len(deliveries)))
 
@@ -154,12 +154,12 @@ def _with_actions(
 
 
 def _ids(rows: pl.DataFrame) -> pl.Series:
-    """An action names its request by the id that its own source gave it."""
+    """Both ids of each row, since an action cites its request by the id that its own source gave it."""
     return pl.concat([rows["record_id"], rows["kept_as"]])
 
 
 def _with_entries(rows: pl.DataFrame, current: pl.DataFrame, keeps_text: bool) -> pl.DataFrame:
-    """Give rows that are as the source last delivered them their `entry`."""
+    """Give each row that is unchanged since the source's last delivery its stored `entry`."""
     if current.is_empty() or rows.is_empty():
         return rows.with_columns(entry=pl.lit(None, pl.Int64))
     compared = [name for name in _COMPARED if keeps_text or name not in FREE_TEXT]

@@ -55,7 +55,7 @@ def _by_time(answers: pl.LazyFrame) -> pl.LazyFrame:
     # Beside a file with one time column, a wait would only make copies look different.
     all_have_waits = pl.col("requested_at").is_not_null().any().over("import", "part").all()
     wait = pl.when(all_have_waits).then(_MINUTE - pl.col("requested_at").dt.epoch("s") // 60)
-    # Time zones differ by quarters of an hour. A name can be spelled another way, so a wait stands in if it can.
+    # Time zones differ by quarters of an hour. Waits are compared where known, since a name can be spelled two ways.
     looks = pl.struct("outcome", _MINUTE % 15, wait.alias("wait"), pl.when(wait.is_null()).then("who"))
     return answers.with_columns(looks=looks.hash(), is_rough_enough=True)
 

@@ -60,7 +60,7 @@ class Erasure(Signed):
     hidden_people: tuple[Hidden, ...] = ()
     hidden_threads: tuple[Hidden, ...] = ()
     names_before: AwareDatetime | None = None
-    """With one, the people lose their names only on earlier rows. It is a midnight in the configured zone."""
+    """If set, the people lose their names only on rows before this midnight in the configured zone."""
     text_before: AwareDatetime | None = None
     records: int = 0
     """How many it changed."""
@@ -128,7 +128,7 @@ class Erased:
         return any(mentions.replacements(texts) for mentions in (*self._of_people, *self._of_threads))
 
     def rows(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Rows under their stand-ins, and without the text that each row alone shows to be erased."""
+        """Replace erased names and ids, and drop the text of rows that name them or are past the retention period."""
         if not self or rows.is_empty():
             return rows
         changes: list[pl.Expr | pl.Series] = []
@@ -210,7 +210,7 @@ class Erased:
 
     @cached_property
     def _people(self) -> dict[str, dict[str, tuple[str, datetime | None]]]:
-        """By salt, which differs only where histories were put together. The widest erasure comes last, and wins."""
+        """Stand-ins by salt and digest. Salts differ only where histories were combined. The widest erasure wins."""
         people: dict[str, dict[str, tuple[str, datetime | None]]] = {}
         for erasure in sorted(self.erasures, key=lambda it: (it.names_before is None, it.names_before or it.at)):
             for it in erasure.hidden_people:

@@ -106,6 +106,8 @@ def read_as(source: Source) -> dict[str, str]:
 
 
 def ranges_of(entries: pl.Series) -> Ranges:
+    if entries.is_empty():
+        return ()
     entry = pl.col("entry")
     runs = entries.sort().to_frame("entry").group_by(run=entry - pl.int_range(pl.len()), maintain_order=True)
     return tuple(runs.agg(first=entry.first(), last=entry.last()).drop("run").rows())

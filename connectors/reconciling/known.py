@@ -13,9 +13,9 @@ from oversight_health.connectors.reconciling.imports import Import, Ranges, With
 from oversight_health.connectors.reconciling.rows import (
     IS_OPEN,
     STARTED_AT,
+    STORED,
+    STORED_ACTIONS,
     are_of_one_file,
-    no_rows,
-    no_stored_actions,
 )
 from oversight_health.connectors.record import RECORD_TIME
 
@@ -25,7 +25,7 @@ _DEPARTURES = {"first": pl.Int64, "last": pl.Int64, "closed": pl.Int64, "is_repl
 
 @dataclass(frozen=True, repr=False)
 class Known:
-    rows: pl.DataFrame = field(default_factory=no_rows)
+    rows: pl.DataFrame = field(default_factory=STORED.to_frame)
     imports: tuple[Import, ...] = ()
     withdrawn: Mapping[int, Withdrawal] = field(default_factory=dict)
     """By the import's number, oldest first."""
@@ -35,7 +35,7 @@ class Known:
     name: str = ""
     """The history's, for messages."""
     imported_at: tuple[datetime, ...] = ()
-    actions: pl.DataFrame = field(default_factory=no_stored_actions)
+    actions: pl.DataFrame = field(default_factory=STORED_ACTIONS.to_frame)
 
     @property
     def synced_at(self) -> datetime | None:
@@ -59,9 +59,12 @@ class Known:
 
     @cached_property
     def lives(self) -> pl.DataFrame:
-        """The rows, with what became of each. A row is part of every import of its `stream` until one has `closed` it.
+        """The rows, with what became of each. A row belongs to every import of its `stream` until one lacks it.
 
-        It `stands` while any of those does. It has `left` with that import, unless all from there on are withdrawn.
+        - `closed`: the number of that import, and `last_import`, of the last one that had the row.
+        - `left`: the same as `closed`, unless that import and all later ones were withdrawn.
+        - `stands`: at least one import that had the row has not been withdrawn.
+        - `is_replaced`: it left because the same file was read again under other settings.
         """
         return self._lives_of(self.rows, [(it.left, it.replaced) for it in self.imports])
 
@@ -70,6 +73,17 @@ class Known:
         return self._lives_of(self.actions, [(it.actions_left, it.actions_replaced) for it in self.imports])
 
     def _lives_of(self, rows: pl.DataFrame, closed: Sequence[tuple[Ranges, Ranges]]) -> pl.DataFrame:
+        if len(self.imports) < 2 and not self.withdrawn:
+            # No later import can have closed a row. This is every read without a history, so it is kept quick.
+            never = pl.lit(None, pl.Int64)
+            return rows.with_columns(
+                closed=never,
+                stream=pl.lit(self.imports[0].stream if self.imports else None, pl.Categorical),
+                last_import=pl.lit(1, pl.Int64),
+                left=never,
+                stands=True,
+                is_replaced=False,
+            )
         imports = pl.DataFrame(
             [(number, it.stream, number not in self.withdrawn) for number, it in enumerate(self.imports, 1)],
             schema=_IMPORTS,
@@ -144,8 +158,10 @@ class Known:
 
 
 def _with_companions_following(rows: pl.DataFrame, superseded: pl.DataFrame) -> pl.DataFrame:
-    """A row that is read again can turn out to belong to another record. The rest of its first record go there too,
-    unless they are another decision, which it had only been mistaken for."""
+    """Where a row that was read again now belongs to another record, move the other rows of its old record there too.
+
+    They stay if they are a different decision, which the misread row had been matched with by mistake.
+    """
     moment = RECORD_TIME.dt.truncate("1m")
     looks = {
         "is_open": IS_OPEN,

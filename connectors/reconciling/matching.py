@@ -1,11 +1,19 @@
-"""Which known record, if any, each row of a file belongs to. The surest evidence goes first."""
+"""Which known record, if any, each row of a file belongs to: at most one row to a record, surest evidence first."""
 
+from collections.abc import Sequence
 from functools import partial
+from itertools import product
 
 import polars as pl
 
 from oversight_health.connectors.identity.trace import COUNTED
-from oversight_health.connectors.reconciling.one_to_one import ANY, Pairs
+from oversight_health.connectors.reconciling.repeats import PAUSE
+from oversight_health.connectors.reconciling.rows import IS_OPEN, KIND, REQUEST_ID, STARTED_AT, Aliases, person
+from oversight_health.connectors.record import CLOCKS_DIFFER_BY, RECORD_TIME
+
+_STEPS = ("1s", "1m", "1d")
+_TIMES = {"asked": pl.col("requested_at"), "decided": pl.col("decided_at"), "started": STARTED_AT}
+_ANY = pl.lit(True)
 
 _IDS = ("own_id", "own_request_id")
 _ACTION = ("gate", "thread_id", "requester", "arguments")
@@ -15,14 +23,119 @@ _ANSWERED = _LOG & ~_OPEN
 ZONES_APART = pl.duration(hours=26)
 
 
+def keys_of(rows: pl.DataFrame, zone: str, aliases: Aliases) -> pl.DataFrame:
+    """What rows are compared on. Each time comes at every precision, since one side may have lost its seconds."""
+    # A spreadsheet drops the zeros in front of a number.
+    rows = rows.with_columns(pl.col(_IDS).str.replace(r"^0+([0-9]+)$", "$1"))
+    any_id = pl.coalesce(_IDS)
+    return rows.select(
+        *("record_id", "row_key", "outcome", "gate", "thread_id", *_IDS),
+        *(pl.col(name) for name in ("kept_as", "file", "is_leaving", "is_reread") if name in rows.schema),
+        *(
+            (time.dt.convert_time_zone(zone).dt.date() if step == "1d" else time.dt.truncate(step)).alias(name + step)
+            for name, time in _TIMES.items()
+            for step in _STEPS
+        ),
+        pl.col("requested_at").alias("asked"),
+        pl.col("decided_at").alias("decided"),
+        started=STARTED_AT,
+        time=RECORD_TIME,
+        any_id=any_id,
+        is_counted=any_id.str.contains(COUNTED),
+        pause=PAUSE,
+        kind=KIND,
+        request=REQUEST_ID,
+        who=person("approver", aliases),
+        requester=person("requester", aliases),
+        arguments="parameters_digest",
+        precision=pl.col("time_precision").to_physical(),
+        is_open=IS_OPEN,
+        is_escalation=pl.col("on_timeout").eq_missing("escalated"),
+        is_log=pl.col("origin") == "log",
+    )
+
+
+class Pairs:
+    """`new` and `old` hold what is still unpaired, and `found` each paired `row` with its record's `kept_as`."""
+
+    def __init__(self, new: pl.DataFrame, old: pl.DataFrame) -> None:
+        self.new, self.old = new.sort("time", "row"), old.sort("time", "kept_as")
+        self.found = pl.DataFrame(schema={"row": new["row"].dtype, "kept_as": pl.String})
+
+    def match(
+        self,
+        equal: Sequence[str],
+        unless_different: Sequence[str] = (),
+        *,
+        new: pl.Expr = _ANY,
+        old: pl.Expr = _ANY,
+        check: pl.Expr = _ANY,
+        finest: int = 0,
+        near: str | None = None,
+    ) -> None:
+        """Pair rows that have all of `equal` in common, and each of `unless_different` that both have.
+
+        Rows with equal keys pair in time order. In `check`, the old side's columns end in `_right`. `near` names a
+        time on which the two sides must agree as far as two clocks do.
+        """
+        filled = pl.all_horizontal(pl.col(equal).is_not_null())
+        if near:
+            filled &= pl.col(near).is_not_null()
+            check &= (pl.col(near) - pl.col(f"{near}_right")).abs() <= CLOCKS_DIFFER_BY
+        olds = _by_shape(self.old.filter(old, filled), unless_different) if self.new.height else []
+        news = _by_shape(self.new.filter(new, filled), unless_different) if olds else []
+        # Rows that can be compared on the most columns are paired first.
+        for (mine, ours), (theirs, others) in sorted(
+            product(news, olds), key=lambda pair: -len(pair[0][0] & pair[1][0])
+        ):
+            shared = [*equal, *(mine & theirs)]
+            if mine.intersection(_IDS) and theirs.intersection(_IDS) and set(shared).isdisjoint(_IDS):
+                shared.append("any_id")
+            step = _STEPS[max(ours["precision"][0], others["precision"][0], finest)]
+            key = pl.struct(name + step if name in _TIMES else name for name in dict.fromkeys(shared)).hash()
+            ours, others = (
+                side.join(self.found, on=name, how="anti", maintain_order="left").with_columns(key=key)
+                for side, name in ((ours, "row"), (others, "kept_as"))
+            )
+            others = others.filter(pl.col("key").is_in(ours["key"].implode()))
+            # A record can be there in several versions.
+            others = others.unique("kept_as", keep="first", maintain_order=True)
+            if others.height:
+                if near:
+                    ours, others = _in_bursts(ours, others, near)
+                turn = pl.int_range(pl.len()).over("key")
+                pairs = ours.with_columns(turn=turn).join(others.with_columns(turn=turn), on=["key", "turn"])
+                self.take(pairs.filter(check))
+
+    def take(self, pairs: pl.DataFrame) -> None:
+        self.found = pl.concat([self.found, pairs.select(self.found.columns)])
+        self.new = self.new.join(pairs, on="row", how="anti", maintain_order="left")
+        self.old = self.old.join(pairs, on="kept_as", how="anti", maintain_order="left")
+
+
+def _in_bursts(ours: pl.DataFrame, others: pl.DataFrame, time: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Split each `key` wherever time passes, so that a row which one side lacks does not shift all later pairs."""
+    both = pl.concat(side.select("key", time) for side in (ours, others)).with_row_index().sort("key", time)
+    starts = (pl.col("key") != pl.col("key").shift()) | (pl.col(time).diff() > CLOCKS_DIFFER_BY)
+    keys = both.select(key=starts.fill_null(True).cum_sum().sort_by("index")).to_series()
+    return ours.with_columns(keys.head(ours.height)), others.with_columns(keys.tail(others.height))
+
+
+def _by_shape(rows: pl.DataFrame, optional: Sequence[str]) -> list[tuple[frozenset[str], pl.DataFrame]]:
+    """Rows of one precision that fill the same columns, with those columns' names."""
+    shape = pl.sum_horizontal(pl.lit(0), *(pl.col(name).is_null() * 2**bit for bit, name in enumerate(optional)))
+    shapes = rows.with_columns(shape=shape).partition_by("shape", "precision")
+    return [(frozenset(name for name in optional if part[name][0] is not None), part) for part in shapes]
+
+
 def match_copies(pairs: Pairs) -> None:
-    """Rows that say nothing against their record: it has only gained or lost a column, an id or its seconds."""
+    """Rows that agree with a record, and have at most gained or lost a column, an id or their seconds."""
     pairs.match(["pause"])
     pairs.match(["record_id"], new=~_LOG, old=~_LOG)
     pairs.match(["record_id", "started"], ["decided", "who", "gate", "thread_id"], new=_LOG, old=_LOG)
     answered = partial(pairs.match, new=_ANSWERED, old=_ANSWERED)
     answered(["any_id", "decided"], [*_IDS, "asked", "who", "gate", "thread_id"])
-    # Equal outcomes choose first, so that two rows of one minute do not pass for each other's correction.
+    # Equal outcomes are paired first, so that two rows of one minute are not taken for each other's correction.
     answered(["decided", "outcome"], [*_IDS, "asked", "who", *_ACTION])
     answered(["asked", "outcome"], [*_IDS, "decided", "who", *_ACTION])
     pairs.match(["started", "outcome"], [*_IDS, "who", *_ACTION], new=_LOG & _OPEN, old=_LOG & _OPEN)
@@ -40,7 +153,7 @@ def match_by_id(pairs: Pairs, renumbered: pl.Series) -> None:
     # Read in another time zone.
     is_near = (_TIME - pl.col("time_right")).abs() <= ZONES_APART
     pairs.match(["record_id"], ["who", "gate", "thread_id"], old=pl.col("is_reread"), check=is_near)
-    # One part of a request's life, logged without the time of the request.
+    # An answer that was logged without the time of its request.
     usable = _LOG & ~(pl.col("is_counted") & pl.col("file").is_in(renumbered.implode()))
     part, context = pl.col("asked").is_null(), [*_IDS, "who", "gate", "thread_id"]
     is_latest = pl.struct("any_id", *context, _OPEN).is_last_distinct()
@@ -107,7 +220,7 @@ def match_across_kinds(pairs: Pairs) -> None:
 
 def _match_other_kinds(pairs: Pairs, ours: pl.Expr, theirs: pl.Expr) -> None:
     def match(
-        equal: list[str], others: list[str], near: str | None = None, new: pl.Expr = ANY, old: pl.Expr = ANY
+        equal: list[str], others: list[str], near: str | None = None, new: pl.Expr = _ANY, old: pl.Expr = _ANY
     ) -> None:
         if "outcome" not in equal:
             # A request that was escalated goes on waiting, so its timeout is a record of its own.
@@ -115,7 +228,7 @@ def _match_other_kinds(pairs: Pairs, ours: pl.Expr, theirs: pl.Expr) -> None:
         pairs.match(equal, others, new=ours & new, old=theirs & old, near=near)
 
     # A number such as 17 names a request only within its thread.
-    for same, usable in ((["request"], ~pl.col("request").str.contains(COUNTED)), (["request", "thread_id"], ANY)):
+    for same, usable in ((["request"], ~pl.col("request").str.contains(COUNTED)), (["request", "thread_id"], _ANY)):
         match([*same, "outcome"], ["who", *_ACTION], new=usable)
         # Each system can have its own name for a person or a gate, and its own form for the arguments.
         for alike in (["outcome", "gate"], ["who"], []):

@@ -1,4 +1,4 @@
-"""One merge for every command, because a duplicate looks like a decision made in no time."""
+"""Merging deliveries with the history. Every command does, because a duplicate looks like an instant decision."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,14 @@ import polars as pl
 from oversight_health.connectors.action import no_actions
 from oversight_health.connectors.identity.trace import DEFAULTED
 from oversight_health.connectors.reading import DUPLICATE, Reading, SourceAccount
-from oversight_health.connectors.reconciling.changes import WATCHED, changes_in, earlier_versions, without_remapped
 from oversight_health.connectors.reconciling.delivered_actions import standing_actions
 from oversight_health.connectors.reconciling.deliveries import Delivery, gone_requests, take_all
+from oversight_health.connectors.reconciling.disagreements import (
+    WATCHED,
+    changes_in,
+    earlier_versions,
+    without_remapped,
+)
 from oversight_health.connectors.reconciling.doubts import Doubt, look_alikes, loose_matches
 from oversight_health.connectors.reconciling.erased import Erased
 from oversight_health.connectors.reconciling.folding import fold
@@ -167,6 +172,8 @@ def _without_copies(account: SourceAccount, used: int) -> SourceAccount:
 
 def _remarks(reconciled: Reconciled, kept: int) -> Iterator[Doubt]:
     """One sentence for each source's changes, and one for the requests that have gone from it."""
+    if reconciled.changes.is_empty() and not reconciled.traced["is_gone"].any():
+        return
     streams = pl.Series([it.stream for it in reconciled.known.imports], dtype=pl.String)
     stream = pl.lit(streams).gather(pl.col("import") - 1).alias("stream")
     changes = reconciled.changes.group_by(stream, maintain_order=True).agg(

@@ -10,13 +10,14 @@ from oversight_health.connectors.reconciling.folding import fold
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.matching import (
     ZONES_APART,
+    Pairs,
+    keys_of,
     match_across_kinds,
     match_answers,
     match_by_id,
     match_copies,
     match_edits,
 )
-from oversight_health.connectors.reconciling.one_to_one import Pairs, keys_of
 from oversight_health.connectors.reconciling.repeats import PAUSE
 from oversight_health.connectors.reconciling.rows import (
     AS_READ,
@@ -149,7 +150,7 @@ class _File:
         return _with_new_ids(self._ranked(rows), taken)
 
     def _match_vacated(self, pairs: Pairs, rows: pl.DataFrame, loose: pl.DataFrame) -> None:
-        """Misread, two signatures can take each other's records. When one moves out, the other can move in."""
+        """Two misread signatures can have swapped records. Once one has been matched elsewhere, try the other again."""
         staying = pairs.new.filter("was_known")
         if 0 < staying.height < loose["kept_as"].count():
             free = self._candidates(loose, rows.update(pairs.found, on="row")["kept_as"])
@@ -172,7 +173,7 @@ class _File:
         rows = rows.with_columns(key).join(
             earlier.unique("key", keep="last"), on="key", how="left", maintain_order="left"
         )
-        # Of two equal requests one may have been answered, and then either waiting row can stand for the other one.
+        # Of two identical requests, one may since have been answered. Only one row keeps the record, the answer first.
         is_first = (
             rows.select("row", "kept_as", IS_OPEN.alias("is_open"))
             .sort("is_open", "row")
@@ -267,7 +268,7 @@ class _File:
         return counts.filter(pl.col("len") > pl.col("shared").fill_null(0).clip(1))["file"]
 
     def _ranked(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The later row has the last word, unless it is an older export that was only imported later."""
+        """Rank each row above those already known, unless it is from an older export that was only imported later."""
         first, last = (
             pl.lit(time, SCHEMA["decided_at"])
             for time in self.own.select(_DECIDED.min().alias("first"), _DECIDED.max()).row(0)

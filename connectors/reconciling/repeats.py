@@ -31,7 +31,7 @@ def without_copies(rows: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
 
 
 def _with_own_ids(rows: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
-    """Namesakes get a suffix: all of those on different gates or threads, and each further decision on one."""
+    """Suffix a shared id where its rows are on different gates or threads, or are further decisions on one request."""
     has_one_id = pl.col("request_id") == _ID
     may_differ = (pl.col("origin") == "log") & pl.col("own_id").is_not_null() & PAUSE.is_null()
     differs = pl.any_horizontal(pl.col("gate", "thread_id").drop_nulls().n_unique() > 1).over("part", _ID)

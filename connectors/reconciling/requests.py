@@ -1,13 +1,12 @@
-"""What only shows once records from every file are together: whose request an answer or a run was, and namesakes."""
+"""Linking records across files: answers and runs to their requests, and requests that share a number apart."""
 
 import polars as pl
 
 from oversight_health.connectors.identity.trace import COUNTED
 from oversight_health.connectors.reconciling.rows import IS_OPEN, OUTCOME, STARTED_AT, Aliases, are_of_one_file, person
-from oversight_health.connectors.record import ANSWERED, RECORD_TIME
+from oversight_health.connectors.record import ANSWERED, IS_SIGNED, RECORD_TIME
 
 _KEY, _ASKED = pl.col("own_request_id"), pl.col("requested_at")
-_SIGNED = OUTCOME.is_in(["approved", "edited"])
 _OF_THE_REQUEST = (
     *("request_id", "requested_at", "thread_id", "gate", "channel", "requester", "shown", "shown_words"),
     *("refusable", "parameters", "parameters_digest", "policy_reason", "planted"),
@@ -43,7 +42,7 @@ def _their_requests(parts: pl.DataFrame, requests: pl.DataFrame) -> pl.DataFrame
 
 
 def with_their_requests(records: pl.DataFrame, aliases: Aliases) -> pl.DataFrame:
-    """A further answer in a later file takes on what its request says. One that only echoes an answer is dropped."""
+    """Fill an answer in from its request in another file. Drop one that only confirms or follows an earlier answer."""
     is_part = _ASKED.is_null() & _KEY.is_not_null()
     if not records.select(is_part.any() & (_ASKED.is_not_null() & _KEY.is_not_null()).any()).item():
         return records
@@ -85,8 +84,8 @@ def with_their_runs(records: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
     )
     records = records.join(first_runs, on=request, how="left", nulls_equal=True)
     # A run after a later approval belongs to that approval.
-    last_approval = pl.when(_SIGNED & (pl.col("run") >= RECORD_TIME)).then(RECORD_TIME).max().over(request)
-    is_overtaken = ~_SIGNED & ~IS_OPEN & (last_approval > RECORD_TIME).fill_null(False)
+    last_approval = pl.when(IS_SIGNED & (pl.col("run") >= RECORD_TIME)).then(RECORD_TIME).max().over(request)
+    is_overtaken = ~IS_SIGNED & ~IS_OPEN & (last_approval > RECORD_TIME).fill_null(False)
     has_run = pl.col("run").is_not_null()
     return records.with_columns(
         executed=pl.when(has_run).then(~is_overtaken).otherwise("executed"),

@@ -27,6 +27,7 @@ STORED = pl.Schema(
 STORED_ACTIONS = pl.Schema({**ACTION_SCHEMA, "entry": pl.Int64(), "import": pl.Int64()})
 
 OUTCOME = pl.col("outcome")
+IS_LOG = pl.col("origin") == "log"
 IS_RUN = OUTCOME.is_null()
 # A request that ran with no answer in one log may have its answer in another.
 IS_OPEN = (OUTCOME == "pending") | ((OUTCOME == "bypassed") & pl.col("ran_at").is_not_null())
@@ -54,14 +55,6 @@ PRECISION_SECONDS = pl.col("time_precision").replace_strict({"second": 1, "minut
 Aliases = Mapping[str, Sequence[str]]
 
 
-def no_rows() -> pl.DataFrame:
-    return pl.DataFrame(schema=STORED)
-
-
-def no_stored_actions() -> pl.DataFrame:
-    return pl.DataFrame(schema=STORED_ACTIONS)
-
-
 def rows_of(reading: Reading) -> pl.DataFrame:
     rows = reading.records.with_columns(reading.traced()).select(AS_READ.names())
     if reading.runs is None or reading.runs.is_empty():
@@ -81,10 +74,10 @@ def person(column: str, aliases: Aliases) -> pl.Expr:
 
 
 def are_of_one_file(rows: pl.DataFrame) -> bool:
-    """Such rows need no comparing with each other."""
+    """Rows of one file are never copies of each other, so comparing them can be skipped."""
     return rows["import"].n_unique() < 2 and rows["part"].n_unique() < 2
 
 
 def is_shared(key: pl.Expr) -> pl.Expr:
-    """Hashes compare several times faster than text. A clash only sends a row the long way round."""
+    """Whether another row may have this key. Hashes are several times faster, and a clash only costs a comparison."""
     return key.hash().is_duplicated()

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from oversight_health.analytics.wording import listed
-from oversight_health.evidence.alerts.alert_settings import AlertSettings
 from oversight_health.evidence.alerts.concerns import UNREADABLE, Concern
 from oversight_health.evidence.alerts.news import UNNAMED, Change, Notice, Situation
+from oversight_health.evidence.evidence_settings import AlertSettings
 
 _CHANGE_WORDS: dict[Change, str] = {
     "new": "New",

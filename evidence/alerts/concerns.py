@@ -94,7 +94,7 @@ def _follow_ups(book: Casebook) -> Iterator[Raised]:
 
 
 def unreadable(name: str) -> Raised:
-    """The error itself is left out: it can quote a record, and so a name."""
+    """The concern that a source cannot be read. It leaves out the error, which can quote a record and so a name."""
     return _about_source(
         UNREADABLE,
         "Cannot be read",

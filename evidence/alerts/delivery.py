@@ -10,11 +10,11 @@ from oversight_health.connectors.entries import Entry
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.history.journal import append_entry, entries_of
 from oversight_health.connectors.history.store import reading_history, writing_history
-from oversight_health.evidence.alerts.alert_settings import AlertSettings
 from oversight_health.evidence.alerts.composing import Message, messages_for
 from oversight_health.evidence.alerts.concerns import Concern
 from oversight_health.evidence.alerts.destinations import DeliveryError, Destination, Recipient, RefusedError
 from oversight_health.evidence.alerts.news import News, Notice, Situation, news_since
+from oversight_health.evidence.evidence_settings import AlertSettings
 
 
 class _Told(Entry):

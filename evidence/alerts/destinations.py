@@ -13,8 +13,8 @@ from apprise.conversion import convert_between, text_to_markdown
 from oversight_health.connectors.errors import OversightError
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.source_settings import require_variables
-from oversight_health.evidence.alerts.alert_settings import AlertSettings
 from oversight_health.evidence.alerts.composing import Message, link_line
+from oversight_health.evidence.evidence_settings import AlertSettings
 
 _CLUE = re.compile(r"error=(?P<status>\d{3})\b|(?P<slow>Read timed out|closed: timed out)|(?P<mail>Sending email to)")
 # Apprise's own four seconds are too few: a slow service would get the message, seem to fail, and get it again.

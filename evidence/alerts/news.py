@@ -1,4 +1,4 @@
-"""What a destination has not been told yet. A finding is resolved only by evidence, never by the lack of it."""
+"""What a destination has not been told yet. A finding counts as resolved only if there is data enough to show it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

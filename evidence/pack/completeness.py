@@ -7,9 +7,8 @@ from oversight_health.analytics.policy import Thresholds
 from oversight_health.analytics.presentation.cells import Cell, Column, Table, count, numeric
 from oversight_health.analytics.presentation.words import STAKES, THRESHOLDS
 from oversight_health.analytics.wording import counted, day_name
-from oversight_health.connectors.reading import HARMLESS, SourceAccount
+from oversight_health.connectors.reading import HARMLESS, SourceAccount, warnings_on
 from oversight_health.connectors.record import RECORD_TIME
-from oversight_health.connectors.remarks import warnings_on
 from oversight_health.evidence.pack.period_report import Report, product_version
 
 

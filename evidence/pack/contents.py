@@ -20,8 +20,7 @@ from oversight_health.analytics.presentation import (
 from oversight_health.analytics.presentation.cells import Cell, Column, Mark, Table, numeric, status
 from oversight_health.analytics.presentation.words import WHAT_A_GATE_IS
 from oversight_health.evidence.pack import completeness, reviewed_findings
-from oversight_health.evidence.pack.method import LIMITS, METHOD
-from oversight_health.evidence.pack.obligations import CAUTION, OBLIGATIONS
+from oversight_health.evidence.pack.method import CAUTION, LIMITS, METHOD, OBLIGATIONS
 from oversight_health.evidence.pack.period_report import Report
 from oversight_health.evidence.pack.reviewed_findings import Item
 
@@ -98,12 +97,12 @@ def contents_of(report: Report) -> Contents:
     of_controls = [item for item in items if item.lead.finding.kind in CONTROL_KINDS]
     of_evidence = [item for item in items if item.lead.finding.kind == "missing_evidence"]
     others = [item for item in items if item.lead.finding.kind not in {*CONTROL_KINDS, "missing_evidence"}]
+    has_part_months = any(month.part for month in report.assessment.months)
+    hollow = " A hollow point is a month that the records cover only in part." if has_part_months else ""
     sections = [
         Section(
             "Trends",
-            "All gates together, month by month. A fault at one gate can hide in these totals."
-            + " A hollow point is a month that the records cover only in part."
-            * any(month.part for month in report.assessment.months),
+            f"All gates together, month by month. A fault at one gate can hide in these totals.{hollow}",
             [
                 Charts(of_gates=False),
                 gate_tables.periods(report.assessment.months),

@@ -18,13 +18,11 @@ from oversight_health.connectors.action import (
     no_actions,
 )
 
-# Every line spells out every column. Shorter ones would take far more memory to read than their size suggests.
-_SHORTEST_LINE = 250
 _MOST_TALLIED = 20_000_000
 
 
 class Tally(BaseModel):
-    """Like calls of one tool on one day, from the moment `at`. A new tool or a lost gate shows only against these."""
+    """A count of one tool's similar calls on an earlier day, from `at`. They show if a tool is new or lost its gate."""
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
@@ -38,8 +36,8 @@ class Tally(BaseModel):
     calls: PositiveInt
 
 
-def ever_more_actions(whole: Assessment) -> Iterator[tuple[pl.DataFrame, tuple[Tally, ...]]]:
-    """The period's actions and those behind failures up to it; then with the rest of their threads; then all.
+def action_choices(whole: Assessment) -> Iterator[tuple[pl.DataFrame, tuple[Tally, ...]]]:
+    """Ever larger sets of actions to enclose: the period's and earlier failures', then their whole threads, then all.
 
     A symptom or a replay can span the period's first midnight. Only what a failed control cites keeps its arguments.
     """
@@ -85,15 +83,3 @@ def tallied_calls(tallies: Sequence[Tally]) -> pl.DataFrame:
     name = pl.format("earlier-{}", pl.int_range(pl.len()).cast(pl.String).str.zfill(8))
     rows = rows.with_columns(calls=pl.int_ranges("calls")).explode("calls")
     return complete_actions(rows.with_columns(action_id=name, thread_id=name, record_id=pl.when("gated").then(name)))
-
-
-def actions_from_lines(lines: bytes) -> pl.DataFrame:
-    """Raises `ValueError` or a Polars error for what no pack can have held."""
-    # Polars would unpack compressed bytes, past every limit on size.
-    if not lines.startswith(b"{") or lines.count(b"\n") * _SHORTEST_LINE > len(lines):
-        raise ValueError("its lines are not actions")
-    stored = pl.read_ndjson(lines, schema=dict(ACTION_SCHEMA) | dict.fromkeys(("at", "kind", "result"), pl.String))
-    actions = complete_actions(stored.with_columns(pl.col("at").str.to_datetime("%+", time_unit="us", time_zone="UTC")))
-    if actions["action_id"].is_duplicated().any() or actions["action_id"].has_nulls() or actions["at"].has_nulls():
-        raise ValueError("an action is repeated, or lacks its id or time")
-    return actions

@@ -1,8 +1,9 @@
 """All that a report is computed from, in the form in which a pack stores it."""
 
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from io import BytesIO
-from typing import Annotated
+from typing import Annotated, Any
 
 import polars as pl
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, NonNegativeInt
@@ -10,19 +11,17 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, NonNe
 from oversight_health.analytics.advice.adviser import Summary
 from oversight_health.analytics.assessment import Assessment, judge, measure
 from oversight_health.analytics.policy import Policy
-from oversight_health.connectors.action import no_actions
+from oversight_health.connectors.action import ACTION_SCHEMA, complete_actions, no_actions
 from oversight_health.connectors.reading import SourceAccount
-from oversight_health.connectors.record import RECORD_TIME, SCHEMA, TIME, complete, no_records
+from oversight_health.connectors.record import IS_INCOMPLETE, SCHEMA, TIME, complete
 from oversight_health.connectors.roster import ROSTER_SCHEMA
-from oversight_health.evidence.export import write_records
+from oversight_health.evidence.output import write_records
 from oversight_health.evidence.pack.enclosed_actions import Tally, tallied_calls
 from oversight_health.evidence.pack.follow_through import FollowThrough
 from oversight_health.evidence.reviews.review_entries import Review
 from oversight_health.evidence.spot_checks.check_entries import KeptChecks
 
-# Every line spells out every column. Shorter ones would take far more memory to read than their size suggests.
-_SHORTEST_LINE = 300
-_TIMES = [name for name, dtype in SCHEMA.items() if dtype == TIME]
+_FEWEST_BYTES_A_COLUMN = 10
 
 
 class _Stored(BaseModel):
@@ -91,7 +90,7 @@ def records_as_lines(records: pl.DataFrame) -> bytes:
 
 
 def records_from_lines(lines: bytes) -> pl.DataFrame:
-    """Undo `records_as_lines`. Raises `ValueError` or a Polars error for what it cannot have written."""
+    """The reverse of `records_as_lines`."""
     records = _versions_from_lines(lines)
     if records["record_id"].is_duplicated().any():
         raise ValueError("a record is repeated")
@@ -99,15 +98,31 @@ def records_from_lines(lines: bytes) -> pl.DataFrame:
 
 
 def _versions_from_lines(lines: bytes) -> pl.DataFrame:
-    if not lines:
-        return no_records()
-    # Polars would unpack compressed bytes, past every limit on size.
-    if not lines.startswith(b"{") or lines.count(b"\n") * _SHORTEST_LINE > len(lines):
-        raise ValueError("its lines are not records")
-    as_text = {name: pl.String for name, dtype in SCHEMA.items() if dtype == TIME or isinstance(dtype, pl.Enum)}
-    stored = pl.read_ndjson(lines, schema=dict(SCHEMA) | as_text)
-    records = complete(stored.with_columns(pl.col(_TIMES).str.to_datetime("%+", time_unit="us", time_zone="UTC")))
-    incomplete = pl.any_horizontal(pl.col("record_id", "outcome").is_null(), RECORD_TIME.is_null())
-    if records.select(incomplete.any()).item():
+    records = complete(rows_from_lines(lines, SCHEMA, "records"))
+    if records.select(IS_INCOMPLETE.any()).item():
         raise ValueError("a record lacks its id, outcome or time")
     return records
+
+
+def actions_from_lines(lines: bytes) -> pl.DataFrame:
+    actions = complete_actions(rows_from_lines(lines, ACTION_SCHEMA, "actions"))
+    ids = actions["action_id"]
+    if ids.is_empty() or ids.is_duplicated().any() or ids.has_nulls() or actions["at"].has_nulls():
+        raise ValueError("an action is missing or repeated, or lacks its id or time")
+    return actions
+
+
+def rows_from_lines(lines: bytes, schema: Mapping[str, Any], what: str) -> pl.DataFrame:
+    """Raises `ValueError` or a Polars error for lines that no pack can have held."""
+    if not lines:
+        return pl.DataFrame(schema=schema)
+    # Polars would unpack compressed bytes, past every limit on size. And every line spells out every column:
+    # shorter ones would take far more memory to read than their size suggests.
+    if not lines.startswith(b"{") or lines.count(b"\n") * _FEWEST_BYTES_A_COLUMN * len(schema) > len(lines):
+        raise ValueError(f"its lines are not {what}")
+    times = [name for name, dtype in schema.items() if dtype == TIME]
+    enums = [name for name, dtype in schema.items() if isinstance(dtype, pl.Enum)]
+    rows = pl.read_ndjson(lines, schema=dict(schema) | dict.fromkeys((*times, *enums), pl.String))
+    return rows.with_columns(pl.col(times).str.to_datetime("%+", time_unit="us", time_zone="UTC")).cast(
+        pl.Schema(schema)
+    )

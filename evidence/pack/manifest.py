@@ -24,7 +24,7 @@ _Hex = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class Manifest(BaseModel):
-    """It holds nothing that cannot be checked against the other files, so no byte of it can change unnoticed."""
+    """The list of a pack's files. All of it can be checked against them, so no byte of it can change unnoticed."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 

@@ -15,16 +15,15 @@ from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.action import IS_CALL, no_actions
 from oversight_health.connectors.record import FREE_TEXT, RECORD_TIME, names_in
-from oversight_health.evidence.pack.comparison import differences
-from oversight_health.evidence.pack.enclosed_actions import ever_more_actions
+from oversight_health.evidence.evidence_settings import ReportSettings
+from oversight_health.evidence.pack.enclosed_actions import action_choices
+from oversight_health.evidence.pack.figures import differences
 from oversight_health.evidence.pack.follow_through import FollowThrough, PackedCasebook, entries_to_enclose
 from oversight_health.evidence.pack.inputs import Inputs, Term, records_as_lines
-from oversight_health.evidence.pack.report_settings import ReportSettings
-from oversight_health.evidence.privacy.least_data import STAND_IN, LeastData
+from oversight_health.evidence.pack.least_data import STAND_IN, LeastData, checks_to_hand_on
 from oversight_health.evidence.reviews.casebook import Casebook
 from oversight_health.evidence.reviews.review_states import SignOffState
 from oversight_health.evidence.spot_checks.check_entries import KeptChecks
-from oversight_health.evidence.spot_checks.enclosing import checks_to_hand_on
 
 
 def product_version() -> str:
@@ -125,17 +124,22 @@ def report_on(
         rows = whole.groups.anonymous_decisions.filter(pl.col("month").is_in(whole.months_of(book.verdict.period)))
         return Report(inputs.model_copy(update=stated), whole.records, whole, settings, whole.warnings, rows)
     expected, least = whole.to_dict()["periods"], LeastData.of(whole, pl.concat([records, earlier]))
-    inputs = inputs.model_copy(update={"follow_through": FollowThrough.of(book, least.stand_ins)})
-    inputs = inputs.model_copy(update={"spot_checks": checks_to_hand_on(checks, whole, least.stand_ins)})
-    inputs = inputs.model_copy(update={"reviews": least.reviews(inputs.reviews, book.verdict.period)})
+    inputs = inputs.model_copy(
+        update={
+            "follow_through": FollowThrough.of(book, least.stand_ins),
+            "spot_checks": checks_to_hand_on(checks, whole, least.stand_ins),
+            "reviews": least.reviews(inputs.reviews, book.verdict.period),
+        }
+    )
     if not whole.measures.controls.failures.filter(period=inputs.period)["is_held"].any():
         earlier = earlier.clear()
+    # Enclose the fewest records and roster terms that give the same figures, and then the fewest actions.
     choices = (
         (least.records(some), roster)
-        for some in _ever_more(records, whole)
+        for some in _record_choices(records, whole)
         for roster in least.rosters(whole.measures.scope.roster, names_in(some).drop_nulls().unique().to_list())
     )
-    *fewer_actions, (actions, _) = ((least.numbered(some), tallies) for some, tallies in ever_more_actions(whole))
+    *fewer_actions, (actions, _) = ((least.numbered(some), tallies) for some, tallies in action_choices(whole))
     for enclosed, roster in choices:
         versions = least.records(earlier.join(enclosed, on="record_id", how="semi", maintain_order="left"))
         lines = tuple(line.decode() for line in records_as_lines(versions).splitlines(keepends=True))
@@ -161,8 +165,8 @@ def _shown(assessment: Assessment) -> dict[str, object]:
     return {"periods": assessment.to_dict()["periods"], "months": [[it.label, it.status] for it in assessment.months]}
 
 
-def _ever_more(records: pl.DataFrame, whole: Assessment) -> Iterator[pl.DataFrame]:
-    """The requests made by the period's end; then with the rest of their threads; then all up to `as_of`.
+def _record_choices(records: pl.DataFrame, whole: Assessment) -> Iterator[pl.DataFrame]:
+    """Ever larger sets of records to enclose: those asked by the period's end, their whole threads, then all.
 
     A later record can bear on an earlier one, as when an approval accounts for a refused action having run.
     """

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key, l
 
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.source_settings import require_variables
-from oversight_health.evidence.pack.report_settings import ReportSettings
+from oversight_health.evidence.evidence_settings import ReportSettings
 
 _LARGEST_KEY_FILE = 100_000
 

@@ -18,24 +18,22 @@ from polars.exceptions import PanicException, PolarsError
 from pydantic import BaseModel, ValidationError
 
 from oversight_health.analytics.assessment import METHOD_VERSION
+from oversight_health.analytics.audiences.groups import ANONYMOUS_SCHEMA
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.action import IS_CALL, no_actions
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.source_settings import Limits
+from oversight_health.evidence.evidence_settings import ReportSettings
 from oversight_health.evidence.pack import manifest, method_1
 from oversight_health.evidence.pack.archive import ZIP_FAULTS, Archive, DamagedError, opening_pack
-from oversight_health.evidence.pack.comparison import differences
 from oversight_health.evidence.pack.contents import Contents, contents_of
-from oversight_health.evidence.pack.enclosed_actions import actions_from_lines
-from oversight_health.evidence.pack.figures import Figures
+from oversight_health.evidence.pack.figures import Figures, differences, given_figures, miscounts
 from oversight_health.evidence.pack.fonts import MissingFontError
-from oversight_health.evidence.pack.inputs import Inputs, records_from_lines
+from oversight_health.evidence.pack.inputs import Inputs, actions_from_lines, records_from_lines, rows_from_lines
 from oversight_health.evidence.pack.manifest import Manifest, Software
 from oversight_health.evidence.pack.outputs import readme_of, software_with, using_temporary_files
 from oversight_health.evidence.pack.pdf import pdf_of
 from oversight_health.evidence.pack.period_report import Report, product_version
-from oversight_health.evidence.pack.recounting import decisions_from_lines, given_figures, miscounts
-from oversight_health.evidence.pack.report_settings import ReportSettings
 from oversight_health.evidence.pack.signing import is_signed_by
 from oversight_health.evidence.pack.workbook import workbook_of
 
@@ -133,11 +131,12 @@ def _signature(pack: Archive, listing: Manifest, public_key: Ed25519PublicKey | 
 
 def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
     software = _parsed(pack, manifest.SOFTWARE, Software)
-    method = _parsed(pack, manifest.INPUTS, _Versioned).method_version
+    made = _parsed(pack, manifest.INPUTS, _Versioned)
+    method = made.method_version
     if method != _parsed(pack, manifest.ASSESSMENT, _Versioned).method_version:
         raise DamagedError(f"{manifest.ASSESSMENT} and {manifest.INPUTS} give different method versions.")
     release = f"release {software.product_version[:40]}"
-    if _parsed(pack, manifest.INPUTS, _Versioned).minimum_group:
+    if made.minimum_group:
         yield from _of_teams(pack)
         return
     if method != METHOD_VERSION:
@@ -176,7 +175,7 @@ def _recomputed(pack: Archive, settings: ReportSettings) -> Iterator[Check]:
 def _of_teams(pack: Archive) -> Iterator[Check]:
     periods = _parsed(pack, manifest.ASSESSMENT, Figures).periods
     with _distrusting_values(SettingsError):
-        [period], decisions = periods, decisions_from_lines(pack.read(manifest.RECORDS))
+        [period], decisions = periods, rows_from_lines(pack.read(manifest.RECORDS), ANONYMOUS_SCHEMA, "decisions")
         _refuse(miscounts(period, decisions))
     if given_figures(period):
         rows = counted(decisions.height, "anonymous decision")

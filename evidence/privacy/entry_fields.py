@@ -53,7 +53,7 @@ def day_of(body: Mapping[str, Any], written_at: str) -> date:
 
 @dataclass(repr=False)
 class EntryEraser:
-    """Give it the entries oldest first, because a later one can cite a finding by its id alone."""
+    """Rewrites entries' bodies. Give them oldest first, because a later one can cite a finding by its id alone."""
 
     erased: Erased
     people: Collection[str]
@@ -96,7 +96,7 @@ class EntryEraser:
         return fields
 
     def _is_theirs(self, fields: Mapping[str, Any], day: date) -> bool:
-        """It names them, or cites only their records. The items of a list are judged one by one."""
+        """Whether these fields name an erased person, or cite only their records. List items are judged apart."""
         for name, value in fields.items():
             if _holds(name) == "harmless":
                 continue

@@ -15,6 +15,7 @@ from oversight_health.analytics.wording import counted, day_name
 from oversight_health.connectors.errors import SourceError
 from oversight_health.connectors.history.journal import append_stored, stored_entries
 from oversight_health.connectors.history.rewriting import (
+    ITS_RECORD,
     Rewrite,
     compact,
     rewrite_bodies,
@@ -24,7 +25,7 @@ from oversight_health.connectors.history.rewriting import (
     stored,
 )
 from oversight_health.connectors.history.schema import ACTIONS, BOOKMARKS, ENTRIES, RECORDS
-from oversight_health.connectors.history.stored_rows import imports_in, with_rows
+from oversight_health.connectors.history.stored_rows import known_in, with_rows
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.identity.mentions import phrases_of
 from oversight_health.connectors.identity.names import name_keys, unify_names
@@ -38,8 +39,6 @@ from oversight_health.evidence.privacy.entry_fields import EntryEraser, day_of, 
 from oversight_health.evidence.privacy.name_words import NameWords
 from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
 from oversight_health.evidence.reviews.review_entries import Reviewer
-
-_RECORD = pl.coalesce("kept_as", "record_id")
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,19 +134,19 @@ class StandIns:
 
 
 def reach_of(connection: Connection, order: Order) -> Reach:
-    """Changes nothing."""
+    """What an order would change, for a preview."""
     known, erased, planned = _plan(connection, order)
     return _reach(planned, _entries(connection, _eraser(connection, known, erased, order, planned), order))
 
 
 def carry_out(connection: Connection, order: Order, unless_idle: bool = False) -> Reach:
-    """Within the writer's transaction. Once that is committed, `remove_old_bytes` must follow."""
+    """Erase within the writer's transaction. Once that is committed, `remove_old_bytes` must follow."""
     known, erased, planned = _plan(connection, order)
     eraser = _eraser(connection, known, erased, order, planned)
     for rewrite in planned:
         rewrite_rows(connection, rewrite)
     if known.reviewed and any(rewrite.after.height for rewrite in planned):
-        now = with_rows(connection, replace(known, erased=erased), lambda _: None)
+        now = with_rows(connection, replace(known, erased=erased))
         # A change's id is a digest of what the earlier version said.
         was, is_now = (Reconciled(it, order.aliases).changes.select("version", "id") for it in (known, now))
         eraser.renamed = {**eraser.renamed, **dict(was.join(is_now, on="version").drop("version").rows())}
@@ -177,7 +176,7 @@ def remove_old_bytes(location: str) -> None:
 
 
 def _plan(connection: Connection, order: Order) -> tuple[Known, Erased, list[Rewrite]]:
-    known = with_rows(connection, imports_in(connection, ""), lambda _: None)
+    known = known_in(connection)
     erased = Erased((*known.erased.erasures, *filter(None, [order.erasure])))
     return known, erased, list(rewrites(connection, known, erased, order.all_text))
 
@@ -185,8 +184,8 @@ def _plan(connection: Connection, order: Order) -> tuple[Known, Erased, list[Rew
 def _eraser(connection: Connection, known: Known, erased: Erased, order: Order, planned: list[Rewrite]) -> EntryEraser:
     before, after = next((it.before, it.after) for it in planned if it.table is RECORDS)
     is_whole = bool(order.erasure and not order.erasure.names_before)
-    ids = pl.DataFrame({"was": before.select(_RECORD), "now": after.select(_RECORD)}).unique()
-    theirs = set(before.filter(after.select(erased.is_theirs).to_series()).select(_RECORD).to_series())
+    ids = pl.DataFrame({"was": before.select(ITS_RECORD), "now": after.select(ITS_RECORD)}).unique()
+    theirs = set(before.filter(after.select(erased.is_theirs).to_series()).select(ITS_RECORD).to_series())
     renamed: dict[str, str] = {}
     if pseudonyms := order.pseudonyms:
         changed = ids.filter(pl.col("was") != pl.col("now")).rows()
@@ -223,7 +222,7 @@ def _as_text(body: object) -> str:
 
 
 def _reach(planned: Sequence[Rewrite], entries: Mapping[int, str]) -> Reach:
-    records = planned[0].before.select(_RECORD.n_unique()).item()
+    records = planned[0].before.select(ITS_RECORD.n_unique()).item()
     actions = sum(it.before.filter(kind="call")["action_id"].n_unique() for it in planned if it.table is ACTIONS)
     return Reach(records, sum(rewrite.after.height for rewrite in planned), len(entries), actions)
 

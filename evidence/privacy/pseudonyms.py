@@ -18,7 +18,7 @@ from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.identity.names import name_key, name_keys
 from oversight_health.connectors.locations import is_url
 from oversight_health.connectors.logs.paths import files_at
-from oversight_health.connectors.reading import SourceAccount
+from oversight_health.connectors.reading import SourceAccount, without_quotes
 from oversight_health.connectors.record import (
     COLUMNS,
     PEOPLE,
@@ -26,7 +26,6 @@ from oversight_health.connectors.record import (
     Column,
     names_in,
 )
-from oversight_health.connectors.remarks import without_quotes
 from oversight_health.connectors.source_settings import Source
 from oversight_health.evidence.privacy.name_words import NameWords
 
@@ -89,14 +88,14 @@ class Pseudonyms:
 
 @dataclass(frozen=True, repr=False)
 class Disguise:
-    """Pseudonyms that know who is in one set of records, and so can hide whatever is named after them too."""
+    """Applies pseudonyms to one set of records. It also hides the gates, teams and sources named after their people."""
 
     pseudonyms: Pseudonyms
     names: NameWords
     gates: frozenset[str]
     named_sources: frozenset[str]
     files: tuple[str, ...]
-    """Longest first. No pattern can tell where a name with spaces begins."""
+    """The sources' file names, longest first. They are listed because no pattern finds a name with spaces."""
 
     def records(self, records: pl.DataFrame) -> pl.DataFrame:
         """People and ids replaced, and free text dropped. Sorted again, as the old order gave the ids away."""

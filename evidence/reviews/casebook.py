@@ -51,7 +51,7 @@ class Casebook(Checks):
     assessment: Assessment
     verdict: PeriodVerdict
     reviews: Sequence[Review]
-    """With their reviewers recognised."""
+    """Their reviewers have been through `KnownNames`."""
     today: date
     to_date: Callable[[], Assessment] | None = None
     """Gives an assessment whose months reach to now, where this one's may not. Only a fix needs it."""
@@ -100,7 +100,7 @@ class Casebook(Checks):
         return sorted(carried, key=lambda it: not it.review.is_overdue)
 
     def _earlier(self) -> list[tuple[Finding, Period]]:
-        """Earlier months' findings, newest first, and then those that only their entries remember."""
+        """Earlier months' findings, newest first, and then those that are known only from the entries citing them."""
         period = self.verdict.period
         months = [month for month in reversed(self.assessment.months) if month.period.first < period.first]
         found = [(finding, month.period) for month in months for finding in month.findings]
@@ -112,7 +112,7 @@ class Casebook(Checks):
         ]
 
     def cited(self, *actions: Action) -> list[tuple[Finding, Review]]:
-        """Entries with their findings as they remember them. One about a person needs that person to be in view."""
+        """These entries, each with the finding as it cites it. Those about a person who is not in view are left out."""
         in_view = {it.approver for month in self.assessment.months for it in month.approvers}
         return [
             (replace(_finding(it.identity, it.title, review.period, it.record_ids), severity=it.severity), review)
@@ -175,7 +175,7 @@ class Pen:
 
     casebook: Casebook
     reviewer: Reviewer
-    """Recognised."""
+    """From `KnownNames.signing`."""
     at: datetime
     acceptance_days: int
     pseudonymised: bool

@@ -1,20 +1,18 @@
-"""Reviews: what people said about findings, and the months they signed off. No review changes a status."""
+"""Making reviews and sign-offs from what people typed, and keeping them. No review changes a status."""
 
-from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date, datetime
 from time import strptime
 from typing import TYPE_CHECKING, Any
 
 from oversight_health.analytics.controls.coverage import EVENT_KINDS
-from oversight_health.analytics.findings import Finding, Identity
+from oversight_health.analytics.findings import Finding
 from oversight_health.analytics.fixes.levels import Level
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import day_name
 from oversight_health.connectors.errors import SettingsError
-from oversight_health.connectors.history.presence import history_exists
-from oversight_health.evidence.reviews.review_entries import Action, Cited, Figures, Review, Reviewer
+from oversight_health.connectors.history.access import keep_entry, load_entries
+from oversight_health.evidence.reviews.review_entries import Action, Cited, Figures, Review, Reviewer, cited_fields
 
 if TYPE_CHECKING:
     from oversight_health.analytics.verdicts import PeriodVerdict
@@ -38,7 +36,7 @@ def review_of(
     fixed_on: date | None = None,
     level: Level | None = None,
 ) -> Review:
-    """A complete entry about a finding. `Casebook.entry` also checks who may write it, and for how long.
+    """A complete entry about a finding. `Pen.entry` also checks who may write it, and for how long.
 
     Give `at` in the configured time zone, which its date is then shown in.
     """
@@ -68,22 +66,11 @@ def review_of(
         period=period,
         note=checked_note(note),
         finding=Cited(
-            **_naming(finding.identity, record_ids), severity=finding.severity, title=finding.title, level=level
+            **cited_fields(finding.identity, record_ids), severity=finding.severity, title=finding.title, level=level
         ),
         pseudonymised=pseudonymised,
         **terms.get(action, {}),
     )
-
-
-def _naming(identity: Identity, record_ids: Iterable[str]) -> dict[str, Any]:
-    return {
-        "id": identity.id,
-        "kind": identity.kind,
-        "gate": identity.gate,
-        "approver": identity.person,
-        "subject": identity.subject,
-        "record_ids": tuple(record_ids),
-    }
 
 
 def figures_of(verdict: "PeriodVerdict") -> Figures:
@@ -117,53 +104,11 @@ def sign_off_of(
 
 
 def add_review(history: str, review: Review) -> None:
-    """Append an entry, creating the history if there is none."""
-    from oversight_health.connectors.history.journal import append_entry
-    from oversight_health.connectors.history.store import writing_history
-
-    reviewer = Reviewer(name=review.reviewer.name, verified=review.reviewer.verified)
-    with writing_history(history) as connection:
-        append_entry(connection, review.model_copy(update={"reviewer": reviewer}))
+    keep_entry(history, review.model_copy(update={"reviewer": review.reviewer.as_stored}))
 
 
 def load_reviews(history: str) -> list[Review]:
-    """Every entry, oldest first. There are none while there is no history."""
-    if not history_exists(history):
-        return []
-    from oversight_health.connectors.history.journal import entries_of
-    from oversight_health.connectors.history.store import reading_history
-
-    with reading_history(history) as connection:
-        return entries_of(connection, Review) if connection else []
-
-
-def pseudonymise_reviews(
-    reviews: Iterable[Review],
-    person: Callable[[str], str],
-    record_id: Callable[[str], str],
-    label: Callable[[str], str] = str,
-) -> list[Review]:
-    """The entries for a pseudonymised view: keyed as its findings are, without notes written in sight of names.
-
-    `label` gives the name that a gate or source has in this view. That depends on who is in the records, so it
-    applies also to entries that were written under pseudonyms.
-    """
-    hidden = []
-    for review in reviews:
-        changes: dict[str, object] = {
-            "reviewer": review.reviewer.model_copy(update={"name": person(review.reviewer.name)}),
-            "owner": review.owner and person(review.owner),
-        }
-        if not review.pseudonymised:
-            changes |= {"note": "", "pseudonymised": True}
-        if cited := review.finding:
-            identity, record_ids = cited.identity.relabelled(label), cited.record_ids
-            if not review.pseudonymised:
-                identity = replace(identity, person=identity.person and person(identity.person))
-                record_ids = tuple(map(record_id, record_ids))
-            changes["finding"] = cited.model_copy(update=_naming(identity, record_ids))
-        hidden.append(review.model_copy(update=changes))
-    return hidden
+    return load_entries(history, Review)
 
 
 def day_from(text: str | None) -> date | None:
@@ -182,6 +127,11 @@ def named(reviewer: Reviewer) -> Reviewer:
     if len(reviewer.name) > _LONGEST_NAME:
         raise SettingsError(f"A name can hold {_LONGEST_NAME} characters. Put the rest in the note.")
     return reviewer.model_copy(update={"name": " ".join(reviewer.name.split())})
+
+
+def signature(who: Reviewer, note: str) -> dict[str, Any]:
+    """The fields of a `Signed` entry that say who wrote it, and why."""
+    return {"by": named(who).name, "verified": who.verified, "note": checked_note(note)}
 
 
 def checked_note(note: str) -> str:

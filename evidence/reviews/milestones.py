@@ -13,7 +13,7 @@ from oversight_health.analytics.policy import Policy, Thresholds
 from oversight_health.analytics.presentation.words import THRESHOLDS
 from oversight_health.analytics.wording import listed
 from oversight_health.connectors.entries import Entry
-from oversight_health.connectors.history.presence import history_exists
+from oversight_health.connectors.history.access import load_entries
 from oversight_health.connectors.identity.digests import digest
 from oversight_health.evidence.reviews.casebook import Casebook
 
@@ -63,13 +63,7 @@ def note_thresholds(history: str, policy: Policy) -> None:
 
 
 def noted_thresholds(history: str) -> list[ThresholdsInForce]:
-    if not history_exists(history):
-        return []
-    from oversight_health.connectors.history.journal import entries_of
-    from oversight_health.connectors.history.store import reading_history
-
-    with reading_history(history) as connection:
-        return entries_of(connection, ThresholdsInForce) if connection else []
+    return load_entries(history, ThresholdsInForce)
 
 
 def threshold_changes(noted: Sequence[ThresholdsInForce], policy: Policy, gate: str | None) -> Iterator[Milestone]:

@@ -1,9 +1,10 @@
 """Reviews and sign-offs, in the form in which histories and packs store them."""
 
+from collections.abc import Iterable
 from datetime import date, timedelta
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic import AwareDatetime, BaseModel
 
 from oversight_health.analytics.findings import Identity, Severity, Status
 from oversight_health.analytics.fixes.levels import Level
@@ -23,13 +24,7 @@ _DONE: dict[str, str] = {
 }
 
 
-class _Stored(BaseModel):
-    """Kept in the history as JSON. A field added later needs a default, so that earlier entries still load."""
-
-    model_config = ConfigDict(frozen=True)
-
-
-class Reviewer(_Stored):
+class Reviewer(BaseModel, frozen=True):
     name: str
     verified: bool = False
     """True when a sign-in proxy vouched for the name, and False when it was typed."""
@@ -37,11 +32,15 @@ class Reviewer(_Stored):
     resembles: tuple[str, ...] = ()
     """The people in view whom the reviewer is, and may be. The history stores neither, as aliases can come later."""
 
+    @property
+    def as_stored(self) -> "Reviewer":
+        return Reviewer(name=self.name, verified=self.verified)
+
     def __str__(self) -> str:
         return self.name if self.verified else f"{self.name} (name not verified)"
 
 
-class Figures(_Stored):
+class Figures(BaseModel, frozen=True):
     """What a sign-off puts its name to."""
 
     status: Status
@@ -53,7 +52,7 @@ class Figures(_Stored):
     """How many are an alert or a watch."""
 
 
-class Cited(_Stored):
+class Cited(BaseModel, frozen=True):
     """A finding as it stood when it was reviewed."""
 
     id: str
@@ -71,6 +70,12 @@ class Cited(_Stored):
     @property
     def identity(self) -> Identity:
         return Identity(self.kind, self.gate, self.approver, self.subject)
+
+
+def cited_fields(identity: Identity, record_ids: Iterable[str]) -> dict[str, Any]:
+    """The fields of a `Cited` that say which finding it is."""
+    about = {"kind": identity.kind, "gate": identity.gate, "approver": identity.person, "subject": identity.subject}
+    return {"id": identity.id, **about, "record_ids": tuple(record_ids)}
 
 
 class Review(Entry):
@@ -92,7 +97,7 @@ class Review(Entry):
     fixed_on: date | None = None
     """The day of a fix, where that was before the entry's."""
     is_aside: bool = False
-    """Written while an acceptance or a fix stood, so it is no answer to their ending."""
+    """Written while an acceptance or a fix stood, so it does not settle the finding once that ends or fails."""
     figures: Figures | None = None
     unreviewed: int | None = None
     naming_signer: int = 0

@@ -33,7 +33,7 @@ _STATE_OF_FIX: dict[str, State] = {"held": "held", "failed": "failed", "too_earl
 
 
 class Checks:
-    """What the records say of a finding's entries. Without records, nothing."""
+    """The checks of an entry that need the records. `Casebook` makes them; this base class finds nothing."""
 
     def is_own(self, finding: Finding, reviewer: Reviewer) -> bool:
         return False
@@ -136,7 +136,7 @@ def review_state(
 
 
 def _speaks_to(review: Review, finding: Finding, period: Period) -> bool:
-    """An explanation or a closing is about its own period. The others reach forward."""
+    """Whether an entry applies in this period. Only an explanation or a closing does not apply to later ones."""
     if review.finding and review.finding.record_ids and finding.record_ids.is_in(review.finding.record_ids).any():
         return True
     if period.last < review.period.first:

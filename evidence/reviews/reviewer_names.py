@@ -1,4 +1,4 @@
-"""Who a reviewer is in the records. Counting decisions must not join two people; this must not miss one."""
+"""Finding a reviewer among the people in the records. It errs towards a match, so that nobody reviews their own."""
 
 import re
 import unicodedata
@@ -46,7 +46,7 @@ class KnownNames:
         return cls({name: name for name in names}, aliases, erased)
 
     def signing(self, reviewer: Reviewer) -> Reviewer:
-        """The writer of a new entry. Without its key, a pseudonym could be anyone's."""
+        """Check and recognise the writer of a new entry. An unknown pseudonym is refused: it could be anyone's."""
         reviewer = self.recognise(named(reviewer))
         if _PSEUDONYM.search(reviewer.name) and not reviewer.known_as:
             raise SettingsError("That is a pseudonym. Review under your own name: a pseudonymised view will hide it.")
@@ -54,8 +54,10 @@ class KnownNames:
         return reviewer.model_copy(update={"name": self._erased.typed_name(reviewer.name), "known_as": known_as})
 
     def _stand_ins(self, reviewer: Reviewer) -> list[str]:
-        """Erasure does not make someone's decisions another's. Only `signing` asks, since what `read` recognises
-        goes into packs, where it would put the name back beside the stand-in."""
+        """The stand-ins of this reviewer, if they were erased, so that they still cannot review their own decisions.
+
+        Only `signing` adds these. What `read` recognises goes into packs, and would link the name to the stand-in.
+        """
         erased = self._erased
         names = [reviewer.name, *(name for name, shown in self._shown.items() if shown in reviewer.known_as)]
         names += [" ".join(words) for words in _readings(reviewer.name)]

@@ -17,7 +17,7 @@ from oversight_health.connectors.identity.digests import digest
 from oversight_health.connectors.logs.formats.kinds import tables_in
 from oversight_health.connectors.logs.formats.logfile import LogFile, load
 from oversight_health.connectors.source_settings import Limits
-from oversight_health.evidence.export import write_records
+from oversight_health.evidence.output import write_records
 from oversight_health.evidence.spot_checks.check_entries import KeptChecks, Opinion
 
 ENDINGS = (".csv", ".xlsx")

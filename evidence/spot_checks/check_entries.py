@@ -1,31 +1,35 @@
-"""Draws and second reviewers' verdicts, in the form in which histories and packs store them."""
+"""Draws and second reviewers' verdicts, as histories and packs store them, and as one view may see them."""
 
 from collections.abc import Callable
 from datetime import date, datetime
+from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 import polars as pl
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt
+from pydantic import AwareDatetime, BaseModel, Field, NonNegativeInt
 
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.spot_checks.sampling import Part
 from oversight_health.analytics.spot_checks.second_reviews import DRAWN, DRAWN_FROM, VERDICTS, SecondReviews, Verdict
 from oversight_health.connectors.entries import Entry
+from oversight_health.connectors.history.access import load_entries
+from oversight_health.connectors.identity.names import name_key
+from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
 from oversight_health.evidence.reviews.review_entries import Reviewer
+from oversight_health.evidence.reviews.reviewer_names import KnownNames
+
+# The sample data has no history, so its finished checks lie beside its settings.
+SAMPLE_FILE = "second-reviews.json"
 
 
-class _Kept(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Drawn(_Kept):
+class Drawn(BaseModel, frozen=True):
     record_id: str
     part: Part
     chance: Annotated[float, Field(gt=0, le=1)] = 1
 
 
 class Draw(Entry):
-    """It holds no name and no text. A later draw can add records or raise their chance, and takes none away."""
+    """A sample's record ids, with no name or text. A later draw can add records or raise their chance, never remove."""
 
     kind: ClassVar[str] = "spot_check_draw"
 
@@ -38,11 +42,11 @@ class Draw(Entry):
     """How many approvals of each day there were to choose among."""
 
 
-class Opinion(_Kept):
+class Opinion(BaseModel, frozen=True):
     record_id: str
     verdict: Verdict
     note: str = ""
-    is_correction: bool = Field(False, exclude_if=lambda it: not it)
+    is_correction: bool = False
     """It changes a verdict whose result the reviewer could have seen, and its note says why."""
 
 
@@ -59,11 +63,11 @@ class Opinions(Entry):
 
 
 def who_they_may_be(reviewer: Reviewer) -> list[str]:
-    """A likeness is enough: leaving out a few reviews too many costs little."""
+    """The names whose decisions this reviewer may not review. A similar name counts: losing a review costs little."""
     return [reviewer.name, *reviewer.known_as, *reviewer.resembles]
 
 
-class KeptChecks(_Kept):
+class KeptChecks(BaseModel, frozen=True):
     """Every draw and verdict, oldest first."""
 
     draws: tuple[Draw, ...] = ()
@@ -129,3 +133,22 @@ class KeptChecks(_Kept):
             for by in self.standing
         ]
         return type(self)().adding(*draws, *opinions)
+
+
+def sample_checks(settings_file: Path) -> KeptChecks:
+    return KeptChecks.model_validate_json(settings_file.with_name(SAMPLE_FILE).read_bytes())
+
+
+def load_checks(history: str) -> KeptChecks:
+    return KeptChecks().adding(*load_entries(history, Draw), *load_entries(history, Opinions))
+
+
+def in_view(kept: KeptChecks, names: KnownNames, pseudonyms: Pseudonyms | None) -> KeptChecks:
+    """With one spelling for each reviewer, and who they may be in the records. Pseudonyms drop the notes."""
+    first_typed = {name_key(by.reviewer.name): by.reviewer.name for by in reversed(kept.opinions)}
+
+    def seen(reviewer: Reviewer) -> Reviewer:
+        name = first_typed[name_key(reviewer.name)]
+        return names.recognise(reviewer).model_copy(update={"name": pseudonyms.person(name) if pseudonyms else name})
+
+    return kept.rewritten(seen, pseudonyms.identifier, lambda _: "") if pseudonyms else kept.rewritten(seen)

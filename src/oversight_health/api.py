@@ -15,7 +15,7 @@ from oversight_health.analytics.policy import Policy
 from oversight_health.connectors.errors import SettingsError, SourceError
 from oversight_health.connectors.gathering import Attempt
 from oversight_health.connectors.reading import Reading, SourceAccount
-from oversight_health.connectors.record import RECORD_TIME, complete
+from oversight_health.connectors.record import IS_INCOMPLETE, complete
 from oversight_health.connectors.source_settings import Source
 from oversight_health.snapshot import Gathered, Snapshot
 from oversight_health.workspace import Workspace
@@ -30,7 +30,7 @@ Location = str | PathLike[str]
 
 @dataclass(frozen=True)
 class _Read:
-    """What one call of `read` knew beside its records. It outlives the frame, since filtering makes a new one."""
+    """What one call of `read` found besides records. It outlives the frame, so that a filtered copy still finds it."""
 
     frame: ref[pl.DataFrame]
     fingerprints: pl.Series
@@ -140,9 +140,7 @@ def _reading(frame: pl.DataFrame) -> Reading:
     except pl.exceptions.PolarsError as error:
         problem = str(error).splitlines()[0]
         raise SourceError(f"The frame does not hold approval records: {problem}. Get one from read().") from None
-    if unusable := records.filter(
-        pl.any_horizontal(pl.col("record_id", "outcome").is_null(), RECORD_TIME.is_null())
-    ).height:
+    if unusable := records.filter(IS_INCOMPLETE).height:
         raise SourceError(
             f"{unusable:,} rows of the frame lack an id, an outcome or a time. Fill them in or drop them."
         )

@@ -11,15 +11,19 @@ import polars as pl
 from oversight_health.connectors.action import no_actions
 from oversight_health.connectors.errors import OversightError, SourceError
 from oversight_health.connectors.gathering import Attempt
-from oversight_health.connectors.reading import SourceAccount
+from oversight_health.connectors.reading import SourceAccount, notes_on, warnings_on
 from oversight_health.connectors.reconciling.erased import Erased
 from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
-from oversight_health.connectors.remarks import notes_on, warnings_on
 from oversight_health.evidence.privacy.pseudonyms import Disguise
 
 if TYPE_CHECKING:
     from oversight_health.evidence.reviews.reviewer_names import KnownNames
+
+from dataclasses import replace
+
+from oversight_health.analytics.actions.preparing import with_exemptions
+from oversight_health.analytics.policy import Policy
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,3 +84,25 @@ class Snapshot:
             raise SourceError(
                 "\n".join(self.warnings) or f"{names} holds no approval. Check that it is the right source."
             )
+
+
+def with_exemptions_noted(attempts: Sequence[Attempt], policy: Policy) -> list[Attempt]:
+    """Note with each call whether `ask_when` lets it through, so that the answer outlives the arguments."""
+    return [
+        replace(it, reading=replace(it.reading, actions=with_exemptions(it.reading.actions, policy)))
+        if it.reading and it.reading.actions is not None
+        else it
+        for it in attempts
+    ]
+
+
+def with_todays_rules(actions: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    """A call whose arguments are gone keeps its note, but only while its tool has a rule.
+
+    With neither arguments nor a note, nobody can say that it needed an approval.
+    """
+    has_rule = pl.col("tool").is_in(list(policy.ask_rules))
+    is_unjudged = (has_rule & pl.col("is_exempt").is_null() & pl.col("record_id").is_null()).fill_null(False)
+    return with_exemptions(actions, policy).with_columns(
+        (pl.col("is_exempt") & has_rule).fill_null(False), pl.col("approval_unknown") | is_unjudged
+    )

@@ -17,9 +17,9 @@ from oversight_health.analytics.audiences.audience import FEWEST_TEAM_DAYS
 from oversight_health.analytics.periods import Period, Step
 from oversight_health.connectors.action_sightings import actions_across
 from oversight_health.connectors.errors import OversightError, SettingsError, SourceError
-from oversight_health.connectors.gathering import Attempt, attempt, deliveries_of, open_history
+from oversight_health.connectors.gathering import Attempt, attempt, deliveries_of
+from oversight_health.connectors.history.access import history_exists, open_history
 from oversight_health.connectors.history.bookmarks import Bookmark
-from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.identity.names import alias_suggestions, unify_names
 from oversight_health.connectors.locations import is_url, safe_name
 from oversight_health.connectors.reading import SourceAccount
@@ -28,11 +28,17 @@ from oversight_health.connectors.reconciling.merge import merge
 from oversight_health.connectors.record import names_in
 from oversight_health.connectors.roster import no_roster, read_roster
 from oversight_health.connectors.source_settings import Progress, Source
-from oversight_health.evidence.exemptions import with_exemptions_noted, with_todays_rules
 from oversight_health.evidence.privacy.pseudonyms import Pseudonyms
-from oversight_health.settings import DEFAULT_FILE, Settings, load_settings, settings_from
-from oversight_health.snapshot import Gathered, Snapshot
-from oversight_health.source_entries import entry_for, named_apart, saver_entry
+from oversight_health.settings import (
+    DEFAULT_FILE,
+    Settings,
+    entry_for,
+    load_settings,
+    named_apart,
+    saver_entry,
+    settings_from,
+)
+from oversight_health.snapshot import Gathered, Snapshot, with_exemptions_noted, with_todays_rules
 
 if TYPE_CHECKING:
     from oversight_health.analytics.assessment import Assessment
@@ -239,7 +245,7 @@ class Workspace:
         *,
         to_now: bool = False,
     ) -> "Assessment":
-        """Never to be displayed, except through `seen_by`."""
+        """The assessment with every person's figures. Display it only through `seen_by`."""
         # Imported here so that `oversight records` does not wait for SciPy.
         from oversight_health.analytics.assessment import judge, measure
 
@@ -289,7 +295,7 @@ class Workspace:
 
     def casebook(self, snapshot: Snapshot, assessment: "Assessment") -> "Casebook":
         """The reviews of an assessment's first period, checked against the records."""
-        from oversight_health.evidence.privacy.team_reviews import casebook_for
+        from oversight_health.evidence.privacy.private_reviews import casebook_for
 
         to_date = cache(partial(self.assess, snapshot, None, "month", assessment.as_of))
         today = assessment.measures.scope.today
@@ -304,8 +310,7 @@ class Workspace:
 
     def spot_checks(self, snapshot: Snapshot, as_of: datetime | str | None = None) -> "KeptChecks":
         """The history's draws and second reviews up to `as_of`, as this view may see them."""
-        from oversight_health.evidence.spot_checks.check_entries import KeptChecks
-        from oversight_health.evidence.spot_checks.check_keeping import in_view, load_checks, sample_checks
+        from oversight_health.evidence.spot_checks.check_entries import KeptChecks, in_view, load_checks, sample_checks
 
         try:
             kept = sample_checks(self.settings_file) if self.is_sample else load_checks(self.settings.history)
@@ -320,7 +325,7 @@ class Workspace:
 
     def reviews(self, snapshot: Snapshot) -> list["Review"]:
         """The history's reviews, as this view may see them. The sample data has none of its own."""
-        from oversight_health.evidence.privacy.team_reviews import without_people
+        from oversight_health.evidence.privacy.private_reviews import without_people
 
         reviews, settings = self._stored_reviews(snapshot), self.settings
         if not (reviews and (minimum := settings.audience.minimum_group)):
@@ -328,7 +333,8 @@ class Workspace:
         return list(without_people(reviews, snapshot.records, snapshot.roster, settings, snapshot.read_at, minimum))
 
     def _stored_reviews(self, snapshot: Snapshot) -> list["Review"]:
-        from oversight_health.evidence.reviews.keeping import load_reviews, pseudonymise_reviews
+        from oversight_health.evidence.privacy.private_reviews import pseudonymise_reviews
+        from oversight_health.evidence.reviews.keeping import load_reviews
 
         stored = [] if self.is_sample else load_reviews(self.settings.history)
         reviews = [snapshot.known_names.read(it).lasting_at_most(self.settings.acceptance_days) for it in stored]

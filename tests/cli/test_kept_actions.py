@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from langgraph.types import Command
 
-from oversight_health.connectors.gathering import open_history
+from oversight_health.connectors.history.access import open_history
 from oversight_health.workspace import Workspace
 from tests.support.acting_agent import FINDINGS, SETTINGS, act, found, period_of, play_faults
 from tests.support.graphs import config, decisions, saver_at

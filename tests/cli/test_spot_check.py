@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from openpyxl import load_workbook
 
-from oversight_health.evidence.spot_checks.check_keeping import load_checks
+from oversight_health.evidence.spot_checks.check_entries import load_checks
 from tests.support.reports import members_of, pages_of, resealed, sheets_of, write_log, zip_of
 from tests.support.second_reviews import MONTH, agrees, doubts_quinn, filled, record_of, sheet_rows, team, workplace
 

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 from langgraph.types import Command
 
-from oversight_health.connectors.history.presence import history_exists
+from oversight_health.connectors.history.access import history_exists
 from tests.support.command import OVERSIGHT
 from tests.support.graphs import ASK, agent, config, decisions, saver_at
 from tests.support.history import kept

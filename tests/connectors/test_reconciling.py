@@ -11,7 +11,7 @@ from itertools import count, pairwise
 
 import pytest
 
-from oversight_health.evidence.export import write_records
+from oversight_health.evidence.output import write_records
 from oversight_health.evidence.privacy.pseudonyms import KEY_VARIABLE
 from tests.support.history import workspace_in
 from tests.support.logs import write

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from functools import cache
 from io import BytesIO
 from random import Random
 
@@ -41,9 +42,11 @@ class Office:
         write_months(folder, *months, settings=settings)
         self.workspace = Workspace.open(config=folder / "oversight.toml", pseudonymise=pseudonymise)
         self.snapshot, self.history = self.workspace.read(), self.workspace.settings.history
+        # Entries change no figure, so each period is assessed once for each day.
+        self._assess = cache(lambda period, on: self.workspace.assess(self.snapshot, period, as_of=at(on)))
 
     def book(self, period="2026-03", on=AUGUST):
-        return self.workspace.casebook(self.snapshot, self.workspace.assess(self.snapshot, period, as_of=at(on)))
+        return self.workspace.casebook(self.snapshot, self._assess(period, on))
 
     def pen(self, name="Dana Weiss", on=APRIL_FIRST, period="2026-03"):
         return replace(self.workspace.pen(self.snapshot, self.book(period, on), Reviewer(name=name)), at=at(on))
@@ -168,7 +171,8 @@ def test_a_fix_is_tested_on_the_decisions_after_it(tmp_path, april, state, said)
     office = Office(tmp_path, month_of(3, fast=0.55), april.cast(month_of(3).schema))
     office.write(TOO_FAST, "fix")
     for period in ("2026-03", "2026-04"):
-        assert (office.state(TOO_FAST, period).state, said in office.state(TOO_FAST, period).sentence) == (state, True)
+        review = office.state(TOO_FAST, period)
+        assert (review.state, said in review.sentence) == (state, True)
 
 
 def test_a_fix_that_held_for_months_fails_when_the_finding_is_back(tmp_path):

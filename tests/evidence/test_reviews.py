@@ -7,14 +7,9 @@ import pytest
 from oversight_health.analytics.findings import Finding, Identity
 from oversight_health.analytics.periods import Period
 from oversight_health.connectors.errors import SettingsError
+from oversight_health.evidence.privacy.private_reviews import pseudonymise_reviews
 from oversight_health.evidence.privacy.pseudonyms import KEY_VARIABLE, Pseudonyms
-from oversight_health.evidence.reviews.keeping import (
-    add_review,
-    load_reviews,
-    pseudonymise_reviews,
-    review_of,
-    sign_off_of,
-)
+from oversight_health.evidence.reviews.keeping import add_review, load_reviews, review_of, sign_off_of
 from oversight_health.evidence.reviews.review_entries import Figures, Reviewer
 from oversight_health.evidence.reviews.review_states import review_state, sign_off_state
 from oversight_health.workspace import Workspace

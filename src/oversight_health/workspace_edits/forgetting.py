@@ -14,11 +14,11 @@ from oversight_health.analytics.accounts import is_shared
 from oversight_health.analytics.wording import counted, day_name
 from oversight_health.connectors.action import ACTION_TEXT
 from oversight_health.connectors.errors import SettingsError, SourceError
-from oversight_health.connectors.gathering import attempt, open_history
-from oversight_health.connectors.history.presence import history_exists
+from oversight_health.connectors.gathering import attempt
+from oversight_health.connectors.history.access import history_exists, open_history
 from oversight_health.connectors.history.rewriting import holds_text
 from oversight_health.connectors.history.store import reading_history, writing_history
-from oversight_health.connectors.history.stored_rows import imports_in
+from oversight_health.connectors.history.stored_rows import known_in
 from oversight_health.connectors.identity.names import name_key
 from oversight_health.connectors.locations import safe_name, source_name
 from oversight_health.connectors.reconciling.erased import Erased, Erasure
@@ -28,7 +28,7 @@ from oversight_health.connectors.source_settings import Progress, Source
 from oversight_health.evidence.privacy import erasing
 from oversight_health.evidence.privacy.erasing import Order, Reach, StandIns
 from oversight_health.evidence.privacy.pseudonyms import KEY_VARIABLE, Pseudonyms
-from oversight_health.evidence.reviews.keeping import checked_note, load_reviews, named
+from oversight_health.evidence.reviews.keeping import load_reviews, signature
 from oversight_health.evidence.reviews.review_entries import Reviewer
 from oversight_health.workspace import Workspace
 from oversight_health.workspace_edits.drafts import with_settings
@@ -113,7 +113,7 @@ def _reach(workspace: Workspace, order: Order) -> Reach:
 
 
 def _is_mentioned(workspace: Workspace, erasure: Erasure, rows: pl.DataFrame) -> bool:
-    """A customer is in no column of people, only in text."""
+    """Whether any text mentions the person, as it may a customer who is never an approver or requester."""
     erased = Erased((erasure,))
     return (
         not erased.rows(rows).equals(rows)
@@ -167,11 +167,10 @@ def _out_of_reach(workspace: Workspace, uploads: Sequence[Source], is_person: bo
 
 
 def erase(workspace: Workspace, plan: Plan, who: Reviewer, note: str, progress: Progress = lambda _: None) -> None:
-    """The history comes first, so that an upload is taken in without what is erased. Running it again finishes it."""
-    who, history = named(who), workspace.settings.history
-    if not note.strip():
+    """Carry out a plan. The history is erased first, so that uploads are taken in filtered. It is safe to repeat."""
+    signed, history = signature(who, note), workspace.settings.history
+    if not signed["note"]:
         raise SettingsError('An erasure is kept with its reason. Add one, such as --note "Request 2026-14".')
-    signed = {"by": who.name, "verified": who.verified, "note": checked_note(note)}
     order = replace(plan.order, erasure=plan.erasure.model_copy(update=signed))
     with writing_history(history, progress) as connection:
         progress("Erasing")
@@ -196,7 +195,7 @@ def keeps_unwanted_text(workspace: Workspace, history: str) -> bool:
 
 
 def apply_retention(workspace: Workspace, history: str, progress: Progress = lambda _: None) -> list[str]:
-    """Call it after a sync. Gives a sentence for each thing that was done."""
+    """Erase what has passed the retention periods, after a sync. Gives a sentence for each thing that was done."""
     settings = workspace.settings
     if not ((settings.keep_text_days or settings.keep_names_months) and history_exists(history)):
         return []
@@ -212,7 +211,7 @@ def apply_retention(workspace: Workspace, history: str, progress: Progress = lam
     rule += f", and no names from before {day_name(names_before.date())}." if names_before else "."
     with writing_history(history, progress) as connection:
         progress("Applying the retention periods")
-        stand_ins = StandIns(imports_in(connection, "").erased)
+        stand_ins = StandIns(known_in(connection, rows=False).erased)
         names = erasing.names_held(connection, names_before) - stand_ins.given if names_before else set()
         names -= {*filter(is_shared, names), *erasing.programs_among(names, settings.aliases, settings.bots), _BY}
         people = erasing.spellings_of(names, (), settings.aliases)

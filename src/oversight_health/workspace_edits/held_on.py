@@ -33,7 +33,7 @@ class Held:
 
 
 def held_on(workspace: Workspace, snapshot: Snapshot, name: str) -> Held:
-    """It finds what an erasure would change, by trying one in memory, so the two cannot disagree."""
+    """What is held on a person. It is found by trying their erasure in memory, so that the two cannot disagree."""
     settings, records = workspace.settings, snapshot.records
     names = {*names_in(records).unique(), *snapshot.roster["approver"]}
     tables: list[pl.DataFrame] = []

@@ -9,7 +9,7 @@ from tempfile import mkdtemp
 from oversight_health.connectors.databases.sqlite_file import SQLITE_HEADER
 from oversight_health.connectors.errors import SourceError
 from oversight_health.evidence.output import replacing
-from oversight_health.source_entries import unused_name
+from oversight_health.settings import unused_name
 
 WAL = "-wal"
 """What SQLite adds to a database's name for the file that holds its newest writes."""

@@ -17,8 +17,8 @@ from sqlalchemy.exc import DBAPIError
 from oversight_health.connectors.databases.opening import open_engine
 from oversight_health.connectors.errors import OversightError, SourceError
 from oversight_health.connectors.history import migrations, store
+from oversight_health.connectors.history.access import history_exists
 from oversight_health.connectors.history.journal import append_stored
-from oversight_health.connectors.history.presence import history_exists
 from oversight_health.connectors.history.schema import METADATA, REVISIONS, VERSION
 from oversight_health.connectors.history.store import writing_history
 from oversight_health.evidence.reviews.keeping import load_reviews

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from oversight_health.connectors.source_settings import Limits
+from oversight_health.evidence.evidence_settings import ReportSettings
 from oversight_health.evidence.pack.completeness import blind_spots
 from oversight_health.evidence.pack.outputs import pack_bytes
-from oversight_health.evidence.pack.report_settings import ReportSettings
 from oversight_health.evidence.pack.verifying import verify_pack
 from tests.support.acted_months import acted_months, call
 from tests.support.reports import AS_OF, members_of, pages_of, resealed, sheets_of, zip_of

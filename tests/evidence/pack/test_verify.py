@@ -14,9 +14,9 @@ from pypdf import PdfWriter
 
 from oversight_health.connectors.errors import OversightError
 from oversight_health.connectors.source_settings import Limits
+from oversight_health.evidence.evidence_settings import ReportSettings
 from oversight_health.evidence.pack import verifying as verifier
 from oversight_health.evidence.pack.manifest import CONTENTS, json_bytes
-from oversight_health.evidence.pack.report_settings import ReportSettings
 from oversight_health.evidence.pack.signing import load_public_key, load_signing_key
 from oversight_health.evidence.pack.verifying import verify_pack
 from tests.support.reports import members_of, program, resealed, zip_of

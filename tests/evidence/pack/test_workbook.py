@@ -8,7 +8,7 @@ from openpyxl import load_workbook
 
 from oversight_health.evidence.pack import workbook
 from oversight_health.evidence.pack.outputs import workbook_bytes
-from oversight_health.evidence.pack.record_sheets import RecordSheet
+from oversight_health.evidence.pack.workbook import RecordSheet
 from tests.support.reports import approvals, members_of, report_of, sheets_of
 
 

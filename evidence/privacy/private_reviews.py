@@ -1,9 +1,10 @@
-"""Reviews where teams stand in for people. The history can hold entries from before that was so."""
+"""Reviews as they are shown under pseudonyms, or where teams stand in for people. Older entries can hold names."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -22,7 +23,10 @@ from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.connectors.record import IS_DECISION, RECORD_TIME
 from oversight_health.evidence.privacy.name_words import NameWords
 from oversight_health.evidence.reviews.casebook import Casebook
-from oversight_health.evidence.reviews.review_entries import Review, Reviewer
+from oversight_health.evidence.reviews.review_entries import Review, Reviewer, cited_fields
+
+if TYPE_CHECKING:
+    from oversight_health.analytics.verdicts import PeriodVerdict
 
 _KEPT = "action at period until asked_until owner due fixed_on is_aside unreviewed pseudonymised"
 _RATES = dict.fromkeys(["approval_rate", "median_wait_seconds", "top_approver_share"])
@@ -51,7 +55,7 @@ def without_people(
         yield Review(
             **{name: getattr(review, name) for name in _KEPT.split()},
             # To say that an entry is about its own writer would be to name whom the finding is about.
-            reviewer=Reviewer(name=review.reviewer.name, verified=review.reviewer.verified),
+            reviewer=review.reviewer.as_stored,
             finding=review.finding and review.finding.model_copy(update={"level": None}),
             figures=figures,
             note=names.blanked(review.note),
@@ -111,3 +115,32 @@ def _whole_of(shown: Assessment) -> Assessment:
         return replace(verdict, findings=tuple(found))
 
     return replace(whole, verdicts={label: unnamed(verdict) for label, verdict in whole.verdicts.items()})
+
+
+def pseudonymise_reviews(
+    reviews: Iterable[Review],
+    person: Callable[[str], str],
+    record_id: Callable[[str], str],
+    label: Callable[[str], str] = str,
+) -> list[Review]:
+    """The entries for a pseudonymised view: keyed as its findings are, without notes written in sight of names.
+
+    `label` gives the name that a gate or source has in this view. That depends on who is in the records, so it
+    applies also to entries that were written under pseudonyms.
+    """
+    hidden = []
+    for review in reviews:
+        changes: dict[str, object] = {
+            "reviewer": review.reviewer.model_copy(update={"name": person(review.reviewer.name)}),
+            "owner": review.owner and person(review.owner),
+        }
+        if not review.pseudonymised:
+            changes |= {"note": "", "pseudonymised": True}
+        if cited := review.finding:
+            identity, record_ids = cited.identity.relabelled(label), cited.record_ids
+            if not review.pseudonymised:
+                identity = replace(identity, person=identity.person and person(identity.person))
+                record_ids = tuple(map(record_id, record_ids))
+            changes["finding"] = cited.model_copy(update=cited_fields(identity, record_ids))
+        hidden.append(review.model_copy(update=changes))
+    return hidden

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,11 +13,12 @@ from oversight_health.analytics.actions.preparing import local_day
 from oversight_health.analytics.ask_when import stand_in_arguments
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.controls.roles import entitlements
-from oversight_health.analytics.periods import Period
+from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.connectors.record import FREE_TEXT, PEOPLE, RECORD_TIME, SCHEMA, names_in
 from oversight_health.connectors.vocabulary import SAYS_TIMEOUT
 from oversight_health.evidence.privacy.name_words import NameWords
-from oversight_health.evidence.reviews.review_entries import Review
+from oversight_health.evidence.reviews.review_entries import Review, Reviewer
+from oversight_health.evidence.spot_checks.check_entries import KeptChecks
 
 STAND_IN = "Someone else "
 
@@ -82,7 +83,7 @@ class LeastData:
         )
 
     def reviews(self, reviews: tuple[Review, ...], period: Period) -> tuple[Review, ...]:
-        """An earlier acceptance or assignment that still stands keeps its note, less the people who have gone."""
+        """Blank the names of people outside the period in the notes of earlier reviews that still apply."""
         if not any(it.note and not period.contains(it.period) for it in reviews):
             return reviews
         names = NameWords.of(self.stand_ins, ())
@@ -118,3 +119,32 @@ def _other_ids(whole: Assessment, versions: pl.DataFrame, is_own: pl.Expr) -> di
 
 def _is_named(name: str, text: str) -> bool:
     return name in text and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text) is not None
+
+
+def checks_to_hand_on(kept: KeptChecks, whole: Assessment, stand_ins: Mapping[str, str]) -> KeptChecks:
+    """The second reviews that recomputing needs, without the notes or reviewers' names of other periods."""
+    period, measures = whole.periods[0].period, whole.measures.spot_checks
+    draws = [draw for draw in kept.draws if draw.period.first <= period.last]
+    if not draws:
+        return KeptChecks()
+    drawn = {item.record_id for draw in draws for item in draw.items}
+    own = rows_in(measures.approvals, period)
+    named = set(measures.reviewers.join(own, on="draw", how="semi")["reviewer"])
+    opinions = [
+        by.model_copy(update={"items": items})
+        for by in kept.opinions
+        if (items := tuple(item for item in by.items if item.record_id in drawn))
+    ]
+    others = dict.fromkeys(by.reviewer.name for by in opinions if by.reviewer.name not in named)
+    hidden = {name: f"Another reviewer {number}" for number, name in enumerate(others, 1)}
+
+    def enclosed(reviewer: Reviewer) -> Reviewer:
+        people = tuple(stand_ins.get(name, name) for name in (*reviewer.known_as, *reviewer.resembles))
+        return Reviewer(name=hidden.get(reviewer.name, reviewer.name), verified=reviewer.verified, resembles=people)
+
+    noted = set(own["record_id"])
+    return (
+        KeptChecks()
+        .adding(*draws, *opinions)
+        .rewritten(enclosed, note=lambda it: it.note if it.record_id in noted else "")
+    )

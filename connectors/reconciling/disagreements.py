@@ -2,11 +2,12 @@
 
 import polars as pl
 
-from oversight_health.connectors.identity.digests import DIGEST, digests
+from oversight_health.connectors.identity.digests import DIGEST, are_distinct, digests
 from oversight_health.connectors.reconciling.folding import best_first
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.reconciling.rows import (
     HAS_LEFT,
+    IS_LOG,
     IS_OPEN,
     IS_RUN,
     IS_VAGUE,
@@ -23,9 +24,13 @@ WATCHED = (
     *("outcome", "approver", "requester", "gate", "thread_id", "batch_id", "channel", "automatic", "planted"),
     *(*TIME_COLUMNS, "refusable", "shown_words", "parameters_digest", "on_timeout", "executed", "comment"),
 )
+_CHANGES = pl.Schema(
+    {"kept_as": pl.String, "import": pl.Int64, "version": pl.Int64}
+    | {name: SCHEMA[name] for name in WATCHED}
+    | {"id": pl.String, "is_reviewed": pl.Boolean}
+)
 # What a request already has while it waits, and has no reason to lose when it is answered.
 _OF_THE_REQUEST = ("requester", "gate", "thread_id", "planted")
-_IS_LOG = pl.col("origin") == "log"
 
 
 def without_remapped(rows: pl.DataFrame, known: Known) -> pl.DataFrame:
@@ -54,12 +59,14 @@ def changes_in(rows: pl.DataFrame, known: Known, aliases: Aliases) -> pl.DataFra
     It has the change's `id`, the record's `kept_as`, the `import` that brought the disagreement, the entry of the
     earlier `version`, and `is_reviewed`.
     """
+    if are_distinct(rows["kept_as"]):
+        return _CHANGES.to_frame()
     rows = best_first(rows.filter(is_shared(pl.col("kept_as")), ~IS_RUN)).with_row_index("place")
     # Two kinds of source see one decision from two sides, so only rows of one kind are compared.
     rows = rows.with_columns(record=pl.col("place").min().over("kept_as", KIND))
     # Nor do telemetry's logs and traces of one call correct each other.
-    is_telemetry = _IS_LOG & pl.col("row_key").is_null() & pl.col("own_id").str.contains(DIGEST).fill_null(False)
-    says = (HAS_LEFT | ~is_telemetry) & (_IS_LOG | ~IS_VAGUE)
+    is_telemetry = IS_LOG & pl.col("row_key").is_null() & pl.col("own_id").str.contains(DIGEST).fill_null(False)
+    says = (HAS_LEFT | ~is_telemetry) & (IS_LOG | ~IS_VAGUE)
     was = {name: pl.when(says & _differs(name, known, aliases)).then(name) for name in WATCHED}
     brought = pl.max_horizontal("import", pl.col("import").gather("record"))
     changes = rows.select("kept_as", brought, version="entry", **was).filter(
@@ -85,20 +92,22 @@ def _differs(name: str, known: Known, aliases: Aliases) -> pl.Expr:
         apart = (value - value.gather(now)).abs().dt.total_seconds()
         # Checkpoints only enclose some decisions in time, and a later checkpoint can move that bound.
         is_bound = pl.col("wait_is_upper_bound")
-        is_exact = _IS_LOG | ~(is_bound | is_bound.gather(now))
+        is_exact = IS_LOG | ~(is_bound | is_bound.gather(now))
         differs = is_exact & (apart >= pl.max_horizontal(PRECISION_SECONDS, PRECISION_SECONDS.gather(now)))
     elif name == "outcome":
         differs &= ~IS_VAGUE
     elif name == "executed":
         # An approved action that has run since is no news, and a later checkpoint that shows a run is no edit.
-        differs &= value | (_IS_LOG & ~OUTCOME.is_in(["approved", "edited"]))
+        differs &= value | (IS_LOG & ~OUTCOME.is_in(["approved", "edited"]))
     if name in ("outcome", *TIME_COLUMNS) and len({it.read_as.get(name) for it in known.imports}) > 1:
         differs &= ~_is_read_otherwise(name, known)
-    return differs & (~IS_OPEN | ((name in _OF_THE_REQUEST) & _IS_LOG))
+    return differs & (~IS_OPEN | ((name in _OF_THE_REQUEST) & IS_LOG))
 
 
 def earlier_versions(records: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
     """Each changed record as it was, for the changes that nobody has reviewed."""
+    if changes.is_empty():
+        return records.clear()
     waiting = changes.filter(~pl.col("is_reviewed")).select(*WATCHED, record_id="kept_as")
     both = waiting.join(records, on="record_id", suffix="_now", maintain_order="left")
     return both.with_columns(pl.coalesce(name, f"{name}_now") for name in WATCHED).select(SCHEMA.names())
