@@ -86,14 +86,8 @@ def _actions(verdict: ActionVerdict) -> dict[str, Any]:
 
 def _spot_check(check: SpotCheck) -> dict[str, Any]:
     gates = [_pick(gate, f"gate {_ESTIMATE}") for gate in check.gates]
-    # Given only where there are any, so that packs made before corrections were marked still verify.
-    corrections = _pick(check, "corrected withdrawn") if check.corrected else {}
-    return (
-        _pick(check, "status approvals covered refusals upheld")
-        | corrections
-        | _pick(check.overall, _ESTIMATE)
-        | {"gates": gates}
-    )
+    counts = _pick(check, "status approvals covered refusals upheld corrected withdrawn")
+    return counts | _pick(check.overall, _ESTIMATE) | {"gates": gates}
 
 
 def _gate(gate: GateVerdict) -> dict[str, Any]:

@@ -27,9 +27,8 @@ from oversight_health.analytics.spot_checks.estimates import SpotCheck
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.connectors.errors import SettingsError
 from oversight_health.connectors.identity.names import name_key
-from oversight_health.connectors.reading import SourceAccount
+from oversight_health.connectors.reading import SourceAccount, without_quotes
 from oversight_health.connectors.record import TIME_COLUMNS, names_in
-from oversight_health.connectors.remarks import without_quotes
 
 _GATE_COUNTS = "gate status status_month reversibility requests decisions unknown unanswered automatic approvers"
 _GATE_FIGURES = (

@@ -18,8 +18,8 @@ from oversight_health.dashboard.state.visit import Visit
 from oversight_health.evidence.reviews.review_entries import Reviewer
 from oversight_health.evidence.spot_checks.blind_sheet import blind, read_sheet, sheet_bytes
 from oversight_health.evidence.spot_checks.check_entries import KeptChecks, Opinion, Opinions, who_they_may_be
-from oversight_health.evidence.spot_checks.drawing_lots import given_by, revised, take_in, without_own
-from oversight_health.evidence.spot_checks.wrong_name import take_in_instead
+from oversight_health.evidence.spot_checks.drawing_lots import without_own
+from oversight_health.evidence.spot_checks.intake import given_by, revised, take_in, take_in_instead
 
 # Streamlit keeps R for itself.
 _ANSWERS: dict[Verdict, tuple[str, str]] = {

@@ -8,11 +8,11 @@ import streamlit as st
 from oversight_health.analytics.assessment import Assessment, judge
 from oversight_health.analytics.audiences.excerpt import Excerpt
 from oversight_health.analytics.spot_checks.second_reviews import measure_spot_checks
+from oversight_health.connectors.history.access import keep_entry
 from oversight_health.dashboard.state.view import View
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.evidence.reviews.review_entries import Reviewer
 from oversight_health.evidence.spot_checks.check_entries import Draw, KeptChecks, Opinion, Opinions
-from oversight_health.evidence.spot_checks.check_keeping import keep_check
 
 _SITTING, _PRACTICE = "second-review", "practice-checks"
 
@@ -59,7 +59,7 @@ def keep(visit: Visit, entry: Draw | Opinions) -> None:
     if visit.workspace.is_sample:
         st.session_state.setdefault(_PRACTICE, []).append(entry)
     else:
-        keep_check(visit.workspace.settings.history, entry)
+        keep_entry(visit.workspace.settings.history, entry)
 
 
 def kept_checks(visit: Visit) -> KeptChecks:

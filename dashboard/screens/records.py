@@ -32,7 +32,7 @@ from oversight_health.dashboard.components.markup import (
 from oversight_health.dashboard.components.record_story import record_dialog, time_of
 from oversight_health.dashboard.components.tables import paged
 from oversight_health.dashboard.state.view import View
-from oversight_health.evidence.export import spreadsheet_csv
+from oversight_health.evidence.output import spreadsheet_csv
 
 _REAL = ~pl.col("planted")
 _KINDS = {

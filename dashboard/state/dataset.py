@@ -18,11 +18,11 @@ from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.present import Present
 from oversight_health.analytics.presentation.present_tables import window_words
 from oversight_health.connectors.errors import OversightError
-from oversight_health.connectors.gathering import Attempt, open_history
+from oversight_health.connectors.gathering import Attempt, stamp_of
+from oversight_health.connectors.history.access import open_history
 from oversight_health.connectors.reconciling.imports import Import
 from oversight_health.connectors.reconciling.known import Known
 from oversight_health.connectors.source_settings import Progress
-from oversight_health.connectors.stamps import stamp_of
 from oversight_health.evidence.corrections import Change, list_changes
 from oversight_health.snapshot import Gathered, Snapshot
 from oversight_health.watching import silence

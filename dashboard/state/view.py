@@ -17,7 +17,7 @@ from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.errors import OversightError
 from oversight_health.dashboard.components.markup import Html, aside, link, notice, tag, write
 from oversight_health.dashboard.state.visit import Visit
-from oversight_health.evidence.privacy.team_reviews import casebook_for
+from oversight_health.evidence.privacy.private_reviews import casebook_for
 from oversight_health.evidence.reviews.casebook import Casebook
 from oversight_health.evidence.reviews.review_entries import Review
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from oversight_health.evidence.spot_checks.check_keeping import SAMPLE_FILE
+from oversight_health.evidence.spot_checks.check_entries import SAMPLE_FILE
 from oversight_health.sample_data.generator.agent import write_checkpoints
 from oversight_health.sample_data.generator.company import JONAS, JONAS_MOVES_ON, STAFF, Store
 from oversight_health.sample_data.generator.it_threads import it_threads

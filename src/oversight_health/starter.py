@@ -14,8 +14,7 @@ from oversight_health.analytics.wording import counted
 from oversight_health.connectors.action import IS_CALL, no_actions
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.locations import is_url, source_name
-from oversight_health.connectors.reading import Reading
-from oversight_health.connectors.remarks import as_toml, outcomes_line
+from oversight_health.connectors.reading import Reading, as_toml, outcomes_line
 from oversight_health.connectors.source_settings import Source
 from oversight_health.settings import from_folder
 

@@ -4,7 +4,7 @@ import pytest
 from oversight_health.analytics.presentation.record_search import Search
 from oversight_health.analytics.presentation.record_sheet import record_sheet
 from oversight_health.connectors.record import TIME, complete
-from oversight_health.evidence.export import spreadsheet_csv
+from oversight_health.evidence.output import spreadsheet_csv
 
 ROWS = [
     ("a", "Tom Reyes", "issue_refund", "approved", "2026-06-16T22:30:05Z", '{"amount": 250.00}', 4.02),

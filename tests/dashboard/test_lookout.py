@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from oversight_health.connectors import gathering
-from oversight_health.connectors.stamps import stamp_of
+from oversight_health.connectors.gathering import stamp_of
 from oversight_health.dashboard.state.dataset import Launch, Served
 from oversight_health.dashboard.state.lookout import Lookout
 from tests.support.audiences import AS_OF, HURRIED, ROLES, SELF_APPROVER, names_in, write_firm

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from oversight_health.dashboard.state.dataset import Launch, Served
-from oversight_health.evidence.spot_checks.check_keeping import load_checks
+from oversight_health.evidence.spot_checks.check_entries import load_checks
 from tests.support.dashboard import Tab, log_rows, serving
 from tests.support.pages import go, press, settled, visiting
 from tests.support.reports import write_log
@@ -169,3 +169,13 @@ def test_without_plants_it_says_so_and_how_to_start():
     assert "No known-bad request was planted in this period." in text
     assert "takes 15 answered plants a month" in text
     assert "cannot run whatever is answered" in text
+
+
+def test_an_answer_from_an_earlier_sitting_is_changed_only_with_a_reason(records):
+    tab = started(Tab.on().open(PAGE).press("Draw the sample")).press("Reject").press("Stop for now")
+    assert "no longer blind" in started(tab).press("Back").press("Approve").text
+    tab.set("text_input", "Note (optional; write it before you answer)", "Wrong key.").press("Approve")
+    kept = [
+        (it.verdict, it.is_correction) for by in load_checks("oversight-history.sqlite").opinions for it in by.items
+    ]
+    assert kept == [("reject", False), ("approve", True)]

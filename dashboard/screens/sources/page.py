@@ -14,8 +14,7 @@ from oversight_health.dashboard.screens.sources.roster_card import zone_and_rost
 from oversight_health.dashboard.screens.sources.source_cards import history_card, source_card
 from oversight_health.dashboard.state.visit import Visit
 from oversight_health.workspace import UPLOADS, Workspace
-from oversight_health.workspace_edits.drafts import blank_workspace, typed_source, with_settings
-from oversight_health.workspace_edits.earlier_answers import with_earlier_answers
+from oversight_health.workspace_edits.drafts import blank_workspace, typed_source, with_earlier_answers, with_settings
 from oversight_health.workspace_edits.saving import save_sources
 from oversight_health.workspace_edits.uploads import WAL
 

@@ -31,7 +31,7 @@ from oversight_health.dashboard.screens.sources.mapping_form import (
     unmatched_columns,
 )
 from oversight_health.dashboard.state.visit import Visit
-from oversight_health.workspace_edits.earlier_answers import answers_of
+from oversight_health.workspace_edits.drafts import answers_of
 from oversight_health.workspace_edits.saving import remove_source
 
 _KINDS: dict[SourceKind, str] = {

@@ -10,8 +10,8 @@ from oversight_health.cli.options import AsOf, Config, Pseudonymise, Sample
 from oversight_health.connectors.errors import SettingsError, SourceError
 
 if TYPE_CHECKING:
-    from oversight_health.evidence.alerts.alert_settings import AlertSettings
     from oversight_health.evidence.alerts.delivery import Delivery
+    from oversight_health.evidence.evidence_settings import AlertSettings
 
 NOT_DELIVERED = 1
 

@@ -14,7 +14,7 @@ from oversight_health.connectors.errors import SettingsError, SourceError
 if TYPE_CHECKING:
     import polars as pl
 
-    from oversight_health.evidence.export import RecordFormat
+    from oversight_health.evidence.output import RecordFormat
     from oversight_health.workspace import Workspace
 
 Format = Annotated[
@@ -94,8 +94,7 @@ def _check_output(workspace: "Workspace", what: str, format: "RecordFormat | Non
 
 
 def _write(rows: "pl.DataFrame", what: str, format: "RecordFormat | None", output: Path | None) -> None:
-    from oversight_health.evidence.export import format_of, write_records
-    from oversight_health.evidence.output import replacing
+    from oversight_health.evidence.output import format_of, replacing, write_records
 
     chosen = format or format_of(output)
     if output is None:

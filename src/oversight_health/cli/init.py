@@ -21,7 +21,7 @@ def init(
     """
     from oversight_health.connectors.errors import MappingError
     from oversight_health.connectors.readers import read_source
-    from oversight_health.connectors.remarks import notes_on, warnings_on
+    from oversight_health.connectors.reading import notes_on, warnings_on
     from oversight_health.connectors.source_settings import Source
     from oversight_health.evidence.output import replacing
     from oversight_health.settings import DEFAULT_FILE, Settings, variable_for

@@ -101,10 +101,11 @@ def _draw(
 ) -> None:
     from oversight_health.analytics.audiences.excerpt import seen_by
     from oversight_health.analytics.wording import counted, day_name
+    from oversight_health.connectors.history.access import keep_entry
     from oversight_health.evidence.output import replacing
     from oversight_health.evidence.reviews.review_entries import Reviewer
     from oversight_health.evidence.spot_checks.blind_sheet import ENDINGS, blind, refuse_to_lose_verdicts, sheet_bytes
-    from oversight_health.evidence.spot_checks.check_keeping import keep_check, load_checks
+    from oversight_health.evidence.spot_checks.check_entries import load_checks
     from oversight_health.evidence.spot_checks.drawing_lots import drawn_records, next_draw, uncovered, without_own
 
     if not output or output.suffix.lower() not in ENDINGS:
@@ -126,7 +127,7 @@ def _draw(
     with replacing(output) as draft:
         draft.write_bytes(sheet_bytes(blind(drawn), output.suffix.lower()))
         if draw:
-            keep_check(settings.history, draw)
+            keep_entry(settings.history, draw)
     if earlier := kept.draws_in(period):
         done = "This adds to that draw, and takes nothing away." if draw else "This is the same draw: it is kept."
         say(f"A sample was already drawn on {day_name(earlier[0].at.date())}. {done}")
@@ -141,11 +142,10 @@ def _draw(
 
 def _import(workspace: "Workspace", file: Path, name: str, wrong: str | None) -> None:
     from oversight_health.analytics.presentation.spot_check_tables import answer, measured_attention
+    from oversight_health.connectors.history.access import keep_entry
     from oversight_health.evidence.reviews.review_entries import Reviewer
     from oversight_health.evidence.spot_checks.blind_sheet import read_sheet
-    from oversight_health.evidence.spot_checks.check_keeping import keep_check
-    from oversight_health.evidence.spot_checks.drawing_lots import take_in
-    from oversight_health.evidence.spot_checks.wrong_name import take_in_instead
+    from oversight_health.evidence.spot_checks.intake import take_in, take_in_instead
 
     settings, snapshot = workspace.settings, _read(workspace)
     kept = workspace.spot_checks(snapshot)
@@ -156,7 +156,7 @@ def _import(workspace: "Workspace", file: Path, name: str, wrong: str | None) ->
     else:
         intake = take_in_instead(wrong, filled, reviewer, kept, workspace.assess_whole(snapshot, "all").records, now)
     if intake.entry:
-        keep_check(settings.history, intake.entry)
+        keep_entry(settings.history, intake.entry)
     say(intake.sentence)
     ids = {opinion.record_id for opinion in filled}
     draws = [draw for draw in kept.draws if any(item.record_id in ids for item in draw.items)]

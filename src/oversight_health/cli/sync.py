@@ -32,7 +32,7 @@ def sync(
 
     Example: oversight sync checkpoints.sqlite
     """
-    from oversight_health.connectors.remarks import warnings_on
+    from oversight_health.connectors.reading import warnings_on
     from oversight_health.evidence.corrections import existing_history, list_changes
     from oversight_health.workspace import Workspace
     from oversight_health.workspace_edits.drafts import with_settings

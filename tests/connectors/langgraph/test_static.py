@@ -5,7 +5,7 @@ from langchain.agents import create_agent
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
-from oversight_health.connectors.remarks import warnings_on
+from oversight_health.connectors.reading import warnings_on
 from tests.support.graphs import ASK, REFUND, ScriptedModel, asking, config, in_line, read, send_email, working
 
 

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from oversight_health.connectors.errors import MappingError
-from oversight_health.connectors.remarks import warnings_on
+from oversight_health.connectors.reading import warnings_on
 from oversight_health.connectors.source_settings import Source
 from tests.support.logs import read, utc, waits, write
 

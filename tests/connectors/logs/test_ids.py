@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oversight_health.connectors.record import complete
-from oversight_health.evidence.export import write_records
+from oversight_health.evidence.output import write_records
 from tests.support.history import merge_readings
 from tests.support.logs import read, utc, write
 
