@@ -10,7 +10,7 @@ from oversight_health.connectors.action import (
     with_digests,
     with_kept_ids,
 )
-from oversight_health.connectors.identity.digests import SEPARATOR, quick_digests
+from oversight_health.connectors.identity.digests import SEPARATOR, are_distinct, quick_digests
 from oversight_health.connectors.logs.records.ids import NUMBERED
 from oversight_health.connectors.reconciling.merge import GONE
 from oversight_health.connectors.record import CLOCKS_DIFFER_BY, IS_SIGNED, RECORD_TIME
@@ -31,7 +31,7 @@ def actions_across(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame
     if actions.is_empty():
         return actions
     actions = _with_late_comparisons(_with_named_requests(with_kept_ids(actions, records), records), records)
-    actions = _without_second_sightings(_without_runs_logged_twice(actions), records)
+    actions = _without_second_sightings(_without_runs_logged_twice(actions, records), records)
     actions = pl.concat([actions, _lost_from_sight(actions, records)])
     # Gaps are counted as threads, so a thread has one a day at most.
     is_first = pl.struct("kind", "source", _THREAD, pl.col("at").dt.date()).is_first_distinct()
@@ -48,14 +48,20 @@ def _among(columns: str | tuple[str, ...], rows: pl.DataFrame) -> pl.Expr:
     return key.is_in(rows.select(key.drop_nulls()).to_series().implode()).fill_null(False)
 
 
-def _without_runs_logged_twice(actions: pl.DataFrame) -> pl.DataFrame:
+def _without_runs_logged_twice(actions: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
     """Two logs that hold one request can each tell of its run. The one that saw a change is kept."""
     runs = actions.filter(IS_CALL, _IS_LOGGED, ~IS_UNRUN, pl.col("record_id").is_not_null())
-    if runs["source"].n_unique() < 2:
+    if are_distinct(runs["record_id"]):
         return actions
+    # One folder can hold both logs. A request for one tool is for one call, so each id of that call is one log's.
+    log = (
+        "source",
+        pl.when(pl.col("gate") == pl.col("tool"), pl.col("call_id") != pl.col("action_id")).then("call_id"),
+    )
+    runs = runs.join(records.select("record_id", "gate"), on="record_id")
     at, same_run = pl.col("at"), ("record_id", "tool", "turn")
     runs = runs.sort("at").with_columns(
-        turn=pl.int_range(pl.len()).over("record_id", "tool", "source"),
+        turn=pl.int_range(pl.len()).over("record_id", "tool", *log),
         since=at.min().over("source"),
         until=at.max().over("source"),
     )

@@ -9,6 +9,7 @@ import pytest
 from langgraph.types import Command
 
 from oversight_health import Recorder
+from tests.support import telemetry
 from tests.support.graphs import ASK, agent, config, decisions, saver_at
 from tests.support.history import workspace_in
 from tests.support.logs import write
@@ -187,3 +188,25 @@ def test_a_run_in_the_next_log_is_still_a_replay(tmp_path):
     write(later, [ran, *later.read_text().splitlines()])
 
     assert together(tmp_path, first, later).actions.filter(kind="call", thread_id="case-0").height == 2
+
+
+def test_two_kinds_in_one_folder_give_each_decision_and_run_once(tmp_path):
+    event_log(tmp_path / "logs", elsewhere(DECIDED))
+    recorder_log(tmp_path / "logs", DECIDED)
+
+    snapshot = together(tmp_path, tmp_path / "logs")
+
+    assert (snapshot.records.height, snapshot.actions.filter(kind="call").height, snapshot.warnings) == (6, 5, [])
+
+
+def test_telemetry_and_a_table_of_its_calls_are_one_set_of_decisions(tmp_path):
+    calls = [telemetry.claude(600 * number, f"call_x{number}y", tool_name="issue_refund") for number in range(6)]
+    moments = (telemetry.START + timedelta(minutes=10 * number, seconds=3) for number in range(6))
+    decided = [
+        it | {"thread": None, "outcome": "approved", "asked": moment - timedelta(minutes=1), "answered": moment}
+        for it, moment in zip(DECIDED, moments, strict=True)
+    ]
+
+    snapshot = synced(tmp_path, telemetry.write_otlp(tmp_path / "otel.json", calls), table(tmp_path, decided))
+
+    assert (snapshot.records.height, snapshot.earlier.height, snapshot.warnings) == (6, 0, [])
