@@ -18,9 +18,9 @@ from oversight_health.analytics.causes import by_urgency
 from oversight_health.analytics.controls.control_findings import judge_controls
 from oversight_health.analytics.controls.control_measures import ControlMeasures, measure_controls
 from oversight_health.analytics.findings import PERSON_KINDS, RANK, Finding
-from oversight_health.analytics.gates.gate_findings import gate_findings, judge_figures
 from oversight_health.analytics.gates.gate_measures import GateMeasures, measure_gates
-from oversight_health.analytics.gates.gate_signal import GateFigures, TellName
+from oversight_health.analytics.gates.gate_rules import gate_figures, gate_findings
+from oversight_health.analytics.gates.gate_signal import TellName
 from oversight_health.analytics.gates.gate_verdicts import gate_verdict
 from oversight_health.analytics.json_form import json_form
 from oversight_health.analytics.people.approver_verdicts import judge_people
@@ -211,12 +211,10 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
     people = judge_people(measures.people, scope, policy, gaps.people)
     people = settle(people, measures.people.windows, measures.spot_checks, scope)
     workload = judge_workload(measures.workload, scope, policy)
-    figures: dict[str, list[GateFigures]] = defaultdict(list)
-    for row in judge_figures(measures.gates, scope, policy):
-        figures[row.period].append(row)
+    figures = gate_figures(measures.gates.figures, scope, policy, workload.who_could_share)
     found: dict[str, list[Finding]] = defaultdict(list)
     for finding in (
-        *gate_findings((row for rows in figures.values() for row in rows), scope, workload.who_could_share),
+        *(it for gates in figures.values() for gate in gates.values() for it in gate_findings(gate, scope)),
         *judge_controls(measures.controls, measures.controls.scope, policy),
         *judge_readiness(measures.readiness, scope, policy),
         *bad_approvals(measures.spot_checks, scope),
@@ -236,7 +234,7 @@ def judge(measures: Measures, policy: Policy) -> Assessment:
                 about[finding.gate].append(finding)
         queue, *gates = (
             gate_verdict(row, about[row.gate], gaps, figures)
-            for row in figures[period.label]
+            for row in figures[period.label].values()
             if row.now["requests"] or row.gate is None or about[row.gate]
         )
         gates.sort(key=lambda gate: (RANK[gate.status], -gate.decisions))

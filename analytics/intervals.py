@@ -1,11 +1,12 @@
 """How far a figure could be from the truth by chance alone. Each bound is one-sided, at 95%."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 Z = 1.6448536269514722
+_Number = TypeVar("_Number", float, pl.Expr)
 
 
 def share(count: pl.Expr, total: pl.Expr) -> pl.Expr:
@@ -23,17 +24,27 @@ def share_with_bounds(name: str, count: pl.Expr, total: pl.Expr) -> dict[str, pl
 
 
 def wilson_low(count: pl.Expr, total: pl.Expr) -> pl.Expr:
-    return _wilson(count, total, -Z)
+    return pl.when(total > 0).then(_wilson(count.cast(pl.Float64), total, -Z).clip(0, 1))
 
 
 def wilson_high(count: pl.Expr, total: pl.Expr) -> pl.Expr:
-    return _wilson(count, total, Z)
+    return pl.when(total > 0).then(_wilson(count.cast(pl.Float64), total, Z).clip(0, 1))
 
 
-def _wilson(count: pl.Expr, total: pl.Expr, z: float) -> pl.Expr:
-    count, total = count.cast(pl.Float64), total.cast(pl.Float64)
-    spread = (count * (total - count) / total + z * z / 4).sqrt()
-    return pl.when(total > 0).then(((count + z * z / 2 + z * spread) / (total + z * z)).clip(0, 1))
+def wilson_range(count: float, total: float) -> tuple[float, float]:
+    """The same two bounds for plain numbers. With nothing counted, the share could be anything from 0 to 1."""
+    if not total:
+        return 0.0, 1.0
+    return max(_wilson(count, total, -Z), 0.0), min(_wilson(count, total, Z), 1.0)
+
+
+def share_and_range(count: int, total: int) -> tuple[float, float, float] | tuple[None, None, None]:
+    return (count / total, *wilson_range(count, total)) if total else (None, None, None)
+
+
+def _wilson(count: _Number, total: _Number, z: float) -> _Number:
+    spread: _Number = (count * (total - count) / total + z * z / 4) ** 0.5
+    return (count + z * z / 2 + z * spread) / (total + z * z)
 
 
 def median_low(values: pl.Expr) -> pl.Expr:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -27,6 +28,7 @@ MOST_MISSING = 0.05
 IS_REQUEST = (pl.col("channel") == "approval") & ~pl.col("planted")
 ASKED_AT = pl.coalesce("requested_at", "opened_at", "decided_at")
 IS_PENDING = pl.col("outcome") == "pending"
+_Count = TypeVar("_Count", int, pl.Expr)
 
 
 def gate_in_words(gate: str) -> str:
@@ -34,11 +36,12 @@ def gate_in_words(gate: str) -> str:
     return "the unnamed gate" if gate == NO_GATE else gate
 
 
-def much_unknown(unknown: pl.Expr, decisions: pl.Expr) -> pl.Expr:
+def much_unknown(unknown: _Count, decisions: _Count) -> Any:
+    """A bool for numbers, and an expression for columns, as is the next."""
     return unknown > MOST_MISSING * (unknown + decisions)
 
 
-def rarely_approved(approved: pl.Expr, rated: pl.Expr) -> pl.Expr:
+def rarely_approved(approved: _Count, rated: _Count) -> Any:
     """Nobody keeps a gate that refuses nine requests in ten, so its answers have more likely been misread."""
     return (rated >= 10) & (10 * approved <= rated)
 

@@ -23,12 +23,11 @@ NEW_SIGNAL = """class MondayRush(Signal):
     blind_spots = "Tuesdays"
     counts = {"on_monday": pl.col("decision") & (pl.col("day").dt.weekday() == 1)}
 
-    def rule(self):
-        return Rule(severity(alert=~IS_QUEUE & (now("on_monday") >= 5)))
-
-    def words(self, case):
-        happened = f"{case.of('on_monday', 'decisions', 'decision')} came on a Monday."
-        return Words(happened, "The limit is 4.", "Spread them out.", self.counts["on_monday"])
+    def judge(self, gate):
+        if gate.gate is None or gate.now["on_monday"] < 5:
+            return None
+        happened = f"{gate.now.of('on_monday', 'decisions', 'decision')} came on a Monday."
+        return Raised("alert", gate.now, happened, "The limit is 4.", "Spread them out.", self.counts["on_monday"])
 
 
 """
@@ -100,8 +99,6 @@ def test_a_new_signal_and_a_new_control_reach_every_output(edited_package, tmp_p
 
 def test_one_declaration_cannot_replace_another():
     assert len(COUNTS) == len(SHARED_COUNTS) + sum(len(signal.counts) for signal in SIGNALS.values())
-    details = [name for signal in SIGNALS.values() for name in signal.rule().details]
-    assert len(set(details)) == len(details)
     module = ModuleType("copied")
     module.original = type(SIGNALS["unanswered"])
     module.copy = type("Copy", (module.original,), {})

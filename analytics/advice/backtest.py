@@ -10,8 +10,7 @@ from scipy.special import betaincinv
 
 from oversight_health.analytics.ask_when import Arguments, asks
 from oversight_health.analytics.assessment import Assessment
-from oversight_health.analytics.gates.clearing import FEWEST_PUSHBACKS
-from oversight_health.analytics.gates.gate_signal import FEWEST_TIMED, IS_BRIEF
+from oversight_health.analytics.gates.gate_signal import FEWEST_PUSHBACKS, FEWEST_TIMED, IS_BRIEF
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.scope import IS_REQUEST
 from oversight_health.analytics.timing import READING_WORDS_A_MINUTE, SITTING_GAP_SECONDS, TYPICAL_WORDS

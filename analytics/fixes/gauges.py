@@ -88,9 +88,8 @@ def _concentration(identity: Identity, assessment: Assessment) -> Gauge:
 
 
 def _unanswered(identity: Identity, assessment: Assessment) -> Gauge:
-    ended = COUNTS["rated"] | COUNTS["unknown"] | COUNTS["unanswered"]
     limit = _threshold("unanswered_share", identity, assessment)
-    return _share("Left unanswered", IS_REQUEST & ended, COUNTS["unanswered"], limit)
+    return _share("Left unanswered", IS_REQUEST & COUNTS["ended"], COUNTS["unanswered"], limit)
 
 
 def _quick(identity: Identity, assessment: Assessment) -> Gauge:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from math import sqrt
 
-import polars as pl
-
-from oversight_health.analytics.intervals import Z, wilson_high, wilson_low
+from oversight_health.analytics.intervals import Z, wilson_range
 from oversight_health.analytics.wording import percent
 
 # A share has clearly worsened when it has risen by this much, or has covered half the way that was left to 100%.
@@ -28,9 +26,7 @@ class Level:
 
     @property
     def likely_range(self) -> tuple[float, float]:
-        count, total = pl.lit(self.count), pl.lit(self.total)
-        low, high = pl.select(low=wilson_low(count, total), high=wilson_high(count, total)).row(0)
-        return low or 0, 1 if high is None else high
+        return wilson_range(self.count, self.total)
 
     def __str__(self) -> str:
         if not self.total:

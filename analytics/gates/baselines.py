@@ -1,5 +1,6 @@
 """The stretches of time that a gate's period is set against. None reaches past the period's end."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 import polars as pl
@@ -26,7 +27,9 @@ def baseline_ends(starts: pl.DataFrame, periods: tuple[Period, ...]) -> pl.DataF
     return starts.join(days_of(periods), how="cross").select(*KEY, baseline_end=baseline_end)
 
 
-def over_baseline(rows: pl.DataFrame, ends: pl.DataFrame, *by: str, **figures: pl.Expr) -> pl.DataFrame:
+def over_baseline(
+    rows: pl.DataFrame, ends: pl.DataFrame, *totals: pl.Expr, by: Sequence[str] = (), **figures: pl.Expr
+) -> pl.DataFrame:
     """Aggregate each period's and gate's baseline rows. A baseline that many periods share is computed once."""
     baseline = ("gate", "baseline_end")
     return (
@@ -35,7 +38,7 @@ def over_baseline(rows: pl.DataFrame, ends: pl.DataFrame, *by: str, **figures: p
         .join(ends.lazy().select(baseline).unique(), on="gate", nulls_equal=True)
         .filter(pl.col("day") < pl.col("baseline_end"))
         .group_by(*baseline, *by)
-        .agg(**figures)
+        .agg(*totals, **figures)
         .join(ends.lazy(), on=baseline, nulls_equal=True)
         .drop("baseline_end")
         .collect()

@@ -16,10 +16,7 @@ from oversight_health.analytics.scope import IS_REQUEST, Scope, with_queue
 @dataclass(frozen=True)
 class GateMeasures:
     figures: pl.DataFrame
-    """One row per period and gate. It has every one of `COUNTS` for the period, and again with the prefixes
-    `recent_` (the 92 days to its end), `before_` (the 92 days before it) and `baseline_`; who decided (`named`, `top`,
-    `top_approver`, `approvers`, `effective_approvers`); and the columns of
-    `medians`, `against_baseline` and `fit_shapes`."""
+    """One row per `period` and `gate`, sorted by both, with the columns that `GateFigures` describes."""
     histogram: pl.DataFrame
     """Review times by `period`, `gate` and bin (`low_seconds`, `high_seconds`, evenly spaced on a log axis): `count`,
     its `share`, the `baseline_share` (null without a baseline) and the `fitted_share` (null with too few to fit)."""
@@ -28,7 +25,13 @@ class GateMeasures:
 def measure_gates(scope: Scope) -> GateMeasures:
     requests = scope.records.lazy().filter(IS_REQUEST)
     by_gate = requests.group_by("day", "gate").agg(**{name: test.sum() for name, test in COUNTS.items()}).collect()
-    daily = with_queue(by_gate.lazy()).group_by("day", "gate").agg(pl.all().sum().cast(pl.Int64)).sort("day").collect()
+    daily = (
+        with_queue(by_gate.lazy())
+        .group_by("day", "gate")
+        .agg(pl.all().sum().cast(pl.Int64))
+        .sort("day")
+        .collect(engine="in-memory")
+    )
     starts = daily.filter(pl.col("decisions") > 0).group_by("gate").agg(start=pl.col("day").min())
     ends = baseline_ends(starts, scope.periods)
     reviews = reviews_of(scope.decisions)
@@ -36,17 +39,17 @@ def measure_gates(scope: Scope) -> GateMeasures:
     named = rolled_up(scope.decisions, stretches, "gate", "approver", made=pl.len()).drop_nulls("approver")
 
     counted = pl.concat([by_period(daily, scope.periods), _queue_rows(scope.periods)], how="diagonal")
-    now = counted.group_by(KEY).agg(pl.col(*COUNTS).sum(), last_day=pl.col("day").max())
+    now = counted.group_by(KEY).agg(pl.col(*COUNTS).sum(), last_record=pl.col("day").max())
     active = pl.col("day").filter(pl.col("decisions") > 0)
     before = (
         by_period(daily, just_before(scope.periods))
         .group_by(KEY)
-        .agg(**_sums("before_"), before_start=active.min(), before_active_days=active.len())
+        .agg(_sums("before_"), before_start=active.min(), before_active_days=active.len())
     )
     histogram, shapes = fit_shapes(histogram_of(reviews, scope.periods, ends))
     parts: list[pl.LazyFrame | pl.DataFrame] = [
-        by_period(daily, recent(scope.periods)).group_by(KEY).agg(**_sums("recent_")),
-        over_baseline(daily, ends, **_sums("baseline_")),
+        by_period(daily, recent(scope.periods)).group_by(KEY).agg(_sums("recent_")),
+        over_baseline(daily, ends, _sums("baseline_")),
         _who_decided(named, scope.periods, ""),
         _who_decided(named, recent(scope.periods), "recent_"),
         medians(scope.decisions, reviews, scope.periods),
@@ -57,8 +60,19 @@ def measure_gates(scope: Scope) -> GateMeasures:
     figures = now.join(before, on=KEY, how="full", nulls_equal=True, coalesce=True)
     for part in parts:
         figures = figures.join(part.lazy(), on=KEY, how="left", nulls_equal=True)
-    whole_numbers = pl.selectors.integer().cast(pl.Int64).fill_null(0)
-    return GateMeasures(figures.with_columns(whole_numbers).sort(KEY).collect(), histogram)
+    figures = figures.with_columns(pl.selectors.integer().cast(pl.Int64).fill_null(0)).sort(KEY)
+    return GateMeasures(_gathered(figures.collect(engine="in-memory")), histogram)
+
+
+def _gathered(figures: pl.DataFrame) -> pl.DataFrame:
+    """Each stretch's counts as one column."""
+    who = [*COUNTS, "named", "top", "approvers"]
+    stretches = {"now": who, "recent": who, "before": [*COUNTS, "active_days"], "baseline": list(COUNTS)}
+    for stretch, names in stretches.items():
+        columns = [name if stretch == "now" else f"{stretch}_{name}" for name in names]
+        counts = figures[columns].to_struct(stretch).struct.rename_fields(names)
+        figures = figures.drop(columns).with_columns(counts)
+    return figures.with_columns(pl.col("last_record").max().over("period"))
 
 
 def _queue_rows(periods: Sequence[Period]) -> pl.LazyFrame:
@@ -66,8 +80,8 @@ def _queue_rows(periods: Sequence[Period]) -> pl.LazyFrame:
     return pl.LazyFrame({"period": [period.label for period in periods]}, schema={"period": pl.String})
 
 
-def _sums(prefix: str) -> dict[str, pl.Expr]:
-    return {prefix + name: pl.col(name).sum() for name in COUNTS}
+def _sums(prefix: str) -> pl.Expr:
+    return pl.col(*COUNTS).sum().name.prefix(prefix)
 
 
 def _who_decided(named: pl.DataFrame, periods: Sequence[Period], prefix: str) -> pl.LazyFrame:

@@ -1,70 +1,85 @@
 """Every declared signal, applied to the gates' figures under the thresholds in force."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
 import polars as pl
 
-from oversight_health.analytics.findings import declared_in
+from oversight_health.analytics.findings import Finding, declared_in
 from oversight_health.analytics.gates import stamping_signals, upkeep_signals
-from oversight_health.analytics.gates.clearing import evidence_of_care
-from oversight_health.analytics.gates.gate_signal import (
-    IS_QUEUE,
-    SHARED_COUNTS,
-    Signal,
-    answers,
-    closed,
-    now,
-    over_gates,
-    recent,
-    threshold,
-)
-from oversight_health.analytics.periods import days_of
-from oversight_health.analytics.policy import Policy, Thresholds
-from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.gates.baselines import RECENT_DAYS
+from oversight_health.analytics.gates.gate_signal import SHARED_COUNTS, Counts, GateFigures, Signal, WhoCouldShare
+from oversight_health.analytics.periods import Period
+from oversight_health.analytics.policy import Policy
+from oversight_health.analytics.scope import IS_REQUEST, Scope
+from oversight_health.analytics.wording import day_name
 
 _TOP_SHARE_OF_TWO = 0.75
-
+# For each threshold on a share, the count that it is a share of.
+_TOTALS = {
+    "approval_rate": "answers",
+    "fast_share": "timed",
+    "top_approver_share": "named",
+    "unanswered_share": "ended",
+}
 
 STAMPING_SIGNALS: dict[str, Signal] = declared_in(stamping_signals, Signal)
 SIGNALS: dict[str, Signal] = STAMPING_SIGNALS | declared_in(upkeep_signals, Signal)
 COUNTS = SHARED_COUNTS | {name: test for signal in SIGNALS.values() for name, test in signal.counts.items()}
 
 
-def apply_rules(figures: pl.DataFrame, scope: Scope, policy: Policy) -> pl.DataFrame:
-    """Add the `threshold_` columns, and what the rules give under the names that `GateFigures` has for it."""
-    rules = {kind: signal.rule() for kind, signal in SIGNALS.items()}
-    stakes = {name: gate.reversibility for name, gate in policy.gates.items()}
-    allowed = {name: policy.gate(name).miss_rate for name in policy.ask_rules}
-    top_share = threshold("top_approver_share")
-    return (
-        figures.join(days_of(scope.periods), on="period")
-        .with_columns(
-            **{f"threshold_{name}": policy.threshold(name) for name in Thresholds.model_fields},
-            last=pl.min_horizontal("last", pl.lit(scope.today)),
-            reversibility=pl.col("gate").replace_strict(stakes, default=None, return_dtype=pl.String),
-            miss_rate=pl.col("gate").replace_strict(allowed, default=None, return_dtype=pl.Float64),
-        )
-        .with_columns(_queue_thresholds(policy))
-        .with_columns(pl.when(recent("approvers") == 2).then(top_share.clip(_TOP_SHARE_OF_TWO)).otherwise(top_share))
-        .with_columns(
-            **evidence_of_care(),
-            severity=pl.struct(rule.severity.alias(kind) for kind, rule in rules.items()),
-            pooled=pl.struct(rule.pooled.alias(kind) for kind, rule in rules.items()),
-            details=pl.struct(it.alias(name) for rule in rules.values() for name, it in rule.details.items()),
-        )
-        .sort("period", "gate")
-    )
+def gate_figures(
+    measured: pl.DataFrame, scope: Scope, policy: Policy, who_could_share: WhoCouldShare
+) -> dict[str, dict[str | None, GateFigures]]:
+    """By period and gate, from `GateMeasures.figures`. The whole queue comes first."""
+    thresholds_for = cache(lambda gate: policy.thresholds_for(gate).model_dump())
+
+    def figures(period: Period, row: dict[str, Any], gates: tuple[GateFigures, ...] = ()) -> GateFigures:
+        row |= {stretch: Counts(row[stretch]) for stretch in ("now", "recent", "before", "baseline")}
+        limits = _loosened(thresholds_for(row["gate"]), row["now"], gates, policy)
+        if row["recent"]["approvers"] == 2:
+            limits["top_approver_share"] = max(limits["top_approver_share"], _TOP_SHARE_OF_TWO)
+        return GateFigures(period, scope.today, policy.gate(row["gate"]), limits, gates, who_could_share, **row)
+
+    rows, judged = measured.rows_by_key("period", named=True), {}
+    for period in scope.periods:
+        queue, *others = rows[period.label]
+        gates = tuple(figures(period, row) for row in others)
+        judged[period.label] = {it.gate: it for it in (figures(period, queue, gates), *gates)}
+    return judged
 
 
-def _queue_thresholds(policy: Policy) -> list[pl.Expr]:
+def _loosened(
+    limits: Mapping[str, float], now: Counts, gates: Sequence[GateFigures], policy: Policy
+) -> dict[str, float]:
     """What a gate is allowed is not held against the whole queue, whose thresholds loosen by that gate's weight."""
-    weights = {
-        "approval_rate": answers(now),
-        "fast_share": now("timed"),
-        "top_approver_share": now("named"),
-        "unanswered_share": closed(now),
-    }
-    thresholds = []
-    for name, weight in weights.items():
-        allowance = (threshold(name) - getattr(policy.thresholds, name)).clip(0)
-        loosened = (threshold(name) + over_gates(allowance * weight) / weight.clip(1)).round(6)
-        thresholds.append(pl.when(IS_QUEUE).then(loosened).otherwise(threshold(name)).alias(f"threshold_{name}"))
-    return thresholds
+    loosened = {name: float(limit) for name, limit in limits.items()}
+    own = [(policy.thresholds_for(it.gate), it.now) for it in gates if it.gate in policy.gates]
+    for name, total in _TOTALS.items():
+        if allowance := sum(max(getattr(its, name) - limits[name], 0) * n[total] for its, n in own):
+            loosened[name] = round(limits[name] + allowance / now[total], 6)
+    return loosened
+
+
+def gate_findings(gate: GateFigures, scope: Scope) -> Iterator[Finding]:
+    for kind, signal in SIGNALS.items():
+        if not (raised := signal.judge(gate)):
+            continue
+        happened, days = raised.happened, gate.period
+        if raised.counts is gate.recent:
+            happened = f"In the {RECENT_DAYS} days to {day_name(days.last)}, {happened[0].lower()}{happened[1:]}"
+            days = days.trailing(RECENT_DAYS)
+        here = IS_REQUEST if gate.gate is None else IS_REQUEST & (pl.col("gate") == gate.gate)
+        yield Finding(
+            gate.period.label,
+            kind,
+            raised.severity,
+            f"{happened} {raised.compared_with}",
+            raised.next_step,
+            scope.record_ids(raised.cites_in or days, here, raised.cites),
+            raised.title or signal.title,
+            gate=gate.gate,
+            reasons=raised.reasons,
+            innocent_explanations=raised.innocent_explanations,
+        )

@@ -1,37 +1,39 @@
-"""What a gate signal is, and the counts and tests that signals share."""
+"""What a gate signal is, and the figures that it judges."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal, TypedDict
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from math import nan
+from typing import ClassVar, Literal
 
 import polars as pl
 
 from oversight_health.analytics.findings import Severity
-from oversight_health.analytics.gates.baselines import RECENT_DAYS
-from oversight_health.analytics.intervals import share
+from oversight_health.analytics.intervals import wilson_range
 from oversight_health.analytics.periods import Period
-from oversight_health.analytics.policy import Reversibility
+from oversight_health.analytics.policy import GatePolicy
 from oversight_health.analytics.scope import IS_REQUEST
 from oversight_health.analytics.timing import SHORTEST_WORDS, skimming_seconds
-from oversight_health.analytics.wording import counted, day_name, percent
+from oversight_health.analytics.wording import counted, percent
 
 FEWEST_TIMED = 10
+FEWEST_DECISIONS = 20
+FEWEST_PUSHBACKS = 3
 # With fewer, a period cannot be said to point the same way as the months before it.
 _FEWEST_TO_POOL = 5
 
 TellName = Literal["approval_rate", "fast_share", "review_time", "slow_share", "top_approver_share"]
-
 WhoCouldShare = Callable[[str, str, str | None], str]
 """From a period's label, a gate and the person to relieve, to a sentence of advice."""
-
-Window = Callable[[str], pl.Expr]
-"""Gives a count by name, over one stretch of time."""
 
 _outcome = pl.col("outcome")
 _leads = pl.col("decision") & pl.col("leads_answer")
 _by_a_person = ~pl.col("automatic")
 _asked = ~pl.col("let_through")
+_unknown = (_outcome == "unknown") & _by_a_person
+_unanswered = _outcome.is_in(["expired", "abandoned"]) & pl.col("refusable")
 IS_BRIEF = pl.col("review_seconds") < pl.col("skim_seconds").clip(skimming_seconds(SHORTEST_WORDS))
 
 # Each is a test of one request. Findings cite their records with the same tests.
@@ -44,8 +46,11 @@ SHARED_COUNTS = {
     # Once a rule is in force only these still reach people in full, so only these can be set against the past.
     "asked": pl.col("rated") & _asked,
     "asked_pushbacks": pl.col("pushback") & _asked,
-    "unknown": (_outcome == "unknown") & _by_a_person,
-    "unanswered": _outcome.is_in(["expired", "abandoned"]) & pl.col("refusable"),
+    "unknown": _unknown,
+    "unanswered": _unanswered,
+    # An answer that was not understood may have been a refusal, so it counts against every claim of approval.
+    "answers": pl.col("rated") | _unknown,
+    "ended": pl.col("rated") | _unknown | _unanswered,
     "automatic": ~_by_a_person & (_outcome != "expired"),
     "static": ~pl.col("refusable"),
     "static_resumed": ~pl.col("refusable") & pl.col("decision"),
@@ -66,95 +71,123 @@ SHARED_COUNTS = {
 }
 
 
-class Estimate(TypedDict):
-    value: float | None
-    low: float | None
-    high: float | None
-    threshold: float | None
-    decisions: int
+class Counts(dict[str, int]):
+    """A gate's counts over one stretch of time, by name."""
+
+    def share(self, count: str, total: str) -> float:
+        """NaN when there is nothing to take a share of, so that every comparison with it is false."""
+        return self[count] / self[total] if self[total] else nan
+
+    def low(self, count: str, total: str) -> float:
+        """The low end of the share's likely range. A share is "clearly over" a limit when this is over it."""
+        return wilson_range(self[count], self[total])[0]
+
+    def high(self, count: str, total: str) -> float:
+        return wilson_range(self[count], self[total])[1]
+
+    def of(self, count: str, total: str, noun: str) -> str:
+        """Such as "61 of 80 decisions (76%)"."""
+        return f"{self[count]:,} of {counted(self[total], noun)} ({percent(self.share(count, total))})"
 
 
 @dataclass(frozen=True)
 class GateFigures:
-    """One gate in one period, or with `gate` None the whole queue, after the rules have been applied."""
+    """One gate in one period, or with `gate` None the whole queue. From `now` on, these are `GateMeasures.figures`."""
 
-    period: str
-    gate: str | None
-    reversibility: Reversibility | None
-    now: Mapping[str, int]
-    """Each count in the period, and who decided: `named` decisions, the `top` approver's, and `approvers`."""
-    recent: Mapping[str, int]
-    """The same in the 92 days to the period's end."""
-    baseline: Mapping[str, int]
+    period: Period
+    today: date
+    demands: GatePolicy
     threshold: Mapping[str, float]
-    severity: Mapping[str, Severity | None]
-    """By kind of signal, as is `pooled`."""
-    pooled: Mapping[str, bool]
-    details: Mapping[str, float]
-    """The `details` of every signal's rule."""
-    tells: Mapping[TellName, Estimate]
+    gates: tuple["GateFigures", ...]
+    """For the whole queue, each of its gates. Empty for a gate."""
+    who_could_share: WhoCouldShare
+    now: Counts
+    """Each count in the period, and who decided: `named` decisions, the `top` approver's, and `approvers`."""
+    recent: Counts
+    """The same in the 92 days to the period's end."""
+    before: Counts
+    """Each count in the 92 days before the period, and the `active_days` among them."""
+    baseline: Counts
+    gate: str | None
+    last_record: date | None
+    """The day of the period's last request, at any gate."""
+    before_start: date | None
+    """The day of the first decision in the 92 days before the period."""
     top_approver: str | None
     recent_top_approver: str | None
     effective_approvers: float | None
     recent_effective_approvers: float | None
     median_wait_seconds: float | None
     median_review_seconds: float | None
-    baseline_review_seconds: float | None
+    review_time_low: float | None
+    review_time_high: float | None
     reading_seconds: float | None
     skim_seconds: float | None
     compared: int
+    """This and the next five set review times against the baseline's, as `against_baseline` describes."""
+    quicker: int
+    pace_ratio: float | None
+    cut_short: int
+    cut_short_seconds: float | None
+    usually_cut_short: float | None
     modes: int
     new_quick_hump: bool | None
-    too_many_unknown: bool
-    pushback_seen: bool
-    pushback_pooled: bool
-    reading_seen: bool
 
+    def proven(self, test: Callable[[Counts], bool], *, agrees: bool, size: str) -> Counts | None:
+        """The counts that pass the test, if any do.
 
-@dataclass(frozen=True, eq=False)
-class Rule:
-    """Expressions over a frame with a row for each period and gate."""
-
-    severity: pl.Expr
-    pooled: pl.Expr = field(default_factory=lambda: pl.lit(False))
-    """True where the period alone was too small, and the 92 days to its end made the case."""
-    details: Mapping[str, pl.Expr] = field(default_factory=dict)
-    """Numbers and flags that the finding's words need."""
-
-
-@dataclass(frozen=True)
-class Case:
-    """A gate's figures, over the stretch of time that made the case for one finding."""
-
-    row: GateFigures
-    period: Period
-    pooled: bool
-    who_could_share: WhoCouldShare
-
-    def __getitem__(self, count: str) -> int:
-        return (self.row.recent if self.pooled else self.row.now)[count]
-
-    @property
-    def window(self) -> Period:
-        return self.period.trailing(RECENT_DAYS) if self.pooled else self.period
-
-    def of(self, count: str, total: str, noun: str) -> str:
-        """Such as "61 of 80 decisions (76%)"."""
-        return f"{self[count]:,} of {counted(self[total], noun)} ({percent(self[count] / self[total])})"
+        A period can be too small to prove anything. Then the recent months are tried, but only if the period `agrees`
+        with them and has a few of what `size` counts, so that a gate is never judged on its past alone.
+        """
+        if test(self.now):
+            return self.now
+        return self.recent if agrees and self.now[size] >= _FEWEST_TO_POOL and test(self.recent) else None
 
     def against(self, threshold: str) -> str:
-        return f"The threshold is {percent(self.row.threshold[threshold])}."
+        return f"The threshold is {percent(self.threshold[threshold])}."
 
-    def dated(self, sentence: str) -> str:
-        if not self.pooled:
-            return sentence
-        return f"In the {RECENT_DAYS} days to {day_name(self.period.last)}, {sentence[0].lower()}{sentence[1:]}"
+    @property
+    def approval_is_over(self) -> bool:
+        is_over = self.now.share("approved", "answers") > self.threshold["approval_rate"]
+        return is_over and self.now["rated"] >= FEWEST_TIMED
+
+    @cached_property
+    def pushback_seen(self) -> Counts | None:
+        """The counts which show that people push back, if any do."""
+
+        def shows(n: Counts) -> bool:
+            enough = n["rated"] >= FEWEST_DECISIONS and n["considered"] >= FEWEST_PUSHBACKS
+            return enough and n.low("considered", "rated") > 0.02
+
+        # Earlier months help only a period whose own push-back is in keeping with them, and with the threshold.
+        in_keeping = self.now.share("considered", "rated") >= self.recent.share("considered", "rated") / 2
+        agrees = in_keeping and self.now["rated"] >= FEWEST_TIMED and not self.approval_is_over
+        return self.proven(shows, agrees=agrees, size="rated")
+
+    @cached_property
+    def reading_seen(self) -> bool:
+        """Most requests were on screen long enough to read. A wait cannot show that, as it includes the queue."""
+        # The cap keeps "most" true however loose the threshold is.
+        now, limit = self.now, min(self.threshold["fast_share"] + 0.15, 0.5)
+
+        def mostly_opened(n: Counts, fewest: int) -> bool:
+            return n["opened"] >= fewest and 2 * n["opened"] >= n["decisions"]
+
+        def shows(n: Counts) -> bool:
+            return mostly_opened(n, FEWEST_DECISIONS) and n.high("glanced", "opened") < limit
+
+        unhurried = now.share("glanced", "opened") <= min(self.threshold["fast_share"], limit)
+        return bool(self.proven(shows, agrees=unhurried and mostly_opened(now, FEWEST_TIMED), size="opened"))
 
 
 @dataclass(frozen=True)
-class Words:
-    """The first three are one sentence each. Anything more belongs in `reasons` or `innocent_explanations`."""
+class Raised:
+    """What a signal says at one gate. `happened`, `compared_with` and `next_step` are one sentence each, and anything
+    more belongs in `reasons` or `innocent_explanations`."""
 
+    severity: Severity
+    counts: Counts
+    """Those that made the case: the gate's `now` or `recent`. The finding says which, and cites records of those days."""
     happened: str
     compared_with: str
     next_step: str
@@ -162,7 +195,7 @@ class Words:
     reasons: tuple[str, ...] = ()
     innocent_explanations: tuple[str, ...] = ()
     cites_in: Period | None = None
-    """Where the cited records are, when that is not the case's own window."""
+    """Where the cited records are, when that is other days."""
     title: str | None = None
     """Stands in for the signal's title, where that would claim more than was seen."""
 
@@ -183,51 +216,5 @@ class Signal(ABC):
     """The tell that takes its severity."""
 
     @abstractmethod
-    def rule(self) -> Rule: ...
-
-    @abstractmethod
-    def words(self, case: Case) -> Words: ...
-
-
-def _window(prefix: str) -> Window:
-    return lambda name: pl.col(prefix + name)
-
-
-now, recent, before, baseline, threshold = map(_window, ("", "recent_", "before_", "baseline_", "threshold_"))
-IS_QUEUE = pl.col("gate").is_null()
-
-
-def severity(**when: pl.Expr) -> pl.Expr:
-    """The first severity whose condition holds, or null."""
-    return pl.coalesce(pl.when(condition).then(pl.lit(name)) for name, condition in when.items())
-
-
-def now_or_recently(proven: Callable[[Window], pl.Expr], points_the_same_way: pl.Expr, size: str) -> pl.Expr:
-    """Proven by the period, or by the recent months when the period agrees with them."""
-    pooled = proven(recent) & points_the_same_way & (now(size) >= _FEWEST_TO_POOL)
-    return (proven(now) | pooled).fill_null(False)
-
-
-def only_recently(holds: pl.Expr, proven: Callable[[Window], pl.Expr]) -> pl.Expr:
-    return holds & ~proven(now).fill_null(False)
-
-
-def over_gates(figure: pl.Expr) -> pl.Expr:
-    """The sum over a period's gates, taken in whole millionths so that their order cannot change it."""
-    return (pl.when(~IS_QUEUE).then(figure) * 1e6).round().cast(pl.Int64).sum().over("period") / 1e6
-
-
-def answers(n: Window) -> pl.Expr:
-    """An answer that was not understood may have been a refusal, so it counts against every claim of approval."""
-    return n("rated") + n("unknown")
-
-
-def closed(n: Window) -> pl.Expr:
-    return answers(n) + n("unanswered")
-
-
-def approval(n: Window) -> pl.Expr:
-    return share(n("approved"), answers(n))
-
-
-APPROVAL_IS_OVER = (approval(now) > threshold("approval_rate")) & (now("rated") >= FEWEST_TIMED)
+    def judge(self, gate: GateFigures) -> Raised | None:
+        """None where it finds nothing."""

@@ -8,7 +8,7 @@ from oversight_health.analytics.findings import Finding, Status, status_from
 from oversight_health.analytics.gates.clearing import what_cleared, what_clearing_takes
 from oversight_health.analytics.gates.gate_signal import GateFigures, TellName
 from oversight_health.analytics.gates.stamping_signals import DIAGNOSES, LEAST_SLOW_SHARE, Diagnosis, diagnose
-from oversight_health.analytics.gates.tells import Tell, tells_of, worst_of
+from oversight_health.analytics.gates.tells import Tell, tells_of, usual_review_seconds, worst_of
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Reversibility
 from oversight_health.analytics.readiness.gaps import Gaps
@@ -65,15 +65,11 @@ class GateVerdict:
 
 
 def gate_verdict(
-    row: GateFigures, findings: Sequence[Finding], gaps: Gaps, figures: Mapping[str, Sequence[GateFigures]]
+    row: GateFigures, findings: Sequence[Finding], gaps: Gaps, figures: Mapping[str, Mapping[str | None, GateFigures]]
 ) -> GateVerdict:
-    """A gate's status from all the findings about it. `figures` are every gate's, by period."""
-
-    def row_of(month: Period) -> GateFigures:
-        return next(it for it in figures[month.label] if it.gate == row.gate)
-
+    """A gate's status from all the findings about it. `figures` are every gate's, by period and gate."""
     worst = worst_of([finding for finding in findings if finding.severity != "info"])
-    obstacle = gaps.at(row.period, row.gate, row.now["decisions"]) or what_clearing_takes(row)
+    obstacle = gaps.at(row.period.label, row.gate, row.now["decisions"]) or what_clearing_takes(row)
     status = status_from(findings, "insufficient_data" if obstacle else "clear")
     diagnosis = diagnose(row)
     notes = [
@@ -85,7 +81,7 @@ def gate_verdict(
     return GateVerdict(
         gate=row.gate,
         status=status,
-        reversibility=row.reversibility,
+        reversibility=row.demands.reversibility,
         requests=row.now["requests"],
         decisions=row.now["decisions"],
         unknown=row.now["unknown"],
@@ -98,12 +94,12 @@ def gate_verdict(
         wait_is_upper_bound=row.now["bounded"] > 0,
         reading_seconds=row.reading_seconds,
         skim_seconds=row.skim_seconds,
-        baseline_review_seconds=row.baseline_review_seconds,
+        baseline_review_seconds=usual_review_seconds(row),
         shape=_shape(row),
         modes=row.modes or None,
         new_quick_hump=bool(row.new_quick_hump),
         diagnosis=diagnosis,
-        tells=tells_of(row, findings, gaps.gates.get(row.gate), row_of),
+        tells=tells_of(row, findings, gaps.gates.get(row.gate), lambda month: figures[month.label][row.gate]),
         notes=tuple(filter(None, notes)),
         status_month=worst.month if worst else None,
     )
@@ -127,9 +123,9 @@ def _static_note(row: GateFigures) -> str | None:
 
 
 def _shape(row: GateFigures) -> Shape | None:
-    slow = row.tells["slow_share"]["value"]
-    if not row.modes or slow is None:
+    if not row.modes:
         return None
+    slow = row.now.share("slow", "reviewed")
     if slow < LEAST_SLOW_SHARE:
         return "quick only"
     return "slow only" if slow > 1 - LEAST_SLOW_SHARE else "quick and slow"

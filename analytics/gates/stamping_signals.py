@@ -1,34 +1,21 @@
 """The signals that a gate has become a rubber stamp. At one gate they are shown together, as one cause."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 import polars as pl
 from scipy.special import bdtr
 
 from oversight_health.analytics.gates.gate_signal import (
-    APPROVAL_IS_OVER,
     FEWEST_TIMED,
-    IS_QUEUE,
     SHARED_COUNTS,
-    Case,
+    Counts,
     GateFigures,
-    Rule,
+    Raised,
     Signal,
-    Window,
-    Words,
-    answers,
-    approval,
-    baseline,
-    now,
-    now_or_recently,
-    only_recently,
-    over_gates,
-    severity,
-    threshold,
 )
 from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
-from oversight_health.analytics.intervals import share, tail, wilson_high, wilson_low
+from oversight_health.analytics.intervals import wilson_range
 from oversight_health.analytics.timing import ATTENDED_WAIT_SECONDS, MACHINE_SECONDS, UNKNOWN_LENGTH_SKIM_SECONDS
 from oversight_health.analytics.wording import duration, percent
 from oversight_health.connectors.record import Origin
@@ -36,7 +23,6 @@ from oversight_health.connectors.record import Origin
 LEAST_SLOW_SHARE = 0.15
 _NEAR_TOTAL_APPROVAL = 0.97
 _COLLAPSED_PART = 0.15
-_FEWEST_FAST = 3
 
 Diagnosis = Literal["too_fast", "scripted", "never_needed", "cannot_tell"]
 DIAGNOSES: dict[Diagnosis, str] = {
@@ -52,7 +38,9 @@ _MARKING_AUTOMATIC: dict[Origin, str] = {
     "recorder": "have it pass `automatic=True` to the recorder",
 }
 _RE_REVIEW = "have a second person check a random sample of approvals"
-_PLANT = "A test request from the recorder, which cannot run, also shows whether people are reading."
+_PLANT = (
+    "Another way to see whether people read is to plant a known-bad request, which the recorder keeps from running."
+)
 
 
 class TooFast(Signal):
@@ -70,51 +58,29 @@ class TooFast(Signal):
     )
     tell = "fast_share"
 
-    def rule(self) -> Rule:
-        def clearly_over(limit: pl.Expr, n: Window) -> pl.Expr:
-            # The last term stops a few quick decisions from flagging a gate where thousands could not be timed.
-            return (wilson_low(n("fast"), n("timed")) > limit) & (n("fast") >= limit / 2 * n("reviewed"))
-
-        def over(limit: pl.Expr) -> Callable[[Window], pl.Expr]:
-            return lambda n: (n("timed") >= FEWEST_TIMED) & clearly_over(limit, n)
-
-        def holds(limit: pl.Expr) -> pl.Expr:
-            return now_or_recently(over(limit), share(now("fast"), now("timed")) > limit, "timed")
-
-        def nearly_all_approved(n: Window) -> pl.Expr:
-            return (n("rated") >= 50) & (approval(n) >= near_total)
-
-        limit, near_total = threshold("fast_share"), threshold("approval_rate").clip(_NEAR_TOTAL_APPROVAL)
-        unopposed = (
-            ApprovalRate().rule().severity.eq_missing("watch")
-            | PushbackLost().rule().severity.is_not_null()
-            | now_or_recently(nearly_all_approved, approval(now) >= near_total, "rated")
-        )
-        alert = holds(pl.min_horizontal(limit * 1.5, (1 + limit) / 2)) & unopposed
-        return Rule(
-            severity(alert=alert, watch=holds(limit)),
-            only_recently(holds(limit), over(limit)),
-            # With too few timed decisions to flag the gate, haste in those few still keeps it from being cleared.
-            {"haste_suspected": (now("fast") >= _FEWEST_FAST) & clearly_over(limit, now)},
-        )
-
-    def words(self, case: Case) -> Words:
-        row, compared_with = case.row, case.against("fast_share")
-        if case["unsized"]:
-            reasons = ["One-line requests would explain it. Record what was `shown` to tell."]
+    def judge(self, gate: GateFigures) -> Raised | None:
+        limit = gate.threshold["fast_share"]
+        if not (n := _fast_over(limit, gate)):
+            return None
+        is_alert = _fast_over(min(limit * 1.5, (1 + limit) / 2), gate) and _is_unopposed(gate)
+        compared_with = gate.against("fast_share")
+        if n["unsized"]:
+            reasons = ["That would be time enough for one-line requests. Record what was `shown` to know their length."]
         else:
             reasons = [
-                f"Skimming a typical request takes {duration(row.skim_seconds)}, and the median review time was "
-                f"{duration(row.median_review_seconds)}.",
+                f"Skimming a typical request takes {duration(gate.skim_seconds)}, and the median review time was "
+                f"{duration(gate.median_review_seconds)}.",
                 "A decision is timed when its time on screen is known, it closely follows another, or it came within "
                 f"{duration(ATTENDED_WAIT_SECONDS)} of its request.",
             ]
-        if row.severity[self.kind] == "alert":
-            approved = percent(case["approved"] / case["rated"])
+        if is_alert:
+            approved = percent(n.share("approved", "rated"))
             compared_with = f"{compared_with.removesuffix('.')}, and {approved} of all decisions were approvals."
             reasons.insert(0, "The log cannot show that these were read.")
-        return Words(
-            f"{case.of('fast', 'timed', 'timed decision')} were approved {how_fast(case['unsized'])}.",
+        return Raised(
+            "alert" if is_alert else "watch",
+            n,
+            f"{n.of('fast', 'timed', 'timed decision')} were approved {how_fast(n['unsized'])}.",
             compared_with,
             f"Ask the approvers how they work through this queue, and {_RE_REVIEW}.",
             SHARED_COUNTS["fast"],
@@ -122,11 +88,35 @@ class TooFast(Signal):
             (
                 "People may read several requests first, or read them elsewhere, and then click through.",
                 "Several people may share one account, which makes the gaps between their decisions look short."
-                if 2 * case["named"] >= case["decisions"]
+                if 2 * n["named"] >= n["decisions"]
                 else "The records name no approver, so a short gap may lie between two different people's decisions.",
             ),
-            title="Approved within seconds" if case["unsized"] else None,
+            title="Approved within seconds" if n["unsized"] else None,
         )
+
+
+def is_clearly_fast(n: Counts, limit: float) -> bool:
+    # The second test stops a few quick decisions from flagging a gate where thousands could not be timed.
+    return n.low("fast", "timed") > limit and n["fast"] >= limit / 2 * n["reviewed"]
+
+
+def _fast_over(limit: float, gate: GateFigures) -> Counts | None:
+    return gate.proven(
+        lambda n: n["timed"] >= FEWEST_TIMED and is_clearly_fast(n, limit),
+        agrees=gate.now.share("fast", "timed") > limit,
+        size="timed",
+    )
+
+
+def _is_unopposed(gate: GateFigures) -> bool:
+    """Haste is an alert only where people have also all but stopped pushing back."""
+    near_total = max(gate.threshold["approval_rate"], _NEAR_TOTAL_APPROVAL)
+    nearly_all_approved = gate.proven(
+        lambda n: n["rated"] >= 50 and n.share("approved", "answers") >= near_total,
+        agrees=gate.now.share("approved", "answers") >= near_total,
+        size="rated",
+    )
+    return bool(nearly_all_approved or _clearly_approving(gate) or _pushback_lost(gate))
 
 
 def how_fast(unsized: int) -> str:
@@ -152,15 +142,15 @@ class MachineSpeed(Signal):
     }
     tell = "fast_share"
 
-    def rule(self) -> Rule:
-        return Rule(severity(alert=(now("machine") >= 5) & (now("machine") >= 0.05 * now("waited"))))
-
-    def words(self, case: Case) -> Words:
-        return Words(
-            f"{case.of('machine', 'waited', 'answer')} were approvals within {duration(MACHINE_SECONDS)} of the "
-            "request.",
+    def judge(self, gate: GateFigures) -> Raised | None:
+        if not _is_scripted(n := gate.now):
+            return None
+        return Raised(
+            "alert",
+            n,
+            f"{n.of('machine', 'waited', 'answer')} were approvals within {duration(MACHINE_SECONDS)} of the request.",
             "That is sooner than a person can react, so a script or a setting gave them.",
-            _stopping_the_script(case.row),
+            _stopping_the_script(n),
             SHARED_COUNTS["machine"],
             innocent_explanations=(
                 "They may be test runs.",
@@ -169,8 +159,12 @@ class MachineSpeed(Signal):
         )
 
 
-def _stopping_the_script(row: GateFigures) -> str:
-    marks = [mark for origin, mark in _MARKING_AUTOMATIC.items() if row.now[f"machine_in_{origin}"]]
+def _is_scripted(n: Counts) -> bool:
+    return n["machine"] >= 5 and n["machine"] >= 0.05 * n["waited"]
+
+
+def _stopping_the_script(n: Counts) -> str:
+    marks = [mark for origin, mark in _MARKING_AUTOMATIC.items() if n[f"machine_in_{origin}"]]
     return (
         'Find what answers, such as a script or a client\'s "always allow" mode, and turn it off or, if it is meant '
         f"to, {' and '.join(marks)}."
@@ -189,35 +183,47 @@ class PushbackLost(Signal):
     blind_spots = "An agent that improved looks the same. A gate stamped from its first day is missed"
     tell = "approval_rate"
 
-    def rule(self) -> Rule:
-        usual = share(baseline("asked_pushbacks"), baseline("asked"))
-
-        def fell(n: Window) -> pl.Expr:
-            return share(n("asked_pushbacks") + n("unknown"), n("asked") + n("unknown")) <= usual / 3
-
-        def proven(n: Window) -> pl.Expr:
-            # If nothing had changed, each push-back would be as likely to fall on any answer in either stretch.
-            seen, given = n("asked_pushbacks") + n("unknown"), n("asked") + n("unknown")
-            share_of_answers = given / (given + baseline("asked"))
-            chance = tail(bdtr, seen.cast(pl.Float64), seen + baseline("asked_pushbacks"), share_of_answers)
-            return fell(n) & (usual >= 0.05) & (baseline("asked") >= 50) & (chance < 0.01)
-
-        # The whole queue's rate also falls when work shifts to a gate that seldom refuses, though no gate has changed.
-        seen_at_gates = over_gates(pl.when(usual.is_not_null()).then(now("asked_pushbacks")))
-        fell_at_gates = (2 * seen_at_gates - over_gates(usual * now("asked"))).round(6) <= 0
-        holds = now_or_recently(proven, fell(now), "rated") & (~IS_QUEUE | fell_at_gates)
-        return Rule(severity(watch=holds), only_recently(holds, proven))
-
-    def words(self, case: Case) -> Words:
-        usual = case.row.baseline["asked_pushbacks"] / case.row.baseline["asked"]
-        return Words(
-            f"People pushed back on {case.of('asked_pushbacks', 'asked', 'decision')}.",
-            f"That is down from {percent(usual)} in the first months of records.",
+    def judge(self, gate: GateFigures) -> Raised | None:
+        if not (n := _pushback_lost(gate)):
+            return None
+        return Raised(
+            "watch",
+            n,
+            f"People pushed back on {n.of('asked_pushbacks', 'asked', 'decision')}.",
+            f"That is down from {percent(_usual_pushback(gate))} in the first months of records.",
             f"Ask whether the agent, the requests or the approvers changed, and if not, {_RE_REVIEW}.",
             SHARED_COUNTS["asked"],
             (_PLANT,),
             ("The agent may have improved.", "Bad requests may now be stopped earlier."),
         )
+
+
+def _usual_pushback(gate: GateFigures) -> float:
+    return gate.baseline.share("asked_pushbacks", "asked")
+
+
+def _pushback_lost(gate: GateFigures) -> Counts | None:
+    seen_then, given_then = gate.baseline["asked_pushbacks"], gate.baseline["asked"]
+    if given_then < 50 or _usual_pushback(gate) < 0.05:
+        return None
+    # The whole queue's rate also falls when work shifts to a gate that seldom refuses, though no gate has changed.
+    with_a_past = [it for it in gate.gates if it.baseline["asked"]]
+    expected = sum(_usual_pushback(it) * it.now["asked"] for it in with_a_past)
+    if 2 * sum(it.now["asked_pushbacks"] for it in with_a_past) > round(expected, 6):
+        return None
+
+    def seen_and_given(n: Counts) -> tuple[int, int]:
+        return n["asked_pushbacks"] + n["unknown"], n["asked"] + n["unknown"]
+
+    def fell_to_a_third(seen: int, given: int) -> bool:
+        return given > 0 and 3 * seen * given_then <= seen_then * given
+
+    def fell_beyond_chance(n: Counts) -> bool:
+        seen, given = seen_and_given(n)
+        # If nothing had changed, each push-back would be as likely to fall on any answer in either stretch.
+        return fell_to_a_third(seen, given) and bool(bdtr(seen, seen + seen_then, given / (given + given_then)) < 0.01)
+
+    return gate.proven(fell_beyond_chance, agrees=fell_to_a_third(*seen_and_given(gate.now)), size="rated")
 
 
 class ApprovalRate(Signal):
@@ -231,56 +237,61 @@ class ApprovalRate(Signal):
     blind_spots = "Careful people at a gate that is not needed look the same. Token refusals hide stamping"
     tell = "approval_rate"
 
-    def rule(self) -> Rule:
-        def proven(n: Window) -> pl.Expr:
-            return wilson_low(n("approved"), answers(n)) > threshold("approval_rate")
-
-        holds = now_or_recently(proven, approval(now) > threshold("approval_rate"), "rated")
-        return Rule(severity(watch=holds, info=APPROVAL_IS_OVER), only_recently(holds, proven))
-
-    def words(self, case: Case) -> Words:
-        row, diagnosis = case.row, diagnose(case.row) or "cannot_tell"
+    def judge(self, gate: GateFigures) -> Raised | None:
+        if not (diagnosis := diagnose(gate)):
+            return None
+        proven = _clearly_approving(gate)
+        n = proven or gate.now
         steps = {
             "too_fast": f"Find out what makes people hurry here, and {_RE_REVIEW}.",
-            "scripted": _stopping_the_script(row),
-            "never_needed": self._when_never_needed(row),
+            "scripted": _stopping_the_script(gate.now),
+            "never_needed": self._when_never_needed(gate),
             "cannot_tell": f"Record when each request was opened (`opened_at`), or {_RE_REVIEW}.",
         }
         reasons = [DIAGNOSES[diagnosis]]
         if diagnosis != "never_needed":
             reasons.append(_PLANT)
-        elif row.gate and row.reversibility is None:
-            reasons.append(
-                "If the action can be undone, say so with `reversibility` in the settings for other options."
-            )
-        chance = ", though it could still be chance" if row.severity[self.kind] == "info" else ""
-        return Words(
-            f"{case.of('approved', 'rated', 'decision')} were approved unchanged.",
-            f"That is over the threshold of {percent(row.threshold['approval_rate'])}{chance}.",
+        elif gate.gate and gate.demands.reversibility is None:
+            reasons.append("If the action can be undone, set its `reversibility` in the settings to see other options.")
+        chance = "" if proven else ", though it could still be chance"
+        return Raised(
+            "watch" if proven else "info",
+            n,
+            f"{n.of('approved', 'rated', 'decision')} were approved unchanged.",
+            f"That is over the threshold of {percent(gate.threshold['approval_rate'])}{chance}.",
             steps[diagnosis],
             SHARED_COUNTS["approved"],
             tuple(reasons),
             ("The agent's requests here may really be that good.",),
         )
 
-    def _when_never_needed(self, row: GateFigures) -> str:
-        if row.gate is None:
+    def _when_never_needed(self, gate: GateFigures) -> str:
+        if gate.gate is None:
             return "Look gate by gate for requests that need no approval, so that attention goes where it matters."
-        if row.reversibility == "reversible":
+        if (stakes := gate.demands.reversibility) == "reversible":
             return "People do read these and the action can be undone, so approve them in batches, or drop the gate."
         keep = "the gate, and test it now and then with the recorder's planted requests, which cannot run."
-        return f"The action is {row.reversibility}, so keep {keep}" if row.reversibility else f"Keep {keep}"
+        return f"The action is {stakes}, so keep {keep}" if stakes else f"Keep {keep}"
 
 
-def diagnose(row: GateFigures) -> Diagnosis | None:
+def _clearly_approving(gate: GateFigures) -> Counts | None:
+    limit = gate.threshold["approval_rate"]
+    return gate.proven(
+        lambda n: n.low("approved", "answers") > limit,
+        agrees=gate.now.share("approved", "answers") > limit,
+        size="rated",
+    )
+
+
+def diagnose(gate: GateFigures) -> Diagnosis | None:
     """Why a gate never refuses. None for a gate that does."""
-    if not row.severity[ApprovalRate.kind]:
+    if not (gate.approval_is_over or _clearly_approving(gate)):
         return None
-    if row.severity[TooFast.kind]:
+    if _fast_over(gate.threshold["fast_share"], gate):
         return "too_fast"
-    if row.severity[MachineSpeed.kind]:
+    if _is_scripted(gate.now):
         return "scripted"
-    return "never_needed" if row.reading_seen else "cannot_tell"
+    return "never_needed" if gate.reading_seen else "cannot_tell"
 
 
 class TimeCollapse(Signal):
@@ -296,45 +307,44 @@ class TimeCollapse(Signal):
     blind_spots = "Nothing is compared once time on screen or names start being recorded, as both shorten review time"
     tell = "review_time"
 
-    def rule(self) -> Rule:
-        # A long review time that has fallen may only be a queue that is answered sooner, so it must now be short.
-        short = pl.col("median_review_seconds") <= (3 * pl.col("reading_seconds")).clip(120)
-        wholly = (
-            (pl.col("pace_ratio") <= 1 / COLLAPSE_FACTOR)
-            & (wilson_low(now("quicker"), now("compared")) > 0.5)
-            & (short | (2 * now("opened") >= now("reviewed")))
-        ).fill_null(False)
-        # The median does not move when one person in three stops reading.
-        partly = wilson_low(now("cut_short"), now("compared")) > pl.col("usually_cut_short") + _COLLAPSED_PART
-        details = {name: pl.col(name) for name in ("pace_ratio", "cut_short", "cut_short_seconds", "usually_cut_short")}
-        return Rule(
-            severity(watch=(now("compared") >= FEWEST_REVIEWS) & (wholly | partly)),
-            details={"wholly_collapsed": wholly, **details},
-        )
-
-    def words(self, case: Case) -> Words:
-        row, details = case.row, case.row.details
-        if wholly := details["wholly_collapsed"]:
-            happened = f"The median review time fell to {duration(row.median_review_seconds)}."
+    def judge(self, gate: GateFigures) -> Raised | None:
+        if not (extent := collapse(gate)):
+            return None
+        if extent == "whole":
+            happened = f"The median review time fell to {duration(gate.median_review_seconds)}."
             compared_with = (
-                f"That is {percent(details['pace_ratio'])} of what requests of this length took in the first months "
+                f"That is {percent(gate.pace_ratio)} of what requests of this length took in the first months "
                 "of records."
             )
         else:
             happened = (
-                f"{details['cut_short']:,} of {row.compared:,} decisions "
-                f"({percent(details['cut_short'] / row.compared)}) were approved in a third of the usual time or "
-                f"less, typically {duration(details['cut_short_seconds'])}."
+                f"{gate.cut_short:,} of {gate.compared:,} decisions ({percent(gate.cut_short / gate.compared)}) were "
+                f"approved in a third of the usual time or less, typically {duration(gate.cut_short_seconds)}."
             )
-            compared_with = f"In the first months of records, {percent(details['usually_cut_short'])} were."
-        return Words(
+            compared_with = f"In the first months of records, {percent(gate.usually_cut_short)} were."
+        return Raised(
+            "watch",
+            gate.now,
             happened,
             compared_with,
             "Ask what changed when the drop began: the workload, the people or the approval screen.",
             SHARED_COUNTS["reviewed"],
             innocent_explanations=("A better approval screen, or experience, can make honest review quicker.",),
-            title=None if wholly else "Review time has collapsed for some decisions",
+            title=None if extent == "whole" else "Review time has collapsed for some decisions",
         )
+
+
+def collapse(gate: GateFigures) -> Literal["whole", "part"] | None:
+    """Whether review time has collapsed for most decisions, or for a large part of them."""
+    if gate.compared < FEWEST_REVIEWS or gate.pace_ratio is None or gate.usually_cut_short is None:
+        return None
+    most_are_quicker = gate.pace_ratio <= 1 / COLLAPSE_FACTOR and wilson_range(gate.quicker, gate.compared)[0] > 0.5
+    # A long review time that has fallen may only be a queue that is answered sooner, so it must now be short.
+    is_short = (gate.median_review_seconds or 0) <= max(3 * (gate.reading_seconds or 0), 120)
+    if most_are_quicker and (is_short or 2 * gate.now["opened"] >= gate.now["reviewed"]):
+        return "whole"
+    # The median does not move when one person in three stops reading.
+    return "part" if wilson_range(gate.cut_short, gate.compared)[0] > gate.usually_cut_short + _COLLAPSED_PART else None
 
 
 class NoSlowReviews(Signal):
@@ -348,23 +358,24 @@ class NoSlowReviews(Signal):
     blind_spots = "Time in the queue makes a stamp look slow. Experts on short requests are honestly quick"
     tell = "slow_share"
 
-    def rule(self) -> Rule:
-        def proven(n: Window) -> pl.Expr:
-            return (n("reviewed") >= FEWEST_REVIEWS) & (wilson_high(n("slow"), n("reviewed")) < LEAST_SLOW_SHARE)
-
-        holds = now_or_recently(proven, share(now("slow"), now("reviewed")) < LEAST_SLOW_SHARE, "reviewed")
-        had_slow = (baseline("reviewed") >= FEWEST_REVIEWS) & (
-            wilson_low(baseline("slow"), baseline("reviewed")) > LEAST_SLOW_SHARE
+    def judge(self, gate: GateFigures) -> Raised | None:
+        n = gate.proven(
+            lambda n: n["reviewed"] >= FEWEST_REVIEWS and n.high("slow", "reviewed") < LEAST_SLOW_SHARE,
+            agrees=gate.now.share("slow", "reviewed") < LEAST_SLOW_SHARE,
+            size="reviewed",
         )
-        return Rule(severity(watch=holds & (had_slow | APPROVAL_IS_OVER), info=holds), only_recently(holds, proven))
-
-    def words(self, case: Case) -> Words:
-        slow, reviewed = case.row.baseline["slow"], case.row.baseline["reviewed"]
-        return Words(
-            f"{case.of('slow', 'reviewed', 'decision')} took longer than it takes to read the request.",
-            f"At least {percent(LEAST_SLOW_SHARE)} are expected to.",
+        if not n:
+            return None
+        then = gate.baseline
+        had_slow = then["reviewed"] >= FEWEST_REVIEWS and then.low("slow", "reviewed") > LEAST_SLOW_SHARE
+        earlier = then["reviewed"] and f"In the first months of records, {percent(then.share('slow', 'reviewed'))} did."
+        return Raised(
+            "watch" if had_slow or gate.approval_is_over else "info",
+            n,
+            f"Only {n.of('slow', 'reviewed', 'decision')} took longer than it takes to read the request.",
+            f"Where people review with care, at least {percent(LEAST_SLOW_SHARE)} do.",
             "Check that hard cases reach this gate, and that approvers have the time to stop on them.",
             SHARED_COUNTS["reviewed"],
-            (f"In the first months of records, {percent(slow / reviewed)} did.",) if reviewed else (),
+            (earlier,) if earlier else (),
             ("Short, uniform requests can all be quick for someone who knows them well.",),
         )

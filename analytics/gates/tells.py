@@ -4,16 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import polars as pl
-
 from oversight_health.analytics.findings import RANK, Finding, Severity, Status
 from oversight_health.analytics.gates.clearing import why_pushback_falls_short
 from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.gates.gate_signal import FEWEST_TIMED, GateFigures, TellName
 from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
-from oversight_health.analytics.gates.stamping_signals import LEAST_SLOW_SHARE
+from oversight_health.analytics.gates.stamping_signals import LEAST_SLOW_SHARE, collapse
 from oversight_health.analytics.gates.upkeep_signals import FEWEST_NAMED
-from oversight_health.analytics.intervals import share, wilson_high, wilson_low
+from oversight_health.analytics.intervals import share_and_range
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.wording import counted, duration, percent
 
@@ -117,29 +115,19 @@ class Tell:
         return self.value > self.threshold if self.kind.worse == "above" else self.value < self.threshold
 
 
-def tell_values() -> dict[str, pl.Expr]:
-    """The columns `tells` and `baseline_review_seconds` of `GateFigures`."""
-    median = pl.col("median_review_seconds")
-    usual = pl.when(median > 0).then(median / pl.col("pace_ratio"))
-    tells = {
-        "review_time": pl.struct(
-            value=median,
-            low="review_time_low",
-            high="review_time_high",
-            threshold=usual / COLLAPSE_FACTOR,
-            decisions="reviewed",
-        )
-    }
-    for name, columns in _SHARES.items():
-        count, total = map(pl.col, columns)
-        tells[name] = pl.struct(
-            value=share(count, total),
-            low=wilson_low(count, total),
-            high=wilson_high(count, total),
-            threshold=pl.lit(LEAST_SLOW_SHARE) if name == "slow_share" else pl.col(f"threshold_{name}"),
-            decisions=total,
-        )
-    return {"tells": pl.struct(tell.alias(name) for name, tell in tells.items()), "baseline_review_seconds": usual}
+def usual_review_seconds(row: GateFigures) -> float | None:
+    """What requests of the period's length took in the baseline."""
+    return row.median_review_seconds / row.pace_ratio if row.median_review_seconds and row.pace_ratio else None
+
+
+def _figures(name: TellName, row: GateFigures) -> tuple[float | None, float | None, float | None, float | None, int]:
+    """A tell's value, the ends of its likely range, its threshold, and how many decisions it rests on."""
+    if name == "review_time":
+        usual = usual_review_seconds(row)
+        threshold = usual and usual / COLLAPSE_FACTOR
+        return row.median_review_seconds, row.review_time_low, row.review_time_high, threshold, row.now["reviewed"]
+    count, total = (row.now[it] for it in _SHARES[name])
+    return *share_and_range(count, total), LEAST_SLOW_SHARE if name == "slow_share" else row.threshold[name], total
 
 
 def tells_of(
@@ -156,11 +144,11 @@ def tells_of(
         month = worst.month if worst else None
         tells[name] = Tell(
             name,
-            **row.tells[name],
+            *_figures(name, row),
             status=worst.severity if worst else otherwise,
             note=" ".join(filter(None, [None if worst else obstacle, _caveat(name, row)])) or None,
             month=month,
-            month_value=row_of(month).tells[name]["value"] if month else None,
+            month_value=_figures(name, row_of(month))[0] if month else None,
             flagged_for=worst.title if worst else None,
         )
     return tells
@@ -194,7 +182,7 @@ def _timing_obstacle(name: TellName, row: GateFigures) -> str | None:
         if row.now["coarse"]:
             return "Cannot be computed: times were saved to the minute or the day. Export them with seconds."
         return "Cannot be computed: no time shows how long a decision took. Log `requested_at` and `opened_at` as well."
-    clearly_over = (row.tells["fast_share"]["low"] or 0) > row.threshold["fast_share"]
+    clearly_over = row.now.low("fast", "timed") > row.threshold["fast_share"]
     if name == "fast_share" and (row.now["timed"] < FEWEST_TIMED or clearly_over):
         lack = (
             f"and it takes {FEWEST_TIMED} to judge"
@@ -225,8 +213,8 @@ def _caveat(name: TellName, row: GateFigures) -> str | None:
         return f"It leaves out {counted(row.now['static_resumed'], 'decision')} at gates where a refusal cannot show."
     if name == "fast_share" and row.now["unsized"]:
         return "Some requests have no recorded length, and a one-line request would explain a few seconds."
-    if name == "review_time" and row.severity["time_collapse"] and not row.details["wholly_collapsed"]:
-        part, seconds = percent(row.details["cut_short"] / row.compared), duration(row.details["cut_short_seconds"])
+    if name == "review_time" and collapse(row) == "part":
+        part, seconds = percent(row.cut_short / row.compared), duration(row.cut_short_seconds)
         return f"The median hides a collapse: {part} of decisions now take about {seconds}."
     if name == "review_time" and row.now["reviewed"] and row.now["bounded"]:
         return "The true times may be shorter: these include the run time of a node or tool."
