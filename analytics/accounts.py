@@ -30,6 +30,7 @@ _SHORTEST_DELAY_SECONDS = 30
 _DELAYS = ((3600, 120, 3), (600, 10, 3), (_SHORTEST_DELAY_SECONDS, 2, 5))
 
 col = pl.col
+_REFUSED = (col("outcome") == "rejected") & ~col("automatic")
 
 
 def is_service(name: str) -> bool:
@@ -54,9 +55,8 @@ def _words(name: str) -> list[str]:
 
 def without_timers_refusals(records: pl.DataFrame, timezone: str) -> pl.DataFrame:
     """A refusal that a timer made becomes `expired`, and one by a service account `automatic`."""
-    refused = (col("outcome") == "rejected") & ~col("automatic")
-    lapsed = refused & (SAYS_TIMEOUT | _at_a_fixed_delay(records, timezone))
-    by_a_service = refused & accounts_where(records, is_service)
+    lapsed = _REFUSED & (SAYS_TIMEOUT | _at_a_fixed_delay(records, timezone))
+    by_a_service = _REFUSED & accounts_where(records, is_service)
     if not records.select((lapsed | by_a_service).any()).item():
         return records
     return records.with_columns(
@@ -76,7 +76,6 @@ def _at_a_fixed_delay(records: pl.DataFrame, timezone: str) -> pl.Series:
     delay = pl.coalesce(pl.when(wait + 0.5 >= least).then((wait + 0.5) // late * late) for least, late, _ in _DELAYS)
     fewest = pl.coalesce(pl.when(col("delay") >= least).then(count) for least, _, count in _DELAYS)
     gate, keys = ["source", "gate"], ["source", "gate", "delay", "month"]
-    refused = (col("outcome") == "rejected") & ~col("automatic")
     approved = (col("outcome") == "approved") & ~col("automatic")
 
     def timed(test: pl.Expr) -> pl.DataFrame:
@@ -93,7 +92,7 @@ def _at_a_fixed_delay(records: pl.DataFrame, timezone: str) -> pl.Series:
             .collect()
         )
 
-    refusals = timed(refused)
+    refusals = timed(_REFUSED)
     # One click can refuse several requests that came together, so it is the occasions that must be many.
     common = (
         _so_far(refusals, [*gate, "delay"], refusals=pl.len(), occasions=col("minute").n_unique())

@@ -12,7 +12,7 @@ import polars as pl
 
 from oversight_health.analytics.actions.action_findings import action_verdict, judge_actions
 from oversight_health.analytics.actions.action_measures import ActionFigures, measure_actions
-from oversight_health.analytics.actions.preparing import active_days
+from oversight_health.analytics.actions.preparing import local_day
 from oversight_health.analytics.ask_when import with_let_through
 from oversight_health.analytics.causes import by_urgency
 from oversight_health.analytics.controls.control_findings import judge_controls
@@ -63,6 +63,8 @@ class Measures:
     actions: Mapping[str, ActionFigures]
     catches: Mapping[str, tuple[CatchRate, ...]]
     spot_checks: SpotCheckMeasures
+    latest_month: Period
+    """The month shown when none is chosen."""
     last_day: date | None = None
     """Of the latest action, or record that was not planted."""
     recent: Period | None = None
@@ -113,9 +115,7 @@ class Assessment:
 
     @property
     def latest_month(self) -> Period:
-        """The month shown when none is chosen."""
-        scope = self.measures.scope
-        return latest_month(active_days(scope.records, scope.actions, scope.policy.timezone, scope.as_of), scope.today)
+        return self.measures.latest_month
 
     @property
     def warnings(self) -> list[str]:
@@ -177,7 +177,9 @@ def measure(
     real, prepared = prepare_apart(with_let_through(records, policy.ask_rules), policy.timezone, as_of)
     today = as_of.astimezone(ZoneInfo(policy.timezone)).date()
     actions = no_actions() if actions is None else actions
-    days = active_days(prepared, actions, policy.timezone, as_of)
+    # An agent with no gate at all has only actions, so their days count when periods are chosen.
+    acted = actions.filter(pl.col("at") <= as_of).select(local_day(policy.timezone).unique().sort())
+    days = prepared.select("day").merge_sorted(acted, "day")
     asked = select_periods(days, today, period, by)
     reach = max([asked[-1].last, *(days["day"].tail(1) if recent else ())])
     months = months_up_to(days, today, min(reach, today))
@@ -199,7 +201,8 @@ def measure(
         measure_actions(scope, spot_checks.approvals.filter("objects")["record_id"]),
         measure_catches(with_plants),
         spot_checks,
-        max(active_days(real, actions, policy.timezone, as_of)["day"].tail(1), default=None),
+        latest_month(days, today),
+        max([*real["day"].tail(1), *acted["day"].tail(1)], default=None),
         recent,
     )
 

@@ -127,10 +127,10 @@ def rows_in(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
     return frame[bisect_left(days, period.first) : bisect_right(days, period.last)]
 
 
-def by_period(frame: pl.DataFrame, periods: Iterable[Period]) -> pl.LazyFrame:
+def by_period(frame: pl.DataFrame, periods: Iterable[Period]) -> pl.DataFrame:
     """The rows of a frame sorted by `day`, once for each period they fall in, with its label as `period`."""
-    parts = [rows_in(frame, period).lazy().with_columns(period=pl.lit(period.label)) for period in periods]
-    return pl.concat(parts or [frame.clear().lazy().with_columns(period=pl.lit(None, pl.String))])
+    parts = [rows_in(frame, period).with_columns(period=pl.lit(period.label)) for period in periods]
+    return pl.concat(parts or [frame.clear().with_columns(period=pl.lit(None, pl.String))], rechunk=False)
 
 
 def rolled_up(frame: pl.DataFrame, periods: Iterable[Period], *keys: str, **totals: pl.Expr) -> pl.DataFrame:
@@ -150,7 +150,7 @@ def each_period(
 
     For medians, which cannot be added up: one period at a time takes a fraction of the time and memory of all at once.
     """
-    return pl.concat(query(by_period(frame, [period])) for period in periods).collect(engine="in-memory")
+    return pl.concat(query(by_period(frame, [period]).lazy()) for period in periods).collect(engine="in-memory")
 
 
 def select_periods(records: pl.DataFrame, today: date, period: str | None, by: Step | None) -> list[Period]:

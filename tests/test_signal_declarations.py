@@ -18,7 +18,6 @@ from tests.support.reports import AS_OF, approvals, members_of, pages_of, write_
 NEW_SIGNAL = """class MondayRush(Signal):
     kind = "monday_rush"
     title = "Decided on Mondays"
-    needs = "Dates"
     raised_when = "`alert`: 5 decisions on Mondays"
     blind_spots = "Tuesdays"
     counts = {"on_monday": pl.col("decision") & (pl.col("day").dt.weekday() == 1)}

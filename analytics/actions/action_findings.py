@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import polars as pl
 
 from oversight_health.analytics.actions.action_measures import ActionFigures
-from oversight_health.analytics.actions.preparing import CITED, IS_UNASKED
+from oversight_health.analytics.actions.lapses import Lapse, Lapses
+from oversight_health.analytics.actions.preparing import CITED
 from oversight_health.analytics.actions.symptoms import SYMPTOM_WORDS
 from oversight_health.analytics.actions.tool_names import HOW_TO_SORT
 from oversight_health.analytics.findings import Finding, Status, status_from
@@ -20,9 +22,6 @@ ACTION_KINDS = ("gate_gone", "new_tool", "gate_on_everything", "reached_nobody")
 
 # Until this many calls have been seen, every tool is new.
 _LEAST_EARLIER_CALLS = 20
-_GATED_CALLS_COMPARED = 100
-_LEAST_UNGATED_IN_A_ROW = 3
-_BY_CHANCE = 0.001
 _EVERYTHING = 0.95
 _LEAST_CALLS, _LEAST_TOOLS = 30, 2
 
@@ -35,14 +34,15 @@ def judge_actions(figures: Mapping[str, ActionFigures], scope: Scope) -> Iterato
         return
     calls = scope.calls.drop("arguments", "approved_arguments")
     by_tool = {tool: rows for (tool,), rows in calls.partition_by("tool", as_dict=True).items()}
+    lapses = cache(lambda tool: Lapses(by_tool[tool]))
     for period in scope.periods:
         earlier = calls["day"].search_sorted(period.first)
         for tool in figures[period.label].tools:
             own = by_tool[tool.tool]
             if earlier >= _LEAST_EARLIER_CALLS and own["day"][0] >= period.first:
                 yield _new_tool(period, rows_in(own, period), earlier)
-            if tool.unasked and tool.reversibility != "reversible":
-                yield from _gate_gone(period, own.head(own["day"].search_sorted(period.last, "right")))
+            if tool.unasked and tool.reversibility != "reversible" and (found := lapses(tool.tool).within(period)):
+                yield _gate_gone(period, found)
         yield from _gate_on_everything(period, figures[period.label])
         yield from _reached_nobody(period, figures[period.label])
 
@@ -75,27 +75,32 @@ def _new_tool(period: Period, calls: pl.DataFrame, earlier: int) -> Finding:
     )
 
 
-def _gate_gone(period: Period, calls: pl.DataFrame) -> Iterator[Finding]:
-    """`calls` are one tool's, up to the period's end. A gate that asks only sometimes needs a longer lapse."""
-    calls = calls.filter(pl.col("gated") | (pl.col("ran") & IS_UNASKED))
-    if (asked := calls["gated"].arg_true()).is_empty():
-        return
-    before, since = calls.head(asked[-1] + 1).tail(_GATED_CALLS_COMPARED), calls.slice(asked[-1] + 1)
-    gated, here = int(before["gated"].sum()), rows_in(since, period)
-    chance = ((before.height - gated + 1) / (before.height + 2)) ** since.height
-    if here.height and since.height >= _LEAST_UNGATED_IN_A_ROW and gated > 1 and chance < _BY_CHANCE:
-        yield Finding(
-            period.label,
-            "gate_gone",
-            "watch",
-            f"This tool has run {since.height:,} times in a row without asking anyone, since "
-            f"{day_name(since['day'][0])}. Before that, {gated:,} of {before.height:,} calls went to a person.",
+def _gate_gone(period: Period, lapses: Sequence[Lapse]) -> Finding:
+    """It tells of the lapse that is still going on, or else of the longest, and cites the period's calls in all."""
+    lapse = max(lapses, key=lambda it: (not it.has_ended, it.calls.height))
+    first, last = day_name(lapse.calls["day"][0]), day_name(lapse.calls["day"][-1])
+    in_a_row = f"{lapse.calls.height:,} times in a row without asking anyone"
+    if lapse.has_ended:
+        when = f"on {first}" if first == last else f"from {first} to {last}"
+        title, happened = "A tool's gate was gone for a time", f"This tool ran {in_a_row} {when}, and then asked again."
+        next_step = "Review what ran in that time, and find out who took the gate away and why."
+    else:
+        title, happened = "A tool's gate has gone", f"This tool has run {in_a_row}, since {first}."
+        next_step = (
             "Find out who took the gate away, and put it back or record the decision with `ask_when` or "
-            '`reversibility = "reversible"`.',
-            title="A tool's gate has gone",
-            innocent_explanations=("The gate may ask only above some limit, which none of these calls reached.",),
-            **_citing(here),
+            '`reversibility = "reversible"`.'
         )
+    return Finding(
+        period.label,
+        "gate_gone",
+        "watch",
+        f"{happened} Before that, {lapse.gated:,} of {lapse.compared:,} calls went to a person.",
+        next_step,
+        title=title,
+        reasons=(f"The gate was gone {len(lapses):,} separate times in this period.",) if len(lapses) > 1 else (),
+        innocent_explanations=("The gate may ask only above some limit, which none of these calls reached.",),
+        **_citing(rows_in(pl.concat(it.calls for it in lapses), period)),
+    )
 
 
 def _gate_on_everything(period: Period, figures: ActionFigures) -> Iterator[Finding]:
@@ -108,7 +113,7 @@ def _gate_on_everything(period: Period, figures: ActionFigures) -> Iterator[Find
             "gate_on_everything",
             "info",
             f"{percent(gated / calls)} of {calls:,} actions waited for a person, so the agent only drafts. "
-            "A gate is meant for the few actions that are hard to undo, and asking about all of them wears attention.",
+            "A gate is meant for the few actions that are hard to undo, and asking about all of them tires approvers.",
             "Sort the tools by whether they can be undone, and take the gate off those that can.",
             pl.Series("record_id", [], pl.String),
             "A gate on everything",

@@ -1,6 +1,6 @@
 """Each period's figures on actions. None depends on a threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import polars as pl
@@ -10,7 +10,7 @@ from oversight_health.analytics.actions.preparing import IS_IRREVERSIBLE, IS_UNA
 from oversight_health.analytics.actions.reliability import Reliability, reliability_of
 from oversight_health.analytics.actions.symptoms import find_symptoms
 from oversight_health.analytics.intervals import share
-from oversight_health.analytics.periods import rows_in
+from oversight_health.analytics.periods import by_period, rows_in
 from oversight_health.analytics.policy import Reversibility
 from oversight_health.analytics.scope import Scope
 
@@ -84,24 +84,32 @@ class ActionFigures:
 
 def measure_actions(scope: Scope, faulted: pl.Series) -> dict[str, ActionFigures]:
     """By period. `faulted` is as for `reliability_of`."""
-    symptoms = find_symptoms(scope).drop("began", "action_ids") if scope.actions.height else scope.actions
-    figures = {}
-    for period in scope.periods:
-        calls, lacking = rows_in(scope.calls, period), rows_in(scope.unseen, period)
-        unseen = lacking.group_by("source").agg(pl.sum("requests", "threads")).sort("source")
-        figures[period.label] = ActionFigures(
-            tuple(Tool(**row) for row in _tools(calls).to_dicts()) if calls.height else (),
-            tuple(Symptom(**row) for row in rows_in(symptoms, period).drop("day").to_dicts()),
-            reliability_of(calls, faulted) if calls.height else None,
-            tuple(Unseen(*row) for row in unseen.rows()),
-            tuple(
-                Changed(call["thread_id"], call["action_id"], call["tool"], *change)
-                for call in calls.filter(WAS_GRANTED, "is_changed").to_dicts()
-                for change in changes_in(call)
-            ),
-            tuple(calls.filter(IS_IRREVERSIBLE, "ran", "gated", ~pl.col("approved"))["record_id"]),
+    symptoms = find_symptoms(scope) if scope.actions.height else scope.actions
+    lacking = by_period(scope.unseen, scope.periods).group_by("period", "source").agg(pl.sum("requests", "threads"))
+    unseen = lacking.sort("source").rows_by_key("period")
+    return {
+        period.label: replace(
+            _of_calls(rows_in(scope.calls, period), faulted),
+            symptoms=tuple(Symptom(**row) for row in rows_in(symptoms, period).drop("day").to_dicts()),
+            unseen=tuple(Unseen(*row) for row in unseen.get(period.label, ())),
         )
-    return figures
+        for period in scope.periods
+    }
+
+
+def _of_calls(calls: pl.DataFrame, faulted: pl.Series) -> ActionFigures:
+    if calls.is_empty():
+        return ActionFigures()
+    return ActionFigures(
+        tools=tuple(Tool(**row) for row in _tools(calls).to_dicts()),
+        reliability=reliability_of(calls, faulted),
+        changes=tuple(
+            Changed(call["thread_id"], call["action_id"], call["tool"], *change)
+            for call in calls.filter(WAS_GRANTED, "is_changed").to_dicts()
+            for change in changes_in(call)
+        ),
+        overruled=tuple(calls.filter(IS_IRREVERSIBLE, "ran", "gated", ~pl.col("approved"))["record_id"]),
+    )
 
 
 def _tools(calls: pl.DataFrame) -> pl.DataFrame:

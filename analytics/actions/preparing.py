@@ -19,12 +19,6 @@ def local_day(timezone: str) -> pl.Expr:
     return pl.col("at").dt.convert_time_zone(timezone).dt.date().alias("day")
 
 
-def active_days(records: pl.DataFrame, actions: pl.DataFrame, timezone: str, as_of: datetime) -> pl.DataFrame:
-    """The days that periods are chosen from, in order. An agent with no gate at all has only actions."""
-    acted = actions.filter(pl.col("at") <= as_of).select(local_day(timezone).unique())
-    return pl.concat([records.select("day"), acted]).sort("day") if acted.height else records
-
-
 def prepare_actions(actions: pl.DataFrame, records: pl.DataFrame, policy: Policy, as_of: datetime) -> pl.DataFrame:
     """The actions up to `as_of`, in time order. `records` come from `prepare`. It adds these columns:
 

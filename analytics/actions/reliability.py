@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from oversight_health.analytics.intervals import share_with_bounds
+from oversight_health.analytics.intervals import share_and_range, share_with_bounds
 
 # The first length of each band.
 _BANDS = (1, 2, 3, 4, 6, 10, 20, 50, 100)
@@ -67,26 +67,19 @@ def reliability_of(calls: pl.DataFrame, faulted: pl.Series) -> Reliability:
     steps = calls.filter((pl.col("result") != "not_run") | pl.col("pushback")).select(
         "thread_id", "decided", cause=pl.coalesce(pl.when(holds).then(pl.lit(name)) for name, holds in causes.items())
     )
-    corrected = pl.col("cause").count()
-    totals = steps.select(
-        *((pl.col("cause") == name).sum().alias(name) for name in causes),
-        steps=pl.len(),
-        corrected=corrected,
-        **{
-            name: pl.when(pl.len() >= LEAST_STEPS).then(figure)
-            for name, figure in share_with_bounds("rate", corrected, pl.len()).items()
-        },
-    ).row(0, named=True)
-    ends = {"predicted": "rate", "predicted_low": "rate_high", "predicted_high": "rate_low"}
+    by_cause, total = dict(steps["cause"].value_counts().rows()), steps.height
+    corrected = steps["cause"].count()
+    rate, low, high = share_and_range(corrected, total) if total >= LEAST_STEPS else (None, None, None)
+    predicted = {"predicted": rate, "predicted_low": high, "predicted_high": low}
     length = pl.col("length")
     # A logged call that names no thread is a step, but of no run that can be told.
     steps = steps.drop_nulls("thread_id")
     lengths = (
         steps.group_by("thread_id")
-        .agg(length=pl.len(), is_clean=corrected == 0)
+        .agg(length=pl.len(), is_clean=pl.col("cause").count() == 0)
         .group_by(band=pl.sum_horizontal(length >= start for start in _BANDS))
         .agg(
-            *((1 - pl.lit(totals[rate], pl.Float64)).pow(length).mean().alias(name) for name, rate in ends.items()),
+            *((1 - pl.lit(it, pl.Float64)).pow(length).mean().alias(name) for name, it in predicted.items()),
             least_steps=length.min(),
             most_steps=length.max(),
             mean_steps=length.mean(),
@@ -101,7 +94,12 @@ def reliability_of(calls: pl.DataFrame, faulted: pl.Series) -> Reliability:
     between = stretches.group_by("thread_id", "checks").agg(unchecked=(~pl.col("decided")).sum())
     median, most = between.select(pl.median("unchecked"), most=pl.max("unchecked")).row(0)
     return Reliability(
-        **totals,
+        steps=total,
+        corrected=corrected,
+        **{name: by_cause.get(name, 0) for name in causes},
+        rate=rate,
+        rate_low=low,
+        rate_high=high,
         lengths=tuple(Length(**row) for row in lengths.to_dicts()),
         median_between_checks=median,
         most_between_checks=most,

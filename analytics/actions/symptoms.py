@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oversight_health.analytics.scope import Scope
+from oversight_health.analytics.scope import ASKED_AT, Scope
 
 SYMPTOM_WORDS = {
     "tool_failures": "Tools kept failing",
@@ -14,8 +14,8 @@ _RESULT = pl.col("result")
 
 
 def find_symptoms(scope: Scope) -> pl.DataFrame:
-    """A row per symptom, in time order: `kind`, `thread_id`, `length`, the `tools` and `action_ids` in it, when it
-    `began`, and whether it was `escalated`. Its `action_id`, `at` and `day` are of the step that reached the limit."""
+    """A row per symptom, in time order: `kind`, `thread_id`, `length`, the `tools` in it, and whether it was
+    `escalated`. Its `action_id`, `at` and `day` are of the step that reached the limit."""
     limits = scope.policy.symptoms
     # A tool such as `think` never returns anything. It is neither an empty search nor a recovery.
     is_mute = (pl.col("is_blank") | (_RESULT == "error")).all().over("tool") & (_RESULT != "error")
@@ -34,7 +34,7 @@ def find_symptoms(scope: Scope) -> pl.DataFrame:
     return (
         found.join(_last_reached_a_person(scope), on="thread_id", how="left")
         .with_columns(escalated=(pl.col("reached") >= pl.col("began")).fill_null(False))
-        .drop("reached")
+        .drop("reached", "began")
         .sort("at", "thread_id", "kind")
     )
 
@@ -53,7 +53,6 @@ def _long(steps: pl.DataFrame, limit: int, kind: str) -> pl.DataFrame:
             began=pl.col("at").first(),
             length=pl.len(),
             tools=pl.col("tool").drop_nulls().unique(maintain_order=True),
-            action_ids=pl.col("action_id"),
         )
         .drop("streak")
         .with_columns(kind=pl.lit(kind))
@@ -65,5 +64,5 @@ def _last_reached_a_person(scope: Scope) -> pl.DataFrame:
     is_help = pl.col("tool").is_in(scope.policy.help_tools) & (pl.col("ran") | pl.col("record_id").is_not_null())
     handed_over = scope.calls.filter(is_help & (_RESULT != "error")).select("thread_id", reached="at")
     paused = scope.records.filter(pl.col("channel") != "approval")
-    asked = paused.select("thread_id", reached=pl.coalesce("requested_at", "opened_at", "decided_at"))
+    asked = paused.select("thread_id", reached=ASKED_AT)
     return pl.concat([handed_over, asked]).group_by("thread_id").max()

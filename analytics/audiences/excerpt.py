@@ -44,16 +44,11 @@ _TOOL = "tool reversibility calls gated gated_share failures ran approved overst
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Excerpt(Assessment):
     audience: Audience
-    first_shown: Period
     teams: pl.DataFrame = field(default_factory=pl.DataFrame)
     """From `Groups.teams`, where teams stand in for people."""
     groups: Groups | None = None
     whole: Assessment | None = None
     """These two are there only for a reviewer, whose entries and pack rest on them. Neither is ever displayed."""
-
-    @property
-    def latest_month(self) -> Period:
-        return self.first_shown
 
     def months_of(self, period: Period) -> list[str]:
         return [month.label for month in self.measures.scope.months if period.contains(month)]
@@ -101,14 +96,13 @@ def seen_by(whole: Assessment, audience: Audience) -> Assessment:
     is_private = name_finder(everyone) if audience.role == "reviewer" else bool
     verdicts = {label: _verdict(it, findings, plants, whole, is_private) for label, it in whole.verdicts.items()}
     measures = _measures(whole.measures, part, people, groups)
-    loads = _theirs(whole.workload.people, people).with_columns(advice=pl.lit(None, pl.String))
+    loads = _theirs(whole.workload.people, people)
     workload = only(whole.workload, "", part, measures=measures.workload, people=loads)
     shown = only(whole, "policy method_version", part, measures=measures, verdicts=verdicts, workload=workload)
     teams = groups.teams if groups else pl.DataFrame()
     return Excerpt(
         **{it.name: getattr(shown, it.name) for it in fields(shown)},
         audience=audience,
-        first_shown=whole.latest_month,
         teams=teams.filter(pl.col("team").is_in(own_teams)) if groups and audience.role != "reviewer" else teams,
         groups=groups if audience.role == "reviewer" else None,
         whole=whole if audience.role == "reviewer" else None,
@@ -141,12 +135,11 @@ def _team(scope: Scope, teams: list[str]) -> tuple[Scope, pl.DataFrame]:
     rows = with_team(scope.records.filter(pl.col("approver").is_in(members)), roster)
     inside = pl.col("team").is_not_null()
     people = (
-        by_period(rows.filter("decision"), scope.periods)
+        by_period(rows.select("day", "approver", "team", "decision").filter("decision"), scope.periods)
         .group_by("period", "approver")
         .agg(inside.all())
         .filter("team")
         .drop("team")
-        .collect()
     )
     requester = pl.when(pl.col("requester").is_in(members)).then("requester")
     records = rows.filter(inside).drop("team").with_columns(requester)
@@ -219,7 +212,7 @@ def _measures(whole: Measures, part: Scope, people: pl.DataFrame, groups: Groups
     worked = part.decisions.select("day", "approver").unique()
     return only(
         whole,
-        "asked later_records last_day recent",
+        "asked later_records latest_month last_day recent",
         part,
         scope=part,
         sources=tuple(map(account_without_words, whole.sources)),

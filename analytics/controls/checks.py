@@ -22,7 +22,8 @@ from oversight_health.analytics.controls.audit import (
     signatures_needed,
 )
 from oversight_health.analytics.controls.roles import entitlements, gates_with_roles, in_term, roles_are_known
-from oversight_health.analytics.plants.catches import measure_catches
+from oversight_health.analytics.periods import rows_in
+from oversight_health.analytics.plants.catches import catch_rates
 from oversight_health.analytics.scope import ASKED_AT, IS_PENDING, IS_REQUEST, Scope
 from oversight_health.analytics.wording import percent
 from oversight_health.connectors.record import ANSWERED, RECORD_TIME
@@ -242,7 +243,8 @@ class PlantedApproved(Control):
     def reasons(self, found: Failures, scope: Scope) -> Iterator[str]:
         # The present records no longer hold an edited failure, so their catch rate would flatter.
         if not found.held:
-            here = next(rate for rate in measure_catches(scope)[found.period] if rate.gate == found.gate)
+            period = next(it for it in scope.periods if it.label == found.period)
+            here = catch_rates(rows_in(scope.records, period).filter("planted", gate=found.gate))[0]
             if here.low is not None and here.high is not None:
                 yield (
                     f"{here.caught:,} of {here.answered:,} answered at this gate were caught, so the catch rate's "

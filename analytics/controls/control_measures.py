@@ -91,6 +91,7 @@ class ControlMeasures:
         wait = pl.when((median > 0) | ~(by_person & (pl.col("time_precision") != "second")).any()).then(median)
         figures = (
             by_period(self.scope.records, self.scope.periods)
+            .lazy()
             .filter(REAL)
             .group_by("period", "channel")
             .agg(**counts, median_wait_seconds=wait)
@@ -109,7 +110,7 @@ class ControlMeasures:
 def measure_controls(scope: Scope, earlier: pl.DataFrame | None = None) -> ControlMeasures:
     return ControlMeasures(
         scope,
-        failures=by_period(with_held_failures(scope, earlier), scope.periods).collect(),
+        failures=by_period(with_held_failures(scope, earlier), scope.periods),
         pending=pending_at_ends(scope),
         unchecked=unchecked_demands(scope),
     )
@@ -118,7 +119,11 @@ def measure_controls(scope: Scope, earlier: pl.DataFrame | None = None) -> Contr
 def find_failures(scope: Scope) -> pl.DataFrame:
     """The failures of every control, in order of the day on which they happened."""
     audit = Audit(scope)
-    found = (it.failures(audit).with_columns(kind=pl.lit(kind)) for kind, it in CONTROLS.items() if it.is_set_up(scope))
+    found = (
+        control.failures(audit).with_columns(kind=pl.lit(kind))
+        for kind, control in CONTROLS.items()
+        if control.is_set_up(scope) and (scope.calls.height or not control.of_actions)
+    )
     return pl.concat(found).sort("day", "kind", "row", "case")
 
 

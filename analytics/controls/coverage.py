@@ -32,7 +32,7 @@ def unchecked_demands(scope: Scope) -> pl.DataFrame:
         )
         for kind, (applies, enough) in demanded.items()
     )
-    return by_period(blind.sort("day", maintain_order=True), scope.periods).drop("day").collect()
+    return by_period(blind.sort("day", maintain_order=True), scope.periods).drop("day")
 
 
 def check_states(scope: Scope, failures: pl.DataFrame) -> pl.DataFrame:
@@ -57,7 +57,7 @@ def check_states(scope: Scope, failures: pl.DataFrame) -> pl.DataFrame:
         schema={"period": pl.String, "kind": pl.String, "title": pl.String, "needs": pl.String, "set_up": pl.Boolean},
         orient="row",
     )
-    for figures in (counts.collect(), failed):
+    for figures in (counts, failed):
         grid = grid.join(figures, on=["period", "kind"], how="left", maintain_order="left")
     return (
         grid.with_columns(pl.col("applies", "checked", "failures").fill_null(0))

@@ -25,13 +25,7 @@ class GateMeasures:
 def measure_gates(scope: Scope) -> GateMeasures:
     requests = scope.records.lazy().filter(IS_REQUEST)
     by_gate = requests.group_by("day", "gate").agg(**{name: test.sum() for name, test in COUNTS.items()}).collect()
-    daily = (
-        with_queue(by_gate.lazy())
-        .group_by("day", "gate")
-        .agg(pl.all().sum().cast(pl.Int64))
-        .sort("day")
-        .collect(engine="in-memory")
-    )
+    daily = with_queue(by_gate).group_by("day", "gate").agg(pl.all().sum().cast(pl.Int64)).sort("day")
     starts = daily.filter(pl.col("decisions") > 0).group_by("gate").agg(start=pl.col("day").min())
     ends = baseline_ends(starts, scope.periods)
     reviews = reviews_of(scope.decisions)
@@ -39,7 +33,7 @@ def measure_gates(scope: Scope) -> GateMeasures:
     named = rolled_up(scope.decisions, stretches, "gate", "approver", made=pl.len()).drop_nulls("approver")
 
     counted = pl.concat([by_period(daily, scope.periods), _queue_rows(scope.periods)], how="diagonal")
-    now = counted.group_by(KEY).agg(pl.col(*COUNTS).sum(), last_record=pl.col("day").max())
+    now = counted.group_by(KEY).agg(_sums("now_"), last_record=pl.col("day").max())
     active = pl.col("day").filter(pl.col("decisions") > 0)
     before = (
         by_period(daily, just_before(scope.periods))
@@ -47,10 +41,10 @@ def measure_gates(scope: Scope) -> GateMeasures:
         .agg(_sums("before_"), before_start=active.min(), before_active_days=active.len())
     )
     histogram, shapes = fit_shapes(histogram_of(reviews, scope.periods, ends))
-    parts: list[pl.LazyFrame | pl.DataFrame] = [
+    parts = [
         by_period(daily, recent(scope.periods)).group_by(KEY).agg(_sums("recent_")),
         over_baseline(daily, ends, _sums("baseline_")),
-        _who_decided(named, scope.periods, ""),
+        _who_decided(named, scope.periods, "now_"),
         _who_decided(named, recent(scope.periods), "recent_"),
         medians(scope.decisions, reviews, scope.periods),
         against_baseline(reviews, scope.periods, ends),
@@ -59,9 +53,9 @@ def measure_gates(scope: Scope) -> GateMeasures:
     # The first join is full, so that a gate that has gone quiet still has a row.
     figures = now.join(before, on=KEY, how="full", nulls_equal=True, coalesce=True)
     for part in parts:
-        figures = figures.join(part.lazy(), on=KEY, how="left", nulls_equal=True)
-    figures = figures.with_columns(pl.selectors.integer().cast(pl.Int64).fill_null(0)).sort(KEY)
-    return GateMeasures(_gathered(figures.collect(engine="in-memory")), histogram)
+        figures = figures.join(part, on=KEY, how="left", nulls_equal=True)
+    figures = figures.with_columns(pl.selectors.integer().fill_null(0)).sort(KEY)
+    return GateMeasures(_gathered(figures), histogram)
 
 
 def _gathered(figures: pl.DataFrame) -> pl.DataFrame:
@@ -69,22 +63,21 @@ def _gathered(figures: pl.DataFrame) -> pl.DataFrame:
     who = [*COUNTS, "named", "top", "approvers"]
     stretches = {"now": who, "recent": who, "before": [*COUNTS, "active_days"], "baseline": list(COUNTS)}
     for stretch, names in stretches.items():
-        columns = [name if stretch == "now" else f"{stretch}_{name}" for name in names]
-        counts = figures[columns].to_struct(stretch).struct.rename_fields(names)
-        figures = figures.drop(columns).with_columns(counts)
+        counts = pl.DataFrame({name: figures.drop_in_place(f"{stretch}_{name}") for name in names})
+        figures = figures.hstack([counts.to_struct(stretch)])
     return figures.with_columns(pl.col("last_record").max().over("period"))
 
 
-def _queue_rows(periods: Sequence[Period]) -> pl.LazyFrame:
+def _queue_rows(periods: Sequence[Period]) -> pl.DataFrame:
     """The whole queue has a row even in a period with no record."""
-    return pl.LazyFrame({"period": [period.label for period in periods]}, schema={"period": pl.String})
+    return pl.DataFrame({"period": [period.label for period in periods]}, schema={"period": pl.String})
 
 
 def _sums(prefix: str) -> pl.Expr:
     return pl.col(*COUNTS).sum().name.prefix(prefix)
 
 
-def _who_decided(named: pl.DataFrame, periods: Sequence[Period], prefix: str) -> pl.LazyFrame:
+def _who_decided(named: pl.DataFrame, periods: Sequence[Period], prefix: str) -> pl.DataFrame:
     made = pl.col("made").cast(pl.Int64)
     total, pairs = made.sum(), (made * (made - 1)).sum()
     by_gate = by_period(named, periods).group_by(*KEY, "approver").agg(made.sum())

@@ -113,9 +113,9 @@ class GateFigures:
     """The day of the period's last request, at any gate."""
     before_start: date | None
     """The day of the first decision in the 92 days before the period."""
-    top_approver: str | None
+    now_top_approver: str | None
     recent_top_approver: str | None
-    effective_approvers: float | None
+    now_effective_approvers: float | None
     recent_effective_approvers: float | None
     median_wait_seconds: float | None
     median_review_seconds: float | None
@@ -187,7 +187,7 @@ class Raised:
 
     severity: Severity
     counts: Counts
-    """Those that made the case: the gate's `now` or `recent`. The finding says which, and cites records of those days."""
+    """Those that made the case: the gate's `now` or `recent`. The finding cites records of the same days."""
     happened: str
     compared_with: str
     next_step: str
@@ -206,9 +206,8 @@ class Signal(ABC):
     kind: ClassVar[str]
     """Public: it is in the JSON and in finding ids."""
     title: ClassVar[str]
-    needs: ClassVar[str]
-    """What the records must hold. This and the next two make its entry in the docs."""
     raised_when: ClassVar[str]
+    """This and `blind_spots` make its entry in the manual."""
     blind_spots: ClassVar[str]
     counts: ClassVar[Mapping[str, pl.Expr]] = {}
     """What it measures besides `SHARED_COUNTS`, as tests of one request."""

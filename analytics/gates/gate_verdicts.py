@@ -88,7 +88,7 @@ def gate_verdict(
         unanswered=row.now["unanswered"],
         automatic=row.now["automatic"],
         approvers=row.now["approvers"],
-        effective_approvers=row.effective_approvers,
+        effective_approvers=row.now_effective_approvers,
         median_wait_seconds=row.median_wait_seconds,
         wait_is_under=_wait_is_under(row),
         wait_is_upper_bound=row.now["bounded"] > 0,

@@ -73,7 +73,7 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
     )
     # Starting to record time on screen or names shortens review times, though nobody got any quicker.
     alike = [pl.col(name) - pl.col(f"usually_{name}") < 0.25 for name in recorded]
-    now = by_period(reviews, periods).group_by(KEY).agg(**recorded).collect()
+    now = by_period(reviews, periods).lazy().group_by(KEY).agg(**recorded).collect()
     comparable = now.join(baseline, on=KEY).filter(*alike, pl.col("count") >= FEWEST_REVIEWS)
 
     def compare(rows: pl.LazyFrame) -> pl.LazyFrame:

@@ -30,8 +30,8 @@ def histogram_of(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: pl.Da
     bin_ = (pl.col("review_seconds").clip(0.1).log10() * _BINS_A_DECADE).floor().clip(int(_BINS[0]), int(_BINS[-1]))
     daily = reviews.lazy().group_by("day", "gate", bin=bin_.cast(pl.Int64)).len().sort("day").collect()
     total = pl.col("len").sum()
-    counts = with_queue(by_period(daily, periods)).group_by(*KEY, "bin").agg(count=total).collect()
-    baseline = over_baseline(with_queue(daily.lazy()).collect(), ends, by=["bin"], baseline=total)
+    counts = with_queue(by_period(daily, periods)).group_by(*KEY, "bin").agg(count=total)
+    baseline = over_baseline(with_queue(daily), ends, by=["bin"], baseline=total)
     grid = counts.select(KEY).unique().join(pl.DataFrame({"bin": _BINS}, {"bin": pl.Int64}), how="cross")
     for part in (counts, baseline):
         grid = grid.join(part, on=[*KEY, "bin"], how="left", nulls_equal=True)

@@ -46,15 +46,13 @@ _PLANT = (
 class TooFast(Signal):
     kind = "too_fast"
     title = "Decided too fast to have been read"
-    needs = "Times to the second"
     raised_when = (
-        "`watch`: clearly over 20% of 10 or more timed decisions were too fast, and they are a tenth of all with a "
-        "review time. `alert`: clearly over 30% (1.5 times the threshold), together with a `watch` for "
-        "`approval_rate` or `pushback_lost`, or with 97% of 50 or more approved"
+        "A watch when clearly over 20% of 10 or more timed decisions were too fast. An alert when clearly over 30% "
+        "were, and nearly everything is approved (97%, or an `approval_rate` watch) or push-back has fallen away"
     )
     blind_spots = (
-        "People who read first and then click look too fast. Without time on screen, someone who stamps each "
-        "request minutes later does not"
+        "People who read first and then click look too fast. Without time on screen, someone who stamps each request "
+        "minutes later is missed"
     )
     tell = "fast_share"
 
@@ -130,10 +128,9 @@ def how_fast(unsized: int) -> str:
 class MachineSpeed(Signal):
     kind = "machine_speed"
     title = "Answered too fast to be a person"
-    needs = "The wait, to the second"
     raised_when = (
-        "`alert`: 5 or more answers, and 5% of all, were approvals within 0.5 s of the request. It is reported as a "
-        "script, never as rubber-stamping"
+        "An alert when at least 5 approvals, and 5% of all answers, came within half a second. This is reported as a "
+        "script"
     )
     blind_spots = "A script that sleeps is missed. A log that writes both times at once looks the same"
     counts: ClassVar[Mapping[str, pl.Expr]] = {
@@ -174,11 +171,9 @@ def _stopping_the_script(n: Counts) -> str:
 class PushbackLost(Signal):
     kind = "pushback_lost"
     title = "Push-back has fallen away"
-    needs = "A baseline of 50 decisions, with 5% push-back"
     raised_when = (
-        "`watch`: push-back is a third of the baseline's or less (exact conditional binomial test, p < 0.01). For the "
-        "whole queue it must also have halved against the gates' own baselines, so that work moving between gates is "
-        "no loss"
+        "A watch when push-back has fallen to a third of the baseline's, and chance would explain that less than once "
+        "in 100. The baseline needs 50 decisions, with 5% push-back"
     )
     blind_spots = "An agent that improved looks the same. A gate stamped from its first day is missed"
     tell = "approval_rate"
@@ -229,12 +224,11 @@ def _pushback_lost(gate: GateFigures) -> Counts | None:
 class ApprovalRate(Signal):
     kind = "approval_rate"
     title = "Nearly everything is approved"
-    needs = "A gate where a refusal can show"
     raised_when = (
-        "`watch`: the approval rate is clearly over 95%, which takes 52 straight approvals. `info`: it is over, on 10 "
-        "or more decisions. Unknown answers count as possible refusals"
+        "A watch when clearly over 95% are approved, which takes at least 52 decisions. A note when it could still be "
+        "chance"
     )
-    blind_spots = "Careful people at a gate that is not needed look the same. Token refusals hide stamping"
+    blind_spots = "Careful people at a gate that is not needed look the same. A few token refusals hide stamping"
     tell = "approval_rate"
 
     def judge(self, gate: GateFigures) -> Raised | None:
@@ -297,12 +291,9 @@ def diagnose(gate: GateFigures) -> Diagnosis | None:
 class TimeCollapse(Signal):
     kind = "time_collapse"
     title = "Review time has collapsed"
-    needs = "20 review times, now and in the baseline"
     raised_when = (
-        "`watch`: the median is a third of the baseline's or less, and clearly most reviews are under the likely "
-        "range of that median. Without time on screen it must also be under 2 minutes or three reading times. Also "
-        "when approvals that took a third of the usual time, and less than reading takes, are clearly 15 points more "
-        "common. Each review is scaled by length^0.4 and set against its own gate"
+        "A watch when the median review has fallen to a third of the baseline's, or approvals that short have clearly "
+        "risen by 15 points. It takes 20 reviews, and allows for each request's length"
     )
     blind_spots = "Nothing is compared once time on screen or names start being recorded, as both shorten review time"
     tell = "review_time"
@@ -350,12 +341,11 @@ def collapse(gate: GateFigures) -> Literal["whole", "part"] | None:
 class NoSlowReviews(Signal):
     kind = "no_slow_reviews"
     title = "Reviews are only ever quick"
-    needs = "20 review times"
     raised_when = (
-        "`info`: clearly under 15% of reviews are slow. `watch`: besides, the baseline had slow reviews or the "
-        "approval rate is over its threshold"
+        "A note when clearly under 15% of 20 or more reviews are slow. A watch if the baseline had slow reviews, or "
+        "the approval rate is over its threshold"
     )
-    blind_spots = "Time in the queue makes a stamp look slow. Experts on short requests are honestly quick"
+    blind_spots = "Time in the queue makes a stamp look slow. Experts can be quick on short requests"
     tell = "slow_share"
 
     def judge(self, gate: GateFigures) -> Raised | None:

@@ -33,12 +33,11 @@ CHECK_THE_ANSWERS = (
 class RuleGoneBad(Signal):
     kind = "rule_gone_bad"
     title = "The rule lets through what people refuse"
-    needs = "An `ask_when`, the requests' arguments, and a random share that still goes to a person"
     raised_when = (
-        "`watch`: of the requests that the rule would let through, 2 or more met push-back, and clearly over 1% "
-        "(exact binomial test, p < 0.05). `alert`: 3 or more, and p < 0.001"
+        "A watch when at least 2, and clearly over 1%, of the requests sampled from those that `ask_when` lets through "
+        "met push-back. An alert at 3, if chance would explain that less than once in 1,000"
     )
-    blind_spots = "A small share takes months to show a small rise. If the share is stamped, it shows nothing"
+    blind_spots = "A small sample takes months to show a small rise, and shows nothing if it is stamped"
     counts: ClassVar[Mapping[str, pl.Expr]] = {
         "sampled": pl.col("rated") & pl.col("let_through"),
         "sampled_pushbacks": pl.col("pushback") & pl.col("let_through"),
@@ -71,9 +70,11 @@ class RuleGoneBad(Signal):
 class RuleUnwatched(Signal):
     kind = "rule_unwatched"
     title = "Nothing measures the rule"
-    needs = "An `ask_when`"
-    raised_when = "`info`: none of 100 or more decisions in 92 days was on a request that the rule would let through"
-    blind_spots = "A share that is not drawn at random passes for one that is"
+    raised_when = (
+        "A note when a gate with an `ask_when` had 100 decisions in 92 days, and none was on a request that the rule "
+        "lets through"
+    )
+    blind_spots = "It cannot tell whether the sample is random"
 
     def judge(self, gate: GateFigures) -> Raised | None:
         unseen = not gate.recent["sampled"] and gate.recent["rated"] >= _FEWEST_TO_EXPECT_A_SAMPLE
@@ -94,10 +95,9 @@ class RuleUnwatched(Signal):
 class GateSilent(Signal):
     kind = "gate_silent"
     title = "Gone quiet or automatic"
-    needs = "Decisions in the 92 days before"
     raised_when = (
-        "`watch`: people get a tenth or less of the 10 or more requests that those days would give, or rules go from "
-        "at most 40% to at least 80% of the answers. `info`: the period has no record at all"
+        "A watch when people get a tenth or less of their usual requests, or automatic answers rise from 40% or less "
+        "to 80% or more. A note when the period has no records"
     )
     blind_spots = (
         "A retired, renamed or month-end action looks the same. After three quiet months nothing is left to compare"
@@ -154,10 +154,9 @@ class GateSilent(Signal):
 class RarelyApproved(Signal):
     kind = "rarely_approved"
     title = "Next to nothing is approved"
-    needs = "10 decisions"
     raised_when = (
-        "`info`: a tenth or fewer were approved unchanged. The answers have probably been misread, so neither the "
-        "gate nor the whole queue is `clear`, and for people they count as unknown"
+        "A note when a tenth or fewer of 10 or more decisions were approvals. The answers have probably been misread, "
+        "so the gate cannot pass"
     )
     blind_spots = "A gate where people edit every draft looks the same"
 
@@ -188,8 +187,7 @@ def seems_misread(gate: GateFigures) -> Counts | None:
 class Unanswered(Signal):
     kind = "unanswered"
     title = "Requests go unanswered"
-    needs = "Requests that got no answer"
-    raised_when = "`watch`: 5 or more, and clearly over 20%, expired or were abandoned"
+    raised_when = "A watch when at least 5 requests, and clearly over 20%, expired or were abandoned"
     blind_spots = "Requests that stay open are `stale_pending` instead"
 
     def judge(self, gate: GateFigures) -> Raised | None:
@@ -215,9 +213,11 @@ class Unanswered(Signal):
 class Concentration(Signal):
     kind = "concentration"
     title = "One person decides most requests"
-    needs = "30 decisions that name an approver"
-    raised_when = "`watch`: one person made clearly over 50%, or 75% where two people decide. `info`: a sole approver"
-    blind_spots = "Shared accounts, and one person under two names"
+    raised_when = (
+        "A watch when one person made clearly over 50% of 30 or more decisions, or 75% where two people decide. A note "
+        "when there is only one approver"
+    )
+    blind_spots = "A shared account looks like one person, and one person under two names looks like two"
     tell = "top_approver_share"
 
     def judge(self, gate: GateFigures) -> Raised | None:
@@ -230,8 +230,8 @@ class Concentration(Signal):
         if not n:
             return None
         sole = gate.recent["approvers"] == 1
-        top_approver = gate.top_approver if n is gate.now else gate.recent_top_approver
-        effective = gate.effective_approvers if n is gate.now else gate.recent_effective_approvers
+        top_approver = gate.now_top_approver if n is gate.now else gate.recent_top_approver
+        effective = gate.now_effective_approvers if n is gate.now else gate.recent_effective_approvers
         if shared := is_shared(top_approver or ""):
             next_step = "Give each person their own account, so that the records show who decides."
         elif gate.gate:
@@ -258,10 +258,9 @@ class Concentration(Signal):
 class ThinRequest(Signal):
     kind = "thin_request"
     title = "Requests show too little to judge"
-    needs = "What was `shown`"
     raised_when = (
-        "10 or more of a gate's requests, and over half, showed under 8 words: `watch` at an `irreversible` or "
-        "`costly` gate, `info` at an unmarked one, nothing at a `reversible` one"
+        "A watch when at least 10 requests, and over half, showed under 8 words at an `irreversible` or `costly` gate. "
+        "A note if the gate's `reversibility` is not set"
     )
     blind_spots = "A long request can still leave out the amount. A log may keep only the title of a fuller screen"
     counts: ClassVar[Mapping[str, pl.Expr]] = {

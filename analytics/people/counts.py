@@ -54,7 +54,6 @@ def count_people(scope: Scope, spans: Sequence[Period]) -> tuple[pl.DataFrame, p
         by_period(pl.concat(runs, how="diagonal").sort("day"), dict.fromkeys(spans))
         .group_by(col("period").alias("span"), *keys)
         .agg(col(COUNTS).sum().cast(pl.Int64), since=col("day").min())
-        .collect()
     )
     days = decisions.lazy().group_by("approver", "day").agg(col("timed", "fast").sum()).sort("day").collect()
     return _with_misread_as_unknown(counts), days

@@ -125,8 +125,7 @@ def evidence_from(pooled: pl.DataFrame, unnamed: pl.DataFrame) -> pl.DataFrame:
         compared[f"{group}expected"] = col(f"{group}rated") * rate.fill_null(0)
     counts = [*COUNTS, *compared]
     at_gates = (
-        pooled.lazy()
-        .with_columns(**compared)
+        pooled.with_columns(**compared)
         .with_columns(
             *(col(name).alias(f"pooled_{name}") for name in counts), col(counts) * (col("span") == col("window"))
         )
@@ -135,16 +134,14 @@ def evidence_from(pooled: pl.DataFrame, unnamed: pl.DataFrame) -> pl.DataFrame:
             col([name for name in FIELDS if name.removeprefix("pooled_") in counts]).sum(), pooled_since=pl.min("since")
         )
         .with_columns(col(pl.Categorical).cast(pl.String))
-        .join(unnamed.lazy(), on=["window", "gate"], how="left")
+        .join(unnamed, on=["window", "gate"], how="left")
         .with_columns(col("unnamed_pushbacks").fill_null(0) * (col("decisions") > 0))
-        .collect()
     )
     everyone = (
-        with_queue(at_gates.lazy())
+        with_queue(at_gates)
         .group_by(*PERSON, "gate")
         .agg(pl.selectors.integer().sum(), pl.min("pooled_since"))
         .with_columns(from_millionths(col("^.*expected$")))
-        .collect()
     )
     standards = _standards(everyone.filter(col("gate").is_null()))
     return everyone.filter(col("decisions") > 0).join(standards, on="window").select(FIELDS).sort(*PERSON, "gate")
@@ -184,7 +181,6 @@ def unnamed_pushbacks(scope: Scope, windows: Sequence[Period]) -> pl.DataFrame:
             much_unknown(lacking, col("named_pushbacks")),
         )
         .select("window", "gate", lacking)
-        .collect()
     )
 
 

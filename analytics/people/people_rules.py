@@ -126,6 +126,7 @@ def apply_rules(
     explains = stands_out & (col("rule") == "not_shown")
     return (
         _with_threshold(evidence, policy)
+        .with_columns(**signs.SHARED)
         .with_columns(stands_out=~overall & signs.STANDS_OUT, incomplete=col("approver").is_in(incomplete))
         .with_columns(a_gate_stands_out=stands_out.any().over(PERSON), all_decisions=pl.max("decisions").over(PERSON))
         .filter(overall | (stands_out & (col("decisions") < col("all_decisions"))))

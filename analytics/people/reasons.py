@@ -3,7 +3,7 @@
 from oversight_health.analytics.people.counts import ONE_LINE_SECONDS
 from oversight_health.analytics.people.evidence import Evidence
 from oversight_health.analytics.people.signs import FEWEST_DECISIONS, FEWEST_PUSHBACKS
-from oversight_health.analytics.scope import MOST_MISSING
+from oversight_health.analytics.scope import much_unknown
 from oversight_health.analytics.timing import UNKNOWN_LENGTH_SKIM_SECONDS
 from oversight_health.analytics.wording import counted, day_name, duration, percent
 
@@ -38,7 +38,7 @@ def pushback_this_month(counts: Evidence) -> str:
     made = f"They pushed back on {counts.pushbacks:,} of {counted(counts.rated, 'decision')}"
     if counts.unnamed_pushbacks:
         return f"{made}, but {counts.unnamed_pushbacks:,} push-backs at their gates name nobody, and may be theirs."
-    if _is_unclear(counts):
+    if much_unknown(counts.unknown, counts.decisions):
         return f"{made}, but {counts.unknown:,} of their answers could not be understood."
     if 2 * counts.compared < counts.rated:
         return f"{made}, with no unhurried colleague or earlier month to compare against."
@@ -71,16 +71,12 @@ def _against_expected(counts: Evidence, seen: int, compared: int, expected: floa
     return f"made {counted(seen, 'push-back')} in {counted(compared, noun)}, where {standard} {number}"
 
 
-def _is_unclear(counts: Evidence) -> bool:
-    return counts.unknown > MOST_MISSING * (counts.unknown + counts.decisions)
-
-
 def what_it_would_take(counts: Evidence) -> str:
     """Why someone could not be judged, and the next step."""
     by_hand = counts.decisions - counts.scripted
     if counts.shared:
         return "Several people may use this account, so give each their own, or name its one user under `aliases`."
-    if _is_unclear(counts):
+    if much_unknown(counts.unknown, counts.decisions):
         return (
             f"{counts.unknown:,} of their answers could not be understood, or are at a gate that seems misread. "
             "Say what the answers mean under `outcomes` in the settings."

@@ -41,14 +41,14 @@ def _excess(count: pl.Expr, total: pl.Expr, other: pl.Expr, other_total: pl.Expr
 def _at_most(ratio: float | pl.Expr, seen: pl.Expr, expected: pl.Expr) -> pl.Expr:
     # Someone who pushes back as much as expected now is not accused on the strength of earlier months.
     low_now = (_month[0] < FEWEST_PUSHBACKS) | (_month[0] < _month[1])
-    return COMPARABLE & low_now & (seen <= ratio * expected)
+    return col("comparable") & low_now & (seen <= ratio * expected)
 
 
 def _clearly_over(ratio: float) -> pl.Expr:
     """Push-back on hurried days, against expected; or, with nothing to compare it with, against 5% of decisions."""
     seen, expected = _hurried
     return (
-        pl.when(COMPARABLE)
+        pl.when(col("comparable"))
         .then((seen >= 2) & (chance_of_at_most((seen - 1).clip(0), ratio * expected) > 0.95))
         .otherwise(_least_share("pooled_hurried_pushbacks", "pooled_hurried_rated") > 0.05)
     )
@@ -59,20 +59,27 @@ def _steady(prefix: str) -> pl.Expr:
     return (col(pushbacks) >= FEWEST_PUSHBACKS) & (_least_share(pushbacks, f"{prefix}rated") > _TOKEN_RATE)
 
 
+# Many tests read these, so they are worked out once, as columns.
+SHARED = {
+    "fast_now": _over_threshold("fast"),
+    "least_fast": _least_share("fast", "timed"),
+    "least_fast_on_long": _least_share("pooled_long_fast", "pooled_long_timed"),
+    "steady": _steady("") | _steady("pooled_"),
+    "comparable": (
+        (col("rated") > 0)
+        & (2 * col("compared") >= col("rated"))
+        & (col("unnamed_pushbacks") == 0)
+        & ~much_unknown(col("unknown"), col("decisions"))
+        & ~much_unknown(col("pooled_unknown"), col("pooled_decisions"))
+    ),
+}
+
 ENOUGH = col("decisions") - col("scripted") >= FEWEST_DECISIONS
 UNCLEAR = much_unknown(col("unknown"), col("decisions"))
-COMPARABLE = (
-    (col("rated") > 0)
-    & (2 * col("compared") >= col("rated"))
-    & (col("unnamed_pushbacks") == 0)
-    & ~UNCLEAR
-    & ~much_unknown(col("pooled_unknown"), col("pooled_decisions"))
-)
-
 # Every sign of haste needs this, so that nobody is flagged only for earlier months.
-FAST_NOW = _over_threshold("fast")
-_on_long = _least_share("pooled_long_fast", "pooled_long_timed")
-_on_any = pl.max_horizontal(_least_share("fast", "timed"), _on_long)
+FAST_NOW = col("fast_now")
+_on_long = col("least_fast_on_long")
+_on_any = pl.max_horizontal("least_fast", _on_long)
 # Where careful colleagues are often fast, the requests are easier than their length suggests, so the bars rise.
 OFTEN_FAST = FAST_NOW & (_on_any > _threshold + _usual - 0.1)
 VERY_OFTEN_FAST = FAST_NOW & (_on_any > _threshold + 1.5 * _usual)
@@ -92,13 +99,14 @@ LOST_ON_HURRIED_DAYS = _at_most(0.3, *_hurried) & (chance_of_so_few(*_hurried) <
 # Skipping half of the requests about halves push-back. Reading first and clicking later does not.
 FELL_IN_STEP = _at_most(1 - 0.8 * col("pooled_fast") / col("pooled_timed").clip(1), *_hurried) & (_hurried[1] > 0)
 LOST_WHEN_FAST = _at_most(1 / 3, *_unread) & (chance_of_at_most(*_unread) < 0.05)
+# This changes almost nothing on the benchmark. It prevented false alerts on a second simulator.
 LOW_THIS_MONTH = _at_most(0.75, *_month)
 LOST_FOR_MONTHS = _at_most(0.4, *_month) & (_month[1] >= 1) & (chance_of_so_few(*_half_year) < 0.005)
 SOME_ON_HURRIED_DAYS = _clearly_over(1 / 2)
 USUAL_ON_HURRIED_DAYS = _clearly_over(2 / 3)
 
 MAY_BE_FAST = _over_threshold("brief")
-STEADY_PUSHBACK = (col("pushbacks") > 0) & (_steady("") | _steady("pooled_")) & (_month[0] >= _month[1] / 3)
+STEADY_PUSHBACK = (col("pushbacks") > 0) & col("steady") & (_month[0] >= _month[1] / 3)
 # However loose the threshold, time on screen never clears someone who may have been fast half the time.
 TIME_TO_READ = (
     (col("opened") >= FEWEST_DECISIONS)
@@ -111,5 +119,5 @@ STANDS_OUT = (
     (col("brief") >= FEWEST_DECISIONS)
     & MAY_BE_FAST
     & (_least_share("brief", "timed") > 0.5)
-    & ((col("pushbacks") <= _TOKEN_RATE * col("rated")) | (COMPARABLE & (_month[0] <= _month[1] / 4)))
+    & ((col("pushbacks") <= _TOKEN_RATE * col("rated")) | (col("comparable") & (_month[0] <= _month[1] / 4)))
 )

@@ -7,8 +7,8 @@ from math import ceil, sqrt
 import polars as pl
 
 from oversight_health.analytics.accounts import without_timers_refusals
-from oversight_health.analytics.intervals import Z, share_with_bounds
-from oversight_health.analytics.periods import by_period
+from oversight_health.analytics.intervals import Z, share_and_range
+from oversight_health.analytics.periods import rows_in
 from oversight_health.analytics.scope import Scope, prepare, with_queue
 from oversight_health.connectors.record import ANSWERED, PUSHBACK, RECORD_TIME
 
@@ -40,23 +40,27 @@ def prepare_apart(records: pl.DataFrame, timezone: str, as_of: datetime) -> tupl
 
 def measure_catches(scope: Scope) -> dict[str, tuple[CatchRate, ...]]:
     """For each period: nothing without plants, else all gates together and then each gate that had any."""
+    plants = scope.records.select("day", "gate", "outcome", "automatic").filter(scope.records["planted"])
+    return {period.label: catch_rates(rows_in(plants, period)) for period in scope.periods}
+
+
+def catch_rates(plants: pl.DataFrame) -> tuple[CatchRate, ...]:
+    if plants.is_empty():
+        return ()
     outcome, by_person = pl.col("outcome"), ~pl.col("automatic")
-    rates = (
-        with_queue(by_period(scope.records.filter("planted"), scope.periods))
-        .group_by("period", "gate")
+    counts = (
+        with_queue(plants)
+        .group_by("gate")
         .agg(
             planted=pl.len(),
             answered=(by_person & outcome.is_in(ANSWERED)).sum(),
             caught=(by_person & outcome.is_in(PUSHBACK)).sum(),
         )
-        .with_columns(**share_with_bounds("value", pl.col("caught"), pl.col("answered")))
-        .collect()
-        .sort("gate")
     )
-    return {
-        period.label: tuple(CatchRate(*row) for row in rates.filter(period=period.label).drop("period").rows())
-        for period in scope.periods
-    }
+    return tuple(
+        CatchRate(gate, planted, answered, caught, *share_and_range(caught, answered))
+        for gate, planted, answered, caught in counts.sort("gate").rows()
+    )
 
 
 def plants_needed(margin: float, known: CatchRate | None = None) -> int:

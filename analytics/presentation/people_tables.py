@@ -30,7 +30,9 @@ from oversight_health.analytics.presentation.cells import (
 from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.analytics.wording import day_name, listed
 
-NOT_PROOF = "A flag is not proof, and there may be an innocent explanation. Talk to the person first."
+NOT_PROOF = (
+    "A flag for rubber-stamping is not proof, and there may be an innocent explanation. Talk to the person first."
+)
 ACCUSES_NOBODY = "A heavy workload is about how the work is shared out. It accuses nobody."
 NO_PROFILES = "Nobody is judged or measured as an individual here. Teams stand in for people."
 CONTROL_FAILED = "Control failed"

@@ -35,7 +35,7 @@ class ReadinessMeasures:
         `recorded`, `share` (null when it applies to nothing), `gates_with_gap` (where too many of a source's records
         lack it), `gap` (there are any), `essential`, what a gap `blinds`, and `how_to_record` it. Fields are in the
         order to show them in."""
-        return _described(with_queue(self.counts.lazy()).collect(), "gate")
+        return _described(with_queue(self.counts), "gate")
 
     @cached_property
     def sources(self) -> pl.DataFrame:
@@ -84,7 +84,7 @@ def measure_readiness(scope: Scope) -> ReadinessMeasures:
     keys = ("source", "gate", "from_log")
     records = scope.records.with_columns(from_log=pl.col("origin") == "log")
     runs = rolled_up(records, scope.periods, *keys, **{name: flag.sum() for name, flag in flags.items()})
-    totals = by_period(runs, scope.periods).group_by("period", *keys).agg(pl.sum(*flags)).collect()
+    totals = by_period(runs, scope.periods).group_by("period", *keys).agg(pl.sum(*flags))
     counts = pl.concat(
         totals.select(
             "period", *keys, field=pl.lit(name, _FIELD), applies=f"{name} applies", recorded=f"{name} recorded"

@@ -87,7 +87,7 @@ def _estimates(drawn: pl.DataFrame) -> pl.DataFrame:
     weight, objects, size = col("weight"), col("objects"), col("size")
     has_any = col("reviewed") > 0
     return (
-        with_queue(drawn.lazy())
+        with_queue(drawn)
         .group_by("gate")
         .agg(
             drawn=pl.len(),
@@ -104,7 +104,6 @@ def _estimates(drawn: pl.DataFrame) -> pl.DataFrame:
         )
         .drop("size")
         .sort("gate")
-        .collect()
     )
 
 

@@ -108,7 +108,6 @@ def period_loads(daily: pl.DataFrame, periods: list[Period]) -> pl.DataFrame:
             stated=pl.last("stated"),
             capacity=CAPACITY.last(),
         )
-        .collect(engine="in-memory")
     )
 
 

@@ -1,4 +1,4 @@
-"""Overload findings, and the advice that goes with them."""
+"""Overload findings. They accuse nobody, so they have no `innocent_explanations`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
@@ -32,6 +32,7 @@ from oversight_health.analytics.workload.sharing import Sharing, find_sharing
 from oversight_health.analytics.workload.workload_measures import WorkloadMeasures
 
 _TITLE = "Heavy workload"
+_SEE_ADVICE = "Move some of this work to colleagues who have room: Advice (`oversight advise`) works out how much."
 _LEAST_GROWTH = 10
 
 # A finding, after the figure that says which of a long period's months was the worst.
@@ -68,14 +69,14 @@ class WorkloadJudgement:
     @cached_property
     def people(self) -> pl.DataFrame:
         """The measures' `people`, with `capacity` (a day), `load` (`per_day` over it), `days_over`,
-        `fair_decisions`, `twice_fair`, `overloaded`, and `advice` for those who are. Whoever was
+        `fair_decisions`, `twice_fair`, and whether they were `overloaded`. Whoever was
         over capacity, or `over_at` a gate's own limit, has the columns of `latest_spells`."""
         keys = ["period", "approver"]
-        advice = pl.DataFrame(
-            [(finding.period, finding.approver, finding.next_step) for finding in self.findings],
-            schema={"period": pl.String, "approver": pl.String, "advice": pl.String},
+        overloaded = pl.DataFrame(
+            [(finding.period, finding.approver, True) for finding in self.findings],
+            schema={"period": pl.String, "approver": pl.String, "overloaded": pl.Boolean},
             orient="row",
-        ).unique(keys, keep="first", maintain_order=True)
+        )
         overall = self.loads.filter(pl.col("gate").is_null())
         overall = overall.select(*keys, "capacity", "days_over", "fair_decisions", "twice_fair")
         spells = (
@@ -88,10 +89,10 @@ class WorkloadJudgement:
         return (
             self.measures.people.join(overall, on=keys, how="left", maintain_order="left")
             .join(spells, on=keys, how="left", maintain_order="left")
-            .join(advice, on=keys, how="left", maintain_order="left")
+            .join(overloaded.unique(), on=keys, how="left", maintain_order="left")
             .with_columns(
                 load=pl.when(CAPACITY > 0).then(pl.col("per_day") / CAPACITY),
-                overloaded=pl.col("advice").is_not_null(),
+                overloaded=pl.col("overloaded").fill_null(False),
             )
         )
 
@@ -160,6 +161,8 @@ def _overloaded_people(
             load = _Load(*row)
             rows = theirs[load.approver]
             message, *others = _load_in_words(load)
+            place = label, load.gate or load.busiest_gate, load.approver
+            has_help, who = bool(sharing.with_room(*place)), sharing.advice(*place)
             yield (
                 load.decisions,
                 Finding(
@@ -167,7 +170,7 @@ def _overloaded_people(
                     "overload",
                     "watch",
                     message,
-                    sharing.advice(label, load.gate or load.busiest_gate, load.approver),
+                    _SEE_ADVICE if has_help else who,
                     (rows.filter(gate=load.gate) if load.gate else rows)["record_id"],
                     _TITLE,
                     gate=load.gate,
@@ -178,10 +181,9 @@ def _overloaded_people(
                         f"{counted(load.decisions, 'decision')} over {counted(load.working_days, 'working day')}, "
                         f"with {load.peak_decisions:,} on the busiest.",
                         "This is about how the work is shared out. It says nothing about how well it was done.",
-                    ),
-                    innocent_explanations=(
-                        "Approving may be this person's main job. If so, give them a `capacity` in the roster.",
-                        "Several people may share the account.",
+                        *([who] if has_help else ()),
+                        "If approving is this person's main job, or several people share the account, give it a "
+                        "higher `capacity` in the roster.",
                     ),
                 ),
             )
@@ -213,6 +215,8 @@ def _spell_in_words(load: _Load) -> Iterator[str]:
 
 
 def _nameless_floods(scope: Scope, policy: Policy, spans: dict[str, Period]) -> Iterator[_Ranked]:
+    if not scope.decisions["approver"].has_nulls():
+        return
     floods = flooded_threads(scope, policy)
     for label, span in spans.items():
         worst = rows_in(floods, span).sort("decisions", descending=True, maintain_order=True).head(1)
@@ -229,7 +233,7 @@ def _nameless_floods(scope: Scope, policy: Policy, spans: dict[str, Period]) -> 
                     pl.Series("record_id", record_ids),
                     _TITLE,
                     subject="one conversation",
-                    innocent_explanations=("The records name nobody, so several people may have shared the work.",),
+                    reasons=("The records name nobody, so several people may have shared the work.",),
                 ),
             )
 
@@ -265,9 +269,9 @@ def _backlogs(measures: WorkloadMeasures, spans: dict[str, Period], sharing: Sha
                 waiting.sort("asked_on", "record_id")["record_id"],
                 _TITLE,
                 gate=gate,
-                reasons=(f"Week by week: {', '.join(map(str, weekly))}.",),
-                innocent_explanations=(
-                    "Requests that are no longer needed may never be closed.",
+                reasons=(
+                    f"Week by week: {', '.join(map(str, weekly))}.",
+                    "The count includes any requests that are no longer needed but were never closed.",
                     "If the records begin in these weeks, the queue that was already there is missing from them.",
                 ),
             ),

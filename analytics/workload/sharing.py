@@ -27,19 +27,22 @@ class Sharing:
         first = self.candidates.group_by("period", "gate").agg(pl.col("approver", "room").head(_MOST_NAMED + 1))
         return {(period, gate): list(zip(names, room, strict=True)) for period, gate, names, room in first.rows()}
 
+    def with_room(self, period: str, gate: str, besides: str | None) -> list[tuple[str, int]]:
+        return [person for person in self._by_gate.get((period, gate), []) if person[0] != besides][:_MOST_NAMED]
+
     def advice(self, period: str, gate: str, besides: str | None) -> str:
-        found = [person for person in self._by_gate.get((period, gate), []) if person[0] != besides][:_MOST_NAMED]
+        found = self.with_room(period, gate, besides)
         roles = " or ".join(self.scope.policy.gate(gate).roles)
         by_role = bool(roles) and roles_are_known(self.scope)
         gate = gate_in_words(gate)
         if not found:
             if by_role:
-                return f"Nobody else with the {roles} role can take more of {gate}, so give the role to another person."
+                return f"Nobody else with the {roles} role has room at {gate}, so give the role to another person."
             return f"The records show nobody else at {gate} who can take more, so train another approver for it."
         names = listed([f"{name} (room for about {room:,} more a day)" for name, room in found])
         holds, decides = ("holds", "decides") if len(found) == 1 else ("hold", "decide")
-        why = f"{holds} the {roles} role" if by_role else f"already {decides} it"
-        return f"Give more of {gate} to {names}, who {why}."
+        why = f"{holds} the {roles} role" if by_role else f"already {decides} there"
+        return f"Some requests at {gate} could go to {names}, who {why}."
 
 
 def find_sharing(

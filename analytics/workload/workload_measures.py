@@ -52,7 +52,6 @@ class WorkloadMeasures:
                 peak_day=pl.col("day").filter(decisions == decisions.max()).min(),
                 peak_decisions=decisions.max(),
             )
-            .collect()
         )
         return (
             loads.join(_after_hours(scope), on=["period", "approver"], how="left")
@@ -86,7 +85,7 @@ def measure_workload(scope: Scope) -> WorkloadMeasures:
     )
     totals = {"timed": pl.sum("timed"), "fast": pl.sum("fast"), "decisions": pl.len()}
     runs = rolled_up(scope.decisions, periods, "gate", "approver", **totals)
-    counts = by_period(runs, periods).group_by("period", "gate", "approver").agg(pl.sum(*totals)).collect()
+    counts = by_period(runs, periods).group_by("period", "gate", "approver").agg(pl.sum(*totals))
     decided = counts.group_by("period", "gate").agg(pl.sum("decisions"))
     waits = overnight(scope)
     return WorkloadMeasures(
@@ -123,6 +122,7 @@ def _after_hours(scope: Scope) -> pl.DataFrame:
     late = after_hours(scope.policy)
     return (
         by_period(scope.decisions, scope.periods)
+        .lazy()
         .filter(_NAMED)
         .group_by("period", "approver")
         .agg(after_hours_share=share(late.sum(), late.count()))
@@ -157,7 +157,7 @@ def fatigue_curves(scope: Scope) -> pl.DataFrame:
         .with_columns(position=pl.when(pl.col("time_precision") == "second").then(pl.col("step") + 1 - pl.col("began")))
     )
     curves = pl.concat(
-        _curve(by_period(people, scope.periods), axis)
+        _curve(by_period(people, scope.periods).lazy(), axis)
         for people in (rows.with_columns(approver=pl.lit(None, pl.String)), rows)
         for axis in _BANDS
     )

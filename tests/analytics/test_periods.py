@@ -43,6 +43,6 @@ DAYS = st.dates(date(2026, 1, 1), date(2026, 1, 20))
 def test_rolled_up_rows_add_up_to_each_period_however_they_overlap(days, spans):
     periods = {Period.between(*span) for span in spans}
     runs = rolled_up(pl.DataFrame({"day": days}, {"day": pl.Date}), periods, count=pl.len())
-    totals = dict(by_period(runs, periods).group_by("period").agg(pl.sum("count")).collect().rows())
+    totals = dict(by_period(runs, periods).group_by("period").agg(pl.sum("count")).rows())
     for period in periods:
         assert totals.get(period.label, 0) == sum(period.first <= day <= period.last for day in days)

@@ -156,9 +156,31 @@ def test_a_gate_has_gone_when_chance_and_the_settings_do_not_explain_its_silence
     since = [call("ship", thread="since", arguments='{"kg":1}')] * 4
     assert found(verdict_on([asked] * 10 + since), "gate_gone") == [("watch", "since")]
     assert found(verdict_on([passed, asked] * 10 + since), "gate_gone") == []
-    assert found(verdict_on([asked] * 10 + since + [call("ship", answer="approved")]), "gate_gone") == []
     for gate in ({"ask_when": "kg > 5"}, {"reversibility": "reversible"}):
         assert found(verdict_on([asked] * 10 + since, {"gates": {"ship": gate}}), "gate_gone") == []
+
+
+def test_a_gate_that_goes_and_comes_back_is_found_in_each_period_that_it_was_gone():
+    asked, back = call("ship", when=FEBRUARY, answer="approved"), call("ship", answer="approved")
+    costly = {"gates": {"ship": {"reversibility": "costly"}}}
+    gone, again = [call("ship", thread="gone")] * 200, [call("ship", thread="again")] * 4
+    verdict = verdict_on([asked] * 10 + gone + [back] * 5 + again + [back], costly)
+    assert (verdict.status, verdict.actions.status) == ("watch", "watch")
+    assert found(verdict, "gate_gone") == [("watch", "gone", "again")]
+    assert verdict.actions.findings[0].message == (
+        "This tool ran 200 times in a row without asking anyone on 10 March 2026, and then asked again. "
+        "Before that, 10 of 10 calls went to a person."
+    )
+    earlier = assessed([asked] * 10 + [call("ship", when=FEBRUARY)] * 4 + [back], costly).verdicts
+    assert [it.title for it in earlier["2026-02"].actions.findings] == ["A tool's gate has gone"]
+    assert found(earlier["2026-03"], "gate_gone") == []
+
+
+def test_a_busy_gate_that_asks_half_the_time_has_long_runs_by_chance():
+    chance = random.Random(3)
+    asks = [chance.random() < 0.5 for _ in range(3000)] + [True]
+    assert "0" * 11 in "".join(str(int(it)) for it in asks)
+    assert found(verdict_on([call("ship", answer="approved" if it else None) for it in asks]), "gate_gone") == []
 
 
 def test_a_gate_on_everything_is_noted_unless_everything_is_hard_to_undo():
