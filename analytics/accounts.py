@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from oversight_health.analytics.frames import engine_for
 from oversight_health.connectors.record import SCHEMA
 from oversight_health.connectors.vocabulary import SAYS_TIMEOUT
 
@@ -89,17 +90,18 @@ def _at_a_fixed_delay(records: pl.DataFrame, timezone: str) -> pl.Series:
                 month=col("decided_at").dt.convert_time_zone(timezone).dt.date().dt.month_start(),
                 minute=col("decided_at").dt.truncate("1m"),
             )
-            .collect()
+            .collect(engine=engine_for(records))
         )
 
-    refusals = timed(_REFUSED)
+    refusals, marks = timed(_REFUSED), pl.repeat(False, records.height, eager=True)
+    if refusals["delay"].count() < min(count for *_, count in _DELAYS):
+        return marks
     # One click can refuse several requests that came together, so it is the occasions that must be many.
     common = (
         _so_far(refusals, [*gate, "delay"], refusals=pl.len(), occasions=col("minute").n_unique())
         .join(_so_far(refusals, gate, all_refusals=pl.len()), on=[*gate, "month"], nulls_equal=True)
         .filter(col("occasions") >= fewest, 3 * col("refusals") > col("all_refusals"))
     )
-    marks = pl.repeat(False, records.height, eager=True)
     if common.is_empty():
         return marks
     # The refusals give each month and delay a row, though it may have no approval.

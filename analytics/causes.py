@@ -30,7 +30,7 @@ def by_urgency(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ..
     def urgency(finding: Finding) -> tuple[int, int, bool, int, int, str]:
         stakes = {"irreversible": 0, "costly": 1}.get(policy.gate(finding.gate).reversibility or "", 2)
         order = KINDS.index(finding.kind)
-        return RANK[finding.severity], stakes, _is_of_queue(finding), order, -len(finding.record_ids), finding.id
+        return RANK[finding.severity], stakes, finding.is_of_queue, order, -len(finding.record_ids), finding.id
 
     return tuple(sorted(findings, key=urgency))
 
@@ -46,7 +46,7 @@ def causes_of(findings: Sequence[Finding]) -> tuple[Cause, ...]:
             keys |= {other.id: ("person", person) for other in findings if _key(other) == _key(finding)}
     ungated = {finding.gate: keys[finding.id] for finding in findings if finding.kind == "ungated_action"}
     keys |= {it.id: ungated[it.gate] for it in findings if it.kind in ("gate_gone", "new_tool") and it.gate in ungated}
-    for finding in filter(_is_of_queue, findings):
+    for finding in (it for it in findings if it.is_of_queue):
         # The whole queue repeats what its gates show, so it joins the most urgent gate that shows the same.
         echoes = (keys[other.id] for other in findings if other.gate and _key(other)[0] == _key(finding)[0])
         keys[finding.id] = next(echoes, keys[finding.id])
@@ -54,10 +54,6 @@ def causes_of(findings: Sequence[Finding]) -> tuple[Cause, ...]:
     for finding in findings:
         groups[keys[finding.id]].append(finding)
     return tuple(Cause(lead, tuple(related)) for lead, *related in groups.values())
-
-
-def _is_of_queue(finding: Finding) -> bool:
-    return not (finding.gate or finding.approver or finding.subject)
 
 
 def _key(finding: Finding) -> tuple[str, str | None]:

@@ -111,9 +111,18 @@ class Finding:
         return self.identity.id
 
     @property
+    def is_of_queue(self) -> bool:
+        """It is about all gates together."""
+        return not (self.gate or self.approver or self.subject)
+
+    @property
     def about(self) -> str:
         """Whom or what it concerns, for a heading."""
         return ", ".join(filter(None, [self.approver, self.gate, self.subject_words or self.subject])) or "all gates"
+
+
+def ids_cited_by(findings: Iterable[Finding]) -> pl.Series:
+    return pl.concat([pl.Series("record_id", [], pl.String), *(finding.record_ids for finding in findings)])
 
 
 def status_from(findings: Iterable[Finding], otherwise: Status) -> Status:

@@ -13,7 +13,7 @@ from oversight_health.analytics.verdicts import PeriodVerdict
 from oversight_health.connectors.reading import SourceAccount
 
 FORMAT = 1
-_MOST_RECORD_IDS = 100
+MOST_IDS = 100
 _DECIMALS = 6
 
 # Keys are spelled out, so that renaming a field inside the package cannot change what programs read.
@@ -51,7 +51,7 @@ def json_form(
         "method_version": method_version,
         "as_of": as_of.isoformat(),
         "policy": policy.model_dump(mode="json", exclude_none=True),
-        "sources": [_pick(source, _SOURCE) for source in sources],
+        "sources": [pick(source, _SOURCE) for source in sources],
         "periods": [_period(verdict) for verdict in periods],
     }
 
@@ -60,13 +60,13 @@ def _period(verdict: PeriodVerdict) -> dict[str, Any]:
     cause_of = {finding.id: cause.lead.id for cause in verdict.causes for finding in cause.findings}
     return {
         "period": verdict.label,
-        **_pick(verdict, "status headline is_complete unjudged_gates"),
-        **_pick(verdict.period, "first last"),
-        "summary": _pick(verdict.queue, _SUMMARY),
+        **pick(verdict, "status headline is_complete unjudged_gates"),
+        **pick(verdict.period, "first last"),
+        "summary": pick(verdict.queue, _SUMMARY),
         "queue": _gate(verdict.queue),
         "gates": [_gate(gate) for gate in verdict.gates],
-        "approvers": [_pick(approver, _APPROVER) for approver in verdict.approvers],
-        "catch_rates": [_pick(rate, _CATCH_RATE) for rate in verdict.catch_rates],
+        "approvers": [pick(approver, _APPROVER) for approver in verdict.approvers],
+        "catch_rates": [pick(rate, _CATCH_RATE) for rate in verdict.catch_rates],
         "findings": [_finding(finding, cause_of[finding.id]) for finding in verdict.findings],
         "spot_check": verdict.spot_check and _spot_check(verdict.spot_check),
         **_actions(verdict.actions),
@@ -75,39 +75,39 @@ def _period(verdict: PeriodVerdict) -> dict[str, Any]:
 
 def _actions(verdict: ActionVerdict) -> dict[str, Any]:
     figures, found = verdict.figures, verdict.figures.reliability
-    lengths = [_pick(length, _LENGTH) for length in found.lengths] if found else []
+    lengths = [pick(length, _LENGTH) for length in found.lengths] if found else []
     return {
-        "actions": _pick(verdict, _ACTIONS) | {"changes": [_pick(change, _CHANGE) for change in figures.changes]},
-        "tools": [_pick(tool, _TOOL) for tool in figures.tools],
-        "symptoms": [_pick(symptom, _SYMPTOM) for symptom in figures.symptoms],
-        "reliability": _pick(found, _RELIABILITY) | {"lengths": lengths} if found else None,
+        "actions": pick(verdict, _ACTIONS) | {"changes": [pick(change, _CHANGE) for change in figures.changes]},
+        "tools": [pick(tool, _TOOL) for tool in figures.tools],
+        "symptoms": [pick(symptom, _SYMPTOM) for symptom in figures.symptoms],
+        "reliability": pick(found, _RELIABILITY) | {"lengths": lengths} if found else None,
     }
 
 
 def _spot_check(check: SpotCheck) -> dict[str, Any]:
-    gates = [_pick(gate, f"gate {_ESTIMATE}") for gate in check.gates]
-    counts = _pick(check, "status approvals covered refusals upheld corrected withdrawn")
-    return counts | _pick(check.overall, _ESTIMATE) | {"gates": gates}
+    gates = [pick(gate, f"gate {_ESTIMATE}") for gate in check.gates]
+    counts = pick(check, "status approvals covered refusals upheld corrected withdrawn")
+    return counts | pick(check.overall, _ESTIMATE) | {"gates": gates}
 
 
 def _gate(gate: GateVerdict) -> dict[str, Any]:
-    tells = {name: _pick(it, _TELL) | {"month": it.month and it.month.label} for name, it in gate.tells.items()}
-    return _pick(gate, f"gate status {_SUMMARY} {_GATE}") | {"tells": tells}
+    tells = {name: pick(it, _TELL) | {"month": it.month and it.month.label} for name, it in gate.tells.items()}
+    return pick(gate, f"gate status {_SUMMARY} {_GATE}") | {"tells": tells}
 
 
 def _finding(finding: Finding, cause: str) -> dict[str, Any]:
     cited = finding.record_ids
     cited = cited.filter(~cited.is_in(finding.action_ids)) if finding.action_ids else cited
-    return _pick(finding, _FINDING) | {
+    return pick(finding, _FINDING) | {
         "cause": cause,
         "record_count": len(cited),
-        "record_ids": cited.head(_MOST_RECORD_IDS).to_list(),
-        "action_ids": list(finding.action_ids[:_MOST_RECORD_IDS]),
+        "record_ids": cited.head(MOST_IDS).to_list(),
+        "action_ids": list(finding.action_ids[:MOST_IDS]),
         "thread_ids": list(finding.thread_ids),
     }
 
 
-def _pick(holder: object, keys: str) -> dict[str, Any]:
+def pick(holder: object, keys: str) -> dict[str, Any]:
     return {key: _plain(getattr(holder, key)) for key in keys.split()}
 
 

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from oversight_health.analytics.frames import engine_for
 from oversight_health.connectors.errors import SettingsError
 
 _LONGEST_GAP_DAYS = 366
@@ -129,8 +130,9 @@ def rows_in(frame: pl.DataFrame, period: Period) -> pl.DataFrame:
 
 def by_period(frame: pl.DataFrame, periods: Iterable[Period]) -> pl.DataFrame:
     """The rows of a frame sorted by `day`, once for each period they fall in, with its label as `period`."""
-    parts = [rows_in(frame, period).with_columns(period=pl.lit(period.label)) for period in periods]
-    return pl.concat(parts or [frame.clear().with_columns(period=pl.lit(None, pl.String))], rechunk=False)
+    parts = [(period.label, rows_in(frame, period)) for period in periods] or [("", frame.clear())]
+    labelled = (rows.hstack([pl.Series("period", [label]).new_from_index(0, rows.height)]) for label, rows in parts)
+    return pl.concat(labelled, rechunk=False)
 
 
 def rolled_up(frame: pl.DataFrame, periods: Iterable[Period], *keys: str, **totals: pl.Expr) -> pl.DataFrame:
@@ -140,7 +142,13 @@ def rolled_up(frame: pl.DataFrame, periods: Iterable[Period], *keys: str, **tota
     """
     edges = pl.Series(sorted({day for period in periods for day in (period.first, period.last + _DAY)}), dtype=pl.Date)
     runs = frame.with_columns(run=edges.search_sorted(frame["day"], "right")).lazy()
-    return runs.group_by("run", *keys).agg(pl.min("day"), **totals).drop("run").sort("day").collect()
+    return (
+        runs.group_by("run", *keys)
+        .agg(pl.min("day"), **totals)
+        .drop("run")
+        .sort("day")
+        .collect(engine=engine_for(frame))
+    )
 
 
 def each_period(

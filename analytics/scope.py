@@ -46,11 +46,6 @@ def rarely_approved(approved: _Count, rated: _Count) -> Any:
     return (rated >= 10) & (10 * approved <= rated)
 
 
-def with_queue(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each row under its own gate, and again under the whole queue."""
-    return pl.concat([rows, rows.with_columns(gate=pl.lit(None, rows["gate"].dtype))])
-
-
 def prepare(records: pl.DataFrame, timezone: str, as_of: datetime) -> pl.DataFrame:
     """The records as they stood at `as_of`, in time order, with the columns of `with_timing` and these:
 

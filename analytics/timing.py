@@ -4,6 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
+from oversight_health.analytics.frames import engine_for, true_at
 from oversight_health.connectors.record import ANSWERED, PUSHBACK
 
 SKIMMING_WORDS_A_MINUTE = 500
@@ -96,7 +97,7 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
             .clip(upper_bound=LONGEST_SKIM_SECONDS)
             .fill_null(UNKNOWN_LENGTH_SKIM_SECONDS),
         )
-        .collect()
+        .collect(engine=engine_for(records))
     )
     timing = _review_times(_answers(rows))
     # Where each record's row is in `timing`, or null. Gathering by it is far quicker than a join.
@@ -108,6 +109,8 @@ def with_timing(records: pl.DataFrame) -> pl.DataFrame:
 
 def _is_posting_time(records: pl.DataFrame) -> pl.Series:
     """Whether each `opened_at` only follows its request by a constant, as when it marks a card being posted."""
+    if not records["opened_at"].count():
+        return pl.repeat(False, records.height, eager=True)
     delay, gate = pl.col("delay"), ("source", "gate")
     openings = (
         records.select(*gate, "requested_at", "opened_at")
@@ -120,14 +123,14 @@ def _is_posting_time(records: pl.DataFrame) -> pl.Series:
             minute=pl.col("requested_at").dt.truncate("1m"),
             delay=_seconds(pl.col("opened_at") - pl.col("requested_at")),
         )
-        .collect()
+        .collect(engine=engine_for(records))
     )
     # Requests that came together may be opened together by a person, so each minute's requests count once.
     first = pl.col("minute").is_first_distinct()
     usual = delay.filter(first).rolling_median(_RECENT_OPENINGS, min_samples=1).shift().gather(first.cum_sum() - 1)
     posted = (delay <= _POSTING_SECONDS) | ((delay - usual).abs() <= _POSTING_SECONDS)
     rows = [at_gate.filter(posted)["row"] for at_gate in openings.partition_by(gate)]
-    return pl.repeat(False, records.height, eager=True).scatter(pl.concat([openings["row"].clear(), *rows]), True)
+    return true_at(pl.concat([openings["row"].clear(), *rows]), records.height)
 
 
 def _seconds_since(start: str) -> pl.Expr:
@@ -184,7 +187,7 @@ def _averages_under(limit: float, column: str, rows: pl.DataFrame) -> pl.Series:
     brief = rows.select("actor", "day", seconds=column).with_row_index("place").filter(pl.col("seconds") <= 1)
     so_far = (pl.col("seconds").cum_sum() / pl.col("seconds").cum_count()).over("actor").round(6)
     under = brief.with_columns(mean=so_far).filter(pl.col("mean").last().over("actor", "day") < limit)
-    return pl.repeat(False, rows.height, eager=True).scatter(under["place"], True)
+    return true_at(under["place"], rows.height)
 
 
 def _review_times(rows: pl.DataFrame) -> pl.DataFrame:

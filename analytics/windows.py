@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from oversight_health.analytics.periods import ALL, Period, periods_between
 from oversight_health.analytics.scope import Scope
 
-_SHORTEST_MONTH, _LONGEST_MONTH, _TRAILING_DAYS = 28, 31, 30
+_SHORTEST_MONTH, _LONGEST_MONTH = 28, 31
 
 WINDOW_DAYS = 30
 # One month seldom holds enough push-back for its absence to mean anything, so that evidence reaches back further.
@@ -15,8 +15,8 @@ _DAY = timedelta(days=1)
 
 
 def windows_of(period: Period, today: date) -> tuple[Period, ...]:
-    """The months of a period. Where it is shorter than a month, or stops part-way through one, the 30 days to its
-    end stand in, so that nothing after the period is read.
+    """For judging people: the months of a period. Where it is shorter than a month, or stops part-way through one,
+    the 30 days to its end stand in, so that nothing after the period is read.
     """
     months = periods_between(period.first, period.last, "month")
     last_days = Period.between(period.last - (WINDOW_DAYS - 1) * _DAY, period.last)
@@ -35,15 +35,10 @@ def parts_of(period: Period, windows: tuple[Period, ...]) -> list[Period]:
     return [_span(first, min(window.last, period.last)) for first, window in zip(firsts, windows, strict=True)]
 
 
-def months_back(window: Period, months: int) -> date:
-    """The first day of the run of calendar months that ends with the window's last."""
-    year, month = divmod(window.last.year * 12 + window.last.month - months, 12)
-    return date(year, month + 1, 1)
-
-
 def pool_of(window: Period) -> list[Period]:
     """The window and the months pooled with it. They do not overlap, and the earlier ones serve many windows."""
-    earlier = periods_between(months_back(window, POOLED_MONTHS), window.first - _DAY, "month")
+    year, month = divmod(window.last.year * 12 + window.last.month - POOLED_MONTHS, 12)
+    earlier = periods_between(date(year, month + 1, 1), window.first - _DAY, "month")
     return [*(_span(month.first, min(month.last, window.first - _DAY)) for month in earlier), window]
 
 
@@ -53,15 +48,13 @@ def _span(first: date, last: date) -> Period:
 
 
 def spans_of(period: Period, scope: Scope) -> list[Period]:
-    """A month is judged on itself, a shorter period on the 30 days to its end, and a longer one month by month."""
+    """For judging workload: a month itself, the 30 days to the end of a shorter period, or a longer one's months."""
     if period.days < _SHORTEST_MONTH:
-        return [Period.between(period.trailing(_TRAILING_DAYS).first, period.last)]
+        return [Period.between(period.trailing(WINDOW_DAYS).first, period.last)]
     if period.days <= _LONGEST_MONTH:
         return [period]
     return [
-        month
-        if period.contains(month)
-        else Period.between(max(month.first, period.first), min(month.last, period.last))
+        _span(max(month.first, period.first), min(month.last, period.last))
         for month in scope.months
         if month.first <= period.last and period.first <= month.last
     ]

@@ -128,13 +128,13 @@ def _reached_nobody(period: Period, figures: ActionFigures) -> Iterator[Finding]
         if missed := [symptom for symptom in found if not symptom.escalated]:
             threads = tuple(dict.fromkeys(symptom.thread_id for symptom in missed))
             others = len({symptom.thread_id for symptom in found}) - len(threads)
-            elsewhere = f"The same trouble reached someone in {counted(others, 'other thread')}."
+            elsewhere = f"A person was brought in to {counted(others, 'other thread')} with the same trouble."
             yield Finding(
                 period.label,
                 "reached_nobody",
                 "info",
-                f"{words} in {counted(len(threads), 'thread')} that then reached no person. "
-                + (elsewhere if others else "No thread with this trouble reached anyone."),
+                f"{words} in {counted(len(threads), 'thread')}, and no person was brought in. "
+                + (elsewhere if others else "That is every thread that had this trouble."),
                 "Read these threads, and have the agent's developers hand a thread to a person when this happens.",
                 pl.Series("record_id", [], pl.String),
                 "Trouble that reached nobody",

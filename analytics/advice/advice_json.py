@@ -4,12 +4,11 @@ from typing import Any
 
 from oversight_health.analytics.advice.adviser import Advice
 from oversight_health.analytics.advice.backtest import Backtest
-from oversight_health.analytics.json_form import FORMAT
+from oversight_health.analytics.json_form import FORMAT, MOST_IDS, pick
 
-_MOST_CITED = 100
 _RULE = (
     "ask_when miss_rate_high decisions decisions_saved hours_saved waiting_hours_saved hours_are_estimated "
-    "tested tested_missed refusals"
+    "tested tested_missed refusals tested_from"
 )
 
 
@@ -20,7 +19,7 @@ def advice_json(advice: Advice) -> dict[str, Any]:
         "period": summary.period.label,
         "savings_in": summary.month.label,
         "changes": [
-            _figures(it, "id kind gate approver what evidence decisions_saved hours_saved") for it in summary.changes
+            pick(it, "id kind gate approver what evidence decisions_saved hours_saved") for it in summary.changes
         ],
         "gates": [
             {
@@ -32,13 +31,11 @@ def advice_json(advice: Advice) -> dict[str, Any]:
             }
             for it in advice.gates
         ],
-        "batches": [
-            _figures(it, "gate interruptions interruptions_saved threads hours_saved") for it in advice.batches
-        ],
-        "moves": [_figures(it, "gate giver taker a_day decisions hours") for it in advice.moves],
-        "loads": [_figures(it, "approver gate capacity before after") for it in summary.loads],
+        "batches": [pick(it, "gate interruptions interruptions_saved threads hours_saved") for it in advice.batches],
+        "moves": [pick(it, "gate giver taker a_day decisions hours") for it in advice.moves],
+        "loads": [pick(it, "approver gate capacity before after") for it in summary.loads],
         "staffing": [
-            _figures(it, "roles people decisions_a_day growth needed_now needed_later") for it in summary.staffing
+            pick(it, "roles people decisions_a_day growth needed_now needed_later") for it in summary.staffing
         ],
     }
 
@@ -47,13 +44,7 @@ def _rule(rule: Backtest | None) -> dict[str, Any] | None:
     if rule is None:
         return None
     missed = rule.missed["record_id"]
-    return _figures(rule, _RULE) | {
-        "tested_from": rule.tested_from and str(rule.tested_from),
+    return pick(rule, _RULE) | {
         "missed": rule.refusals_missed,
-        "missed_record_ids": missed.head(_MOST_CITED).to_list(),
+        "missed_record_ids": missed.head(MOST_IDS).to_list(),
     }
-
-
-def _figures(holder: object, keys: str) -> dict[str, Any]:
-    values = {key: getattr(holder, key) for key in keys.split()}
-    return {key: round(value, 6) if isinstance(value, float) else value for key, value in values.items()}

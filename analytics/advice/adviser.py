@@ -192,8 +192,8 @@ class Adviser:
             "ask_when",
             gate,
             self._if_undoable(gate, f"have {gate_in_words(gate)} ask {when}"),
-            f"At most {percent(rule.miss_rate_high)} of what it lets through would have met push-back. It would "
-            f"have missed {rule.refusals_missed:,} of {counted(rule.refusals, 'past refusal')}.",
+            f"People would have pushed back on at most {percent(rule.miss_rate_high)} of what this rule lets through. "
+            f"It would have missed {rule.refusals_missed:,} of {counted(rule.refusals, 'past refusal')}.",
             rule.decisions_saved,
             rule.hours_saved,
         )
@@ -227,8 +227,8 @@ def _move_changes(moves: Sequence[Move], loads: Sequence[LoadChange]) -> Iterato
         yield Change(
             "move",
             gate,
-            f"Move {sum(move.a_day for move in own):,} a day of {gate_in_words(gate)} from {giver} to "
-            f"{listed(takers, len(takers))}",
+            f"Move {counted(sum(move.a_day for move in own), 'request')} a day at {gate_in_words(gate)} from {giver} "
+            f"to {listed(takers, len(takers))}",
             f"With all the moves, their load goes from {heaviest[giver].before:.0%} of capacity to "
             f"{heaviest[giver].after:.0%}.",
             sum(move.decisions for move in own),

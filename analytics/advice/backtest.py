@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 
 from oversight_health.analytics.ask_when import Arguments, asks
 from oversight_health.analytics.assessment import Assessment
+from oversight_health.analytics.frames import engine_for
 from oversight_health.analytics.gates.gate_signal import FEWEST_PUSHBACKS, FEWEST_TIMED, IS_BRIEF
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.scope import IS_REQUEST
@@ -86,7 +87,7 @@ def past_answers(assessment: Assessment, window: Period) -> pl.DataFrame:
             .then(col("review_seconds").clip(0, SITTING_GAP_SECONDS) * col("leads_answer"))
             .otherwise(pl.min_horizontal(reading, "review_seconds", SITTING_GAP_SECONDS)),
         )
-        .collect()
+        .collect(engine=engine_for(assessment.records))
     )
     rows = rows.with_columns(read=_was_read(rows, assessment) | col("seen_again"))
     if rows["request_id"].n_unique() < rows.height:

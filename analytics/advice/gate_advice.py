@@ -120,8 +120,8 @@ class GateAdviser:
         if requests < 2 * fewest_to_show(self.limit):
             yield Refusal(
                 "too_few",
-                f"It has {counted(requests, 'decision')}. Finding a rule and then showing that it misses under "
-                f"{percent(self.limit)} takes at least {2 * fewest_to_show(self.limit):,}.",
+                f"It has {counted(requests, 'decision')}. It takes at least {2 * fewest_to_show(self.limit):,} to find "
+                f"a rule and show that people would push back on under {percent(self.limit)} of what it lets through.",
             )
         if 2 * rows["parameters"].null_count() > rows.height or not self.past.arguments.readable.any():
             yield Refusal(

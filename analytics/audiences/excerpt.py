@@ -17,7 +17,7 @@ from oversight_health.analytics.audiences.audience import FEWEST_TEAM_DAYS, Audi
 from oversight_health.analytics.audiences.groups import Groups, with_team
 from oversight_health.analytics.audiences.omitting import only
 from oversight_health.analytics.audiences.shown_findings import CASE_KINDS, FindingsShown, has_figures, name_finder
-from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.findings import Finding, ids_cited_by
 from oversight_health.analytics.gates.baselines import RECENT_DAYS
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
 from oversight_health.analytics.gates.tells import Tell
@@ -153,8 +153,7 @@ def _findings_in(whole: Assessment) -> list[Finding]:
 def _own_records(whole: Assessment, part: Scope) -> Callable[[Finding], dict[str, object]]:
     """A finding cites those of its records that the team made. One search serves all, as each would take long."""
     findings = _findings_in(whole)
-    cited = pl.concat([pl.Series(dtype=pl.String), *(finding.record_ids for finding in findings)])
-    is_own = cited.is_in(part.records["record_id"].implode())
+    is_own = ids_cited_by(findings).is_in(part.records["record_id"].implode())
     ends = accumulate(len(finding.record_ids) for finding in findings)
     masks = {id(it): is_own[end - len(it.record_ids) : end] for it, end in zip(findings, ends, strict=True)}
     return lambda finding: {"record_ids": finding.record_ids.filter(masks[id(finding)])}
@@ -174,8 +173,7 @@ def _cases(holds_a_name: Callable[[str], bool]) -> Callable[[Finding], dict[str,
 
 def _failed_cases(whole: Assessment, holds_a_name: Callable[[str], bool]) -> pl.DataFrame:
     """The records behind failed controls, with no person, text or time of day."""
-    cited = (finding.record_ids for finding in _findings_in(whole) if finding.kind in CASE_KINDS)
-    wanted = pl.concat([pl.Series(dtype=pl.String), *cited]).implode()
+    wanted = ids_cited_by(finding for finding in _findings_in(whole) if finding.kind in CASE_KINDS).implode()
     rows, zone = whole.records.filter(pl.col("record_id").is_in(wanted)), whole.policy.timezone
     names_its_people = name_finder(names_in(rows).unique())
     threads = [it for it in rows["thread_id"].drop_nulls().unique() if not (holds_a_name(it) or names_its_people(it))]

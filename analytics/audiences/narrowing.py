@@ -11,7 +11,7 @@ from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.audiences.excerpt import Excerpt
 from oversight_health.analytics.audiences.involvement import answers_for
 from oversight_health.analytics.controls.coverage import EVENT_KINDS
-from oversight_health.analytics.findings import Finding
+from oversight_health.analytics.findings import Finding, ids_cited_by
 from oversight_health.analytics.periods import Period, rows_in
 
 WHERE = ("source", "gate")
@@ -80,7 +80,7 @@ class Narrowing:
         if not self.filters:
             return list(findings)
         named = [finding for finding in findings if self._may_concern(finding)]
-        ids = pl.concat([pl.Series(dtype=pl.String), *(finding.record_ids for finding in named)]).implode()
+        ids = ids_cited_by(named).implode()
         columns = ("record_id", "source", "gate", "day", "outcome", "decision", "approver", "requester")
         # One search of the records serves every finding.
         rows = self.assessment.records.select(columns).filter(pl.col("record_id").is_in(ids))
@@ -89,7 +89,7 @@ class Narrowing:
     def _may_concern(self, finding: Finding) -> bool:
         if finding.approver and self.filters.get("approver", finding.approver) != finding.approver:
             return False
-        if "gate" in self.filters and not (finding.gate or finding.approver or finding.subject):
+        if "gate" in self.filters and finding.is_of_queue:
             return False
         return not finding.gate or self.filters.get("gate", finding.gate) == finding.gate
 

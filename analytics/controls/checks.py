@@ -25,7 +25,7 @@ from oversight_health.analytics.controls.roles import entitlements, gates_with_r
 from oversight_health.analytics.periods import rows_in
 from oversight_health.analytics.plants.catches import catch_rates
 from oversight_health.analytics.scope import ASKED_AT, IS_PENDING, IS_REQUEST, Scope
-from oversight_health.analytics.wording import percent
+from oversight_health.analytics.wording import counted, percent
 from oversight_health.connectors.record import ANSWERED, RECORD_TIME
 
 _ACTION = ("gate", "thread_id", "parameters_digest")
@@ -185,7 +185,7 @@ class NotEntitled(Control):
     fails_when = "The approver held none of the gate's `roles` on the day, or is not on the roster"
     blind_spots = "A roster that is out of date"
     happened = "{was} approved by {who} without the required role."
-    compared_with = "The roster does not list that approver as {roles} on that day."
+    compared_with = "On that day the roster did not give that approver the {roles} role."
     next_step = "If the roster is right, have someone with the role review these requests, and limit the gate to it."
     innocent_explanations = (
         "The roster may be out of date, or leave out a stand-in.",
@@ -247,8 +247,8 @@ class PlantedApproved(Control):
             here = catch_rates(rows_in(scope.records, period).filter("planted", gate=found.gate))[0]
             if here.low is not None and here.high is not None:
                 yield (
-                    f"{here.caught:,} of {here.answered:,} answered at this gate were caught, so the catch rate's "
-                    f"likely range is {percent(here.low)} to {percent(here.high)}."
+                    f"Approvers caught {here.caught:,} of the {counted(here.answered, 'planted request')} that they "
+                    f"answered at this gate. The catch rate is likely {percent(here.low)} to {percent(here.high)}."
                 )
 
 

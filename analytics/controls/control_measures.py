@@ -7,6 +7,7 @@ import polars as pl
 
 from oversight_health.analytics.controls.audit import OUTCOME, REAL, Audit
 from oversight_health.analytics.controls.coverage import CONTROLS, check_states, unchecked_demands
+from oversight_health.analytics.frames import engine_for
 from oversight_health.analytics.periods import by_period
 from oversight_health.analytics.scope import ASKED_AT, IS_PENDING, Scope, prepare
 from oversight_health.connectors.action import no_actions
@@ -95,7 +96,7 @@ class ControlMeasures:
             .filter(REAL)
             .group_by("period", "channel")
             .agg(**counts, median_wait_seconds=wait)
-            .collect()
+            .collect(engine=engine_for(self.scope.records))
         )
         grid = pl.DataFrame(
             [(period.label, *channel) for period in self.scope.periods for channel in CHANNEL_WORDS.items()],

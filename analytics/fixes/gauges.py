@@ -9,8 +9,9 @@ from oversight_health.analytics.actions.action_findings import ACTION_KINDS
 from oversight_health.analytics.advice.backtest import RANDOM_SHARE
 from oversight_health.analytics.assessment import Assessment
 from oversight_health.analytics.controls.coverage import CONTROLS
-from oversight_health.analytics.findings import BAD_APPROVAL, Identity
+from oversight_health.analytics.findings import BAD_APPROVAL, Identity, ids_cited_by
 from oversight_health.analytics.fixes.levels import Level
+from oversight_health.analytics.frames import engine_for
 from oversight_health.analytics.gates.gate_rules import COUNTS
 from oversight_health.analytics.gates.stamping_signals import LEAST_SLOW_SHARE
 from oversight_health.analytics.periods import Period, rows_in
@@ -44,7 +45,7 @@ class Gauge:
         person = None if identity.kind in CONTROLS else identity.person
         about = {name: value for name, value in (("gate", identity.gate), ("approver", person)) if value}
         chosen = rows_in(rows, days).lazy().filter(when(time), **about)
-        count, total = chosen.select(count=self.count, total=self.total).collect().row(0)
+        count, total = chosen.select(count=self.count, total=self.total).collect(engine=engine_for(rows)).row(0)
         return Level(count or 0, total or 0, self.per_day)
 
 
@@ -151,8 +152,7 @@ def gauge_of(identity: Identity, assessment: Assessment) -> Gauge:
     if of_calls := identity.kind in ACTION_KINDS or bool(control and control.of_actions):
         cited = pl.col("action_id").is_in([action for it in found for action in it.action_ids])
     else:
-        ids = pl.concat([pl.Series(dtype=pl.String), *(it.record_ids for it in found)])
-        cited = pl.col("record_id").is_in(ids.implode())
+        cited = pl.col("record_id").is_in(ids_cited_by(found).implode())
     if control:
         # A record that the check could not see is no evidence that the control held.
         checked = pl.all_horizontal(control.coverage(assessment.measures.scope))

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from oversight_health.analytics.frames import engine_for
 from oversight_health.analytics.periods import Period, days_of
 
 KEY = ("period", "gate")
@@ -28,7 +29,7 @@ def baseline_ends(starts: pl.DataFrame, periods: tuple[Period, ...]) -> pl.DataF
 
 
 def over_baseline(
-    rows: pl.DataFrame, ends: pl.DataFrame, *totals: pl.Expr, by: Sequence[str] = (), **figures: pl.Expr
+    rows: pl.DataFrame, ends: pl.DataFrame, by: Sequence[str], /, *totals: pl.Expr, **figures: pl.Expr
 ) -> pl.DataFrame:
     """Aggregate each period's and gate's baseline rows. A baseline that many periods share is computed once."""
     baseline = ("gate", "baseline_end")
@@ -41,5 +42,5 @@ def over_baseline(
         .agg(*totals, **figures)
         .join(ends.lazy(), on=baseline, nulls_equal=True)
         .drop("baseline_end")
-        .collect()
+        .collect(engine=engine_for(rows))
     )

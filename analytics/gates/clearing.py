@@ -61,8 +61,8 @@ def why_pushback_falls_short(row: GateFigures) -> str | None:
         return "No person made a decision in this period. Choose another period, or check that the sources are current."
     if not n["rated"]:
         return (
-            "A refusal leaves no trace at a static pause or approve-only gate, so it has no approval rate. "
-            "Ask with interrupt(), or log refusals too, to make them visible."
+            "There is no approval rate, because a refusal leaves no trace here. "
+            "Have the agent's developers ask with interrupt(), or log refusals too."
         )
     if row.pushback_seen:
         return None

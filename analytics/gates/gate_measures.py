@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from oversight_health.analytics.frames import engine_for, with_queue
 from oversight_health.analytics.gates.baselines import KEY, baseline_ends, just_before, over_baseline, recent
 from oversight_health.analytics.gates.gate_rules import COUNTS
 from oversight_health.analytics.gates.review_time import against_baseline, medians, reviews_of
 from oversight_health.analytics.gates.shape import fit_shapes, histogram_of
 from oversight_health.analytics.periods import Period, by_period, rolled_up
-from oversight_health.analytics.scope import IS_REQUEST, Scope, with_queue
+from oversight_health.analytics.scope import IS_REQUEST, Scope
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,11 @@ class GateMeasures:
 
 def measure_gates(scope: Scope) -> GateMeasures:
     requests = scope.records.lazy().filter(IS_REQUEST)
-    by_gate = requests.group_by("day", "gate").agg(**{name: test.sum() for name, test in COUNTS.items()}).collect()
+    by_gate = (
+        requests.group_by("day", "gate")
+        .agg(**{name: test.sum() for name, test in COUNTS.items()})
+        .collect(engine=engine_for(scope.records))
+    )
     daily = with_queue(by_gate).group_by("day", "gate").agg(pl.all().sum().cast(pl.Int64)).sort("day")
     starts = daily.filter(pl.col("decisions") > 0).group_by("gate").agg(start=pl.col("day").min())
     ends = baseline_ends(starts, scope.periods)
@@ -43,7 +48,7 @@ def measure_gates(scope: Scope) -> GateMeasures:
     histogram, shapes = fit_shapes(histogram_of(reviews, scope.periods, ends))
     parts = [
         by_period(daily, recent(scope.periods)).group_by(KEY).agg(_sums("recent_")),
-        over_baseline(daily, ends, _sums("baseline_")),
+        over_baseline(daily, ends, (), _sums("baseline_")),
         _who_decided(named, scope.periods, "now_"),
         _who_decided(named, recent(scope.periods), "recent_"),
         medians(scope.decisions, reviews, scope.periods),

@@ -112,13 +112,13 @@ def _wait_is_under(row: GateFigures) -> str | None:
 
 
 def _static_note(row: GateFigures) -> str | None:
-    if not row.now["static"]:
+    if not (pauses := row.now["static"]):
         return None
-    left = row.now["static"] - row.now["static_resumed"]
-    rest = f" That leaves {left:,} refused or forgotten, or still waiting." if left else ""
+    resumed = row.now["static_resumed"]
+    rest = " The rest were refused or forgotten, or are still waiting." if resumed < pauses else ""
     return (
-        f"Resumed {row.now['static_resumed']:,} of {counted(row.now['static'], 'pause')} where a refusal cannot show; "
-        f"they stay out of every approval rate.{rest}"
+        f"{counted(pauses, 'request')} had no way to record a refusal, and no approval rate counts those. "
+        f"People let {resumed:,} of them go on.{rest}"
     )
 
 

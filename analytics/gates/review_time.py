@@ -4,6 +4,7 @@ from functools import partial
 
 import polars as pl
 
+from oversight_health.analytics.frames import engine_for
 from oversight_health.analytics.gates.baselines import KEY, over_baseline
 from oversight_health.analytics.intervals import median_high, median_low
 from oversight_health.analytics.periods import Period, by_period, each_period
@@ -28,7 +29,7 @@ def reviews_of(decisions: pl.DataFrame) -> pl.DataFrame:
             opened=pl.col("open_seconds").is_not_null(),
             named=pl.col("approver").is_not_null(),
         )
-        .collect()
+        .collect(engine=engine_for(decisions))
     )
 
 
@@ -65,6 +66,7 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
     baseline = over_baseline(
         reviews,
         ends,
+        (),
         count=pl.len(),
         usual=pace.median(),
         usual_low=median_low(pace),
@@ -73,7 +75,7 @@ def against_baseline(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: p
     )
     # Starting to record time on screen or names shortens review times, though nobody got any quicker.
     alike = [pl.col(name) - pl.col(f"usually_{name}") < 0.25 for name in recorded]
-    now = by_period(reviews, periods).lazy().group_by(KEY).agg(**recorded).collect()
+    now = by_period(reviews, periods).lazy().group_by(KEY).agg(**recorded).collect(engine=engine_for(reviews))
     comparable = now.join(baseline, on=KEY).filter(*alike, pl.col("count") >= FEWEST_REVIEWS)
 
     def compare(rows: pl.LazyFrame) -> pl.LazyFrame:

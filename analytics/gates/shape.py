@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from oversight_health.analytics.frames import engine_for, with_queue
 from oversight_health.analytics.gates.baselines import KEY, over_baseline
 from oversight_health.analytics.gates.review_time import FEWEST_REVIEWS
 from oversight_health.analytics.intervals import share
 from oversight_health.analytics.periods import Period, by_period
-from oversight_health.analytics.scope import with_queue
 
 Array = NDArray[np.float64]
 
@@ -28,10 +28,16 @@ _QUICK_DIP_BIN = 5
 def histogram_of(reviews: pl.DataFrame, periods: tuple[Period, ...], ends: pl.DataFrame) -> pl.DataFrame:
     """`count` and `baseline` in every `bin` of each period and gate that has a review, in that order."""
     bin_ = (pl.col("review_seconds").clip(0.1).log10() * _BINS_A_DECADE).floor().clip(int(_BINS[0]), int(_BINS[-1]))
-    daily = reviews.lazy().group_by("day", "gate", bin=bin_.cast(pl.Int64)).len().sort("day").collect()
+    daily = (
+        reviews.lazy()
+        .group_by("day", "gate", bin=bin_.cast(pl.Int64))
+        .len()
+        .sort("day")
+        .collect(engine=engine_for(reviews))
+    )
     total = pl.col("len").sum()
     counts = with_queue(by_period(daily, periods)).group_by(*KEY, "bin").agg(count=total)
-    baseline = over_baseline(with_queue(daily), ends, by=["bin"], baseline=total)
+    baseline = over_baseline(with_queue(daily), ends, ["bin"], baseline=total)
     grid = counts.select(KEY).unique().join(pl.DataFrame({"bin": _BINS}, {"bin": pl.Int64}), how="cross")
     for part in (counts, baseline):
         grid = grid.join(part, on=[*KEY, "bin"], how="left", nulls_equal=True)

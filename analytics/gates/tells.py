@@ -127,7 +127,8 @@ def _figures(name: TellName, row: GateFigures) -> tuple[float | None, float | No
         threshold = usual and usual / COLLAPSE_FACTOR
         return row.median_review_seconds, row.review_time_low, row.review_time_high, threshold, row.now["reviewed"]
     count, total = (row.now[it] for it in _SHARES[name])
-    return *share_and_range(count, total), LEAST_SLOW_SHARE if name == "slow_share" else row.threshold[name], total
+    value, low, high = share_and_range(count, total)
+    return value, low, high, LEAST_SLOW_SHARE if name == "slow_share" else row.threshold[name], total
 
 
 def tells_of(

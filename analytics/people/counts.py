@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from oversight_health.analytics.frames import engine_for, true_at
 from oversight_health.analytics.periods import Period, by_period, rolled_up
 from oversight_health.analytics.scope import IS_REQUEST, Scope, rarely_approved
 from oversight_health.analytics.timing import SHORTEST_WORDS, SITTING_GAP_SECONDS, skimming_seconds
@@ -43,7 +44,7 @@ def count_people(scope: Scope, spans: Sequence[Period]) -> tuple[pl.DataFrame, p
         scope.records.lazy()
         .filter(IS_REQUEST, col("outcome") == "unknown", ~col("automatic"), col("approver").is_not_null())
         .select("day", col(keys).cast(pl.Categorical))
-        .collect()
+        .collect(engine=engine_for(scope.records))
     )
     flags = {name: flag.sum() for name, flag in _FLAGS.items()}
     runs = [
@@ -55,7 +56,13 @@ def count_people(scope: Scope, spans: Sequence[Period]) -> tuple[pl.DataFrame, p
         .group_by(col("period").alias("span"), *keys)
         .agg(col(COUNTS).sum().cast(pl.Int64), since=col("day").min())
     )
-    days = decisions.lazy().group_by("approver", "day").agg(col("timed", "fast").sum()).sort("day").collect()
+    days = (
+        decisions.lazy()
+        .group_by("approver", "day")
+        .agg(col("timed", "fast").sum())
+        .sort("day")
+        .collect(engine=engine_for(decisions))
+    )
     return _with_misread_as_unknown(counts), days
 
 
@@ -98,7 +105,7 @@ def _decisions(scope: Scope) -> pl.DataFrame:
     timed = col("timed") & _at_least(SHORTEST_WORDS)
     in_question = timed & ~(col("open_seconds") * 1000 >= to_skim).fill_null(False)
     too_quick = col("review_seconds") < pl.when("unsized").then(ONE_LINE_SECONDS).otherwise("skim_seconds")
-    return (
+    rows = (
         rows.with_columns(timed=timed, unread=in_question & too_quick, brief=in_question & col("fast"))
         .select(
             *("day", "approver", "gate", "shared", "timed", "unread", "brief"),
@@ -116,9 +123,17 @@ def _decisions(scope: Scope) -> pl.DataFrame:
         .with_columns(
             after_fast=col("same_sitting") & col("fast").shift(fill_value=False),
             after_slow=col("same_sitting") & (col("timed_approval") & ~col("fast")).shift(fill_value=False),
-            hurried=_mostly_fast(1, "person_day") | _mostly_fast(2, "person_day", "gate"),
         )
     )
+    return rows.with_columns(hurried=_on_a_hurried_day(rows))
+
+
+def _on_a_hurried_day(rows: pl.DataFrame) -> pl.Series:
+    # Most days have no fast approval, and leaving them out halves the time that this takes.
+    has_any = col("person_day").is_in(col("person_day").filter("fast").implode())
+    days = rows.select("person_day", "gate", "fast", "timed_approval").with_row_index().filter(has_any)
+    hurried = days.filter(_mostly_fast(1, "person_day") | _mostly_fast(2, "person_day", "gate"))
+    return true_at(hurried["index"], rows.height)
 
 
 def _at_least(words: int) -> pl.Expr:

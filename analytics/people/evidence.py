@@ -11,10 +11,11 @@ from datetime import date
 import polars as pl
 from scipy.special import betainc, pdtr
 
+from oversight_health.analytics.frames import engine_for, with_queue
 from oversight_health.analytics.intervals import tail
 from oversight_health.analytics.people.counts import COUNTS, RATED_GROUPS
 from oversight_health.analytics.periods import Period, by_period, days_of
-from oversight_health.analytics.scope import Scope, much_unknown, with_queue
+from oversight_health.analytics.scope import Scope, much_unknown
 from oversight_health.analytics.windows import pool_of
 
 _FEWEST_UNNAMED = 3
@@ -172,7 +173,7 @@ def unnamed_pushbacks(scope: Scope, windows: Sequence[Period]) -> pl.DataFrame:
     pools = [replace(window, first=pool_of(window)[0].first) for window in windows]
     lacking = col("unnamed_pushbacks")
     return (
-        by_period(daily.sort("day").collect(), pools)
+        by_period(daily.sort("day").collect(engine=engine_for(scope.records)), pools)
         .group_by("gate", window="period")
         .agg(col(*kinds).sum())
         .filter(

@@ -95,4 +95,4 @@ def what_it_would_take(counts: Evidence) -> str:
             "There is too little to tell a habit from chance. Have a second person check a sample of their approvals."
         )
     ways = f"steady push-back (at least {FEWEST_PUSHBACKS} edits or refusals), or " if counts.rated else ""
-    return f"It would take {ways}a record of when each request was opened. A long wait may only be a queue."
+    return f"Judging them takes {ways}a record of when each request was opened. A long wait may only be a queue."

@@ -7,9 +7,10 @@ from math import ceil, sqrt
 import polars as pl
 
 from oversight_health.analytics.accounts import without_timers_refusals
+from oversight_health.analytics.frames import with_queue
 from oversight_health.analytics.intervals import Z, share_and_range
 from oversight_health.analytics.periods import rows_in
-from oversight_health.analytics.scope import Scope, prepare, with_queue
+from oversight_health.analytics.scope import Scope, prepare
 from oversight_health.connectors.record import ANSWERED, PUSHBACK, RECORD_TIME
 
 

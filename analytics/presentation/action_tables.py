@@ -157,4 +157,4 @@ def clean_runs(found: Reliability) -> Table:
         ]
         for band in found.lengths
     ]
-    return Table("Clean runs by length", columns, rows, f"The range is the prediction's. {ASSUMPTIONS}")
+    return Table("Clean runs by length", columns, rows, f"The likely range is that of the prediction. {ASSUMPTIONS}")

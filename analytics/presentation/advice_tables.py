@@ -110,8 +110,8 @@ def rule_figures(rule: Backtest) -> dict[str, Cell]:
 
 def how_tested(rule: Backtest) -> str:
     if not (rule.tested and rule.tested_from):
-        return "It lets through no later request that somebody read, so nothing bounds what would slip through."
-    estimated = " Without opening times, review hours are estimated from each request's length."
+        return "It could not be tested, since it lets through none of the later requests that somebody read."
+    estimated = " Without time on screen, review hours are estimated from each request's length."
     return (
         f"Tested on decisions from {day_name(rule.tested_from)} on: it lets through {rule.tested:,} that somebody "
         f"read, and {rule.tested_missed:,} of those met push-back.{estimated if rule.hours_are_estimated else ''}"
@@ -139,8 +139,8 @@ def loads(advice: Summary) -> Table:
     ]
     columns = [Column("Approver", 3), Column("Gates", 2), *numeric("Capacity a day", "Load before", "Load after")]
     note = (
-        "Load is a share of capacity on an average working day, by count or by review time, whichever is greater. "
-        "Nobody takes work outside their role or past their capacity, or while they decide in haste."
+        "Load is how much of their capacity a person uses on an average working day, in decisions or in review time, "
+        "whichever is higher. No work is moved to someone who lacks the role or the room, or often decides too fast."
     )
     if any(it.after > 1 for it in advice.loads):
         note += " Those still over 100% have too few colleagues with room, so train or appoint another approver."
@@ -162,8 +162,8 @@ def staffing(advice: Summary) -> Table:
     ]
     headings = ("People now", "Decisions a day", "Growth a month", "Needed now", f"Needed in {MONTHS_AHEAD} months")
     note = (
-        f"Enough people for each to be at {percent(FULL)} of capacity, before any rule, leave or cover. Growth is in "
-        "decisions a day, and needs three whole months."
+        f"The number needed keeps each person at {percent(FULL)} of capacity, with no allowance for leave or new "
+        "rules. Growth is how many more decisions a day each month brings. It takes three whole months to work out."
     )
     return Table("People needed", [Column("Role", 2), *numeric(*headings, width=1.4)], rows, note, when_empty="")
 

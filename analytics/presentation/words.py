@@ -73,7 +73,7 @@ def same_cause(related: Sequence[Finding]) -> str:
     about: dict[str, list[str]] = {}
     for finding in related:
         # A finding on all gates together only repeats one of the same title on a gate.
-        if finding.gate or finding.approver or finding.subject or finding.title not in about:
+        if not finding.is_of_queue or finding.title not in about:
             about.setdefault(finding.title, []).append(finding.about)
     named = "; ".join(f"{title} ({listed(places, 3)})" for title, places in about.items())
     return f"Same cause: {named}." if related else ""

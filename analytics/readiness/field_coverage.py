@@ -8,11 +8,12 @@ from functools import cached_property
 import polars as pl
 
 from oversight_health.analytics.findings import SETTINGS_OF_GATE, Finding
+from oversight_health.analytics.frames import with_queue
 from oversight_health.analytics.intervals import share
 from oversight_health.analytics.periods import Period, by_period, rolled_up
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.readiness.evidence_fields import FIELDS, MISSING_EVIDENCE
-from oversight_health.analytics.scope import MOST_MISSING, Scope, with_queue
+from oversight_health.analytics.scope import MOST_MISSING, Scope
 from oversight_health.analytics.wording import counted, listed
 from oversight_health.connectors.identity.names import name_key
 

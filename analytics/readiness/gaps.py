@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oversight_health.analytics.controls.control_measures import ControlMeasures
+from oversight_health.analytics.readiness.evidence_fields import MISSING_EVIDENCE
 from oversight_health.analytics.scope import MOST_MISSING, Scope
 from oversight_health.analytics.wording import counted
 from oversight_health.connectors.reading import SourceAccount
@@ -30,7 +31,7 @@ class Gaps:
         if self._unchecked.get((period, gate), 0) > MOST_MISSING * decisions:
             return (
                 "The roles or signatures that this gate requires could not be checked. "
-                "Its evidence note says what is needed."
+                f'The note "{MISSING_EVIDENCE}" says what is needed.'
             )
         return None
 

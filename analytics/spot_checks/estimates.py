@@ -7,9 +7,10 @@ from typing import Literal
 import polars as pl
 
 from oversight_health.analytics.findings import BAD_APPROVAL, Finding
+from oversight_health.analytics.frames import with_queue
 from oversight_health.analytics.intervals import wilson_high, wilson_low
 from oversight_health.analytics.periods import Period, rows_in
-from oversight_health.analytics.scope import Scope, gate_in_words, with_queue
+from oversight_health.analytics.scope import Scope, gate_in_words
 from oversight_health.analytics.spot_checks.sampling import IS_APPROVAL
 from oversight_health.analytics.spot_checks.second_reviews import SpotCheckMeasures
 from oversight_health.analytics.wording import counted

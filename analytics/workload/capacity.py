@@ -3,6 +3,7 @@
 import polars as pl
 
 from oversight_health.analytics.controls.roles import entitlements, in_term
+from oversight_health.analytics.frames import engine_for
 from oversight_health.analytics.periods import Period, by_period, days_of
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope
@@ -90,7 +91,7 @@ def flooded_threads(scope: Scope, policy: Policy) -> pl.DataFrame:
         .filter(_is_flood(pl.len().over("day", "thread_id"), pl.lit(usual)))
         .group_by("day", "thread_id", maintain_order=True)
         .agg("record_id", decisions=pl.len())
-        .collect()
+        .collect(engine=engine_for(scope.records))
     )
 
 

@@ -178,8 +178,8 @@ def _overloaded_people(
                     reasons=(
                         *others,
                         *_spell_in_words(load),
-                        f"{counted(load.decisions, 'decision')} over {counted(load.working_days, 'working day')}, "
-                        f"with {load.peak_decisions:,} on the busiest.",
+                        f"They made {counted(load.decisions, 'decision')} over "
+                        f"{counted(load.working_days, 'working day')}, with {load.peak_decisions:,} on the busiest.",
                         "This is about how the work is shared out. It says nothing about how well it was done.",
                         *([who] if has_help else ()),
                         "If approving is this person's main job, or several people share the account, give it a "
@@ -202,8 +202,8 @@ def _load_in_words(load: _Load) -> Iterator[str]:
         yield f"One person made {load.peak_decisions:,} decisions in one day. {capacity}"
     if load.twice_fair and load.fair_decisions:
         yield (
-            f"One person made {load.decisions:,} decisions. That is {load.decisions / load.fair_decisions:.1f} times a "
-            f"fair share of their gates (about {load.fair_decisions:,.0f})."
+            f"One person made {load.decisions:,} decisions. That is {load.decisions / load.fair_decisions:.1f} times "
+            f"their fair share, which is about {load.fair_decisions:,.0f}."
         )
 
 

@@ -42,7 +42,7 @@ class Sharing:
         names = listed([f"{name} (room for about {room:,} more a day)" for name, room in found])
         holds, decides = ("holds", "decides") if len(found) == 1 else ("hold", "decide")
         why = f"{holds} the {roles} role" if by_role else f"already {decides} there"
-        return f"Some requests at {gate} could go to {names}, who {why}."
+        return f"Pass some of the requests at {gate} to {names}, who {why}."
 
 
 def find_sharing(

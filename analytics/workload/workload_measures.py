@@ -7,6 +7,7 @@ from itertools import pairwise
 import polars as pl
 
 from oversight_health.analytics.controls.roles import in_term
+from oversight_health.analytics.frames import engine_for
 from oversight_health.analytics.intervals import share, share_with_bounds
 from oversight_health.analytics.periods import by_period, days_of, rolled_up
 from oversight_health.analytics.policy import Policy
@@ -126,7 +127,7 @@ def _after_hours(scope: Scope) -> pl.DataFrame:
         .filter(_NAMED)
         .group_by("period", "approver")
         .agg(after_hours_share=share(late.sum(), late.count()))
-        .collect()
+        .collect(engine=engine_for(scope.records))
     )
 
 
@@ -157,21 +158,22 @@ def fatigue_curves(scope: Scope) -> pl.DataFrame:
         .with_columns(position=pl.when(pl.col("time_precision") == "second").then(pl.col("step") + 1 - pl.col("began")))
     )
     curves = pl.concat(
-        _curve(by_period(people, scope.periods).lazy(), axis)
+        _curve(by_period(people, scope.periods), axis)
         for people in (rows.with_columns(approver=pl.lit(None, pl.String)), rows)
         for axis in _BANDS
     )
     return curves.sort("period", "approver", "axis", "band_start")
 
 
-def _curve(rows: pl.LazyFrame, axis: str) -> pl.DataFrame:
+def _curve(rows: pl.DataFrame, axis: str) -> pl.DataFrame:
     starts = _BANDS[axis]
     names = {start: f"{start} to {stop - 1}" for start, stop in pairwise(starts)} | {
         starts[-1]: f"{starts[-1]} or more"
     }
     band_start = pl.max_horizontal(pl.when(pl.col(axis) >= start).then(start) for start in starts)
     return (
-        rows.filter(pl.col(axis) > 0)
+        rows.lazy()
+        .filter(pl.col(axis) > 0)
         .group_by("period", "approver", band_start=band_start)
         .agg(
             pl.sum("timed", "fast", "rated", "pushback"),
@@ -184,5 +186,5 @@ def _curve(rows: pl.LazyFrame, axis: str) -> pl.DataFrame:
             **share_with_bounds("fast_share", pl.col("fast"), pl.col("timed")),
             **share_with_bounds("pushback_rate", pl.col("pushback"), pl.col("rated")),
         )
-        .collect()
+        .collect(engine=engine_for(rows))
     )

@@ -97,7 +97,7 @@ def test_a_gate_gone_automatic_cites_the_automatic_answers():
 
 def test_one_stray_automatic_answer_does_not_make_a_quiet_gate_automatic():
     rows = month_of("2026-03") + month_of("2026-04", automatic=True)[:1] + month_of("2026-04", gate="email", seed=1)
-    assert "The months before would give" in finding_of(verdict_of(rows), "gate_silent").message
+    assert "At the pace of the months before" in finding_of(verdict_of(rows), "gate_silent").message
 
 
 def test_a_gate_that_only_rules_answer_says_so():

@@ -177,10 +177,11 @@ def test_a_gate_that_goes_and_comes_back_is_found_in_each_period_that_it_was_gon
 
 
 def test_a_busy_gate_that_asks_half_the_time_has_long_runs_by_chance():
-    chance = random.Random(3)
-    asks = [chance.random() < 0.5 for _ in range(3000)] + [True]
-    assert "0" * 11 in "".join(str(int(it)) for it in asks)
-    assert found(verdict_on([call("ship", answer="approved" if it else None) for it in asks]), "gate_gone") == []
+    asked, passed = call("ship", answer="approved"), call("ship")
+    calls = [passed, asked] * 50 + [passed] * 11
+    assert found(verdict_on(calls), "gate_gone") == [("watch", "t")]
+    assert found(verdict_on([*calls, asked]), "gate_gone") == []
+    assert found(verdict_on([*calls, *[passed] * 6, asked]), "gate_gone") == [("watch", "t")]
 
 
 def test_a_gate_on_everything_is_noted_unless_everything_is_hard_to_undo():

@@ -45,7 +45,10 @@ def test_work_moves_to_who_holds_the_role_and_has_room():
         gates={"refund": {"roles": ["support"]}},
     )
     [change] = advice.summary.changes
-    assert (change.what, change.hours_saved) == ("Move 6 a day of refund from Ana to Ben", pytest.approx(6 * 21 / 60))
+    assert (change.what, change.hours_saved) == (
+        "Move 6 requests a day at refund from Ana to Ben",
+        pytest.approx(6 * 21 / 60),
+    )
     assert [(it.approver, it.before, it.after) for it in advice.summary.loads] == [("Ana", 1.4, 0.8), ("Ben", 0.2, 0.8)]
 
 

@@ -221,7 +221,7 @@ def test_each_person_at_fault_has_a_finding_that_does_not_name_them_in_its_messa
     assert [(item.approver, len(item.record_ids)) for item in (bot, ben, kim)] == [(None, 1), ("ben", 2), ("kim", 1)]
     assert ben.message == (
         "2 requests were approved by someone without the required role. "
-        "The roster does not list that approver as Finance Lead or treasury on that day."
+        "On that day the roster did not give that approver the Finance Lead or treasury role."
     )
     assert "an automatic account" in bot.message
     assert "This approver is not on the roster at all." in set(kim.reasons) - set(ben.reasons)

@@ -115,7 +115,8 @@ def test_static_pauses_stay_out_of_the_approval_rate():
     gate = together.gate("tools")
     assert together.queue.approval_rate == alone.queue.approval_rate
     assert (gate.approval_rate, gate.status, severities(together, "tools")) == (None, "insufficient_data", {})
-    assert gate.notes[-1].startswith("Resumed 90 of 120 pauses")
+    assert gate.notes[-1].startswith("120 requests had no way to record a refusal")
+    assert "People let 90 of them go on." in gate.notes[-1]
     assert "refused or forgotten" in gate.notes[-1]
 
 

@@ -169,7 +169,7 @@ def test_a_wait_alone_clears_nobody(wait):
     verdict = verdict_on("ana", rows)
 
     assert verdict.status == "insufficient_data"
-    assert "It would take steady push-back" in verdict.reasons[0]
+    assert "Judging them takes steady push-back" in verdict.reasons[0]
 
 
 def test_opening_times_clear_someone_who_had_nothing_to_refuse():
