@@ -14,7 +14,7 @@ _ROLE = (
     "|staff|employee|moderator|root|guest|support|helpdesk|finance|accounting|payable|payroll|compliance|security|legal"
     "|hr|ops|operations|devops|sre|oncall|duty|deleted|deactivated|removed|former|unknown|anonymous)s?"
 )
-# Alone, one of these is as likely to be what a tool calls its only user.
+# It takes two of these to name a role, as in "team lead". Alone, "user" may be a tool's name for one real person.
 _PART_OF_A_ROLE = (
     f"({_ROLE}|(user|account|member|owner|lead|team|officer|budget|pre|on|call|line|senior|it|customer)s?)"
 )

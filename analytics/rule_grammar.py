@@ -89,7 +89,8 @@ def limits_in(rule: str) -> list[Limit]:
                 rf"(?<![\w.]){re.escape(name_in_rule(path))}\s*{term.does}\s*(-?[0-9]+\.?[0-9]*)(?![\w.])", rule
             )
             found = next((it for it in written if float(it[1]) == value), None) if type(value) is float else None
-            limits += [Limit(path, value, rule[: found.start(1)], rule[found.end(1) :])] if found else []
+            if found:
+                limits.append(Limit(path, value, rule[: found.start(1)], rule[found.end(1) :]))
     return limits
 
 

@@ -37,7 +37,7 @@ def gate_in_words(gate: str) -> str:
 
 
 def much_unknown(unknown: _Count, decisions: _Count) -> Any:
-    """A bool for numbers, and an expression for columns, as is the next."""
+    """Gives a bool for numbers, and an expression for columns. So does `rarely_approved`."""
     return unknown > MOST_MISSING * (unknown + decisions)
 
 

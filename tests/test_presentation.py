@@ -32,7 +32,7 @@ SHARED_TABLES = [
 
 
 @pytest.fixture(scope="module")
-def report():
+def report(slow):
     workspace = Workspace.open(sample=True)
     return workspace.report(workspace.read(), "2026-06", AS_OF)
 
@@ -48,7 +48,7 @@ def sheets(report):
 
 
 @pytest.fixture(scope="module")
-def tab():
+def tab(slow):
     return Tab(Served(Launch(sample=True, as_of=AS_OF)))
 
 

@@ -92,7 +92,9 @@ class Adviser:
         """Advice rests on all the records, and says no more than `shown` does. `whole` is what that is an excerpt
         of, where it does not hold it itself."""
         assessment = whole or shown
-        self.assessment = assessment = (isinstance(assessment, Excerpt) and assessment.whole) or assessment
+        if isinstance(assessment, Excerpt) and assessment.whole:
+            assessment = assessment.whole
+        self.assessment = assessment
         self.period, self._sight = period, Sight(shown, assessment, period)
         scope = assessment.measures.scope
         spans = [span for span in spans_of(period, scope) if rows_in(scope.decisions, span).height] or [period]

@@ -48,7 +48,7 @@ class Excerpt(Assessment):
     """From `Groups.teams`, where teams stand in for people."""
     groups: Groups | None = None
     whole: Assessment | None = None
-    """These two are there only for a reviewer, whose entries and pack rest on them. Neither is ever displayed."""
+    """`groups` and `whole` are set only for a reviewer, whose entries and pack need them. Neither is displayed."""
 
     def months_of(self, period: Period) -> list[str]:
         return [month.label for month in self.measures.scope.months if period.contains(month)]

@@ -84,7 +84,7 @@ def fix_outcome(identity: Identity, found_in: Period, fixed_at: datetime, assess
 def _of_a_change(
     identity: Identity, before: Level, after: Level, limit: float | None, months: list[PeriodVerdict]
 ) -> tuple[Result, str]:
-    """A change that was advised answers no finding, so its own figure has to fall."""
+    """An advised change has no finding that could go away, so it holds only if its own figure falls."""
     harm = Identity("rule_gone_bad", identity.gate)
     for month in months if identity.kind == "ask_when" else ():
         if any(finding.identity == harm for finding in month.findings):
@@ -127,10 +127,11 @@ def _too_few(after: Level) -> tuple[Result, str]:
 
 
 def _is_found_again(identity: Identity, month: PeriodVerdict, since: pl.Series, limit: float | None) -> bool:
-    """A small month borrows from those before it, which must not count against a fix that has a limit of its own."""
+    """A small month's finding can rest on records from before the fix. Where the figure has a limit to be judged
+    by, such a finding does not count."""
     return any(
         _is_like(identity, finding)
-        # A note that stands below a watch of the same kind may be only chance.
+        # Where there is a limit, a note means that the figure is over it, but perhaps only by chance.
         and (finding.severity != "info" or limit is None)
         and ((limit is None and month.is_complete) or finding.record_ids.is_in(since.implode()).all())
         for finding in month.findings

@@ -19,7 +19,7 @@ def what_cleared(row: GateFigures) -> str:
 
 
 def what_clearing_takes(row: GateFigures) -> str | None:
-    """None when push-back or time on screen earns it."""
+    """What stands between the gate and "no signs found". None when push-back or time on screen has earned that."""
     if row.reading_seen:
         return _doubt_about_the_answers(row)
     # With too few timed decisions to flag the gate, haste in those few still keeps it from being cleared.

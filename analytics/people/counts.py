@@ -141,7 +141,7 @@ def _at_least(words: int) -> pl.Expr:
 
 
 def _mostly_fast(fewest: int, *group: str) -> pl.Expr:
-    # Refusing takes time, so even honest fast decisions are mostly approvals. Telling a hurried day by the other
-    # approvals made on it keeps a decision's own outcome from choosing its group.
+    # A decision is left out of its own count. Refusing takes time, so otherwise refusals would fall on unhurried
+    # days by definition, and even an honest person would seem to stop pushing back on hurried ones.
     fast, timed = (col(name).sum().over(group) - col(name) for name in ("fast", "timed_approval"))
     return (fast >= fewest) & (2 * fast >= timed)

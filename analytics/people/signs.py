@@ -1,5 +1,7 @@
 """The tests that the rules on people are made of. Each reads a row of `Evidence` with its `threshold`."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from oversight_health.analytics.intervals import Z, wilson_high, wilson_low
@@ -16,8 +18,16 @@ _TOKEN_RATE = 0.02
 col = pl.col
 
 _threshold, _usual = col("threshold"), col("usual_share")
+
+
+class _Pushback(NamedTuple):
+    seen: pl.Expr
+    expected: pl.Expr
+
+
 _month, _half_year, _hurried, _unread = (
-    (col(f"{prefix}seen"), col(f"{prefix}expected")) for prefix in ("", "pooled_", "pooled_hurried_", "pooled_unread_")
+    _Pushback(col(f"{prefix}seen"), col(f"{prefix}expected"))
+    for prefix in ("", "pooled_", "pooled_hurried_", "pooled_unread_")
 )
 
 
@@ -40,7 +50,7 @@ def _excess(count: pl.Expr, total: pl.Expr, other: pl.Expr, other_total: pl.Expr
 
 def _at_most(ratio: float | pl.Expr, seen: pl.Expr, expected: pl.Expr) -> pl.Expr:
     # Someone who pushes back as much as expected now is not accused on the strength of earlier months.
-    low_now = (_month[0] < FEWEST_PUSHBACKS) | (_month[0] < _month[1])
+    low_now = (_month.seen < FEWEST_PUSHBACKS) | (_month.seen < _month.expected)
     return col("comparable") & low_now & (seen <= ratio * expected)
 
 
@@ -97,16 +107,16 @@ SCATTERED = (
 _unlikely = pl.when(col("gate").is_null()).then(0.1).otherwise(0.01)
 LOST_ON_HURRIED_DAYS = _at_most(0.3, *_hurried) & (chance_of_so_few(*_hurried) < _unlikely)
 # Skipping half of the requests about halves push-back. Reading first and clicking later does not.
-FELL_IN_STEP = _at_most(1 - 0.8 * col("pooled_fast") / col("pooled_timed").clip(1), *_hurried) & (_hurried[1] > 0)
+FELL_IN_STEP = _at_most(1 - 0.8 * col("pooled_fast") / col("pooled_timed").clip(1), *_hurried) & (_hurried.expected > 0)
 LOST_WHEN_FAST = _at_most(1 / 3, *_unread) & (chance_of_at_most(*_unread) < 0.05)
 # This changes almost nothing on the benchmark. It prevented false alerts on a second simulator.
 LOW_THIS_MONTH = _at_most(0.75, *_month)
-LOST_FOR_MONTHS = _at_most(0.4, *_month) & (_month[1] >= 1) & (chance_of_so_few(*_half_year) < 0.005)
+LOST_FOR_MONTHS = _at_most(0.4, *_month) & (_month.expected >= 1) & (chance_of_so_few(*_half_year) < 0.005)
 SOME_ON_HURRIED_DAYS = _clearly_over(1 / 2)
 USUAL_ON_HURRIED_DAYS = _clearly_over(2 / 3)
 
 MAY_BE_FAST = _over_threshold("brief")
-STEADY_PUSHBACK = (col("pushbacks") > 0) & col("steady") & (_month[0] >= _month[1] / 3)
+STEADY_PUSHBACK = (col("pushbacks") > 0) & col("steady") & (_month.seen >= _month.expected / 3)
 # However loose the threshold, time on screen never clears someone who may have been fast half the time.
 TIME_TO_READ = (
     (col("opened") >= FEWEST_DECISIONS)
@@ -119,5 +129,5 @@ STANDS_OUT = (
     (col("brief") >= FEWEST_DECISIONS)
     & MAY_BE_FAST
     & (_least_share("brief", "timed") > 0.5)
-    & ((col("pushbacks") <= _TOKEN_RATE * col("rated")) | (col("comparable") & (_month[0] <= _month[1] / 4)))
+    & ((col("pushbacks") <= _TOKEN_RATE * col("rated")) | (col("comparable") & (_month.seen <= _month.expected / 4)))
 )

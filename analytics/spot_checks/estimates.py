@@ -131,7 +131,7 @@ def bad_approvals(measures: SpotCheckMeasures, scope: Scope) -> Iterator[Finding
                 period=period.label,
                 kind=BAD_APPROVAL,
                 severity="watch",
-                title="Approved, but a second reviewer would not have",
+                title="A second reviewer would not have approved",
                 message=f"A second reviewer would have refused or changed {rows['objects'].sum():,} of the "
                 f"{counted(rows.height, 'approval')} they checked at {gate_in_words(gate)}. "
                 f"Of those, {' and '.join(fates)}.",

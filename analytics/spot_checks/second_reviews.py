@@ -1,13 +1,14 @@
 """From draws and reviewers' verdicts to one second opinion for each drawn approval."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
 import polars as pl
 
 from oversight_health.analytics.intervals import wilson_high
 from oversight_health.analytics.spot_checks.sampling import IS_APPROVAL
-from oversight_health.connectors.record import PEOPLE
+from oversight_health.connectors.record import PEOPLE, SCHEMA
 
 Verdict = Literal["approve", "reject", "edit", "unsure"]
 
@@ -65,8 +66,16 @@ def involvements(records: pl.DataFrame, record_ids: pl.Series) -> pl.DataFrame:
 
 def measure_spot_checks(records: pl.DataFrame, given: SecondReviews) -> SpotCheckMeasures:
     """`records` are as `prepare` gives them."""
-    if given.drawn.is_empty():
-        records = records.clear()
+    return _measured(records, given) if given.drawn.height else _nothing_drawn()
+
+
+@cache
+def _nothing_drawn() -> SpotCheckMeasures:
+    """The usual case. Its empty frames take some thirty queries to make, so they are made once."""
+    return _measured(pl.DataFrame(schema={**SCHEMA, "day": pl.Date, "decision": pl.Boolean}), SecondReviews())
+
+
+def _measured(records: pl.DataFrame, given: SecondReviews) -> SpotCheckMeasures:
     drawn = given.drawn.group_by("record_id", maintain_order=True).agg(
         col("draw").first(), col("part").max(), col("chance").max()
     )

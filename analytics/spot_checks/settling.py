@@ -73,9 +73,7 @@ def settle(
         ranked = sorted(final, key=lambda case: (RANK[case.verdict.status], case.verdict.approver))
         approvers[label] = tuple(case.verdict for case in ranked)
         findings += [case.finding for case in final if case.finding]
-    return replace(
-        people, approvers=approvers, findings=(*findings, *(it for it in people.findings if not it.approver))
-    )
+    return PeopleJudgement(approvers, tuple(findings))
 
 
 def _tallies(
@@ -120,7 +118,8 @@ def _settled(case: _Case, tallies: Mapping[str | None, _Tally]) -> _Case:
     if _stands_out(own, others):
         if verdict.status == "alert":
             return _with_reason(verdict, replace(finding, next_step=_TALK), f"{against}, which bears out the alert.")
-        reasons = (*verdict.reasons[:2], f"{against}, which is more than careful people's disagreement explains.")
+        speed, pushback = verdict.reasons[:2]
+        reasons = (speed, pushback, f"{against}, which is more than careful people's disagreement explains.")
         explanations = ("They may get harder requests than colleagues, or know things that the requests do not show.",)
         return _Case(
             replace(verdict, status="alert", rule=OBJECTS, reasons=reasons, innocent_explanations=explanations),
@@ -129,7 +128,7 @@ def _settled(case: _Case, tallies: Mapping[str | None, _Tally]) -> _Case:
                 severity="alert",
                 rule=OBJECTS,
                 title="Approvals that a second reviewer would not have given",
-                message=f"{verdict.reasons[finding.rule == 'little_pushback']} {against}.",
+                message=f"{pushback if finding.rule == 'little_pushback' else speed} {against}.",
                 next_step=_TALK,
                 reasons=reasons,
                 innocent_explanations=explanations,

@@ -35,7 +35,7 @@ _TITLE = "Heavy workload"
 _SEE_ADVICE = "Move some of this work to colleagues who have room: Advice (`oversight advise`) works out how much."
 _LEAST_GROWTH = 10
 
-# A finding, after the figure that says which of a long period's months was the worst.
+# A finding with its size, such as the number of decisions. A long period takes the largest of its months'.
 _Ranked = tuple[float, Finding]
 
 
