@@ -11,7 +11,7 @@ from oversight_health.analytics.actions.action_measures import ActionFigures
 from oversight_health.analytics.actions.lapses import Lapse, Lapses
 from oversight_health.analytics.actions.preparing import CITED
 from oversight_health.analytics.actions.symptoms import SYMPTOM_WORDS
-from oversight_health.analytics.actions.tool_names import HOW_TO_SORT
+from oversight_health.analytics.actions.tool_names import WHERE_TO_SORT
 from oversight_health.analytics.findings import Finding, Status, status_from
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.scope import Scope
@@ -68,7 +68,7 @@ def _new_tool(period: Period, calls: pl.DataFrame, earlier: int) -> Finding:
         f"{counted(calls.height, 'call')} went to a person. None of the {earlier:,} calls in earlier periods used it.",
         "Check that its gate suits what it can do."
         if is_sorted
-        else f"Decide whether what it does can be undone. {HOW_TO_SORT}",
+        else f"Decide whether what it does can be undone, and say so {WHERE_TO_SORT}.",
         title="A new tool",
         innocent_explanations=("It may be an old tool that is seldom needed, or has been renamed.",),
         **_citing(calls),
@@ -224,7 +224,7 @@ class ActionVerdict:
         if unsorted := self.unsorted_tools:
             notes.append(
                 f"Nobody has said whether {listed(unsorted)} can be undone, and "
-                f"{'it' if len(unsorted) == 1 else 'they'} ran with no approval. {HOW_TO_SORT}"
+                f"{'it' if len(unsorted) == 1 else 'they'} ran with no approval. Say so {WHERE_TO_SORT}."
             )
         return (*notes, *(unseen_in_words(it.source, it.requests, it.threads) for it in self.figures.unseen))
 

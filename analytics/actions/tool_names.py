@@ -2,7 +2,7 @@
 
 import re
 
-HOW_TO_SORT = "Say so under “Sort the tools” in the dashboard, or with `reversibility` in the settings."
+WHERE_TO_SORT = "under “Sort the tools” in the dashboard, or with `reversibility` in the settings"
 
 _VERBS = (
     "book cancel charge close delete deploy destroy drop email erase execute grant issue merge pay post publish purge "
