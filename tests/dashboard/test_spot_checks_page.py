@@ -99,7 +99,7 @@ def test_the_sample_has_a_finished_check_and_one_to_try_that_is_never_stored(tmp
     served = Served(Launch(sample=True))
     tab = Tab(served).open(PAGE, period="2026-05")
     assert "which bears out the alert" in tab.text
-    assert "Approved, but a second reviewer would not have" in tab.text
+    assert "A second reviewer would not have approved" in tab.text
     assert not tab.has("button", "Start reviewing")
     assert tab.widget("button", "Go over your answers").proto.type == "secondary"
     started(tab.open(PAGE).press("Draw the sample")).press("Approve").press("Approve").press("Stop for now")

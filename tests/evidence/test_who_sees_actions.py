@@ -82,5 +82,5 @@ def test_alerts_follow_an_ungated_action_until_it_leaves_the_window(watch, peopl
 def test_a_lost_gate_is_resolved_only_once_no_call_in_the_window_ran_unasked(watch):
     unasked = [call("02-27", f"late-{number}", "refund") for number in range(4)]
     assert watch("02-28", *unasked)["gate_gone"][0] == "new"
-    assert watch("03-05", *unasked)["gate_gone"][0] == "dropped"
+    assert "gate_gone" not in watch("03-05", *unasked)
     assert watch("04-05", *unasked)["gate_gone"][0] == "resolved"
