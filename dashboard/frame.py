@@ -48,8 +48,6 @@ def main(served: Served) -> None:
     show_open_review(visit)
 
 
-
-
 def _freshness(visit: Visit) -> None:
     read_at, dataset = visit.dataset.read_at.astimezone(visit.zone), visit.dataset
     what = "Sources" if dataset.error else counted(dataset.record_count, "record")
