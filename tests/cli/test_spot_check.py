@@ -308,3 +308,14 @@ def test_a_stray_nul_leaves_the_accents_of_notes_alone(oversight, records):
     rows = [row | {"note": "Zoë\0 Núñez"} for row in filled(SHEET, records)]
     assert "Kept 108 verdicts." in hand_in(oversight, rows).stdout
     assert {it.note for it in load_checks("oversight-history.sqlite").opinions[0].items} == {"Zoë Núñez"}
+
+
+def test_withdrawing_objections_to_colleagues_accuses_nobody(oversight, records):
+    def doubts_all(record):
+        return "reject" if int(record["record_id"].rpartition("-")[2]) % 3 == 0 else agrees(record)
+
+    blind = filled(SHEET, records, doubts_all)
+    hand_in(oversight, blind)
+    assert quinn(period(oversight))["status"] == "watch"
+    assert "were changed" in hand_in(oversight, with_reasons(filled(SHEET, records, doubts_quinn), blind)).stdout
+    assert quinn(period(oversight))["status"] == "watch"
