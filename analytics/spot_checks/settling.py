@@ -159,7 +159,7 @@ def _stands_out(own: _Tally, others: _Tally) -> bool:
     by_gates = own.if_unread / (own.if_unread + others.if_unread) if own.if_unread else 0
     part = max(own.reviewed / (own.reviewed + others.reviewed), by_gates)
     # With such small counts the plain tail is far stricter than its level, so the count seen is weighed by half.
-    tails = bdtrc([own.objected - 1, own.objected], own.objected + others.objected, part)
+    tails = bdtrc([own.objected - 1, own.objected], own.objected + others.objected + others.corrected, part)
     return bool(tails.mean() < ALERT_LEVEL)
 
 
