@@ -11,7 +11,6 @@ from oversight_health.dashboard.charts.drawing import (
     AMBER,
     BLUE,
     GREY,
-    PALE_BLUE,
     RED,
     Chart,
     Trace,
@@ -20,6 +19,7 @@ from oversight_health.dashboard.charts.drawing import (
     hover,
     margin,
     period_axis,
+    range_band,
     shading,
 )
 
@@ -58,7 +58,6 @@ def clean_runs_by_length(found: Reliability) -> Chart:
     # Closer together at the start, where the curve falls fastest.
     steps = sorted({round(longest ** (point / _POINTS_ON_THE_CURVE)) for point in range(_POINTS_ON_THE_CURVE + 1)})
     chance, low, high = zip(*filter(None, map(found.chance_of_clean_run, steps)), strict=True)
-    edge = {"x": steps, "mode": "lines", "line_width": 0, "showlegend": False, "hoverinfo": "skip"}
     predicted = {
         "name": "Predicted",
         "x": steps,
@@ -78,7 +77,7 @@ def clean_runs_by_length(found: Reliability) -> Chart:
         **error_bars((band.observed, band.observed_low, band.observed_high) for band in bands),
         **hover(f"Steps: {steps_in(band)}\n{band.clean:,} of {band.runs:,} runs were clean" for band in bands),
     }
-    traces = [edge | {"y": low}, edge | {"y": high, "fill": "tonexty", "fillcolor": PALE_BLUE}, predicted, observed]
+    traces = [range_band(steps, low, high), predicted, observed]
     x = {"title": "Steps in the run", "tickformat": ",d", "range": [0.5, longest * 1.04]}
     y = {"tickformat": ".0%", "range": [-0.03, 1.03], "zeroline": False}
     return figure(traces, x, y, height=300, margin=margin(top=38, left=50, bottom=50))

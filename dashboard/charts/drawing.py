@@ -33,8 +33,8 @@ _LOOK = {
     "plot_bgcolor": "rgba(0, 0, 0, 0)",
     "hoverlabel": {"align": "left", "bgcolor": "#2c3442", "font": {"family": _FONT, "color": "#ffffff"}},
 }
-# Streamlit hands each figure to the browser's Plotly twice. Plotly sees that nothing has changed, and does not draw
-# it again, only with these settings and no template, which rules out Streamlit's theme.
+# Streamlit hands each figure to the browser's Plotly twice. With these settings and no template, Plotly draws it only
+# once. That rules out Streamlit's own theme, which is a template.
 _DRAWN_ONCE = {"autosize": True, "datarevision": 1, "template": {}}
 
 _LONGEST_LABEL = 24
@@ -60,6 +60,19 @@ def hover(texts: Iterable[str]) -> Trace:
     return {"hovertext": [chart_text(text).replace("\n", "<br>") for text in texts], "hoverinfo": "text"}
 
 
+def guide(x: Iterable[Any], y: Iterable[Any], name: str | None = None, **line: Any) -> Trace:
+    """A line to compare the data with. It has no hover text, and is in the legend only if it has a name."""
+    shown = {"name": name} if name else {"showlegend": False}
+    return {"x": list(x), "y": list(y), "mode": "lines", "line": line, "hoverinfo": "skip", **shown}
+
+
+def range_band(
+    x: Sequence[float], low: Sequence[float], high: Sequence[float], name: str | None = None, colour: str = PALE_BLUE
+) -> Trace:
+    """The shaded area of a likely range."""
+    return guide([*x, *x[::-1]], [*high, *low[::-1]], name, width=0) | {"fill": "toself", "fillcolor": colour}
+
+
 def error_bars(ranges: Iterable[tuple[float | None, ...]]) -> Trace:
     """An upright bar through each point, from its (value, low, high)."""
     values, lows, highs = pl.DataFrame(list(ranges), dict.fromkeys(("value", "low", "high"), pl.Float64), orient="row")
@@ -78,7 +91,7 @@ def figure(traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], 
         "dragmode": False,
     }
     chart = go.Figure(list(traces), _LOOK | _DRAWN_ONCE | shared | layout)
-    # Given none to begin with, Plotly would have copied its default one in.
+    # It is removed afterwards, since Plotly copies its default template into a figure that is made without one.
     chart.layout.template = None
     return chart
 

@@ -21,6 +21,7 @@ from oversight_health.dashboard.charts.drawing import (
     SHORTEST_SECONDS,
     Chart,
     Trace,
+    chart_text,
     duration_axis,
     error_bars,
     figure,
@@ -29,6 +30,7 @@ from oversight_health.dashboard.charts.drawing import (
     margin,
     named_rows,
     period_axis,
+    range_band,
     shading,
     short,
 )
@@ -80,11 +82,9 @@ def week_chart(weeks: pl.DataFrame, names: Sequence[str], periods: Sequence[Peri
     """`weeks` has the `decisions` of each `approver` and `week`."""
     made = {(name, week): count for name, week, count in weeks.select("approver", "week", "decisions").rows()}
     counts = [[made.get((name, week.first), 0) for week in periods] for name in names]
+    days = [day_name(week.first) for week in periods]
     said = [
-        hover(
-            f"{name}\nWeek of {day_name(week.first)}: {counted(count, 'decision')}"
-            for week, count in zip(periods, row, strict=True)
-        )["hovertext"]
+        [f"{chart_text(name)}<br>Week of {day}: {counted(n, 'decision')}" for day, n in zip(days, row, strict=True)]
         for name, row in zip(names, counts, strict=True)
     ]
     cells = {
@@ -136,10 +136,8 @@ def funnel_chart(points: pl.DataFrame, limits: pl.DataFrame, statuses: Mapping[s
     traces: list[Trace] = []
     expected = limits["expected_pushbacks"].to_list()
     for level, name, colour in (("998", "Outer range", PALE_GREY), ("95", "Likely range", PALE_BLUE)):
-        outline = {"x": expected + expected[::-1], "y": [*limits[f"high_{level}"], *limits[f"low_{level}"].reverse()]}
-        traces.append(
-            outline | {"name": name, "fill": "toself", "fillcolor": colour, "mode": "none", "hoverinfo": "skip"}
-        )
+        low, high = limits[f"low_{level}"].to_list(), limits[f"high_{level}"].to_list()
+        traces.append(range_band(expected, low, high, name, colour))
     flag = pl.col("approver").replace_strict(statuses, default="clear", return_dtype=pl.String)
     rows = points.with_columns(flag=pl.when(flag.is_in(list(FLAGS))).then(flag).otherwise(pl.lit("")))
     markers = {"": ("Approver", {"color": BLUE, "size": 9})} | {s: (STATUS_WORDS[s], m) for s, m in FLAGS.items()}

@@ -17,7 +17,6 @@ from oversight_health.dashboard.charts.drawing import (
     BLUE,
     FLAGS,
     GREY,
-    PALE_BLUE,
     PURPLE,
     RED,
     SHORTEST_SECONDS,
@@ -25,10 +24,12 @@ from oversight_health.dashboard.charts.drawing import (
     Trace,
     duration_axis,
     figure,
+    guide,
     hover,
     in_part,
     margin,
     period_axis,
+    range_band,
     shading,
 )
 from oversight_health.dashboard.components.markup import Html, svg_image, tag
@@ -50,15 +51,10 @@ def tell_chart(
     said = [_in_words(row, kind) for row in series.iter_rows(named=True)]
     bounds = pl.col("value", "low", "high", "threshold")
     rows = series.with_row_index("x").with_columns(bounds.clip(SHORTEST_SECONDS if kind.unit == "seconds" else 0))
+    edges = [x + side for x in rows["x"] for side in (-0.5, 0.5)]
     traces: list[Trace] = [
         *_ranges(rows),
-        {
-            "x": [x + side for x in rows["x"] for side in (-0.5, 0.5)],
-            "y": [threshold for threshold in rows["threshold"] for _ in range(2)],
-            "mode": "lines",
-            "line": {"color": GREY, "dash": "dash", "width": 1.5},
-            "hoverinfo": "skip",
-        },
+        guide(edges, _steps(rows["threshold"]), color=GREY, dash="dash", width=1.5),
         {**_points(rows), "mode": "lines+markers", "line_color": BLUE, "marker_size": 6, **hover(said)},
         *(
             {**_points(rows.filter(status=status)), "mode": "markers", "marker": marker, "hoverinfo": "skip"}
@@ -94,6 +90,11 @@ def _places(marks: Marks, periods: Sequence[Period]) -> dict[float, list[str]]:
     return places
 
 
+def _steps(values: pl.Series) -> list[float | None]:
+    """Each value twice, for a line that is level across each period or bar."""
+    return [value for value in values for _ in range(2)]
+
+
 def _points(rows: pl.DataFrame) -> Trace:
     return {"x": rows["x"].to_list(), "y": rows["value"].to_list(), "cliponaxis": False}
 
@@ -106,8 +107,7 @@ def _ranges(rows: pl.DataFrame) -> list[Trace]:
         x, low, high = (run[column].to_list() for column in ("x", "low", "high"))
         if len(x) == 1:
             x, low, high = [x[0] - 0.1, x[0] + 0.1], low * 2, high * 2
-        outline = {"x": x + x[::-1], "y": high + low[::-1], "mode": "lines", "line_width": 0}
-        bands.append(outline | {"fill": "toself", "fillcolor": PALE_BLUE, "hoverinfo": "skip"})
+        bands.append(range_band(x, low, high))
     return bands
 
 
@@ -146,19 +146,14 @@ def distribution_chart(bins: pl.DataFrame, gate: GateVerdict) -> Chart:
         }
     ]
     if bins["baseline_share"].count():
-        steps = [share for share in bins["baseline_share"] for _ in range(2)]
-        traces.append(
-            {"name": "First months", "x": edges, "y": steps, "mode": "lines", "line_color": GREY, "hoverinfo": "skip"}
-        )
+        traces.append(guide(edges, _steps(bins["baseline_share"]), "First months", color=GREY))
     if gate.modes:
-        middles = (bins["low_seconds"] * bins["high_seconds"]).sqrt().to_list()
-        curve = {"mode": "lines", "line": {"color": PURPLE, "shape": "spline"}, "hoverinfo": "skip"}
-        traces.append({"name": "Curve", "x": middles, "y": bins["fitted_share"].to_list(), **curve})
+        middles = (bins["low_seconds"] * bins["high_seconds"]).sqrt()
+        traces.append(guide(middles, bins["fitted_share"], "Curve", color=PURPLE, shape="spline"))
     marks = (("To skim", gate.skim_seconds, RED, "dot"), ("To read", gate.reading_seconds, AMBER, "dash"))
     for name, seconds, colour, dash in marks:
         if seconds:
-            line = {"mode": "lines", "line": {"color": colour, "dash": dash}, "hoverinfo": "skip"}
-            traces.append({"name": f"{name} ({duration(seconds)})", "x": [seconds] * 2, "y": [0, top], **line})
+            traces.append(guide([seconds] * 2, [0, top], f"{name} ({duration(seconds)})", color=colour, dash=dash))
     x = duration_axis([*edges, gate.skim_seconds, gate.reading_seconds])
     y = {"tickformat": ".0%", "range": [0, top], "title": "Share of decisions"}
     # The legend takes two lines.

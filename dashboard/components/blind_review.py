@@ -71,7 +71,7 @@ def _import(view: View, kept: KeptChecks, file: Path, reviewer: Reviewer, wrong:
     try:
         given = read_sheet(file, kept, records, visit.workspace.settings.limits)
     finally:
-        # It holds the text of requests, where no erasure looks.
+        # The file holds the text of requests, and an erasure would not find it.
         file.unlink()
     signed = names.signing(reviewer)
     if visit.is_shared:
@@ -85,7 +85,7 @@ def _import(view: View, kept: KeptChecks, file: Path, reviewer: Reviewer, wrong:
 
 
 def _sitting(view: View, kept: KeptChecks, drawn: pl.DataFrame, reviewer: Reviewer) -> Sitting:
-    """What they have answered comes first, to go back to. Approvals that someone else has reviewed are left out."""
+    """Their earlier answers come first, to go back to. Approvals that someone else has reviewed are left out."""
     whole, given = whole_of(view), given_by(reviewer, kept)
     is_given = pl.col("record_id").is_in(list(given))
     is_open = pl.col("record_id").is_in(whole.second_reviews.filter(pl.col("verdict").is_null())["record_id"].implode())
@@ -129,8 +129,8 @@ def _ask(visit: Visit, sitting: Sitting) -> None:
         tag("h2", "Would you approve this as it stands?"),
         aside(f"You answered: {_ANSWERS[earlier.verdict][0]}.") if earlier else None,
     )
-    # The answers stand above the request, so that they stay in one place. Their keys name it, so that a second press
-    # cannot answer the next request unseen.
+    # The buttons are above the request, so that they never move. Their keys name the request, so that a double press
+    # cannot answer the next one unseen.
     with st.container(horizontal=True):
         for verdict, (words, key) in _ANSWERS.items():
             if st.button(words, key=f"{verdict}-{item}", shortcut=key):

@@ -76,8 +76,8 @@ def paged(total: int, *identity: str | None, size: int = _PAGE_SIZE) -> Iterator
     body, page = st.container(), 1
     if total > size:
         with st.container(horizontal=True, vertical_alignment="center"):
-            key = f"page-{digest(str(total), *identity)}"
-            page = st.pagination(ceil(total / size), key=key)
-            st.html(aside(f"{(page - 1) * size + 1:,} to {min(page * size, total):,} of {total:,}"))
+            count = st.empty()
+            page = st.pagination(ceil(total / size), width="stretch", key=f"page-{digest(str(total), *identity)}")
+            count.html(aside(f"{(page - 1) * size + 1:,} to {min(page * size, total):,} of {total:,}"), width="content")
     with body:
         yield slice((page - 1) * size, page * size)

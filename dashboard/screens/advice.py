@@ -37,39 +37,23 @@ from oversight_health.evidence.reviews.review_entries import Review
 _MOST_MISSED = 200
 
 
-class _Kept:
-    """One period's advice, kept for the visit so that moving a limit repeats nothing else."""
+class _Advice:
+    """One period's advice, and what tests a rule on it. It is kept, so that moving a limit repeats nothing else."""
 
     def __init__(self, view: View) -> None:
-        visit, self.shown = view.visit, view.assessment
         # A manager's share of the records cannot test a rule. The adviser keeps to what they may see.
-        whole = None if visit.is_reviewer else visit.held.covering(view.verdict.label)
+        whole = None if view.visit.is_reviewer else view.visit.held.covering(view.verdict.label)
         self.adviser = Adviser(view.assessment, view.verdict.period, whole)
         self.advice = self.adviser.advise()
         self.at = lru_cache(1)(self.adviser.at)
 
 
-def _advice_for(view: View) -> _Kept:
-    kept: _Kept | None = st.session_state.get("advice")
-    if not (kept and kept.shown is view.assessment and kept.adviser.period == view.verdict.period):
-        with st.spinner("Testing changes on past decisions"):
-            kept = st.session_state["advice"] = _Kept(view)
-    return kept
-
-
 def show(view: View) -> None:
-    kept = _advice_for(view)
+    with st.spinner("Testing changes on past decisions"):
+        kept = view.remembered(None, lambda: _Advice(view))
     summary = _at_gate(kept.advice.summary, view.gate)
-    write(
-        banner(
-            "neutral",
-            advice_tables.headline(summary),
-            tag(
-                "p.muted",
-                "People stop reading when they are asked too often. Each change was tested on past decisions.",
-            ),
-        )
-    )
+    why = "People stop reading when they are asked too often. Each change was tested on past decisions."
+    write(banner("neutral", advice_tables.headline(summary), tag("p.muted", why)))
     for table in advice_tables.all_tables(summary):
         show_table(view, table)
     changes = list(summary.changes)
@@ -84,17 +68,16 @@ def _at_gate(summary: Summary, gate: str | None) -> Summary:
     return replace(summary, changes=changes, refusals=tuple(it for it in summary.refusals if gate in (None, it[0])))
 
 
-def _own_rule(view: View, kept: _Kept) -> Change | None:
+def _own_rule(view: View, kept: _Advice) -> Change | None:
     gates = {it.gate: it for it in kept.advice.gates if view.gate in (None, it.gate)}
     if not gates:
         return None
     write(
-        section(
-            "Try your own rule", "Move a limit or type a rule, and see the hours saved against the refusals missed."
-        )
+        section("Try your own rule", "See the hours that it would have saved, and the refusals it would have missed.")
     )
 
     def promise(gate: str) -> tuple[float, bool]:
+        """Gates with a proposal come first, and then those where only the search for a rule failed."""
         proposal, refusal = gates[gate].proposal, gates[gate].refusal
         return -proposal.hours_saved if proposal else 0, bool(refusal and refusal.why != "no_separation")
 
@@ -106,7 +89,7 @@ def _own_rule(view: View, kept: _Kept) -> Change | None:
 def _record_a_change(view: View, changes: Sequence[Change]) -> None:
     if not changes:
         return
-    write(section("Record a change that you made", "It is then followed on the Overview like any other fix."))
+    write(section("Record a change that you made", "The Overview will then say whether it worked."))
     if refuse_review(view.visit):
         return
     by_words = {change.what: change for change in changes}

@@ -1,8 +1,8 @@
 """The records: searchable, a page at a time, and each one in full."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import polars as pl
 import streamlit as st
@@ -29,7 +29,7 @@ from oversight_health.dashboard.components.markup import (
     tag,
     write,
 )
-from oversight_health.dashboard.components.record_story import record_dialog, time_of
+from oversight_health.dashboard.components.record_story import Record, record_dialog, time_of
 from oversight_health.dashboard.components.tables import paged
 from oversight_health.dashboard.state.view import View
 from oversight_health.evidence.output import spreadsheet_csv
@@ -50,12 +50,17 @@ _KINDS = {
     "help": ("Questions from the agent", _REAL & (pl.col("channel") == "help")),
     "detector": ("Escalations", _REAL & (pl.col("channel") == "detector")),
 }
-_ORDERS = {"newest": "Newest first", "oldest": "Oldest first", "quickest": "Quickest review", "longest": "Longest wait"}
+_ORDERS = {
+    "newest": ("Newest first", -pl.col("place").cast(pl.Int64)),
+    "oldest": ("Oldest first", pl.col("place")),
+    "quickest": ("Quickest review", pl.col("review_seconds")),
+    "longest": ("Longest wait", -pl.col("wait_seconds")),
+}
 _GLIMPSE = 70
 
 
 def show(view: View) -> None:
-    finding, audience = view.finding("finding"), view.visit.audience
+    finding, audience = view.finding, view.visit.audience
     if audience.minimum_group:
         write(notice("info", "Only the records behind failed controls are listed, with no name, text or time of day."))
     elif audience.teams:
@@ -71,30 +76,20 @@ def show(view: View) -> None:
         hint = "A name, date, id, amount or word"
         text = st.text_input("Search", type="search", placeholder=hint, key="search", bind="query-params").strip()
         kind = choice("show", "Show", {key: words for key, (words, _) in _KINDS.items()})
-        order = choice("order", "Order", _ORDERS)
+        order = choice("order", "Order", {key: words for key, (words, _) in _ORDERS.items()})
+    # Links must carry the text in the field, which the address can lag behind.
     asked = {name: value for name, value in view.query.items() if name != "search"}
     view = replace(view, query=asked | ({"search": text} if text else {}))
 
-    records, wanted = view.assessment.records, view.narrowing.matches & _KINDS[kind][1]
-    search = Search.of(text, records, view.visit.zone.key)
-    if finding:
-        records = view.assessment.records_behind(finding)
-    elif kind != "waiting":
-        records = rows_in(records, view.verdict.period)
-    if kind == "waiting":
-        waiting = view.of_period(view.assessment.measures.controls.pending)["record_id"]
-        records, wanted = records.filter(pl.col("record_id").is_in(waiting.implode())), view.narrowing.where
-    places = _matching(records, wanted, search, order)
-    notes = (
-        view.not_narrowed("A waiting request is nobody's yet, so these are", by=WHERE) if kind == "waiting" else None,
-        [aside(f"No record has the word “{word}”, so words that begin with it count.") for word in search.beginnings]
-        if len(places)
-        else None,
-    )
+    # A search of all time can take a second, which turning a page or opening a record must not repeat.
+    asked_for = text, kind, order, view.filters, view.query.get("finding")
+    records, places, beginnings = view.remembered(asked_for, lambda: _matching(view, text, kind, order))
+    note = view.not_narrowed("A waiting request is nobody's yet, so these are", by=WHERE) if kind == "waiting" else None
     if places.is_empty():
-        write(_nothing(view), notes)
+        write(_nothing(view), note)
     else:
-        _table(view, records, places, notes)
+        widened = [aside(f"No record has the word “{word}”, so words that begin with it count.") for word in beginnings]
+        _table(view, records, places, (note, widened))
     if "record" in view.query:
         record_dialog(view, view.query["record"])
 
@@ -106,16 +101,23 @@ def _nothing(view: View) -> Html:
     return notice("insufficient_data", "No record matches.", wider, everything)
 
 
-def _matching(records: pl.DataFrame, wanted: pl.Expr, search: Search, order: str) -> pl.Series:
-    """The places of the matching records, in order. Only the page on screen is ever copied."""
+def _matching(view: View, text: str, kind: str, order: str) -> tuple[pl.DataFrame, pl.Series, Sequence[str]]:
+    """The records searched, the places in them of the matches, in order, and the words taken as beginnings.
+
+    It gives places so that only the page on screen is ever copied.
+    """
+    records, wanted = view.assessment.records, view.narrowing.matches & _KINDS[kind][1]
+    search = Search.of(text, records, view.visit.zone.key)
+    if finding := view.finding:
+        records = view.assessment.records_behind(finding)
+    elif kind != "waiting":
+        records = rows_in(records, view.verdict.period)
+    if kind == "waiting":
+        waiting = view.of_period(view.assessment.measures.controls.pending)["record_id"]
+        records, wanted = records.filter(pl.col("record_id").is_in(waiting.implode())), view.narrowing.where
     rows = records.lazy().with_row_index("place").filter(wanted).filter(search.matches)
-    keys = {
-        "newest": -pl.col("place").cast(pl.Int64),
-        "oldest": pl.col("place"),
-        "quickest": pl.col("review_seconds"),
-        "longest": -pl.col("wait_seconds"),
-    }
-    return rows.select("place", key=keys[order]).sort("key", "place", nulls_last=True).collect()["place"]
+    in_order = rows.select("place", key=_ORDERS[order][1]).sort("key", "place", nulls_last=True)
+    return records, in_order.collect()["place"], search.beginnings
 
 
 def _table(view: View, records: pl.DataFrame, places: pl.Series, notes: Content) -> None:
@@ -136,7 +138,7 @@ def _table(view: View, records: pl.DataFrame, places: pl.Series, notes: Content)
         write(table([headings[n] for n in shown], ([line[n] for n in shown] for line in lines), numbers=(4,)))
 
 
-def _line(view: View, record: dict[str, Any]) -> tuple[Content, ...]:
+def _line(view: View, record: Record) -> tuple[Content, ...]:
     request = record["shown"] or record["parameters"] or ""
     review = None if record["review_seconds"] is None else duration(record["review_seconds"])
     when = time_of(record, view.visit.zone)

@@ -1,7 +1,6 @@
 """Do approvers catch bad requests? Second reviews and planted requests give a measured answer."""
 
 from collections.abc import Mapping
-from itertools import dropwhile
 
 import streamlit as st
 
@@ -109,15 +108,10 @@ def _second_review(view: View, kept: KeptChecks) -> None:
         return
     reviews = whole_of(view).second_reviews.join(drawn, on="record_id", how="semi")
     left = reviews["verdict"].null_count()
-    write(
-        tag(
-            "p",
-            f"{counted(reviews.height, 'approval was', 'approvals were')} drawn on "
-            f"{day_name(kept.draws_in(period)[0].at.astimezone(visit.zone).date())}, with past refusals mixed in. "
-            + (f"{counted(left, 'is', 'are')} still to be reviewed." if left else "All have been reviewed."),
-        ),
-        map(aside, uncovered(records, period, drawn)),
-    )
+    day = day_name(kept.draws_in(period)[0].at.astimezone(visit.zone).date())
+    said = f"{counted(reviews.height, 'approval was', 'approvals were')} drawn on {day}, with past refusals mixed in. "
+    progress = f"{counted(left, 'is', 'are')} still to be reviewed." if left else "All have been reviewed."
+    write(tag("p", said, progress), map(aside, uncovered(records, period, drawn)))
     offer_review(view, kept, drawn, is_finished=not left)
     with st.expander("Add to the draw"):
         _draw(view, kept, approvals, "Draw more")
@@ -136,9 +130,9 @@ def _draw(view: View, kept: KeptChecks, approvals: int, action: str) -> None:
         size = st.number_input(label, least, MOST_REVIEWS, least if last else USUAL_SIZE)
         each = least_each if last or visit.audience.minimum_group else USUAL_PER_PERSON
         if doubted:
-            label = f"More for each person on watch or alert ({doubted:,})"
+            label = f"More for each person on watch or alert ({counted(doubted, 'person', 'people')})"
             each = st.number_input(label, least_each, MOST_REVIEWS, each)
-        write(aside("The draw is kept. It can be added to, and never exchanged for another."))
+        write(aside("The draw is kept. You can add to it later, but not draw again."))
         if st.form_submit_button(action, type="secondary" if last else "primary"):
             with saying_errors():
                 if draw := next_draw(whole, period, kept, size, each, visit.now()):
@@ -169,9 +163,10 @@ def _estimate(month: PeriodVerdict, gate: str | None) -> Sampled:
 
 def _chart(view: View, shares: Mapping[Period, Sampled], title: str, question: str, how: str) -> None:
     """From the first month that has a share. With none, there is no chart."""
-    if since_first := dict(dropwhile(lambda month: month[1][0] is None, shares.items())):
+    if measured := [period for period, (share, _) in shares.items() if share]:
+        since = {period: share for period, share in shares.items() if period.first >= measured[0].first}
         with panel(title, question, how):
-            plot(shares_by_month(since_first, view.verdict.period), title)
+            plot(shares_by_month(since, view.verdict.period), title)
 
 
 def _planted_requests(view: View) -> None:

@@ -46,7 +46,7 @@ _EVENTS_AT_A_TIME = 100
 
 
 def show(view: View) -> None:
-    finding = view.finding("finding")
+    finding = view.finding
     if finding or "thread" in view.query:
         write(tag("p", link(view.address(thread=None, finding=None), "← All tools")))
     elif "finding" in view.query:
@@ -117,7 +117,7 @@ def _thread(view: View, thread_id: str) -> None:
         write(notice("insufficient_data", f"{events.when_empty} Check the link, or search for it under Records."))
         return
     write(
-        section(f"Thread {thread_id}", f"All of it, in every period. Times are in {view.visit.zone.key}."),
+        section(f"Thread {thread_id}", f"The whole thread, whatever the period. Times are in {view.visit.zone.key}."),
         notice("insufficient_data", events.note) if events.note else None,
     )
     with paged(len(events.rows), thread_id, size=_EVENTS_AT_A_TIME) as rows:

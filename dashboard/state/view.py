@@ -1,8 +1,9 @@
 """What the URL asks to see: a period, and filters that narrow what is shown and never change a verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar, cast
 from urllib.parse import urlencode
 
 import polars as pl
@@ -23,6 +24,8 @@ from oversight_health.evidence.reviews.review_entries import Review
 
 _KEPT_ACROSS_PAGES = ("period", *FILTERS)
 NO_FILTERS = dict.fromkeys(FILTERS)
+
+Result = TypeVar("Result")
 
 
 def address_of(page: str, query: Mapping[str, str | None]) -> str:
@@ -98,6 +101,13 @@ class View:
         """Empty unless the visitor sees everything: a timeline has each approver, time of day and argument."""
         return self.address("tools", thread=thread_id) if self.visit.audience.sees_everything else ""
 
+    def remembered(self, asked: object, work_out: Callable[[], Result]) -> Result:
+        """This page's one slow result. It is worked out again only for another assessment, period or `asked`."""
+        last, question = self.visit.results.get(self.page), (self.verdict.label, asked)
+        if not (last and last[0] is self.assessment and last[1] == question):
+            last = self.visit.results[self.page] = self.assessment, question, work_out()
+        return cast(Result, last[2])
+
     def of_period(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.filter(pl.col("period") == self.verdict.label)
 
@@ -132,9 +142,10 @@ class View:
         everything = link(self.address(**NO_FILTERS), "Show all.")
         return tag("span", f"The filters hide {counted(count, 'finding')}. ", everything)
 
-    def finding(self, parameter: str) -> Finding | None:
-        wanted = self.query.get(parameter)
-        return next((finding for finding in self.verdict.findings if finding.id == wanted), None) if wanted else None
+    @property
+    def finding(self) -> Finding | None:
+        """The period's finding that the address names."""
+        return next((finding for finding in self.verdict.findings if finding.id == self.query.get("finding")), None)
 
     def not_narrowed(self, what: str, *, by: tuple[str, ...] = ()) -> Html | None:
         """Says which of the filters in force a figure ignores. `by` are the ones it follows."""

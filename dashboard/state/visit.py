@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
-from typing import Self
+from typing import Any, Self
 from weakref import finalize, ref
 from zoneinfo import ZoneInfo
 
@@ -50,6 +50,8 @@ class Visit:
     """The months as saved, and as judged under the thresholds being tried."""
     resets: int = 0
     """Part of the keys of the Sources page's widgets. Raising it empties them, which only a new key can do."""
+    results: dict[str, tuple[Assessment, object, Any]] = field(default_factory=dict)
+    """By page, what `View.remembered` last worked out, after the assessment and the question that it was for."""
     _folder: Path | None = None
     _held: ref[Dataset] | None = None
     _drawn: object = None
@@ -108,6 +110,8 @@ class Visit:
         place = {"page": page, "period": self.place.get("period")} | query
         if place != self.place:
             self.catch_up()
+        if self._drawn is not self.held.edition:
+            self.results.clear()
         self.place, self._drawn = place, self.held.edition
 
     @property

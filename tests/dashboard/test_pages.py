@@ -8,6 +8,7 @@ import pytest
 
 from oversight_health.analytics.findings import STATUS_WORDS
 from oversight_health.analytics.gates.tells import TELLS
+from oversight_health.analytics.presentation.record_search import Search
 from oversight_health.analytics.wording import counted, duration, percent
 from oversight_health.dashboard.state.dataset import Launch, Served
 from oversight_health.workspace import Workspace
@@ -196,3 +197,15 @@ def test_a_pseudonymised_view_names_nobody(monkeypatch):
         assert not re.search(
             "Marta|Henrik|Yuki", f"{tab.html} {tab.charts} {[box.options for box in tab.app.selectbox]}"
         )
+
+
+def test_a_search_is_not_repeated_to_open_a_record_but_is_for_new_records(monkeypatch):
+    log_rows().write_csv("log.csv")
+    tab = Tab.on("log.csv").open("records", search="Ana")
+    assert "80 records" in tab.text
+    with monkeypatch.context() as patched:
+        patched.delattr(Search, "of")
+        record = re.search(r"record=(\w+)", tab.html)[1]
+        assert "Who decided" in tab.open("records", search="Ana", record=record).text
+    log_rows(90).write_csv("log.csv")
+    assert "30 records" in tab.press("Refresh").text

@@ -162,7 +162,7 @@ def test_a_date_and_its_time_of_day_can_be_chosen_from_any_two_fields():
         "gate", "approver", "outcome", requested, x1=decided.str.slice(11, 8), x2=decided.str.head(10)
     )
     tab = uploaded("log.csv", rows).set("selectbox", "When it was decided", "x2")
-    tab.set("selectbox", "Time of day it was decided, if apart", "x1").press(SAVE)
+    tab.set("selectbox", "Time of day it was decided, if in its own field", "x1").press(SAVE)
     assert saved()["sources"][0]["columns"] == {"decided_at": "x2 + x1"}
     assert not tab.has("button", SAVE)
     assert "Median wait 10 min" in tab.open().text

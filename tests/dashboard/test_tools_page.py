@@ -56,7 +56,7 @@ def test_the_page_has_the_headline_its_limits_every_tool_and_both_charts(sample)
     assert "steps go wrong independently" in tab.text
     by_month, by_length = tab.charts
     assert {bar["name"]: bar["y"] for bar in by_month["data"]}["Without approval"] == [0, 0, 1, 2, 8, 1]
-    assert [trace.get("name") for trace in by_length["data"]][2:] == ["Predicted", "Observed"]
+    assert [trace.get("name") for trace in by_length["data"]][1:] == ["Predicted", "Observed"]
     assert re.search("Alert June 2026 23 of 24 .* A refused action ran anyway", tab.open("tools").text)
 
 

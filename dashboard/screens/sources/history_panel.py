@@ -47,7 +47,12 @@ def history_panel(visit: Visit) -> None:
     dataset, settings = visit.dataset, visit.workspace.settings
     if visit.workspace.is_sample or (visit.is_shared and not visit.workspace.uses_history):
         return
-    write(section("History", "It keeps records after their source is gone. An import can be withdrawn again."))
+    write(
+        section(
+            "History",
+            "Your lasting copy of the records, for when a source deletes them. You can withdraw an import later.",
+        )
+    )
     with saying_errors():
         if dataset.attempts and not (dataset.error or visit.is_shared):
             _preview(visit, dataset.to_import)
@@ -72,7 +77,7 @@ def _preview(visit: Visit, imports: Sequence[Import]) -> None:
         for account, it in zip(visit.dataset.snapshot.accounts, imports, strict=False)
     )
     with st.container(border=True):
-        write(tag("h3", "What adding would do"), table(("Source", *shown), rows, numbers=range(1, len(shown) + 1)))
+        write(tag("h3", "What would be added"), table(("Source", *shown), rows, numbers=range(1, len(shown) + 1)))
         if not any(it.adds_something for it in imports):
             write(aside("The history already holds all that these sources say."))
         elif visit.chosen:

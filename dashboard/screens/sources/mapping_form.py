@@ -96,20 +96,22 @@ def mapping_form(attempt: Attempt, account: SourceAccount | None, key: str) -> t
 
 
 def _choices(source: Source, account: SourceAccount | None, error: MappingError | None) -> dict[str, Choice]:
+    """A drop-down for each setting that suits this kind of source. The one that `error` asks for has no default."""
     fields = {field: field for field in (account.fields if account else error.fields if error else ())}
     taken = {column: field for column, field in (account.columns if account else {}).items() if column in COLUMN_KEYS}
     is_graph = account is not None and account.kind in ("checkpoints", "server", "recorder")
     is_events = account is not None and account.kind == "events"
     usual = (*_USUAL, "event", "time") if is_events else _USUAL
     choices = {}
-    for column in (
-        _IN_LANGGRAPH if is_graph else dict.fromkeys([*usual, *taken, *source.columns, *_columns_in_doubt(account)])
-    ):
+    columns = _IN_LANGGRAPH if is_graph else (*usual, *taken, *source.columns, *_columns_in_doubt(account))
+    for column in columns:
         unset = f"Automatic ({taken[column]})" if column in taken and column not in source.columns else "Automatic"
         options = fields if is_graph else SWITCHED_OFF | fields
         choices[f"columns.{column}"] = Choice(column_words(column), options, unset, takes_any=True)
         if column in _CLOCK_WORDS and fields and not (error and error.setting == f"columns.{column}"):
-            choices[f"clock.{column}"] = Choice(f"Time of day it was {_CLOCK_WORDS[column]}, if apart", fields)
+            choices[f"clock.{column}"] = Choice(
+                f"Time of day it was {_CLOCK_WORDS[column]}, if in its own field", fields
+            )
     if not is_graph:
         choices["date_order"], choices["encoding"] = DATE_ORDER, ENCODING
         choices["duration_unit"] = Choice("Unit of the wait", {unit: unit for unit in get_args(DurationUnit)})

@@ -105,8 +105,8 @@ def _save(visit: Visit) -> None:
         visit.news.append(("watch", sentence))
 
 
-def _own(visit: Visit) -> Workspace:
-    """The workspace that a new source joins. Real records never join the simulated ones."""
+def _own_workspace(visit: Visit) -> Workspace:
+    """The workspace that a new source is added to. It is never the sample, so real and simulated records never mix."""
     if not visit.workspace.is_sample:
         return visit.workspace
     # A shared dashboard on the sample must not show visitors the settings in its working folder.
@@ -150,7 +150,7 @@ def _add(visit: Visit) -> None:
 
 def _join(visit: Visit, location: str | None) -> None:
     """Add the typed location, and the uploads that are whole, to the visitor's own sources."""
-    workspace = _own(visit)
+    workspace = _own_workspace(visit)
     sources = workspace.settings.sources
     new = [] if location is None else [typed_source(workspace, location)]
     files = visit.arrivals.place_whole(visit.folder, set(map(source_name, sources)))
@@ -186,6 +186,7 @@ def _ask_about_halves(visit: Visit) -> bool:
 
 
 def _like_an_earlier_export(visit: Visit, new: Source) -> Source:
+    """The source, with the answers that were given for an earlier one that has the same fields."""
     attempts = () if visit.workspace.is_sample else visit.dataset.attempts
     earlier = [(attempt.source, attempt.reading.account) for attempt in attempts if attempt.reading]
     source, model = with_earlier_answers(new, earlier, visit.workspace.settings)

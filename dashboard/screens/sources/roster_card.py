@@ -51,7 +51,7 @@ def zone_and_roster(visit: Visit) -> Workspace:
     if workspace.is_sample:
         write(aside(f"The sample data uses {settings.timezone} and its own roster. Add a source to choose yours."))
         return workspace
-    # Another tab can save other values, which these must then show rather than undo.
+    # The key holds the saved values, so that the drop-downs start afresh when another tab saves others.
     key = digest(settings.timezone, settings.date_order or "", settings.roster or "", str(visit.resets))
     nearby = () if visit.is_shared else sorted(workspace.settings_file.parent.glob("*"))
     files = [str(file) for file in nearby if file.suffix.lower() in _ROSTER_ENDINGS]
