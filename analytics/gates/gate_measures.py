@@ -8,8 +8,7 @@ import polars as pl
 from oversight_health.analytics.frames import engine_for, with_queue
 from oversight_health.analytics.gates.baselines import KEY, baseline_ends, just_before, over_baseline, recent
 from oversight_health.analytics.gates.gate_rules import COUNTS
-from oversight_health.analytics.gates.review_time import against_baseline, medians, reviews_of
-from oversight_health.analytics.gates.shape import fit_shapes, histogram_of
+from oversight_health.analytics.gates.review_time import against_baseline, fit_shapes, histogram_of, medians, reviews_of
 from oversight_health.analytics.periods import Period, by_period, rolled_up
 from oversight_health.analytics.scope import IS_REQUEST, Scope
 

@@ -8,13 +8,7 @@ from scipy.special import bdtrc
 
 from oversight_health.analytics.accounts import is_shared
 from oversight_health.analytics.gates.baselines import RECENT_DAYS
-from oversight_health.analytics.gates.gate_signal import (
-    SHARED_COUNTS,
-    Counts,
-    GateFigures,
-    Raised,
-    Signal,
-)
+from oversight_health.analytics.gates.gate_signal import SHARED_COUNTS, Counts, GateFigures, Raised, Signal
 from oversight_health.analytics.scope import rarely_approved
 from oversight_health.analytics.wording import counted, percent
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from oversight_health.analytics.plants.catches import CatchRate, plants_needed
+from oversight_health.analytics.plants.catches import plants_needed
 from oversight_health.analytics.verdicts import PeriodVerdict
 
 
@@ -29,12 +29,11 @@ class PlantingPlan:
 def planting_plans(records: pl.DataFrame, verdict: PeriodVerdict, margin: float, most: int) -> list[PlantingPlan]:
     """A plan for each gate with decisions in the period, busiest first. `records` include the plants so far."""
     refusals = _fair_tests(records.filter(pl.col("day") <= verdict.period.last), records)
-    rates: dict[str | None, CatchRate] = {rate.gate: rate for rate in verdict.catch_rates}
     return [
         PlantingPlan(
             gate.gate,
             gate.decisions,
-            plants_needed(margin, rates.get(gate.gate)),
+            plants_needed(margin, verdict.catch_rate(gate.gate)),
             tuple(Suggestion(*row) for row in refusals.filter(gate=gate.gate).drop("gate").head(most).rows()),
         )
         for gate in sorted(verdict.gates, key=lambda gate: -gate.decisions)

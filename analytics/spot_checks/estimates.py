@@ -1,5 +1,6 @@
 """What a period's second reviews show: the share of approvals that a reviewer would not have given, and which."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +9,7 @@ import polars as pl
 
 from oversight_health.analytics.findings import BAD_APPROVAL, Finding
 from oversight_health.analytics.frames import with_queue
-from oversight_health.analytics.intervals import wilson_high, wilson_low
+from oversight_health.analytics.intervals import wilson_high, wilson_low, wilson_range
 from oversight_health.analytics.periods import Period, rows_in
 from oversight_health.analytics.scope import Scope, gate_in_words
 from oversight_health.analytics.spot_checks.sampling import IS_APPROVAL
@@ -110,10 +111,13 @@ def _estimates(drawn: pl.DataFrame) -> pl.DataFrame:
 
 def reviews_needed(within: float, share: float = ASSUMED_SHARE) -> int | None:
     """How many random approvals it takes for the range to reach no further than `within` from a result of `share`."""
-    size = col("size")
-    reach = pl.max_horizontal(wilson_high(share * size, size) - share, share - wilson_low(share * size, size))
-    enough = pl.select(size=pl.int_range(1, MOST_REVIEWS + 1)).filter(reach <= within)["size"]
-    return enough[0] if len(enough) else None
+
+    def is_enough(size: int) -> bool:
+        low, high = wilson_range(share * size, size)
+        return max(high - share, share - low) <= within
+
+    fewest = bisect_left(range(MOST_REVIEWS + 1), True, lo=1, key=is_enough)
+    return fewest if fewest <= MOST_REVIEWS else None
 
 
 def bad_approvals(measures: SpotCheckMeasures, scope: Scope) -> Iterator[Finding]:
