@@ -25,7 +25,7 @@ _CHECK_TONES: dict[str, Status | Severity] = {"failed": "alert", "held": "clear"
 def control_checks(checks: pl.DataFrame) -> Table:
     columns = [
         *(Column("Looked for", 2.6), Column("Result", 2.05), *numeric("Failures", width=0.85)),
-        *(*numeric("Records checked", width=1.5), *numeric("Out of", width=0), Column("What a full check needs", 3.2)),
+        *(*numeric("Records checked", width=1.5), *numeric("Out of", width=0), Column("For a full check", 3.2)),
     ]
     rows = [
         [

@@ -133,7 +133,7 @@ def why_this_status(tell: Tell) -> str:
     if tell.value is None or tell.withheld:
         return ""
     if tell.status in ("alert", "watch") and not tell.is_past_threshold:
-        return f"Flagged for another reason: {_lowered(tell.flagged_for)}"
+        return f"On {tell.status} for another reason: {_lowered(tell.flagged_for)}"
     if tell.status == "clear" and tell.is_past_threshold:
         return f"It is {tell.kind.worse} that, but not clearly enough to rule out chance"
     return ""

@@ -103,7 +103,7 @@ def teams(assessment: Assessment, verdict: PeriodVerdict) -> Table | None:
     columns = [
         *(Column("Team", 2.6), Column("Month", 1.6 if len(months) > 1 else 0)),
         *numeric("People", "Decisions", TELLS["approval_rate"].title, _TOO_FAST, TELLS["review_time"].title),
-        *numeric("Each, a working day", "After hours"),
+        *numeric("Decisions a day each", "After hours"),
     ]
     rows = [
         [
@@ -145,7 +145,8 @@ def workload(verdict: PeriodVerdict, loads: pl.DataFrame) -> Table:
         *(Column("Approver", 2.2), Column("Team", 0, beneath=True), Column("Workload", 1.4)),
         Column("Over capacity", 0, beneath=True),
         *(Column("Rubber-stamping", 1.9), *numeric("Decisions", width=1.1), *numeric("Share of decisions", width=0)),
-        *numeric("A working day", "Daily capacity", "Days over", "Busiest day", width=0.94),
+        *numeric("Decisions a day", width=1.1),
+        *numeric("Daily capacity", "Days over", "Busiest day", width=0.94),
         *(Column("Busiest on", 0, beneath=True), *numeric("After hours", width=0.94)),
     ]
     rows = [
