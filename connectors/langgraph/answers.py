@@ -104,6 +104,9 @@ class Interpreter:
             return [self._verdict(answer, action) for action in actions]
         if len(parts) == len(actions):
             verdicts = [self._verdict(parsed(part), action) for part, action in zip(parts, actions, strict=True)]
+        elif len(parts) == 1 and isinstance(answer, dict):
+            # The middleware refuses one decision for several actions, so it must not be taken for them all.
+            verdicts = [self._verdict({"decisions": parts}, action) for action in actions]
         else:
             verdicts = [self._verdict(parts, action) for action in actions]
         if isinstance(answer, dict) and len(answer) > 1:

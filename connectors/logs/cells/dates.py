@@ -12,6 +12,8 @@ from oversight_health.connectors.source_settings import DateOrder
 # How coarse a time is. Each number is the index of its name in `TimePrecision`.
 SECOND, MINUTE, DAY = 0, 1, 2
 
+CLOCK = r"(?i)^[0-9]{1,2}(:[0-9]{2}){1,2}([.,][0-9]+)?\s?([ap]\.?m\.?)?\s?(z|utc|[+-][0-9:]{4,5})?$"
+
 _WALL = pl.Datetime("us")
 _SPELLED = pl.Schema({"wall": _WALL, "offset": pl.Int64(), "coarseness": pl.UInt8()})
 _FIRST_YEAR, _LAST_YEAR = 1971, 2199
@@ -53,6 +55,7 @@ _WRITTEN = (
 )
 # A spreadsheet's 1.77247E+12 has lost its last digits, and with them the hour.
 _NUMBER = r"^(?:[0-9]+(?:[.,][0-9]+)?|[0-9]\.[0-9]{9,}[eE]\+?[0-9]+)$"
+_YEAR_LAST = r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.]"
 # What databases and programs write for "no time".
 _NEVER = r"^(?:-?0+(?:\.0+)?$|-1$|0000-00-00|0001-01-01|1899-12-3|1900-01-0|1970-01-01|9999-12-31)"
 _ISO = (
@@ -70,12 +73,15 @@ def read_times(cells: pl.Series, parts: pl.Series, zone: str, order: DateOrder |
     """
     wall, offset = pl.col("wall"), pl.col("offset")
     rows = _plain_iso(cells).with_columns(part=parts)
+    is_all_iso = rows["wall"].count() == cells.count()
     for read in (_numbers, lambda rest: _written_out(rest, zone, order, label)):
         if rows["wall"].count() < cells.count():
             unread = cells.is_not_null() & rows["wall"].is_null()
             found = read(pl.DataFrame({"text": cells.filter(unread), "part": parts.filter(unread)})).cast(_SPELLED)
             rows = rows.with_row_index().update(found.with_columns(index=unread.arg_true()), on="index").drop("index")
 
+    if not is_all_iso:
+        _refuse_swapped(rows.with_columns(text=cells), label)
     rows = rows.with_columns(written=wall - pl.duration(seconds=offset.fill_null(0)))
     moment = later = pl.col("written").dt.replace_time_zone("UTC")
     if zone != "UTC" and rows["offset"].null_count() > rows["wall"].null_count():
@@ -218,6 +224,23 @@ def _refuse_year_first(numeric: pl.DataFrame, label: str) -> None:
         raise MappingError(
             f'The dates in {label}, such as "{short["text"][0]}", seem to start with a two-digit year. '
             "Export them with four digits for the year.",
+            "location",
+        )
+
+
+def _refuse_swapped(rows: pl.DataFrame, label: str) -> None:
+    """Excel, opening dates that are not in its own order, swaps day and month up to the 12th and leaves later days as
+    text. So a file's real dates are spread over the months, and are exactly those up to the 12th."""
+    wall, is_text = pl.col("wall"), pl.col("is_text")
+    rows = rows.filter(wall.is_not_null()).with_columns(is_text=pl.col("text").str.contains(_YEAR_LAST))
+    is_split = (is_text == (wall.dt.day() > 12)).all() & is_text.any()
+    is_spread = wall.filter(~is_text).dt.month().n_unique() > 2
+    found = rows.filter(~is_text, (is_split & is_spread).over("part"), wall.dt.day() != wall.dt.month())
+    if found.height:
+        raise MappingError(
+            f'Excel seems to have swapped the day and month of some dates in {label}, such as "{found["text"][0]}", '
+            "and left those after the 12th as text. Use the export as it was before Excel opened it, or export the "
+            "dates as 2026-03-31.",
             "location",
         )
 

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import get_args
 
 import polars as pl
 
-from oversight_health.connectors.accounting import NO_TIME, Skips, combine, quoted
+from oversight_health.connectors.accounting import NO_TIME, Skips, amended, combine, how_to_set, quoted
 from oversight_health.connectors.errors import MappingError, NoApprovalsError
 from oversight_health.connectors.identity.trace import trace_of
 from oversight_health.connectors.locations import source_name
@@ -29,13 +30,22 @@ _ASKED, _OPENED, _DECIDED = map(pl.col, TIME_COLUMNS)
 _LONGEST_ANSWER = 80
 _MOST_ANSWERS = 100
 _AN_INSTANT = pl.duration(microseconds=1)
+# The columns that verdicts rest on, and what a table loses without each.
+_NEEDED = {
+    "gate": "its requests have no gate",
+    "approver": "its decisions name nobody",
+    "requester": "self-approval cannot be seen in it",
+    "requested_at": "its waits may be unknown",
+    "decided_at": "its waits may be unknown",
+    "executed": "an ignored refusal cannot be seen in it",
+}
 
 
 def read_tables(tables: Sequence[Table], source: Source) -> tuple[Reading | None, list[tuple[Table, NoApprovalsError]]]:
     """Read the tables that hold approvals, and give back those that hold none, each with the reason."""
     refuse_missing_fields(source.columns, tables, source_name(source))
     readings, left_out = [], list[tuple[Table, NoApprovalsError]]()
-    events, event_logs = [], []
+    events, event_logs, plain_tables = [], [], []
     for alike in _grouped(tables, source):
         table = stacked(alike)
         try:
@@ -49,13 +59,30 @@ def read_tables(tables: Sequence[Table], source: Source) -> tuple[Reading | None
             continue
         if layout.meanings is None:
             readings.append(_reading(rows_of(values, layout), [layout], "table"))
+            plain_tables.append(layout)
         else:
             events.append(events_of(values, layout, layout.meanings))
             event_logs.append(layout)
     if events:
         paired, runs, actions = pair(pl.concat(events), event_logs[0].skips, event_logs[0].warnings)
         readings.append(replace(_reading(paired, event_logs, "events"), runs=runs, actions=actions))
-    return combine(source_name(source), readings) if readings else None, left_out
+    if not readings:
+        return None, left_out
+    return amended(combine(source_name(source), readings), _renamed_columns(plain_tables)), left_out
+
+
+def _renamed_columns(layouts: Sequence[Layout]) -> Iterator[str]:
+    """Warnings for a table that lacks a column which another has, and has an unused one which the other lacks."""
+    for layout, (role, lost) in product(layouts, _NEEDED.items()):
+        other = next((other for other in layouts if other.has(role)), None)
+        if other is None or role in layout.taken:
+            continue
+        if unused := [name for name in layout.fields if layout.is_free(name) and name not in other.fields]:
+            both = f"{other.field(role)} + {unused[0] if len(unused) == 1 else 'NEW NAME'}"
+            yield (
+                f'{layout.table.name} has no column like "{other.field(role)}" in {other.table.name}, so {lost}. '
+                f"Its new columns are {quoted(unused)}. If it was renamed, {how_to_set(role, both)}."
+            )
 
 
 def _grouped(tables: Sequence[Table], source: Source) -> list[list[Table]]:

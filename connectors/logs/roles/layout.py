@@ -9,7 +9,7 @@ import polars as pl
 
 from oversight_health.connectors.accounting import Skips, how_to_set, question, quoted
 from oversight_health.connectors.errors import MappingError
-from oversight_health.connectors.logs.cells.dates import read_times
+from oversight_health.connectors.logs.cells.dates import CLOCK, read_times
 from oversight_health.connectors.logs.cells.meanings import read_outcomes, satisfying
 from oversight_health.connectors.logs.headings import heading_key, roles_of
 from oversight_health.connectors.logs.roles.event_names import Meaning
@@ -19,28 +19,30 @@ from oversight_health.connectors.vocabulary import Vocabulary
 
 Fits = Callable[[pl.Series], bool]
 
-CLOCK = r"(?i)^[0-9]{1,2}(:[0-9]{2}){1,2}([.,][0-9]+)?\s?([ap]\.?m\.?)?\s?(z|utc|[+-][0-9:]{4,5})?$"
 MIDNIGHT = r"[ T]0?0:00(:00(\.0+)?)?(Z|[+-]00:?00)?$"
 _IN_UTC = re.compile(r"(?i)(?<![a-z])(utc|gmt)\)?$|(?-i:[a-z](Utc|UTC))$")
 # Switching a column off switches off the fields that would give it by another route.
 _WORKED_OUT_FROM = {"automatic": ("manual", "decider_type"), "executed": ("executed_at",), "opened_at": ("attention",)}
 
 
-def find_fields(setting: str, fields: Sequence[str]) -> tuple[str, ...] | None:
-    """The fields that a `columns` value names, in any letter case. "Date + Time" names two, and "" none."""
+def find_fields(setting: str, fields: Sequence[str]) -> list[str | None]:
+    """The fields that a `columns` value names, in any letter case, with None for each that is missing.
+
+    "Date + Time" names two, and "" none.
+    """
     by_key = {heading_key(field): field for field in reversed(fields)}
-    for names in ([setting], setting.split(" + ")):
-        found = [name if name in fields else by_key.get(heading_key(name) or name) for name in names if name]
-        if None not in found:
-            return tuple(filter(None, found))
-    return None
+
+    def find(name: str) -> str | None:
+        return name if name in fields else by_key.get(heading_key(name) or name)
+
+    return [find(name) for name in ([setting] if find(setting) else setting.split(" + ")) if name]
 
 
 def refuse_missing_fields(columns: Mapping[str, str], tables: Sequence[Table], name: str) -> None:
     """Every field that the settings name must be in at least one of a source's tables."""
     fields = list(dict.fromkeys(field for table in tables for field in table.cells.columns))
     for column, setting in columns.items():
-        if find_fields(setting, fields) is None:
+        if None in find_fields(setting, fields):
             nearest = get_close_matches(setting, fields, n=1)
             hint = f'Did you mean "{nearest[0]}"?' if nearest else f"Its fields are {quoted(fields)}."
             raise MappingError(
@@ -57,11 +59,11 @@ class Layout:
     def __init__(self, table: Table, source: Source) -> None:
         self.table, self.source, self.vocabulary = table, source, Vocabulary(source.outcomes)
         self.fields, self.sample = table.cells.columns, table.sample
-        found = {role: find_fields(setting, self.fields) for role, setting in source.columns.items()}
+        named = {role: find_fields(setting, self.fields) for role, setting in source.columns.items()}
+        # "Old name + New name" covers a column that was renamed, of which each file has one.
+        found = {role: tuple(filter(None, fields)) for role, fields in named.items() if any(fields) or not fields}
         off = {part: () for role, parts in _WORKED_OUT_FROM.items() if found.get(role) == () for part in parts}
-        self.taken: dict[str, tuple[str, ...]] = off | {
-            role: fields for role, fields in found.items() if fields is not None
-        }
+        self.taken: dict[str, tuple[str, ...]] = off | found
         """Each role's fields. It has none if the settings switch it off."""
         self.configured = frozenset(self.taken)
         self.meanings: dict[str, Meaning] | None = None

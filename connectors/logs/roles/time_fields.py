@@ -7,10 +7,10 @@ import polars as pl
 
 from oversight_health.connectors.accounting import how_to_set, quoted
 from oversight_health.connectors.errors import MappingError
-from oversight_health.connectors.logs.cells.dates import looks_dated, read_times
+from oversight_health.connectors.logs.cells.dates import CLOCK, looks_dated, read_times
 from oversight_health.connectors.logs.cells.durations import read_durations, unit_in
 from oversight_health.connectors.logs.headings import heading_key, roles_of
-from oversight_health.connectors.logs.roles.layout import CLOCK, MIDNIGHT, Layout
+from oversight_health.connectors.logs.roles.layout import MIDNIGHT, Layout
 from oversight_health.connectors.record import TIME, TIME_COLUMNS
 
 TIME_ROLES = (*TIME_COLUMNS, "time")

@@ -140,6 +140,11 @@ def test_a_list_of_one_choice_answers_every_action_in_a_batch():
     assert records["outcome"].to_list() == ["approved", "approved"]
 
 
+def test_too_few_of_the_middlewares_decisions_approve_nothing():
+    records = reading_of({"payload": [REFUND, REFUND], "answer": {"decisions": [{"type": "approve"}]}}).records
+    assert records["outcome"].to_list() == ["unknown", "unknown"]
+
+
 def test_columns_name_the_users_own_fields():
     columns = {
         "approver": "sig.who.login",

@@ -158,6 +158,70 @@ def test_times_of_day_in_a_workbook_that_counts_from_1904(tmp_path):
     assert read(tmp_path / "mac.xlsx").records["decided_at"].to_list() == [utc("2026-03-02T09:01:31")]
 
 
+def merged_workbook(path, rows, *ranges):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet("R&D")
+    for row in rows:
+        sheet.append(row)
+    for cells in ranges:
+        sheet.merge_cells(cells)
+    book.save(path)
+    return path
+
+
+def test_a_merged_cell_counts_in_each_of_its_rows(tmp_path):
+    rows = [
+        [None, "Action", "Reviewer", "Decision", "Times"],
+        [None, None, None, None, "Submitted", "Decided"],
+        [None, "Refund", "Ana", "Approved", "2026-03-02 09:00:01", "2026-03-02 09:01:01"],
+        [None, None, "Ben", None, "2026-03-02 09:00:02", "2026-03-02 09:02:02"],
+        [None, None, None, "Rejected", "2026-03-02 09:00:03", "2026-03-02 09:03:03"],
+        [None, "Pay", None, "Rejected", "2026-03-02 09:00:04", "2026-03-02 09:04:04"],
+    ]
+    path = merged_workbook(tmp_path / "a.xlsx", rows, "B1:B2", "C1:C2", "D1:D2", "E1:F1", "B3:B5", "C4:C5", "D3:D4")
+
+    records = read(path).records.sort("decided_at")
+
+    assert records.select("gate", "approver", "outcome").rows() == [
+        ("Refund", "Ana", "approved"),
+        ("Refund", "Ben", "approved"),
+        ("Refund", "Ben", "rejected"),
+        ("Pay", None, "rejected"),
+    ]
+    assert waits(records) == [60, 120, 180, 240]
+
+
+@pytest.mark.parametrize(("heading", "decisions"), [("Details", 1), ("Request ID", 2)])
+def test_rows_under_one_merged_decision_count_apart_only_with_their_own_ids(heading, decisions, tmp_path):
+    rows = [["Decision", "Decided", heading], ["Approved", "2026-03-02 09:00:01", "a"], [None, None, "b"]]
+
+    assert read(merged_workbook(tmp_path / "a.xlsx", rows, "A2:A3", "B2:B3")).records.height == decisions
+
+
+def test_dates_that_excel_half_converted_are_refused(tmp_path):
+    def sheet(real_date):
+        dates = [real_date(day) if day <= 12 else f"{day}/09/2026" for day in range(8, 16)]
+        return [["Decision", "Decided"], *(["Approved", day] for day in dates)]
+
+    with pytest.raises(MappingError, match=r'swapped the day and month .* such as "2026-08-09'):
+        read(workbook(tmp_path / "swapped.xlsx", Log=sheet(lambda day: date(2026, day, 9))))
+    typed = read(workbook(tmp_path / "typed.xlsx", Log=sheet(lambda day: date(2026, 9, day))))
+    assert typed.records["decided_at"].dt.month().to_list() == [9] * 8
+
+
+def test_a_column_renamed_in_a_later_file_is_reported_with_the_setting_that_joins_the_two(tmp_path):
+    write(tmp_path / "march.csv", csv_for("Ana"))
+    write(tmp_path / "may.csv", csv_for("Ben").replace("approver", "Prüfer").replace("-03-", "-05-"))
+
+    (warning,) = read(tmp_path).account.warnings
+    joined = read(tmp_path, columns={"approver": "approver + Prüfer"})
+
+    assert warning.startswith('may.csv has no column like "approver" in march.csv, so its decisions name nobody.')
+    assert 'columns = { approver = "approver + Prüfer" }' in warning
+    assert sorted(joined.records["approver"]) == ["Ana", "Ben"]
+    assert not joined.account.warnings
+
+
 def sheet_for(*approvers):
     return [["outcome", "approver", "decided_at"], *(["approved", name, "2026-03-02T09:00:01Z"] for name in approvers)]
 
