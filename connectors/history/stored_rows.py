@@ -136,7 +136,7 @@ def append_rows(connection: Connection, rows: pl.DataFrame, keeps_text: bool, pr
     body = _body_in(RECORDS) if keeps_text else _without_text(_body_in(RECORDS))
     for start in range(0, rows.height, BATCH):
         progress(f"Writing to the history: {start:,} of {rows.height:,} rows")
-        _write(connection, RECORDS, rows.slice(start, BATCH).select("entry", sync="import", body=body))
+        write_stored(connection, RECORDS, rows.slice(start, BATCH).select("entry", sync="import", body=body))
 
 
 def append_actions(
@@ -148,7 +148,7 @@ def append_actions(
         progress(f"Writing to the history: {start:,} of {actions.height:,} actions")
         rows = with_digests(actions.slice(start, BATCH))
         rows = rows.with_columns(pl.when(is_needed).then(pl.col(ACTION_TEXT)).name.keep())
-        _write(connection, ACTIONS, rows.select("entry", sync="import", body=_body_in(ACTIONS)))
+        write_stored(connection, ACTIONS, rows.select("entry", sync="import", body=_body_in(ACTIONS)))
 
 
 def _body_in(table: Table) -> pl.Expr:
@@ -174,10 +174,10 @@ def copy_rows(origin: Connection, target: Connection, keeps_text: bool, progress
         for columns in batches_of(origin, *table.c):
             stored = pl.DataFrame(list(columns), schema=schema, orient="col")
             progress(f"Copying the history: {stored['entry'][-1]:,} rows")
-            _write(target, table, stored.with_columns(body))
+            write_stored(target, table, stored.with_columns(body))
 
 
-def _write(connection: Connection, table: Table, rows: pl.DataFrame) -> None:
+def write_stored(connection: Connection, table: Table, rows: pl.DataFrame) -> None:
     if connection.dialect.name == "sqlite":
         statement = f"INSERT INTO {table.name} ({', '.join(rows.columns)}) VALUES ({', '.join('?' * rows.width)})"
         connection.exec_driver_sql(statement, rows.rows())
