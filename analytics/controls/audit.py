@@ -124,6 +124,9 @@ class Control(ABC):
     def demand(self, scope: Scope) -> Demand | None:
         return None
 
+    def sentences(self, found: Failures, scope: Scope) -> tuple[str, str, str]:
+        return self.happened, self.compared_with, self.next_step
+
     def reasons(self, found: Failures, scope: Scope) -> Iterable[str]:
         return ()
 

@@ -215,9 +215,18 @@ class NotEntitled(Control):
         held = signed.select("row", "day", "gate", "approver").join(entitlements(audit.scope), on=["gate", "approver"])
         return cite(signed.join(held.filter(in_term(pl.col("day"))), on="row", how="anti"), named=True)
 
+    def sentences(self, found: Failures, scope: Scope) -> tuple[str, str, str]:
+        if not found.approver or found.approver in scope.roster["approver"]:
+            return super().sentences(found, scope)
+        # The likeliest cause is another spelling, so the person is not said to lack the role.
+        return (
+            "{was} approved under a name that is not on the roster.",
+            "This gate requires the {roles} role, and the roster may only spell the name another way.",
+            "If it is the same person, join the two names with `aliases` in the settings, and if not, have someone "
+            "with the role review these requests.",
+        )
+
     def reasons(self, found: Failures, scope: Scope) -> Iterator[str]:
-        if found.approver and found.approver not in scope.roster["approver"]:
-            yield "This approver is not on the roster at all."
         if found.gate not in entitlements(scope)["gate"]:
             yield "Nobody on the roster has this gate's role. Check that the settings spell it the same way."
 

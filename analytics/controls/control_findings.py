@@ -40,6 +40,7 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
         found = Failures(*row)
         control, gate = CONTROLS[found.kind], scope.policy.gate(found.gate)
         calls = scope.calls[found.calls]
+        happened, compared_with, next_step = control.sentences(found, scope)
         words = {
             "was": "was" if found.cases == 1 else "were",
             "who": "someone" if found.approver else "an automatic account",
@@ -50,8 +51,8 @@ def _failures(measures: ControlMeasures, scope: Scope) -> Iterator[Finding]:
             found.period,
             found.kind,
             "alert",
-            f"{counted(found.cases, control.noun)} {control.happened} {control.compared_with}".format_map(words),
-            control.next_step.format_map(words),
+            f"{counted(found.cases, control.noun)} {happened} {compared_with}".format_map(words),
+            next_step.format_map(words),
             record_ids,
             control.title,
             gate=found.gate,
@@ -71,7 +72,7 @@ def _circumstances(found: Failures) -> Iterator[str]:
         yield f"The action then ran{of_them}."
     if found.held:
         yield (
-            f"The source was edited afterwards, and {found.held:,} of these no longer shows there. That counts "
+            f"The source was edited afterwards, and no longer shows {found.held:,} of these. That counts "
             "until someone reviews the edit, on the Sources page or with `oversight history review`."
         )
 

@@ -23,6 +23,7 @@ from oversight_health.connectors.record import Origin
 LEAST_SLOW_SHARE = 0.15
 _NEAR_TOTAL_APPROVAL = 0.97
 _COLLAPSED_PART = 0.15
+MOSTLY_TIMED = 0.75
 
 Diagnosis = Literal["too_fast", "scripted", "never_needed", "cannot_tell"]
 DIAGNOSES: dict[Diagnosis, str] = {
@@ -82,7 +83,7 @@ class TooFast(Signal):
             compared_with,
             f"Ask the approvers how they work through this queue, and {_RE_REVIEW}.",
             SHARED_COUNTS["fast"],
-            (*reasons, _PLANT),
+            tuple(filter(None, [*reasons, fast_among_all(n), _PLANT])),
             (
                 "People may read several requests first, or read them elsewhere, and then click through.",
                 "Several people may share one account, which makes the gaps between their decisions look short."
@@ -115,6 +116,16 @@ def _is_unopposed(gate: GateFigures) -> bool:
         size="rated",
     )
     return bool(nearly_all_approved or _clearly_approving(gate) or _pushback_lost(gate))
+
+
+def fast_among_all(n: Counts) -> str | None:
+    """A long wait cannot be timed and a short one can, so the share among timed decisions overstates haste."""
+    if not n["fast"] or n["timed"] >= MOSTLY_TIMED * n["reviewed"]:
+        return None
+    return (
+        f"Quick decisions are the easiest to time, and only {n['timed']:,} of {n['reviewed']:,} could be. "
+        f"Of all {n['reviewed']:,}, {percent(n.share('fast', 'reviewed'))} are known to have been this fast."
+    )
 
 
 def how_fast(unsized: int) -> str:

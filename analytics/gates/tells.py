@@ -9,7 +9,7 @@ from oversight_health.analytics.gates.clearing import why_pushback_falls_short
 from oversight_health.analytics.gates.gate_rules import SIGNALS
 from oversight_health.analytics.gates.gate_signal import FEWEST_TIMED, GateFigures, TellName
 from oversight_health.analytics.gates.review_time import COLLAPSE_FACTOR, FEWEST_REVIEWS
-from oversight_health.analytics.gates.stamping_signals import LEAST_SLOW_SHARE, collapse
+from oversight_health.analytics.gates.stamping_signals import LEAST_SLOW_SHARE, collapse, fast_among_all
 from oversight_health.analytics.gates.upkeep_signals import FEWEST_NAMED
 from oversight_health.analytics.intervals import share_and_range
 from oversight_health.analytics.periods import Period
@@ -212,8 +212,9 @@ def _too_few(count: int, fewest: int, what: str) -> str | None:
 def _caveat(name: TellName, row: GateFigures) -> str | None:
     if name == "approval_rate" and row.now["rated"] and row.now["static_resumed"]:
         return f"It leaves out {counted(row.now['static_resumed'], 'decision')} at gates where a refusal cannot show."
-    if name == "fast_share" and row.now["unsized"]:
-        return "Some requests have no recorded length, and a one-line request would explain a few seconds."
+    if name == "fast_share":
+        unsized = "Some requests have no recorded length, and a one-line request would explain a few seconds."
+        return " ".join(filter(None, [fast_among_all(row.now), unsized if row.now["unsized"] else None]))
     if name == "review_time" and collapse(row) == "part":
         part, seconds = percent(row.cut_short / row.compared), duration(row.cut_short_seconds)
         return f"The median hides a collapse: {part} of decisions now take about {seconds}."

@@ -12,7 +12,12 @@ from oversight_health.analytics.findings import RANK, Finding, Status
 from oversight_health.analytics.people.evidence import FIELDS, Evidence
 from oversight_health.analytics.people.people_measures import PeopleMeasures
 from oversight_health.analytics.people.people_rules import RULE_BY_ID, Rule, apply_rules
-from oversight_health.analytics.people.reasons import INNOCENT_EXPLANATIONS, NEXT_STEPS, what_it_would_take
+from oversight_health.analytics.people.reasons import (
+    INNOCENT_EXPLANATIONS,
+    NEXT_STEPS,
+    may_be_one_line,
+    what_it_would_take,
+)
 from oversight_health.analytics.periods import Period
 from oversight_health.analytics.policy import Policy
 from oversight_health.analytics.scope import Scope, gate_in_words
@@ -126,7 +131,8 @@ def judge_people(
         seen = _what_was_seen(worst)
         why = (gaps.get(name) or what_it_would_take(worst.counts)) if status == "insufficient_data" else None
         began = f"They began approving too fast around {day_name(onset)}." if onset else None
-        remarks = tuple(filter(None, [worst.rule.statement, began, _other_months(months, status)]))
+        unsized = may_be_one_line(worst.counts) if is_flagged else None
+        remarks = tuple(filter(None, [worst.rule.statement, unsized, began, _other_months(months, status)]))
         verdict = ApproverVerdict(
             approver=name,
             status=status,

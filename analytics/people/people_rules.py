@@ -73,7 +73,7 @@ RULES = (
     Rule(
         "often_fast",
         "watch",
-        "They often approve too fast to have read, and their push-back neither confirms nor rules out a problem.",
+        "They often approve too fast to have read, but the evidence is not strong enough for an alert.",
         {"often fast": signs.OFTEN_FAST, "push-back in doubt": ~signs.SOME_ON_HURRIED_DAYS},
         title="Quick decisions",
     ),

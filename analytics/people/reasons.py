@@ -71,6 +71,16 @@ def _against_expected(counts: Evidence, seen: int, compared: int, expected: floa
     return f"made {counted(seen, 'push-back')} in {counted(compared, noun)}, where {standard} {number}"
 
 
+def may_be_one_line(counts: Evidence) -> str | None:
+    """Where most of someone's quick approvals do not count against them, since the requests' length is unknown."""
+    if counts.brief <= 2 * counts.fast:
+        return None
+    return (
+        f"{counted(counts.brief, 'approval')} took under {duration(UNKNOWN_LENGTH_SKIM_SECONDS)}, which a one-line "
+        "request would explain. Record what was `shown`, or its length, to tell."
+    )
+
+
 def what_it_would_take(counts: Evidence) -> str:
     """Why someone could not be judged, and the next step."""
     by_hand = counts.decisions - counts.scripted
@@ -85,11 +95,8 @@ def what_it_would_take(counts: Evidence) -> str:
         return f"{counts.scripted:,} of their {counted(counts.decisions, 'decision')} came too soon to be a person's."
     if by_hand < FEWEST_DECISIONS:
         return f"It takes {FEWEST_DECISIONS} decisions in a month to judge someone, and they made {by_hand}."
-    if counts.brief > 2 * counts.fast:
-        return (
-            f"{counted(counts.brief, 'approval')} took under {duration(UNKNOWN_LENGTH_SKIM_SECONDS)}, which a one-line "
-            "request would explain. Record what was `shown`, or its length, to tell."
-        )
+    if unsized := may_be_one_line(counts):
+        return unsized
     if counts.fast:
         return (
             "There is too little to tell a habit from chance. Have a second person check a sample of their approvals."

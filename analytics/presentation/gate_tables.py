@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from oversight_health.analytics.gates.gate_verdicts import GateVerdict
+from oversight_health.analytics.gates.stamping_signals import MOSTLY_TIMED
 from oversight_health.analytics.gates.tells import TELLS, Tell
 from oversight_health.analytics.presentation.cells import (
     LIKELY_RANGE,
@@ -96,7 +97,16 @@ def gates(verdict: PeriodVerdict, shown: Sequence[GateVerdict]) -> Table:
         for gate in shown
     ]
     why_withheld = next((gate.notes[-1] for gate in shown if gate.is_withheld), "")
-    return Table("Gates", columns, rows, f"{wait_note(shown)} {why_withheld}".strip(), "No gate had a request.")
+    note = " ".join(filter(None, [_timed_note(shown), wait_note(shown), why_withheld]))
+    return Table("Gates", columns, rows, note, "No gate had a request.")
+
+
+def _timed_note(shown: Iterable[GateVerdict]) -> str:
+    if any(
+        (fast := gate.tells["fast_share"]).value and fast.decisions < MOSTLY_TIMED * gate.decisions for gate in shown
+    ):
+        return "“Too fast to read” counts only the decisions that could be timed. Quick ones are the easiest to time."
+    return ""
 
 
 def what_was_seen(verdict: PeriodVerdict, gate: GateVerdict) -> str:

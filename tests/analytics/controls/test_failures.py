@@ -224,7 +224,8 @@ def test_each_person_at_fault_has_a_finding_that_does_not_name_them_in_its_messa
         "On that day the roster did not give that approver the Finance Lead or treasury role."
     )
     assert "an automatic account" in bot.message
-    assert "This approver is not on the roster at all." in set(kim.reasons) - set(ben.reasons)
+    assert kim.message.startswith("1 request was approved under a name that is not on the roster.")
+    assert ("`aliases`" in kim.next_step, "`aliases`" in ben.next_step) == (True, False)
 
 
 def test_a_role_that_nobody_holds_points_to_a_misspelling():

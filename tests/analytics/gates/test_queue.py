@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from oversight_health.analytics.presentation import gate_tables
 from oversight_health.connectors.reading import UNRELATED, SourceAccount
 from tests.support.records import at
 from tests.support.teams import finding_of, month_of, severities, verdict_of
@@ -133,3 +134,16 @@ def test_waits_that_hold_run_time_are_labelled():
     queue = verdict_of(month_of("2026-04", wait_is_upper_bound=True)).queue
     assert queue.wait_is_upper_bound
     assert "run time of a node or tool" in queue.tells["review_time"].note
+
+
+def test_a_fast_share_among_few_timed_decisions_comes_with_the_share_among_all():
+    quick = [
+        row | {"requested_at": row["decided_at"] - timedelta(seconds=2)} for row in month_of("2026-04", days=4, seed=1)
+    ]
+    queued = [row for seed in range(2, 6) for row in month_of("2026-04", sitting=1, seed=seed, people=(f"p{seed}",))]
+    verdict = verdict_of([row | {"outcome": "approved"} for row in quick] + queued)
+    among_all = "Of all 104, 23% are known to have been this fast."
+    assert verdict.gate("refund").tells["fast_share"].value == 1
+    assert among_all in verdict.gate("refund").tells["fast_share"].note
+    assert "could be timed" in gate_tables.gates(verdict, verdict.gates).note
+    assert among_all in " ".join(finding_of(verdict, "too_fast").reasons)

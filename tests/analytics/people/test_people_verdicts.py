@@ -219,6 +219,16 @@ def test_with_no_length_only_a_time_too_short_for_one_line_counts(seconds, statu
     assert "skim" not in " ".join(verdict.reasons)
 
 
+def test_a_flag_says_how_many_more_approvals_were_quick_but_of_unknown_length():
+    rows = stamped("ana", seconds=lambda number: 1 if number % 3 == 1 else 3, shown_words=None)
+
+    verdict = verdict_on("ana", rows + colleagues(shown_words=None))
+
+    assert verdict.status == "watch"
+    assert "40 of 100 timed decisions" in verdict.reasons[0]
+    assert any(reason.startswith("100 approvals took under 6 s") for reason in verdict.reasons)
+
+
 def test_with_no_length_quick_approvals_at_one_gate_are_not_cleared_by_another():
     deploys = worked("ana", days=range(21, 29), gate="deploy", sitting=80)
 
