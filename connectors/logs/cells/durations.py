@@ -42,7 +42,7 @@ def unit_in(heading: str) -> DurationUnit | None:
 
 def read_durations(cells: pl.Series, unit: DurationUnit | None) -> pl.DataFrame:
     """Gives `seconds`, null for what is unreadable or a number with no unit, and their precision as `step`."""
-    text = cells.alias("text")
+    text = _without_grouping_dots(cells).alias("text")
     number = text.cast(pl.Float64, strict=False)
     if number.null_count() > text.null_count():
         text = _without_grouping(text.str.to_lowercase())
@@ -66,6 +66,18 @@ def read_durations(cells: pl.Series, unit: DurationUnit | None) -> pl.DataFrame:
     size = pl.col("finest").min()
     is_exact = ((pl.col("seconds") / size * 10).pipe(lambda tenths: (tenths - tenths.round()).abs()) > 1e-6).any()
     return rows.select("seconds", step=pl.when(is_exact).then(size / 100).otherwise(size))
+
+
+def _without_grouping_dots(text: pl.Series) -> pl.Series:
+    """A dot groups thousands if every dot in the column could, and the column has decimal commas or whole hundreds.
+
+    Otherwise a German wait of 1.234 seconds, which is twenty minutes, would count as too fast.
+    """
+    dotted = text.filter(text.str.contains(".", literal=True))
+    if dotted.is_empty() or not dotted.str.contains(r"^[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]+)?$").all():
+        return text
+    groups = text.str.contains("[0-9],[0-9]").any() or text.str.contains("^[1-9][0-9]{2}$").sum() > 2
+    return text.str.replace_all(".", "", literal=True) if groups else text
 
 
 def _without_grouping(text: pl.Series) -> pl.Series:

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.identity.trace import ids_shown
 from oversight_health.connectors.logs.cells.meanings import as_outcome, flag_of, read_outcomes, satisfying
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
@@ -12,7 +13,7 @@ from oversight_health.connectors.logs.roles.event_names import mentions_approval
 from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.logs.roles.recognition import UNANSWERED
 from oversight_health.connectors.logs.roles.time_fields import wait_is_upper_bound
-from oversight_health.connectors.logs.table import without
+from oversight_health.connectors.logs.table import places_of, without
 from oversight_health.connectors.reading import UNRELATED
 from oversight_health.connectors.record import SCHEMA
 
@@ -24,6 +25,7 @@ def rows_of(values: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Settle each row's outcome, times and id."""
     if is_own_export(layout.fields):
         return values.with_columns(_OUTCOME.fill_null("unknown"), **ids_shown())
+    _refuse_other_headings(values, layout)
     is_unrelated = values.with_columns(unrelated=_unrelated(values, layout).fill_null(False))["unrelated"]
     rows = _with_outcomes(values.with_columns(**scope(values, layout)), layout)
     rows = without(rows, pl.lit(is_unrelated), UNRELATED, layout.skips)
@@ -42,6 +44,22 @@ def rows_of(values: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     if wait_is_upper_bound(layout):
         times["wait_is_upper_bound"] = pl.col("wait_is_upper_bound").fill_null(True)
     return _with_reason(rows.with_columns(**times), layout)
+
+
+def _refuse_other_headings(values: pl.DataFrame, layout: Layout) -> None:
+    """Stop at a second export that was pasted below the first with its columns in another order."""
+    untimed = values.select(pl.all_horizontal(pl.col("requested_at", "decided_at", "time").is_null())).to_series()
+    table = layout.table.only(untimed)
+    headings = table.cells.columns
+    is_heading = pl.sum_horizontal(pl.all().is_in(headings)) * 2 > len(headings)
+    is_moved = pl.any_horizontal(pl.col(name).is_in(headings) & (pl.col(name) != name) for name in headings)
+    found = table.places.filter(table.cells.select(is_heading & is_moved).to_series())
+    if found.height:
+        raise MappingError(
+            f"{places_of(found)[0]} repeats the headings in another order, so the rows below it would be misread. "
+            "Save each export as a file of its own, in one folder.",
+            "location",
+        )
 
 
 def _unrelated(values: pl.DataFrame, layout: Layout) -> pl.Expr:

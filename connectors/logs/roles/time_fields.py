@@ -88,9 +88,25 @@ def settle_times(layout: Layout) -> None:
         for role in [role for role in ("requested_at", "decided_at") if _is_vague(layout, role)][:1]:
             _keep_if_apart(layout, role, _SAVING_MS)
     take_duration(layout)
+    _warn_of_unread_times(layout)
     if "elapsed" not in taken and not (layout.has("requested_at") and layout.has("decided_at", "time")):
         for field in layout.candidates("duration", _is_duration)[:1]:
             layout.ask("elapsed", field, "may time a program or the work itself, and not the wait for a decision")
+
+
+def _warn_of_unread_times(layout: Layout) -> None:
+    """Report a plainly named time whose cells a spreadsheet has cut down, as to "########" or "05:07.0"."""
+    for role in ("requested_at", "decided_at"):
+        for field in layout.candidates(role, _is_cut_down) if role not in layout.taken else ():
+            if (sample := layout.sample(field)).len():
+                layout.warnings.append(
+                    f'"{field}" holds no dates, only cells such as {quoted(sample.head(1).to_list())}, so it was not '
+                    f"taken for {role}. Export it with the date and the time, as 2026-03-31 14:05:00."
+                )
+
+
+def _is_cut_down(sample: pl.Series) -> bool:
+    return sample.str.contains(r"^(#+|[0-9]{2}:[0-9]{2}[.,][0-9])$").all()
 
 
 def _is_duration(sample: pl.Series) -> bool:
