@@ -69,7 +69,7 @@ def gate_verdict(
 ) -> GateVerdict:
     """A gate's status from all the findings about it. `figures` are every gate's, by period and gate."""
     worst = worst_of([finding for finding in findings if finding.severity != "info"])
-    obstacle = gaps.at(row.period.label, row.gate, row.now["decisions"]) or what_clearing_takes(row)
+    obstacle = gaps.at(row) or what_clearing_takes(row)
     status = status_from(findings, "insufficient_data" if obstacle else "clear")
     diagnosis = diagnose(row)
     notes = [

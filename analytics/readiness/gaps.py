@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oversight_health.analytics.controls.control_measures import ControlMeasures
+from oversight_health.analytics.gates.gate_signal import GateFigures
 from oversight_health.analytics.readiness.evidence_fields import MISSING_EVIDENCE
 from oversight_health.analytics.scope import MOST_MISSING, Scope
 from oversight_health.analytics.wording import counted
@@ -24,16 +25,24 @@ class Gaps:
                 self.gates |= dict.fromkeys([None, *rows["gate"].unique()], lost)
                 self.people |= dict.fromkeys(rows["approver"].drop_nulls().unique(), lost)
 
-    def at(self, period: str, gate: str | None, decisions: int) -> str | None:
-        """What is missing at a gate, or with None in the whole queue, and the next step."""
-        if gate in self.gates:
-            return self.gates[gate]
-        if self._unchecked.get((period, gate), 0) > MOST_MISSING * decisions:
-            return (
-                "The roles or signatures that this gate requires could not be checked. "
-                f'The note "{MISSING_EVIDENCE}" says what is needed.'
-            )
-        return None
+    def at(self, gate: GateFigures) -> str | None:
+        """What is missing at a gate or in the whole queue, and the next step."""
+        if gate.gate in self.gates:
+            return self.gates[gate.gate]
+        if self._is_unchecked(gate):
+            who = "this gate requires"
+        elif 2 * sum(it.now["decisions"] for it in gate.gates if self._is_unchecked(it)) > gate.now["decisions"]:
+            who = "most decisions require"
+        else:
+            return None
+        return (
+            f"The roles or signatures that {who} could not be checked. "
+            f'The note "{MISSING_EVIDENCE}" says what is needed.'
+        )
+
+    def _is_unchecked(self, gate: GateFigures) -> bool:
+        unchecked: int = self._unchecked.get((gate.period.label, gate.gate), 0)
+        return unchecked > MOST_MISSING * gate.now["decisions"]
 
 
 def _gap_in(source: SourceAccount) -> str | None:

@@ -114,6 +114,15 @@ def test_concentration_says_when_it_counts_only_named_decisions():
     )
 
 
+@pytest.mark.parametrize(("elsewhere", "status"), [(0, "insufficient_data"), (3, "insufficient_data"), (9, "clear")])
+def test_a_period_is_not_clear_when_the_roles_for_most_of_its_decisions_cannot_be_checked(elsewhere, status):
+    rows = month_of("2026-04", people=(None,)) + month_of("2026-04", gate="email", sitting=elsewhere, seed=1)
+    policy, roster = {"gates": {"refund": {"roles": ["finance"]}}}, [{"approver": "ana", "role": "finance"}]
+    verdict = verdict_of(rows, policy=policy, roster=roster)
+    assert (verdict.status, verdict.unjudged_gates) == (status, ("refund",))
+    assert ("most decisions require could not be checked" in verdict.headline) == (status != "clear")
+
+
 def test_a_clear_period_says_when_most_decisions_were_at_gates_it_could_not_judge():
     static = month_of("2026-04", gate="tools", refusable=False, pushback=0, sitting=20, seed=1)
     assert verdict_of(month_of("2026-04") + static).headline.endswith(
