@@ -132,7 +132,7 @@ def _draw(view: View, kept: KeptChecks, approvals: int, action: str) -> None:
         if doubted:
             label = f"More for each person on watch or alert ({counted(doubted, 'person', 'people')})"
             each = st.number_input(label, least_each, MOST_REVIEWS, each)
-        write(aside("The draw is kept. You can add to it later, but not draw again."))
+        write(aside("The draw is kept. You can add to it later, but never replace it."))
         if st.form_submit_button(action, type="secondary" if last else "primary"):
             with saying_errors():
                 if draw := next_draw(whole, period, kept, size, each, visit.now()):
