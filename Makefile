@@ -10,9 +10,9 @@ run: $(UV)
 test: $(UV)
 	$(UV) run --locked pytest -n auto --dist loadfile
 
-# Leaves out servers, browsers, whole commands, pages, reports and property tests. Run `make test` before you commit.
+# One case of each test that needs no server, browser, whole command, page or report. Run `make test` before you commit.
 quick: $(UV)
-	$(UV) run --locked pytest -n auto --dist worksteal --quick -m "not hypothesis" -rfE
+	$(UV) run --locked pytest -n auto --dist worksteal --quick -rfE
 
 lint: $(UV)
 	$(UV) run --locked ruff check .

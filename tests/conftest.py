@@ -17,12 +17,26 @@ pytest_plugins = [f"tests.support.{name}" for name in ("postgres", "browser", "c
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="Skip every test that uses the fixture `slow`.")
+    parser.addoption("--quick", action="store_true", help="Run one case of each test, and none that uses `slow`.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A quick run tries each behaviour once. The other cases of a test, and the property tests, vary its input."""
+    if not config.getoption("quick"):
+        return
+    first_cases = {}
+    for item in items:
+        if "slow" not in item.fixturenames and not item.get_closest_marker("hypothesis"):
+            first_cases.setdefault((item.parent, item.originalname), item)
+    chosen = set(first_cases.values())
+    config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+    items[:] = first_cases.values()
 
 
 @pytest.fixture(scope="session")
 def slow(request):
-    """Fixtures that start a server, a browser or a whole command ask for this, as do the page and report tests."""
+    """Asked for by whatever starts a server, a browser or a whole command, draws a page or writes a report."""
+    # Reached by a test that only asks for its server while it runs.
     if request.config.getoption("quick"):
         pytest.skip("Left out of a quick run")
 

@@ -11,6 +11,8 @@ from oversight_health import read
 from oversight_health.cli.app import app
 from oversight_health.sample_data.generator.__main__ import write_sample
 
+pytestmark = pytest.mark.usefixtures("slow")
+
 FOLDER = Path(str(files("oversight_health.sample_data")))
 DATA = ("support-desk.csv", "back-office.parquet", "it-agent.sqlite")
 

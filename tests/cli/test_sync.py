@@ -127,7 +127,7 @@ def test_a_lost_connection_leaves_nothing(tmp_path, postgres_url):
     assert "connection was lost" in said
 
 
-def test_syncs_at_once_create_one_history_and_duplicate_nothing(tmp_path, history):
+def test_syncs_at_once_create_one_history_and_duplicate_nothing(slow, tmp_path, history):
     logs = [write_log(tmp_path / f"{count}.csv", count) for count in (100, 150, 200)]
     with halted_sync(logs[0], history) as first:
         others = [subprocess.Popen([*OVERSIGHT, "sync", log, "--history", history], cwd=tmp_path) for log in logs[1:]]

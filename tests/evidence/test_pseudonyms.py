@@ -155,7 +155,7 @@ def assert_same_verdicts(**options):
     return {finding[0] for month in named for finding in month[2]}
 
 
-def test_the_samples_verdicts_are_the_same_under_pseudonyms():
+def test_the_samples_verdicts_are_the_same_under_pseudonyms(slow):
     assert assert_same_verdicts(sample=True) >= {
         "rubber_stamping",
         "self_approval",
