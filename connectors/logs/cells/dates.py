@@ -1,12 +1,11 @@
 """Times as people and programs write them, read a column at a time."""
 
 from datetime import datetime
-from typing import get_args
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from oversight_health.connectors.errors import MappingError
+from oversight_health.connectors.logs.cells.date_order import is_day_first, refuse_swapped
 from oversight_health.connectors.source_settings import DateOrder
 
 # How coarse a time is. Each number is the index of its name in `TimePrecision`.
@@ -55,7 +54,6 @@ _WRITTEN = (
 )
 # A spreadsheet's 1.77247E+12 has lost its last digits, and with them the hour.
 _NUMBER = r"^(?:[0-9]+(?:[.,][0-9]+)?|[0-9]\.[0-9]{9,}[eE]\+?[0-9]+)$"
-_YEAR_LAST = r"^[0-9]{1,2}[-/.][0-9]{1,2}[-/.]"
 # What databases and programs write for "no time".
 _NEVER = r"^(?:-?0+(?:\.0+)?$|-1$|0000-00-00|0001-01-01|1899-12-3|1900-01-0|1970-01-01|9999-12-31)"
 _ISO = (
@@ -81,7 +79,7 @@ def read_times(cells: pl.Series, parts: pl.Series, zone: str, order: DateOrder |
             rows = rows.with_row_index().update(found.with_columns(index=unread.arg_true()), on="index").drop("index")
 
     if not is_all_iso:
-        _refuse_swapped(rows.with_columns(text=cells), label)
+        refuse_swapped(rows.with_columns(text=cells), label)
     rows = rows.with_columns(written=wall - pl.duration(seconds=offset.fill_null(0)))
     moment = later = pl.col("written").dt.replace_time_zone("UTC")
     if zone != "UTC" and rows["offset"].null_count() > rows["wall"].null_count():
@@ -159,15 +157,17 @@ def _written_out(rows: pl.DataFrame, zone: str, order: DateOrder | None, label: 
     rows = rows.with_columns(tidy=_tidied(rows["text"]))
     rows = rows.with_columns(pl.col("tidy").str.extract_groups(_WRITTEN)).unnest("tidy")
     year_first = pl.col("a").str.contains("^[0-9]{4}$")
+    year = pl.when(year_first).then(number("a")).when(pl.col("c").str.len_bytes() > 1).then(number("c"))
     rows = rows.with_columns(
-        first=pl.when(~year_first & number("b").is_not_null()).then(number("a")), middle=number("b")
+        first=pl.when(~year_first & number("b").is_not_null()).then(number("a")),
+        middle=number("b"),
+        year=pl.when(pl.col("c").str.len_bytes() == 2, ~year_first).then((year + 30) % 100 + 1970).otherwise(year),
     )
     by_name = pl.when(number("a").is_null()).then(False).when(number("b").is_null()).then(True)
-    day_first = by_name.otherwise(_day_first(rows, order, label))
-    year = pl.when(year_first).then(number("a")).when(pl.col("c").str.len_bytes() > 1).then(number("c"))
+    day_first = by_name.otherwise(is_day_first(rows, order, label))
     date = pl.format(
         "{}-{}-{}",
-        pl.when(pl.col("c").str.len_bytes() == 2, ~year_first).then((year + 30) % 100 + 1970).otherwise(year),
+        pl.col("year"),
         pl.when(year_first | day_first).then(month("b")).otherwise(month("a")),
         pl.when(year_first).then(number("c")).when(day_first).then(number("a")).otherwise(number("b")),
     ).str.to_date("%Y-%m-%d", strict=False)
@@ -192,66 +192,6 @@ def _written_out(rows: pl.DataFrame, zone: str, order: DateOrder | None, label: 
         coarseness=pl.when(hour.is_null()).then(DAY).when(pl.col("second").is_null()).then(MINUTE).otherwise(SECOND),
     )
     return rows.with_columns(wall=_in_range(pl.col("wall")))
-
-
-def _day_first(rows: pl.DataFrame, order: DateOrder | None, label: str) -> pl.Expr:
-    """Whether each date has its day first: by its own file's dates, else the setting, else the files beside it."""
-    first, middle, text = pl.col("first"), pl.col("middle"), pl.col("text")
-    numeric = rows.filter(first.is_between(1, 31), middle.is_between(1, 31), pl.col("c").str.len_bytes() > 1)
-    files = numeric.group_by("part", maintain_order=True).agg(
-        day=text.filter((first > 12) & (middle <= 12)).first(),
-        month=text.filter((middle > 12) & (first <= 12)).first(),
-        either=text.filter(first != middle).first(),
-    )
-    shown = {kind: files[kind].drop_nulls().first() for kind in ("day", "month")}
-    _refuse_year_first(numeric, label)
-    orders = {}
-    for part, day, month, either in files.rows():
-        if order and (month and not day if order == "day-first" else day and not month):
-            raise _order_error(f'{label} holds "{day or month}", which is not {order} as date_order says')
-        if not order and day and month:
-            raise _order_error(f'{label} holds both "{day}", with the day first, and "{month}", with the month first')
-        if not order and either and not (day or month) and bool(shown["day"]) == bool(shown["month"]):
-            raise _order_error(f'The dates in {label}, such as "{either}", could be day-first or month-first')
-        orders[part] = order == "day-first" if order else bool(day or (not month and shown["day"]))
-    return pl.col("part").replace_strict(orders, default=True, return_dtype=pl.Boolean) if orders else pl.lit(True)
-
-
-def _refuse_year_first(numeric: pl.DataFrame, label: str) -> None:
-    """26-03-04 reads as a day in 2004, and a month of such dates as the 26th of every year."""
-    short = numeric.filter(pl.col("c").str.len_bytes() == 2)
-    if short["c"].n_unique() > 3 and short["first"].n_unique() <= 2 and (short["first"] > 12).all():
-        raise MappingError(
-            f'The dates in {label}, such as "{short["text"][0]}", seem to start with a two-digit year. '
-            "Export them with four digits for the year.",
-            "location",
-        )
-
-
-def _refuse_swapped(rows: pl.DataFrame, label: str) -> None:
-    """Excel, opening dates that are not in its own order, swaps day and month up to the 12th and leaves later days as
-    text. So a file's real dates are spread over the months, and are exactly those up to the 12th."""
-    wall, is_text = pl.col("wall"), pl.col("is_text")
-    rows = rows.filter(wall.is_not_null()).with_columns(is_text=pl.col("text").str.contains(_YEAR_LAST))
-    is_split = (is_text == (wall.dt.day() > 12)).all() & is_text.any()
-    is_spread = wall.filter(~is_text).dt.month().n_unique() > 2
-    found = rows.filter(~is_text, (is_split & is_spread).over("part"), wall.dt.day() != wall.dt.month())
-    if found.height:
-        raise MappingError(
-            f'Excel seems to have swapped the day and month of some dates in {label}, such as "{found["text"][0]}", '
-            "and left those after the 12th as text. Use the export as it was before Excel opened it, or export the "
-            "dates as 2026-03-31.",
-            "location",
-        )
-
-
-def _order_error(problem: str) -> MappingError:
-    return MappingError(
-        f'{problem}. Set date_order = "day-first" or date_order = "month-first" in oversight.toml, '
-        "or export the dates as 2026-03-31.",
-        "date_order",
-        get_args(DateOrder),
-    )
 
 
 def _zone_offsets(zone: str) -> dict[str, int]:

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta, timezone
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oversight_health.connectors.errors import MappingError
+from oversight_health.connectors.logs.cells import date_order
 from oversight_health.connectors.logs.cells.dates import read_times
 from oversight_health.connectors.logs.cells.durations import read_durations
 from oversight_health.connectors.source_settings import ReadSettings
@@ -80,6 +82,60 @@ def test_an_unclear_order_names_the_column_and_the_setting(cells, order, message
         times(cells, order=order)
     assert "When" in str(refusal.value)
     assert refusal.value.setting == "date_order"
+
+
+def log_of(path, pattern, days):
+    return write(path, ["outcome,decided_at", *(f"approved,{utc(day):{pattern}} 09:00:07" for day in days)])
+
+
+DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
+SEPTEMBER = [f"2025-09-{day:02}" for day in range(1, 29)]
+SHORT_FILES = [
+    [f"2025-10-{day:02}" for day in range(1, 10)],
+    ["2025-02-02", "2025-02-03"],
+    ["2025-03-02", "2025-10-01", "2025-10-06", "2025-10-12"],
+    ["2025-10-02"],
+]
+
+
+@pytest.mark.parametrize("days", SHORT_FILES)
+@pytest.mark.parametrize("is_set", [False, True])
+@pytest.mark.parametrize(
+    ("usual", "odd"), [("day-first", "month-first"), ("month-first", "day-first")], ids=["day", "month"]
+)
+def test_a_short_file_follows_the_others_unless_it_plainly_has_the_other_order(usual, odd, is_set, days, tmp_path):
+    patterns, order = {"day-first": DAY_FIRST, "month-first": MONTH_FIRST}, usual if is_set else None
+
+    def days_in(folder, **source):
+        reading = read(tmp_path / folder, ReadSettings(date_order=order), **source)
+        return sorted(reading.records["decided_at"].dt.date().cast(pl.String))
+
+    log_of(tmp_path / "logs/long.csv", patterns[usual], SEPTEMBER)
+    log_of(tmp_path / "logs/short.csv", patterns[usual], days)
+    assert days_in("logs") == sorted(SEPTEMBER + days)
+
+    short = log_of(tmp_path / "logs/short.csv", patterns[odd], days)
+    with pytest.raises(MappingError, match=f'in short.csv, .* seem to be {odd}.* Move it .* date_order = "{odd}"'):
+        days_in("logs")
+
+    (tmp_path / "apart").mkdir()
+    short.rename(tmp_path / "apart/short.csv")
+    assert (days_in("logs"), days_in("apart", date_order=odd)) == (SEPTEMBER, days)
+
+
+def test_an_order_that_puts_a_file_in_the_future_is_not_lent(monkeypatch):
+    monkeypatch.setattr(date_order, "datetime", SimpleNamespace(now=lambda _: utc("2026-03-20")))
+
+    with pytest.raises(MappingError, match="seem to be month-first"):
+        times(["13/02/2026", "03/04/2026"], parts=["a", "b"])
+    assert times(["13/02/2026", "04/03/2026"], parts=["a", "b"])["moment"][1] == utc("2026-03-04")
+
+
+def test_a_year_of_daily_files_needs_no_question():
+    days = [utc("2025-01-01") + timedelta(days=number) for number in range(365)]
+    cells = [f"{day:{DAY_FIRST}}" for day in days]
+
+    assert times(cells, parts=cells)["moment"].to_list() == days
 
 
 def test_the_setting_settles_the_order():
