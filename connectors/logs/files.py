@@ -155,7 +155,8 @@ class _Folder:
         if reported and not self.is_one_file:
             self.own[file.name] = []
             return
-        tables = tables_in(file, score, _chosen_sheets(self.source.sheets or reported, sheets, file.name), named)
+        chosen = _chosen_sheets(self.source.sheets or reported, sheets, file.name)
+        tables = tables_in(file, score, chosen, named, is_log=True)
         if not any(table.cells.width > 1 or table.cells.height or table.skips.counts for table in tables):
             raise NoApprovalsError(f"{file.name} is empty. Export it again, or check the path.", "location")
         is_export = is_from_pack or any(own_files.is_export(table, self.name) for table in tables)

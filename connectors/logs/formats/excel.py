@@ -11,11 +11,12 @@ from zipfile import BadZipFile, ZipFile
 
 import fastexcel
 import polars as pl
+from python_calamine import CalamineError
 
 from oversight_health.connectors.errors import LimitError, NoApprovalsError, SourceError
 from oversight_health.connectors.logs.cells.dates import CLOCK, looks_dated
 from oversight_health.connectors.logs.formats.logfile import LogFile
-from oversight_health.connectors.logs.formats.merged_cells import column_number, filled_down, merges_in
+from oversight_health.connectors.logs.formats.merged_cells import Merges, filled_down, merges_in
 from oversight_health.connectors.logs.headings import roles_of
 from oversight_health.connectors.logs.table import (
     HEAD_ROWS,
@@ -40,14 +41,16 @@ def sheet_names(file: LogFile) -> list[str]:
         return workbook.sheet_names
 
 
-def read_sheets(file: LogFile, sheets: Sequence[str] | None, score: HeadingScore) -> list[Table]:
+def read_sheets(file: LogFile, sheets: Sequence[str] | None, score: HeadingScore, *, is_log: bool) -> list[Table]:
     """Those sheets, or all, unless they are empty."""
     with _opened(file) as workbook:
         loaded = (
             workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             for name in (workbook.sheet_names if sheets is None else sheets)
         )
-        return [_table(file, sheet, score) for sheet in loaded if sheet.height]
+        filled = {sheet.name: sheet for sheet in loaded if sheet.height}
+        merges = merges_in(file.content, filled)
+        return [_table(file, sheet, merges[name], score, is_log=is_log) for name, sheet in filled.items()]
 
 
 @contextmanager
@@ -56,7 +59,7 @@ def _opened(file: LogFile) -> Iterator[fastexcel.ExcelReader]:
         if file.content.startswith(b"PK"):
             _measure(file)
         yield fastexcel.read_excel(file.content)
-    except (fastexcel.FastExcelError, BadZipFile, zlib.error, EOFError, ParseError, RuntimeError):
+    except (fastexcel.FastExcelError, CalamineError, BadZipFile, zlib.error, EOFError, ParseError, RuntimeError):
         raise SourceError(
             f"{file.name} cannot be opened as a workbook: it is damaged, or protected by a password. "
             "Save it again as .xlsx with no password."
@@ -82,14 +85,18 @@ def _measure(file: LogFile) -> None:
             with archive.open(name) as member:
                 for block in iter(partial(member.read, MEGABYTE), b""):
                     if cells := _FILLED_CELL.findall(block):
-                        columns = max(columns, *map(column_number, {letters for letters, _ in cells}))
+                        columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
                         rows = max(rows, int(cells[-1][1]))
             if columns * rows * _BYTES_PER_CELL > limit * MEGABYTE:
                 raise too_large
 
 
-def _table(file: LogFile, sheet: fastexcel.ExcelSheet, score: HeadingScore) -> Table:
-    stored, merges = sheet.to_polars().cast(pl.String), merges_in(file.content, sheet.name)
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * int(26**place) for place, letter in enumerate(reversed(letters)))
+
+
+def _table(file: LogFile, sheet: fastexcel.ExcelSheet, merges: Merges, score: HeadingScore, *, is_log: bool) -> Table:
+    stored = sheet.to_polars().cast(pl.String)
     shown = stored.with_columns(
         filled_down(stored[column.name], merges[column.absolute_index])
         for column in sheet.selected_columns
@@ -99,16 +106,16 @@ def _table(file: LogFile, sheet: fastexcel.ExcelSheet, score: HeadingScore) -> T
     index = heading_row(head, score)
     cells, shown = (grid.slice(index + 1).select(pl.all().str.replace(_DAY_ZERO, "")) for grid in (stored, shown))
     cells.columns = shown.columns = distinct_headings(head[index])
-    if merges:
+    if merges and is_log:
         stands_alone = _stands_alone(cells)
-        cells = pl.DataFrame(shown[name].zip_with(stands_alone, cells[name]) for name in cells.columns)
+        shown = pl.DataFrame(shown[name].zip_with(stands_alone, cells[name]) for name in cells.columns)
     rows = pl.int_range(cells.height, eager=True) + index + 2
     name = f'{file.name} sheet "{sheet.name}"'
-    return without_empty_rows(Table(name, cells, numbered(f"{name} row", rows), sheet=sheet.name))
+    return without_empty_rows(Table(name, shown, numbered(f"{name} row", rows), sheet=sheet.name))
 
 
 def _stands_alone(cells: pl.DataFrame) -> pl.Series:
-    """Whether each row has an id, time, answer or approver outside the cells that it shares with the row above.
+    """Whether each row of a log has an id, time, answer or approver outside the cells it shares with the row above.
 
     A row that has none only continues that row, as an order's items do. Filling it in would count the decision twice.
     """

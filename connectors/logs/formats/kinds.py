@@ -46,15 +46,23 @@ def sheets_in(file: LogFile) -> list[str]:
 
 
 def tables_in(
-    file: LogFile, score: HeadingScore, sheets: Sequence[str] | None = None, named: Sequence[str] = ()
+    file: LogFile,
+    score: HeadingScore,
+    sheets: Sequence[str] | None = None,
+    named: Sequence[str] = (),
+    *,
+    is_log: bool = False,
 ) -> list[Table]:
-    """The file's tables. `named` holds the settings' fields. The Excel and Parquet libraries load only when needed."""
+    """The file's tables. `named` holds the settings' fields. The Excel and Parquet libraries load only when needed.
+
+    In a log a row is a decision, so merged cells must not make one into several. In a roster, say, they fill every row.
+    """
     if is_json(file, score):
         tables = [read_json(file, score, named)]
     elif file.container == "workbook":
         from oversight_health.connectors.logs.formats.excel import read_sheets
 
-        tables = read_sheets(file, sheets, score)
+        tables = read_sheets(file, sheets, score, is_log=is_log)
     elif file.container == "parquet":
         from oversight_health.connectors.logs.formats.parquet import read_parquet
 

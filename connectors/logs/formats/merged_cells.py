@@ -1,39 +1,33 @@
-"""Cells merged down a column of an .xlsx sheet. They show one value beside several rows, but store it in the first."""
+"""Cells merged down a column of a sheet. They show one value beside several rows, but store it in the first."""
 
-import re
 from collections import defaultdict
-from functools import partial
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 import polars as pl
-
-from oversight_health.connectors.source_settings import MEGABYTE
+from python_calamine import MergedCellsNotSupported, load_workbook
 
 Merges = dict[int, dict[int, int]]
 """By column, the first row of each merged cell and its last. Columns and rows count from 0."""
 
-_MERGE = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})([1-9]\d{0,6}):[A-Z]{1,3}([1-9]\d{0,6})"')
-_LONGEST_TAG = 100
-_SHEETS, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_Span = tuple[str, int, int, int]
+"""A merged cell's sheet, column, first row and last row."""
+
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
-def merges_in(workbook: bytes, sheet: str) -> Merges:
-    """A sheet's merged cells, which fastexcel does not report. There are none for a format other than .xlsx."""
-    merges: Merges = defaultdict(dict)
-    if not workbook.startswith(b"PK"):
-        return merges
-    with ZipFile(BytesIO(workbook)) as archive:
-        if (part := _part_of(archive, sheet)) is None:
-            return merges
-        with archive.open(part) as member:
-            text = b""
-            for block in iter(partial(member.read, MEGABYTE), b""):
-                text = text[-_LONGEST_TAG:] + block
-                for letters, first, last in _MERGE.findall(text) if b"mergeCell" in text else ():
-                    if int(first) < int(last):
-                        merges[column_number(letters) - 1][int(first) - 1] = int(last) - 1
+def merges_in(workbook: bytes, sheets: Iterable[str]) -> dict[str, Merges]:
+    """The merged cells of these sheets, which fastexcel does not report."""
+    try:
+        spans = list(_excel_spans(workbook, sheets))
+    except MergedCellsNotSupported:
+        spans = list(_open_document_spans(workbook))
+    merges: dict[str, Merges] = defaultdict(lambda: defaultdict(dict))
+    for sheet, column, first, last in spans:
+        if first < last:
+            merges[sheet][column][first] = last
     return merges
 
 
@@ -45,17 +39,30 @@ def filled_down(cells: pl.Series, merged: dict[int, int]) -> pl.Series:
     return cells.gather(first.zip_with((rows <= last.forward_fill()).fill_null(False), rows))
 
 
-def column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * int(26**place) for place, letter in enumerate(reversed(letters)))
+def _excel_spans(workbook: bytes, sheets: Iterable[str]) -> Iterator[_Span]:
+    book = load_workbook(BytesIO(workbook))
+    for sheet in sheets:
+        for (first, column), (last, _) in book.get_sheet_by_name(sheet, load_merged_cells=True).merged_cell_ranges:
+            yield sheet, column, first, last
 
 
-def _part_of(archive: ZipFile, sheet: str) -> str | None:
-    """The name of the file in the archive that holds a sheet."""
-    names = archive.namelist()
-    if _SHEETS not in names or _LINKS not in names:
-        return None
-    sheets, links = (ElementTree.fromstring(archive.read(name)) for name in (_SHEETS, _LINKS))
-    entries = (entry for entry in sheets.iterfind(".//{*}sheet") if entry.get("name") == sheet)
-    ids = [value for entry in entries for key, value in entry.items() if key.endswith("}id")]
-    targets = [link.get("Target", "").removeprefix("/").removeprefix("xl/") for link in links if link.get("Id") in ids]
-    return next((name for name in names if name.removeprefix("xl/") in targets), None)
+def _open_document_spans(workbook: bytes) -> Iterator[_Span]:
+    """Calamine reports no merged cells for .ods, where a cell says how many rows it spans."""
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        number = element.get(f"{_TABLE}number-{what}", "")
+        return int(number[:9]) if number.isdecimal() else 1
+
+    sheet, row = "", 0
+    with ZipFile(BytesIO(workbook)) as archive, archive.open("content.xml") as content:
+        for event, element in ElementTree.iterparse(content, ("start", "end")):
+            if (event, element.tag) == ("start", f"{_TABLE}table"):
+                sheet, row = element.get(f"{_TABLE}name", ""), 0
+            elif (event, element.tag) == ("end", f"{_TABLE}table-row"):
+                column = 0
+                for cell in element:
+                    if (rows := count(cell, "rows-spanned")) > 1:
+                        yield sheet, column, row, row + rows - 1
+                    column += count(cell, "columns-repeated")
+                row += count(element, "rows-repeated")
+                element.clear()

@@ -203,6 +203,8 @@ def _oddities(rows: pl.DataFrame) -> Iterator[str]:
         ),
         "have a decision dated before its request. They count, but their waits do not. Check the clocks and time zones "
         "of the systems that wrote them": is_early,
+        "were decided in the hour that the clocks repeated. They count, but have no review time, and their waits may "
+        "be an hour short. Export the times in UTC or with their offsets": pl.col("decided_at_later") > _DECIDED,
         "seem decided but have an empty outcome, and count as unknown. If empty means no, fill it in": (
             (outcome == "unknown") & pl.col("answer").is_null()
         ),

@@ -134,6 +134,9 @@ def _times(layout: Layout, role: str) -> dict[str, pl.Series]:
         # seconds were cut off instead, waits seem longer, which accuses nobody.
         is_as_spelled |= layout.times("decided_at")["coarseness"].max() == SECOND
     coarseness = times["spelled" if is_as_spelled else "coarseness"]
+    # A time in the hour that the clocks repeat could be an hour out, so no review time or gap may be taken from it.
+    is_repeated = (times["moment"] != times["later"]).fill_null(False)
+    coarseness = coarseness.clip(lower_bound=MINUTE).zip_with(is_repeated, coarseness)
     details = {f"{role}_{name}": times[name] for name in ("later", "written", "unreadable")}
     return {role: times["moment"], f"{role}_coarseness": coarseness, **details}
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from oversight_health.analytics.timing import with_timing
 from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.logs.cells import date_order
 from oversight_health.connectors.logs.cells.dates import read_times
@@ -168,6 +169,54 @@ approved,2026-10-25 02:50:05,2026-10-25 02:10:05
 
     assert waits(reading.records) == [60, 31 * 60, 20 * 60]
     assert reading.account.warnings == ()
+
+
+# Berlin's clocks went back at 03:00. Each of the middle three could have taken seconds, or an hour more.
+AROUND_THE_REPEAT = [
+    ("01:50:01", "01:50:41"),
+    ("01:59:58", "02:00:01"),
+    ("02:10:01", "02:10:03"),
+    ("02:10:02", "02:10:05"),
+    ("03:30:01", "03:30:04"),
+]
+
+
+def review_times(path):
+    reading = read(path, timezone="Europe/Berlin")
+    rows = with_timing(
+        reading.records.sort("decided_at").with_columns(day=pl.col("decided_at").dt.date(), shared=False)
+    )
+    return rows.select("review_seconds", "gap_seconds").rows(), reading.account.warnings
+
+
+@pytest.mark.parametrize("shape", ["two times", "events", "a time and a wait"])
+def test_a_time_in_the_repeated_hour_gives_no_review_time_or_gap(shape, tmp_path):
+    headings, row = {
+        "two times": ("id,approver,outcome,requested_at,decided_at", "{0},Ana,approved,{1},{2}"),
+        "events": ("request_id,approver,event,time", "{0},,approval_requested,{1}\n{0},Ana,approval_granted,{2}"),
+        "a time and a wait": ("id,approver,outcome,decided_at,wait_seconds", "{0},Ana,approved,{2},{3}"),
+    }[shape]
+    pairs = [[f"2025-10-26 {clock}" for clock in pair] for pair in AROUND_THE_REPEAT]
+    lines = [row.format(f"r{n}", one, other, (utc(other) - utc(one)).seconds) for n, (one, other) in enumerate(pairs)]
+
+    timed, (warning,) = review_times(write(tmp_path / "log.csv", [headings, *lines]))
+
+    assert timed == [(40, None), *[(None, None)] * 3, (3, 2 * 3600 + 39 * 60 + 23)]
+    assert warning.startswith("3 of 5 records were decided in the hour that the clocks repeated.")
+
+
+def test_a_decision_worked_out_from_a_repeated_time_gives_no_gap(tmp_path):
+    lines = [f"Ana,approved,2025-10-26 02:10:0{second},90" for second in (1, 3)]
+
+    timed, _ = review_times(write(tmp_path / "log.csv", ["approver,outcome,requested_at,wait_seconds", *lines]))
+
+    assert timed == [(None, None)] * 2
+
+
+def test_an_offset_settles_the_repeated_hour(tmp_path):
+    log = "approver,outcome,requested_at,decided_at\nAna,approved,2025-10-26 02:10:01+02:00,2025-10-26 02:10:03+01:00\n"
+
+    assert review_times(write(tmp_path / "log.csv", log)) == ([(3602, None)], ())
 
 
 @pytest.mark.parametrize(

@@ -169,28 +169,6 @@ def merged_workbook(path, rows, *ranges):
     return path
 
 
-def test_a_merged_cell_counts_in_each_of_its_rows(tmp_path):
-    rows = [
-        [None, "Action", "Reviewer", "Decision", "Times"],
-        [None, None, None, None, "Submitted", "Decided"],
-        [None, "Refund", "Ana", "Approved", "2026-03-02 09:00:01", "2026-03-02 09:01:01"],
-        [None, None, "Ben", None, "2026-03-02 09:00:02", "2026-03-02 09:02:02"],
-        [None, None, None, "Rejected", "2026-03-02 09:00:03", "2026-03-02 09:03:03"],
-        [None, "Pay", None, "Rejected", "2026-03-02 09:00:04", "2026-03-02 09:04:04"],
-    ]
-    path = merged_workbook(tmp_path / "a.xlsx", rows, "B1:B2", "C1:C2", "D1:D2", "E1:F1", "B3:B5", "C4:C5", "D3:D4")
-
-    records = read(path).records.sort("decided_at")
-
-    assert records.select("gate", "approver", "outcome").rows() == [
-        ("Refund", "Ana", "approved"),
-        ("Refund", "Ben", "approved"),
-        ("Refund", "Ben", "rejected"),
-        ("Pay", None, "rejected"),
-    ]
-    assert waits(records) == [60, 120, 180, 240]
-
-
 @pytest.mark.parametrize(("heading", "decisions"), [("Details", 1), ("Request ID", 2)])
 def test_rows_under_one_merged_decision_count_apart_only_with_their_own_ids(heading, decisions, tmp_path):
     rows = [["Decision", "Decided", heading], ["Approved", "2026-03-02 09:00:01", "a"], [None, None, "b"]]
