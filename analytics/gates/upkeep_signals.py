@@ -8,7 +8,14 @@ from scipy.special import bdtrc
 
 from oversight_health.analytics.accounts import is_shared
 from oversight_health.analytics.gates.baselines import RECENT_DAYS
-from oversight_health.analytics.gates.gate_signal import SHARED_COUNTS, Counts, GateFigures, Raised, Signal
+from oversight_health.analytics.gates.gate_signal import (
+    FEWEST_DECISIONS,
+    SHARED_COUNTS,
+    Counts,
+    GateFigures,
+    Raised,
+    Signal,
+)
 from oversight_health.analytics.scope import rarely_approved
 from oversight_health.analytics.wording import counted, percent
 
@@ -143,6 +150,40 @@ class GateSilent(Signal):
         if not gate.before_start or gate.before["active_days"] < 5 or (gate.last_record and days < 5):
             return 0
         return gate.before["due_decisions"] / (first - gate.before_start).days * days
+
+
+class EvidenceLost(Signal):
+    kind = "evidence_lost"
+    title = "The records say less than they did"
+    raised_when = (
+        "A watch when a tenth or fewer of 20 or more decisions give the approver, or times to the second, and at least "
+        "half did in the 92 days before"
+    )
+    blind_spots = "After about two months the gap is the norm, and is only a `missing_evidence` note"
+    counts: ClassVar[Mapping[str, pl.Expr]] = {
+        "with_approver": pl.col("decision") & pl.col("approver").is_not_null(),
+        "with_times": pl.col("decision")
+        & (pl.col("time_precision") == "second")
+        & pl.coalesce("wait_seconds", "open_seconds").is_not_null(),
+    }
+    _SAYING: ClassVar[Mapping[str, str]] = {"with_approver": "who decided", "with_times": "how long they took"}
+
+    def judge(self, gate: GateFigures) -> Raised | None:
+        now, before = gate.now, gate.before
+        lost = [it for it in self.counts if now.share(it, "decisions") <= 0.1 and before.share(it, "decisions") >= 0.5]
+        if not lost or min(now["decisions"], before["decisions"]) < FEWEST_DECISIONS:
+            return None
+        usual = min(before.share(it, "decisions") for it in lost)
+        return Raised(
+            "watch",
+            now,
+            f"Few or none of the {now['decisions']:,} decisions say {' or '.join(self._SAYING[it] for it in lost)}.",
+            f"In the months before, {percent(usual)} did.",
+            "Look in the newest records for a column that was renamed, emptied or rounded to the minute, and correct "
+            "the export or `columns` in the settings.",
+            SHARED_COUNTS["decisions"] & ~pl.all_horizontal(self.counts[it] for it in lost),
+            ("Rubber-stamping that the earlier records would have shown can now go unseen.",),
+        )
 
 
 class RarelyApproved(Signal):

@@ -53,6 +53,26 @@ def test_many_unanswered_requests_are_a_watch(outcome):
     assert severities(verdict_of(with_outcome(month_of("2026-04"), outcome, 12))) == {}
 
 
+@pytest.mark.parametrize(
+    ("lost", "said"),
+    [
+        ({"approver": None}, "who decided"),
+        ({"requested_at": None, "opened_at": None}, "how long they took"),
+        ({"time_precision": "minute"}, "how long they took"),
+        ({"approver": None, "requested_at": None, "opened_at": None}, "who decided or how long they took"),
+    ],
+)
+def test_a_month_that_has_lost_its_names_or_times_is_not_green(lost, said):
+    april = [row | lost for row in month_of("2026-04")]
+
+    verdict = verdict_of(EARLIER + april)
+
+    finding = finding_of(verdict, "evidence_lost")
+    assert (verdict.status, len(finding.record_ids)) == ("watch", 120)
+    assert finding.message == f"Few or none of the 120 decisions say {said}. In the months before, 100% did."
+    assert "evidence_lost" not in severities(verdict_of([row | lost for row in EARLIER] + april))
+
+
 def test_a_gate_that_stops_while_others_go_on_has_gone_quiet():
     verdict = verdict_of(EARLIER + OTHER_GATE)
     assert severities(verdict) == {"gate_silent": "watch"}
