@@ -20,6 +20,8 @@ TRACE = pl.Schema(
         "number": pl.UInt32(),
         # A digest of the row's cells. No setting changes it, so it shows a row that is only being read another way.
         "row_key": pl.String(),
+        # A checksum of the headings above those cells.
+        "headings": pl.UInt32(),
         "own_id": pl.String(),
         "own_request_id": pl.String(),
         # When an event log says that the action ran.

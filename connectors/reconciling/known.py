@@ -137,12 +137,20 @@ class Known:
 
     @cached_property
     def standing(self) -> pl.DataFrame:
-        """The rows that count: those that stand, and of several readings of one row only the last."""
-        lives, key = self.lives, pl.col("row_key")
+        """The rows that count: those that stand, and of several readings of one row only the last.
+
+        The same cells under other headings are a copy and no new reading. Otherwise renaming a column in an export
+        would blank it in all earlier records.
+        """
+        lives, key, headings = self.lives, pl.col("row_key"), pl.col("headings")
         lives = lives if lives["stands"].all() else lives.filter("stands")
         if are_of_one_file(lives) and not lives["is_replaced"].any():
             return lives
-        is_last = lives.select((key.is_null() | key.hash().is_last_distinct()) & ~pl.col("is_replaced")).to_series()
+        # Revision 1 kept no headings.
+        is_latest = (
+            headings.is_not_null() & pl.struct(key, headings).hash().is_last_distinct()
+        ) | key.hash().is_last_distinct()
+        is_last = lives.select((key.is_null() | is_latest) & ~pl.col("is_replaced")).to_series()
         return lives if is_last.all() else _with_companions_following(lives.filter(is_last), lives.filter(~is_last))
 
     @cached_property

@@ -331,3 +331,17 @@ def test_two_offices_stay_apart_when_one_overtakes_the_other(deliver):
     offices = [month(3, ["Ana"], days=range(5, 11)), month(3, ["Dev"], days=range(2, 20, 3), hour=11)]
 
     assert deliver(offices, "named").records["request_id"].n_unique() == 12
+
+
+@pytest.mark.parametrize("way", [*WAYS, "rotated"])
+@pytest.mark.parametrize("kind", ["table", "table without ids", "events"])
+def test_a_copy_under_a_heading_that_is_not_recognised_blanks_nothing(deliver, kind, way):
+    def export(gate):
+        if kind == "events":
+            return [event(0, "approval_requested", **{gate: "refund"}), event(5, "approval_granted", approver="Ana")]
+        lines = with_id(BY_ANA) if kind == "table" else [NO_ID, BY_ANA]
+        return "\n".join(lines).replace("tool", gate)
+
+    records = deliver([export("tool"), export("topic")], way).records
+
+    assert records.select("gate", "approver").rows() == [("refund", "Ana")]

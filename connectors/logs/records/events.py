@@ -7,7 +7,7 @@ import polars as pl
 from oversight_health.connectors.identity.digests import SEPARATOR, quick_digests
 from oversight_health.connectors.logs.cells.meanings import as_outcome, satisfying, translated
 from oversight_health.connectors.logs.headings import heading_key, roles_of
-from oversight_health.connectors.logs.records.ids import contents
+from oversight_health.connectors.logs.records.ids import contents, heading_sums
 from oversight_health.connectors.logs.records.logged_runs import about_runs
 from oversight_health.connectors.logs.roles.event_names import CLOSING, Meaning, is_automatic
 from oversight_health.connectors.logs.roles.layout import Layout
@@ -30,6 +30,7 @@ def events_of(values: pl.DataFrame, layout: Layout, meanings: dict[str, Meaning]
     events = events.with_columns(
         **about_runs(layout),
         row_key=quick_digests(pl.lit(contents(layout.table))),
+        headings=heading_sums(layout.table),
         own_request_id="request_id",
         stage=_stages(names, layout),
     )

@@ -1,5 +1,7 @@
 """Record ids for rows and events. They are stored in histories and reviews, so the recipe must never change."""
 
+from zlib import crc32
+
 import polars as pl
 
 from oversight_health.connectors.identity.digests import SEPARATOR, are_distinct, quick_digests, with_ordinals
@@ -15,12 +17,23 @@ _ROW_NUMBERS = {"no", "row", "rowno", "rownumber", "index", "column1", "unnamed0
 
 def contents(table: Table) -> pl.Series:
     """Each row's own text, whatever the order of the columns, and without a column that only numbers the rows."""
-    members = tuple(f"{parent}." for parent in table.objects)
-    fields = [
-        name for name in table.cells.columns if heading_key(name) not in _ROW_NUMBERS and not name.startswith(members)
-    ]
-    cells = (pl.col(name).str.strip_chars().replace("", None) for name in sorted(fields, key=heading_key))
+    cells = (pl.col(name).str.strip_chars().replace("", None) for name in _own_fields(table))
     return table.cells.select(pl.concat_str(cells, separator=SEPARATOR, ignore_nulls=True)).to_series()
+
+
+def heading_sums(table: Table) -> pl.Series:
+    """For each row, a checksum of the headings of its filled cells, whatever their order and letter case."""
+    checksums = (
+        pl.when(pl.col(name) != "").then(pl.lit(crc32(heading_key(name).encode()), pl.UInt32))
+        for name in _own_fields(table)
+    )
+    return table.cells.select(pl.sum_horizontal(checksums)).to_series()
+
+
+def _own_fields(table: Table) -> list[str]:
+    members = tuple(f"{parent}." for parent in table.objects)
+    fields = (name for name in table.cells.columns if not name.startswith(members))
+    return sorted((name for name in fields if heading_key(name) not in _ROW_NUMBERS), key=heading_key)
 
 
 def scope(values: pl.DataFrame, layout: Layout) -> dict[str, pl.Series]:

@@ -134,8 +134,9 @@ def _with_facts(events: pl.DataFrame) -> pl.DataFrame:
         is_closed=_CLOSES.any(),
         is_puzzling=_KIND.is_null().any(),
         lines=pl.col("row_key").sort().str.join(),
+        headings=pl.col("headings").sum(),
     )
-    events = events.drop(filled).join(facts, on="round", maintain_order="left")
+    events = events.drop(*filled, "headings").join(facts, on="round", maintain_order="left")
     person = ("round", "who")
     return events.with_columns(
         opened=first("time", opens).over(person),

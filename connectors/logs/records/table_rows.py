@@ -8,7 +8,7 @@ from oversight_health.connectors.errors import MappingError
 from oversight_health.connectors.identity.trace import ids_shown
 from oversight_health.connectors.logs.cells.meanings import as_outcome, flag_of, read_outcomes, satisfying
 from oversight_health.connectors.logs.headings import is_own_export, roles_of
-from oversight_health.connectors.logs.records.ids import row_ids, row_keys, scope
+from oversight_health.connectors.logs.records.ids import heading_sums, row_ids, row_keys, scope
 from oversight_health.connectors.logs.roles.event_names import mentions_approval
 from oversight_health.connectors.logs.roles.layout import Layout
 from oversight_health.connectors.logs.roles.recognition import UNANSWERED
@@ -31,7 +31,7 @@ def rows_of(values: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     rows = without(rows, pl.lit(is_unrelated), UNRELATED, layout.skips)
     table = layout.table.only(~is_unrelated)
     rows = rows.with_columns(row_key=row_keys(rows, table), own_id="record_id", own_request_id="request_id")
-    rows = rows.with_columns(record_id=row_ids(rows, table))
+    rows = rows.with_columns(record_id=row_ids(rows, table), headings=heading_sums(table))
 
     # A row with one time: it is the request's if the row is pending, and otherwise the decision's.
     waiting = _OUTCOME == "pending"
