@@ -11,8 +11,9 @@ test: $(UV)
 	$(UV) run --locked pytest -n auto --dist loadfile
 
 # One case of each test that needs no server, browser, whole command, page or report. Run `make test` before you commit.
+# The tests already fill every core, so threads within one only get in each other's way.
 quick: $(UV)
-	$(UV) run --locked pytest -n auto --dist worksteal --quick -rfE
+	POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 $(UV) run --locked pytest -n auto --dist worksteal --quick -rfE
 
 lint: $(UV)
 	$(UV) run --locked ruff check .

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 settings.register_profile(
     "repeatable",
@@ -26,7 +26,7 @@ def pytest_collection_modifyitems(config, items):
         return
     first_cases = {}
     for item in items:
-        if "slow" not in item.fixturenames and not item.get_closest_marker("hypothesis"):
+        if "slow" not in item.fixturenames and not is_hypothesis_test(item.obj):
             first_cases.setdefault((item.parent, item.originalname), item)
     chosen = set(first_cases.values())
     config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
@@ -35,7 +35,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def slow(request):
-    """Asked for by whatever starts a server, a browser or a whole command, draws a page or writes a report."""
+    """Asked for by whatever starts a server, a browser or a whole command, draws a page, writes a report, or
+    plays through several months."""
     # Reached by a test that only asks for its server while it runs.
     if request.config.getoption("quick"):
         pytest.skip("Left out of a quick run")

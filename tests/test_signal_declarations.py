@@ -110,7 +110,7 @@ def sentences(text):
     return re.split(r"(?<=[.?!]) ", text)
 
 
-def test_each_of_the_samples_findings_is_three_plain_sentences():
+def test_each_of_the_samples_findings_is_three_plain_sentences(slow):
     workspace = Workspace.open(sample=True)
     months = workspace.assess(workspace.read(), "2026-Q2", as_of="2026-07-01").verdicts.values()
     findings = [finding for month in months for finding in month.findings]

@@ -102,7 +102,7 @@ def test_a_wrong_password_and_an_unreachable_server_are_told_apart_without_the_p
     assert "hunter22" not in wrong.stderr + closed.stderr
 
 
-def test_a_reader_that_stops_early_causes_no_traceback(tmp_path):
+def test_a_reader_that_stops_early_causes_no_traceback(slow, tmp_path):
     log = write_log(tmp_path / "log.csv", month_of("2026-04", sitting=100))
     with subprocess.Popen([*OVERSIGHT, "records", log], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline().startswith(b"record_id,")

@@ -31,6 +31,8 @@ from oversight_health.workspace import Workspace
 from tests.support.follow_up import TOO_FAST, month_of, write_months
 from tests.support.records import at
 
+pytestmark = pytest.mark.usefixtures("slow")
+
 OWN_APPROVAL = Identity("self_approval", "refund", "Ana Ruiz").id
 APRIL_FIRST, AUGUST = "2026-04-01T08:00", "2026-08-01T08:00"
 
@@ -281,7 +283,7 @@ def test_anything_with_an_identity_can_be_followed(tmp_path):
     assert office.carried("2026-03") == office.carried("2026-04") == {identity.id: "Overdue"}
 
 
-def test_a_pack_shows_what_is_carried_and_verifies_without_other_months_names(slow, tmp_path):
+def test_a_pack_shows_what_is_carried_and_verifies_without_other_months_names(tmp_path):
     others = ("Ben Okafor", "Cai Wen")
     office = Office(tmp_path, month_of(3, own=1), month_of(4, 0.55, people=others), month_of(5, 1, people=others))
     office.write(OWN_APPROVAL, "assign", "Ana Ruiz was alone.", owner="Omar", due=date(2026, 4, 10))

@@ -69,7 +69,7 @@ def watch(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("people", ["individuals", "teams"])
-def test_alerts_follow_an_ungated_action_until_it_leaves_the_window(watch, people):
+def test_alerts_follow_an_ungated_action_until_it_leaves_the_window(slow, watch, people):
     first = watch("03-10", people=people)
     assert [first[kind][0] for kind in FAILED] == ["new", "new"]
     assert "words of" not in str(first)
@@ -79,7 +79,7 @@ def test_alerts_follow_an_ungated_action_until_it_leaves_the_window(watch, peopl
     assert (change, "older than the window" in reason) == ("dropped", True)
 
 
-def test_a_lost_gate_is_resolved_only_once_no_call_in_the_window_ran_unasked(watch):
+def test_a_lost_gate_is_resolved_only_once_no_call_in_the_window_ran_unasked(slow, watch):
     unasked = [call("02-27", f"late-{number}", "refund") for number in range(4)]
     assert watch("02-28", *unasked)["gate_gone"][0] == "new"
     assert "gate_gone" not in watch("03-05", *unasked)
