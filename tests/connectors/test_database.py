@@ -146,7 +146,7 @@ def test_a_missing_database_and_an_unknown_option(postgres_url):
     assert "option in the URL" in refusal(postgres_url + "?pasword=hunter2")
 
 
-def test_a_server_that_is_not_there_or_never_answers():
+def test_a_server_that_is_not_there_or_never_answers(slow):
     assert "cannot be reached" in refusal(f"postgresql://me:hunter2@127.0.0.1:{free_port()}/db")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         port = silent.getsockname()[1]

@@ -148,7 +148,7 @@ JUNK = [
 ]
 
 
-def test_damage_to_any_cell_never_stops_the_read(unpacked):
+def test_damage_to_any_cell_never_stops_the_read(slow, unpacked):
     location, _ = unpacked("py-1.3")
     with closing(sqlite3.connect(location)) as database:
         kept = ", ".join(f"'req-{number}'" for number in (7647, 7653, 7659, 7662, 7669, 7678, 7682, 7687))

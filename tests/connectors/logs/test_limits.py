@@ -35,7 +35,7 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
-def test_refusals_fit_under_a_memory_cap(tmp_path):
+def test_refusals_fit_under_a_memory_cap(slow, tmp_path):
     for name, size in (("huge", 5_000), ("one-line", 3_000)):
         with (tmp_path / name).open("wb") as file:
             file.truncate(size * MEGABYTE)
