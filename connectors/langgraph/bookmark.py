@@ -15,7 +15,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from oversight_health.connectors.accounting import MOST_PLACES
 from oversight_health.connectors.langgraph.ledger import Fact
-from oversight_health.connectors.langgraph.tables import Mark, Span, Tables
+from oversight_health.connectors.langgraph.thread_pages import Mark, Span, Tables
 
 # Raise it when the same rows would give other records or facts.
 _FORMAT = 1

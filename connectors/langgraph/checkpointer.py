@@ -16,7 +16,7 @@ from oversight_health.connectors.langgraph.bookmark import Bookmark, Changes, co
 from oversight_health.connectors.langgraph.postgres import PostgresTables
 from oversight_health.connectors.langgraph.sqlite import SqliteTables
 from oversight_health.connectors.langgraph.survey import Survey
-from oversight_health.connectors.langgraph.tables import Mark, Tables
+from oversight_health.connectors.langgraph.thread_pages import Mark, Tables
 from oversight_health.connectors.langgraph.threads import Thread
 from oversight_health.connectors.locations import source_name
 from oversight_health.connectors.reading import Reading

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import DecodeError, json
 
 from oversight_health.connectors.langgraph.blobs import NOT_STORED, Decoder
-from oversight_health.connectors.langgraph.tables import SMALL_BYTES, Page, PlacedWrite, Span, Tables, ThreadRows
+from oversight_health.connectors.langgraph.thread_pages import SMALL_BYTES, Page, PlacedWrite, Span, Tables, ThreadRows
 from oversight_health.connectors.langgraph.threads import INTERRUPT, RESUME, Checkpoint, Write
 
 # More writes than a database takes between one step and the pauses of the next.

@@ -15,7 +15,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.types import Command
 
 from oversight_health.connectors.errors import SourceError
-from oversight_health.connectors.langgraph import tables
+from oversight_health.connectors.langgraph import thread_pages
 from oversight_health.connectors.readers import read_source
 from oversight_health.connectors.source_settings import Limits, ReadSettings, Source
 from tests.support.graphs import REFUND, asking, config, in_line, read, saver_at, working
@@ -67,7 +67,7 @@ def test_an_agent_writes_during_the_read_and_the_read_does_not_see_it(location, 
 
 @pytest.mark.parametrize("step", ["Looking", "Reading"])
 def test_losing_the_connection_during_the_read(postgres_url, step, monkeypatch):
-    monkeypatch.setattr(tables, "_PAGE_THREADS", 1)
+    monkeypatch.setattr(thread_pages, "_PAGE_THREADS", 1)
     with saver_at(postgres_url) as saver:
         for thread in "abc":
             decide(in_line(saver, gate=asking(REFUND)), thread)
@@ -87,7 +87,7 @@ def test_losing_the_connection_during_the_read(postgres_url, step, monkeypatch):
 
 
 def test_ctrl_c_leaves_no_page_being_fetched(location, saver, monkeypatch):
-    monkeypatch.setattr(tables, "_PAGE_THREADS", 1)
+    monkeypatch.setattr(thread_pages, "_PAGE_THREADS", 1)
     for thread in "abc":
         decide(in_line(saver, gate=asking(REFUND)), thread)
     before, fetchers = set(threading.enumerate()), set()

@@ -6,7 +6,7 @@ from contextlib import closing
 import polars as pl
 import pytest
 
-from oversight_health.connectors.langgraph import survey, tables
+from oversight_health.connectors.langgraph import survey
 from tests.support.graphs import read
 
 WRITERS = ["py-0.2", "py-0.4", "py-0.6", "py-1.0", "py-1.3", "py-1.3-opaque", "js-1.7", "pg-1.3"]
