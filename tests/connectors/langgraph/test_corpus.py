@@ -6,7 +6,7 @@ from contextlib import closing
 import polars as pl
 import pytest
 
-from oversight_health.connectors.langgraph import survey
+from oversight_health.connectors.langgraph import survey, thread_pages
 from tests.support.graphs import read
 
 WRITERS = ["py-0.2", "py-0.4", "py-0.6", "py-1.0", "py-1.3", "py-1.3-opaque", "js-1.7", "pg-1.3"]
@@ -64,9 +64,9 @@ def test_the_account_says_what_settings_would_add(unpacked, writer):
 @pytest.mark.parametrize(
     ("module", "bound", "size"),
     [
-        (tables, "_PAGE_THREADS", 2),
-        (tables, "_PAGE_ROWS", 1),
-        (tables, "_PAGE_BYTES", 0),
+        (thread_pages, "_PAGE_THREADS", 2),
+        (thread_pages, "_PAGE_ROWS", 1),
+        (thread_pages, "_PAGE_BYTES", 0),
         (survey, "_BATCH_CHECKPOINTS", 1),
     ],
 )
