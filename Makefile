@@ -10,7 +10,7 @@ run: $(UV)
 test: $(UV)
 	$(UV) run --locked pytest -n auto --dist loadfile
 
-# One case of each test that needs no server, browser, whole command, page or report. Run `make test` before you commit.
+# One case of each test that is not `slow`. Run `make test` before you commit.
 # The tests already fill every core, so threads within one only get in each other's way.
 quick: $(UV)
 	POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1 $(UV) run --locked pytest -n auto --dist worksteal --quick -rfE
