@@ -64,7 +64,7 @@ def measure_gates(scope: Scope) -> GateMeasures:
 
 def _gathered(figures: pl.DataFrame) -> pl.DataFrame:
     """Each stretch's counts as one column."""
-    who = [*COUNTS, "named", "top", "approvers"]
+    who = [*COUNTS, "top", "approvers"]
     stretches = {"now": who, "recent": who, "before": [*COUNTS, "active_days"], "baseline": list(COUNTS)}
     for stretch, names in stretches.items():
         counts = pl.DataFrame({name: figures.drop_in_place(f"{stretch}_{name}") for name in names})
@@ -86,7 +86,6 @@ def _who_decided(named: pl.DataFrame, periods: Sequence[Period], prefix: str) ->
     total, pairs = made.sum(), (made * (made - 1)).sum()
     by_gate = by_period(named, periods).group_by(*KEY, "approver").agg(made.sum())
     figures = {
-        "named": total,
         "top": made.max(),
         "top_approver": pl.col("approver").filter(made == made.max()).min(),
         "approvers": pl.len(),

@@ -40,6 +40,7 @@ IS_BRIEF = pl.col("review_seconds") < pl.col("skim_seconds").clip(skimming_secon
 SHARED_COUNTS = {
     "requests": IS_REQUEST,
     "decisions": pl.col("decision"),
+    "named": pl.col("decision") & pl.col("approver").is_not_null(),
     "rated": pl.col("rated"),
     "pushbacks": pl.col("pushback"),
     "approved": pl.col("rated") & ~pl.col("pushback"),
@@ -102,7 +103,7 @@ class GateFigures:
     """For the whole queue, each of its gates. Empty for a gate."""
     who_could_share: WhoCouldShare
     now: Counts
-    """Each count in the period, and who decided: `named` decisions, the `top` approver's, and `approvers`."""
+    """Each count in the period, and who decided: the `top` approver's decisions, and how many `approvers`."""
     recent: Counts
     """The same in the 92 days to the period's end."""
     before: Counts

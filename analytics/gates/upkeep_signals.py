@@ -161,16 +161,15 @@ class EvidenceLost(Signal):
     )
     blind_spots = "After about two months the gap is the norm, and is only a `missing_evidence` note"
     counts: ClassVar[Mapping[str, pl.Expr]] = {
-        "with_approver": pl.col("decision") & pl.col("approver").is_not_null(),
         "with_times": pl.col("decision")
         & (pl.col("time_precision") == "second")
         & pl.coalesce("wait_seconds", "open_seconds").is_not_null(),
     }
-    _SAYING: ClassVar[Mapping[str, str]] = {"with_approver": "who decided", "with_times": "how long they took"}
+    _SAYING: ClassVar[Mapping[str, str]] = {"named": "who decided", "with_times": "how long they took"}
 
     def judge(self, gate: GateFigures) -> Raised | None:
         now, before = gate.now, gate.before
-        lost = [it for it in self.counts if now.share(it, "decisions") <= 0.1 and before.share(it, "decisions") >= 0.5]
+        lost = [it for it in self._SAYING if now.share(it, "decisions") <= 0.1 and before.share(it, "decisions") >= 0.5]
         if not lost or min(now["decisions"], before["decisions"]) < FEWEST_DECISIONS:
             return None
         usual = min(before.share(it, "decisions") for it in lost)
@@ -181,7 +180,7 @@ class EvidenceLost(Signal):
             f"In the months before, {percent(usual)} did.",
             "Look in the newest records for a column that was renamed, emptied or rounded to the minute, and correct "
             "the export or `columns` in the settings.",
-            SHARED_COUNTS["decisions"] & ~pl.all_horizontal(self.counts[it] for it in lost),
+            SHARED_COUNTS["decisions"] & ~pl.all_horizontal({**SHARED_COUNTS, **self.counts}[it] for it in lost),
             ("Rubber-stamping that the earlier records would have shown can now go unseen.",),
         )
 
